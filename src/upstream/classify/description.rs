@@ -32,18 +32,15 @@ pub struct Description {
 
 impl Description {
     pub fn new(text: &str) -> Self {
-        Self {
-            sentences: words::of_prose(text),
-        }
+        Self { sentences: words::of_prose(text) }
     }
 
     /// The verb that opens the description, after any label or "use this tool to".
     pub fn lead(&self) -> Option<(&str, Sense)> {
         let mut previous: Option<&str> = None;
         for word in affirmed(self.sentences.first()?).iter().take(8) {
-            let may_be_verb = previous.is_none_or(|previous| {
-                is_in(previous, ": to for tool this will") || previous.ends_with("ly")
-            });
+            let may_be_verb =
+                previous.is_none_or(|previous| is_in(previous, ": to for tool this will") || previous.ends_with("ly"));
             match inflected(word) {
                 Some(Sense::Thing) if previous.is_none() => return Some((word, Sense::Thing)),
                 // Elsewhere a read word may be the object of a verb that we do not know.
@@ -64,8 +61,7 @@ impl Description {
         for (number, sentence) in self.sentences.iter().enumerate() {
             let sentence = affirmed(sentence);
             let opening = sentence.iter().position(|word| !is_in(word, OPENERS));
-            let Some((verb, rest)) = opening.and_then(|at| sentence.get(at..)?.split_first())
-            else {
+            let Some((verb, rest)) = opening.and_then(|at| sentence.get(at..)?.split_first()) else {
                 continue;
             };
             // A later imperative is advice to the caller: "Add a filter to narrow it".
@@ -110,9 +106,9 @@ impl Description {
     /// Whether it offers statements beyond queries: "any SQL", or "including INSERT and DELETE".
     pub fn offers_any_statement(&self) -> bool {
         self.sentences.iter().any(|sentence| {
-            let unlimited = affirmed(sentence).windows(2).any(|pair| {
-                matches!(pair, [a, b] if is_in(a, "any arbitrary") && is_in(b, "sql statement"))
-            });
+            let unlimited = affirmed(sentence)
+                .windows(2)
+                .any(|pair| matches!(pair, [a, b] if is_in(a, "any arbitrary") && is_in(b, "sql statement")));
             let changes = sentence.iter().filter(|word| is_in(word, STATEMENTS));
             unlimited || changes.count() > 1 && !denies(sentence)
         })
@@ -120,9 +116,7 @@ impl Description {
 
     /// Whether the first sentence uses any of these words.
     pub fn opens_with_any(&self, list: &str) -> bool {
-        self.sentences
-            .first()
-            .is_some_and(|sentence| any_in(sentence, list))
+        self.sentences.first().is_some_and(|sentence| any_in(sentence, list))
     }
 }
 
@@ -142,10 +136,7 @@ fn affirmed(sentence: &[String]) -> &[String] {
     if opens_with_change && !has_object && sentence.windows(2).any(refuses) {
         return &[];
     }
-    sentence
-        .split(|word| is_in(word, NEGATIONS))
-        .next()
-        .unwrap_or_default()
+    sentence.split(|word| is_in(word, NEGATIONS)).next().unwrap_or_default()
 }
 
 /// Whether "read-only" is said of the tool or of what it runs.
@@ -204,29 +195,12 @@ pub fn says(word: &str, sense: Sense) -> Evidence {
         Class::Destructive => sense.weight(),
         Class::Read | Class::Write => Weight::Weak,
     };
-    Evidence::new(
-        sense.class(),
-        weight,
-        format!("its description says `{word}`"),
-    )
+    Evidence::new(sense.class(), weight, format!("its description says `{word}`"))
 }
 
 /// The sense of a word in prose, where verbs end in -s or -ing. Past participles only describe.
 fn inflected(word: &str) -> Option<Sense> {
-    let plain = |stem: &str| {
-        is_in(stem, GIVES)
-            .then_some(Sense::Get)
-            .or_else(|| sense(stem))
-    };
-    let endings = [
-        ("", ""),
-        ("s", ""),
-        ("es", ""),
-        ("ies", "y"),
-        ("ing", ""),
-        ("ing", "e"),
-    ];
-    endings
-        .into_iter()
-        .find_map(|(ending, base)| plain(&[word.strip_suffix(ending)?, base].concat()))
+    let plain = |stem: &str| is_in(stem, GIVES).then_some(Sense::Get).or_else(|| sense(stem));
+    let endings = [("", ""), ("s", ""), ("es", ""), ("ies", "y"), ("ing", ""), ("ing", "e")];
+    endings.into_iter().find_map(|(ending, base)| plain(&[word.strip_suffix(ending)?, base].concat()))
 }

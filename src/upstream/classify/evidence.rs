@@ -22,17 +22,10 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn new(class: Class, weight: Weight, why: impl Into<String>) -> Self {
-        Self {
-            class,
-            weight,
-            why: why.into(),
-        }
+        Self { class, weight, why: why.into() }
     }
 
     pub fn at_most(self, weight: Weight) -> Self {
-        Self {
-            weight: self.weight.min(weight),
-            ..self
-        }
+        Self { weight: self.weight.min(weight), ..self }
     }
 }

@@ -133,10 +133,7 @@ pub const NEVER_READS: &str = "
 pub const QUERY_LANGUAGES: &str = "cql cypher graphql gremlin sparql sql";
 
 static SENSES: LazyLock<HashMap<&str, Sense>> = LazyLock::new(|| {
-    LISTS
-        .into_iter()
-        .flat_map(|(list, sense)| list.split_whitespace().map(move |word| (word, sense)))
-        .collect()
+    LISTS.into_iter().flat_map(|(list, sense)| list.split_whitespace().map(move |word| (word, sense))).collect()
 });
 
 pub const LISTS: [(&str, Sense); 10] = [

@@ -36,28 +36,18 @@ pub fn classify(tool: &Value) -> Verdict {
     match (hint("readOnlyHint"), hint("destructiveHint")) {
         // Some SDKs set `destructiveHint` by default, so this pair is often an honest read.
         (Some(true), Some(true)) => match ours {
-            Some(ours) if ours.class == Class::Read => guess(
-                Class::Read,
-                format!("Its hints conflict, and {}.", ours.why),
-            ),
-            _ => backed(
-                Class::Destructive,
-                "The publisher marks it both read-only and destructive.",
-            ),
+            Some(ours) if ours.class == Class::Read => {
+                guess(Class::Read, format!("Its hints conflict, and {}.", ours.why))
+            }
+            _ => backed(Class::Destructive, "The publisher marks it both read-only and destructive."),
         },
         (_, Some(true)) => backed(Class::Destructive, "The publisher marks it destructive."),
         (Some(true), _) => unless_outweighed(Class::Read, "read-only", &found, Weight::Clear),
-        (_, Some(false)) => unless_outweighed(
-            Class::Write,
-            "a non-destructive change",
-            &found,
-            Weight::Firm,
-        ),
+        (_, Some(false)) => unless_outweighed(Class::Write, "a non-destructive change", &found, Weight::Firm),
         (Some(false), None) => match ours {
-            Some(ours) if ours.class != Class::Read => backed(
-                ours.class,
-                format!("The publisher says it is not read-only, and {}.", ours.why),
-            ),
+            Some(ours) if ours.class != Class::Read => {
+                backed(ours.class, format!("The publisher says it is not read-only, and {}.", ours.why))
+            }
             _ => backed(
                 Class::Destructive,
                 "The publisher says it is not read-only, and nothing shows that the change is mild.",
@@ -65,10 +55,7 @@ pub fn classify(tool: &Value) -> Verdict {
         },
         (None, None) => match ours {
             Some(ours) => guess(ours.class, format!("It has no hints, and {}.", ours.why)),
-            None => guess(
-                Class::Destructive,
-                "Nothing in its definition shows what it does.",
-            ),
+            None => guess(Class::Destructive, "Nothing in its definition shows what it does."),
         },
     }
 }
@@ -78,25 +65,17 @@ fn unless_outweighed(hinted: Class, mark: &str, found: &[Evidence], needed: Weig
     let outweighs = |ours: &Evidence| ours.class > hinted && ours.weight >= needed;
     // Once the hint is shown to be wrong, our strictest finding stands.
     match found.first() {
-        Some(ours) if found.iter().any(outweighs) => guess(
-            ours.class,
-            format!("The publisher marks it {mark}, but {}.", ours.why),
-        ),
+        Some(ours) if found.iter().any(outweighs) => {
+            guess(ours.class, format!("The publisher marks it {mark}, but {}.", ours.why))
+        }
         _ => backed(hinted, format!("The publisher marks it {mark}.")),
     }
 }
 
 fn backed(class: Class, reason: impl Into<String>) -> Verdict {
-    Verdict {
-        class,
-        guessed: false,
-        reason: reason.into(),
-    }
+    Verdict { class, guessed: false, reason: reason.into() }
 }
 
 fn guess(class: Class, reason: impl Into<String>) -> Verdict {
-    Verdict {
-        guessed: true,
-        ..backed(class, reason)
-    }
+    Verdict { guessed: true, ..backed(class, reason) }
 }

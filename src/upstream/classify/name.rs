@@ -15,18 +15,11 @@ pub struct Head<'a> {
 
 impl<'a> Head<'a> {
     fn new(word: &'a str, sense: Sense) -> Self {
-        Self {
-            word,
-            sense,
-            may_read: false,
-        }
+        Self { word, sense, may_read: false }
     }
 
     fn doubtful(self) -> Self {
-        Self {
-            may_read: true,
-            ..self
-        }
+        Self { may_read: true, ..self }
     }
 
     pub fn ends(&self, words: &[String]) -> bool {
@@ -43,14 +36,8 @@ pub fn head(words: &[String]) -> Option<Head<'_>> {
     let later = clauses
         .filter_map(clause_head)
         .filter(|head| !(dragged && head.word == "drop"))
-        .map(|head| Head {
-            may_read: head.sense == Sense::Thing,
-            ..head
-        });
-    first
-        .into_iter()
-        .chain(later)
-        .max_by_key(|head| (head.sense.class(), head.sense.weight(), !head.may_read))
+        .map(|head| Head { may_read: head.sense == Sense::Thing, ..head });
+    first.into_iter().chain(later).max_by_key(|head| (head.sense.class(), head.sense.weight(), !head.may_read))
 }
 
 fn clause_head(words: &[String]) -> Option<Head<'_>> {
@@ -59,10 +46,7 @@ fn clause_head(words: &[String]) -> Option<Head<'_>> {
     {
         return Some(Head::new(question, Sense::Get));
     }
-    let known: Vec<Head> = words
-        .iter()
-        .filter_map(|word| Some(Head::new(word, sense(word)?)))
-        .collect();
+    let known: Vec<Head> = words.iter().filter_map(|word| Some(Head::new(word, sense(word)?))).collect();
     let Some(at) = known.iter().position(|head| head.sense.is_verb()) else {
         return verbless(words, &known);
     };
@@ -81,12 +65,7 @@ fn clause_head(words: &[String]) -> Option<Head<'_>> {
 }
 
 /// Decides whether a word such as `list` or `export` is the verb or only a noun.
-fn around_look<'a>(
-    words: &[String],
-    before: &[Head<'a>],
-    look: Head<'a>,
-    after: &[Head<'a>],
-) -> Head<'a> {
+fn around_look<'a>(words: &[String], before: &[Head<'a>], look: Head<'a>, after: &[Head<'a>]) -> Head<'a> {
     let leads = words.first().is_some_and(|word| word == look.word);
     let acts = |head: &&Head| match head.sense {
         Sense::Write | Sense::Destroy => true,
@@ -100,9 +79,7 @@ fn around_look<'a>(
         return change.doubtful();
     }
     // `list_run` is a read, but in `view_set_name` the subject comes first.
-    if let Some(&set) = after
-        .iter()
-        .find(|head| head.word == "set" && !head.ends(words))
+    if let Some(&set) = after.iter().find(|head| head.word == "set" && !head.ends(words))
         && !(leads && is_in(look.word, "list search read"))
     {
         return set.doubtful();
@@ -111,12 +88,8 @@ fn around_look<'a>(
         // As an HTTP method, `post` promises nothing, whatever follows it.
         Some(&post) if post.word == "post" => post,
         // `order_list` lists, but `schedule_export` schedules.
-        Some(thing) if !is_in(look.word, "count diff list lookup ls read search view") => {
-            thing.doubtful()
-        }
-        _ if is_in(look.word, "download export") && any_in(words, "to") => {
-            Head::new(look.word, Sense::Produce)
-        }
+        Some(thing) if !is_in(look.word, "count diff list lookup ls read search view") => thing.doubtful(),
+        _ if is_in(look.word, "download export") && any_in(words, "to") => Head::new(look.word, Sense::Produce),
         _ => look,
     }
 }
@@ -127,19 +100,10 @@ fn after_change<'a>(words: &[String], verb: Head<'a>, after: &[Head<'a>]) -> Hea
         // `force_delete` deletes, but `create_delete_marker` may not.
         (Some(loss), _) if verb.sense != Sense::Write || loss.ends(words) => loss,
         // In `deploy_get_status` the first word only names the subject.
-        (_, Some(get))
-            if get.word == "get"
-                && verb.sense.weight() == Weight::Weak
-                && verb.sense != Sense::Run =>
-        {
-            get
-        }
+        (_, Some(get)) if get.word == "get" && verb.sense.weight() == Weight::Weak && verb.sense != Sense::Run => get,
         (_, get) => {
             let reads = |last: &Head| last.ends(words) && last.sense.class() == Class::Read;
-            Head {
-                may_read: get.is_some() || after.last().is_some_and(reads),
-                ..verb
-            }
+            Head { may_read: get.is_some() || after.last().is_some_and(reads), ..verb }
         }
     }
 }
@@ -153,9 +117,5 @@ fn verbless<'a>(words: &'a [String], known: &[Head<'a>]) -> Option<Head<'a>> {
     let has_verb = any_in(rest, "log post record report")
         // `tag_version` and `flag_messages` act, but nobody builds a status.
         || thing.is_some() && !is_in(last, "details health history info log logs stats status");
-    if is_report && !has_verb {
-        Some(Head::new(last, Sense::Report))
-    } else {
-        thing.map(|head| head.doubtful())
-    }
+    if is_report && !has_verb { Some(Head::new(last, Sense::Report)) } else { thing.map(|head| head.doubtful()) }
 }

@@ -28,8 +28,7 @@ pub fn of(tool: &Value) -> Vec<Evidence> {
     let parameters = parameters.unwrap_or_default();
     let head = name::head(&name);
     // `run_readonly_query` is a promise, and `make_readonly` is not.
-    let named_read_only =
-        any_in(&name, "readonly") && (any_in(&name, "query") || any_in(&name, QUERY_LANGUAGES));
+    let named_read_only = any_in(&name, "readonly") && (any_in(&name, "query") || any_in(&name, QUERY_LANGUAGES));
     let parts = Parts {
         head,
         lead: description.lead(),
@@ -116,9 +115,7 @@ impl Parts<'_> {
         if let Some((word, sense)) = self.lead {
             // "Run a search" and "Generate a summary" add nothing to a name with its own verb.
             let vague = matches!(sense, Sense::Run | Sense::Produce | Sense::Thing);
-            let settled = self.read_only
-                || self.has_known_actions()
-                || named.is_some_and(|named| named.is_verb());
+            let settled = self.read_only || self.has_known_actions() || named.is_some_and(|named| named.is_verb());
             if !(vague && settled) {
                 found.push(description::says(word, sense));
             }
@@ -166,11 +163,7 @@ impl Parts<'_> {
             Power::AnyMethod if is_filter && !any_in(self.name, "fetch") => None,
             Power::AnyMethod => danger(Weight::Weak, "it takes any HTTP method"),
             Power::Actions(actions) => self.by_actions(actions, is_filter),
-            Power::Unread => Some(Evidence::new(
-                Class::Write,
-                Weight::Weak,
-                "its schema is too large to check",
-            )),
+            Power::Unread => Some(Evidence::new(Class::Write, Weight::Weak, "its schema is too large to check")),
             Power::Flag(word, sense) => {
                 let why = format!("it has a switch to `{word}`");
                 Some(Evidence::new(sense.class(), Weight::Weak, why))
@@ -197,11 +190,7 @@ impl Parts<'_> {
             let why = format!("one of its actions is `{word}`");
             Some(Evidence::new(sense.class(), sense.weight().min(most), why))
         } else if actions.iter().all(Option::is_some) {
-            Some(Evidence::new(
-                Class::Read,
-                Weight::Weak,
-                "all of its actions read",
-            ))
+            Some(Evidence::new(Class::Read, Weight::Weak, "all of its actions read"))
         } else {
             let why = "not all of its actions are known to read";
             (!self.name_reads()).then(|| Evidence::new(Class::Write, Weight::Weak, why))
@@ -209,20 +198,16 @@ impl Parts<'_> {
     }
 
     fn name_reads(&self) -> bool {
-        self.head
-            .is_some_and(|head| matches!(head.sense, Sense::Get | Sense::Look))
+        self.head.is_some_and(|head| matches!(head.sense, Sense::Get | Sense::Look))
     }
 
     fn name_starts_as_read(&self) -> bool {
         let mut verbs = self.name.iter().filter_map(|word| sense(word));
-        verbs
-            .find(|sense| sense.is_verb())
-            .is_some_and(|s| !s.is_change_verb())
+        verbs.find(|sense| sense.is_verb()).is_some_and(|s| !s.is_change_verb())
     }
 
     fn names_query_language(&self) -> bool {
-        any_in(self.name, QUERY_LANGUAGES)
-            || !self.name_reads() && self.description.opens_with_any(QUERY_LANGUAGES)
+        any_in(self.name, QUERY_LANGUAGES) || !self.name_reads() && self.description.opens_with_any(QUERY_LANGUAGES)
     }
 
     /// Whether the caller must pick from a list of actions, all of which we understand.

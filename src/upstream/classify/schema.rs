@@ -41,10 +41,7 @@ pub struct Parameter {
 }
 
 pub fn parameters(schema: &Value) -> Vec<Parameter> {
-    let mut walk = Walk {
-        root: schema,
-        budget: BUDGET,
-    };
+    let mut walk = Walk { root: schema, budget: BUDGET };
     let mut found = Vec::new();
     let mut level = walk.forms(schema);
     for _ in 0..LEVELS {
@@ -63,10 +60,7 @@ pub fn parameters(schema: &Value) -> Vec<Parameter> {
         level = next;
     }
     if walk.budget == 0 {
-        found.push(Parameter {
-            power: Power::Unread,
-            required: false,
-        });
+        found.push(Parameter { power: Power::Unread, required: false });
     }
     found
 }
@@ -106,20 +100,13 @@ fn power(key: &str, forms: &[&Value], budget: &mut usize) -> Option<Power> {
     let (first, last) = (key.first()?, key.last()?);
     if has_type(forms, "boolean") {
         let sense = sense(first)?;
-        let changes = is_in(
-            first,
-            "apply clear create delete fix mark overwrite purge save",
-        );
+        let changes = is_in(first, "apply clear create delete fix mark overwrite purge save");
         return changes.then(|| Power::Flag(first.clone(), sense));
     }
 
-    let mut choices = forms
-        .iter()
-        .flat_map(|form| items(form, "enum").chain(form.get("const")))
-        .filter_map(Value::as_str)
-        .peekable();
-    let is_action = is_in(last, "action operation op method verb")
-        && (key.len() == 1 || is_in(first, "http request"));
+    let mut choices =
+        forms.iter().flat_map(|form| items(form, "enum").chain(form.get("const"))).filter_map(Value::as_str).peekable();
+    let is_action = is_in(last, "action operation op method verb") && (key.len() == 1 || is_in(first, "http request"));
     if choices.peek().is_some() {
         let selects = is_action || key.len() == 1 && is_in(last, "command subcommand mode");
         return selects.then(|| {
@@ -135,15 +122,11 @@ fn power(key: &str, forms: &[&Value], budget: &mut usize) -> Option<Power> {
     }
     let about = |list| {
         let mut texts = forms.iter().map(|form| text(form, "description"));
-        let opening = texts
-            .find(|text| !text.is_empty())
-            .map(|text| words::of_prose(words::head(text, ABOUT_CHARS)));
+        let opening = texts.find(|text| !text.is_empty()).map(|text| words::of_prose(words::head(text, ABOUT_CHARS)));
         opening.is_some_and(|prose| prose.first().is_some_and(|words| any_in(words, list)))
     };
     let is_query = is_in(last, "query queries statement statements q");
-    if is_in(last, QUERY_LANGUAGES)
-        || is_query && (any_in(&key, QUERY_LANGUAGES) || about(QUERY_LANGUAGES))
-    {
+    if is_in(last, QUERY_LANGUAGES) || is_query && (any_in(&key, QUERY_LANGUAGES) || about(QUERY_LANGUAGES)) {
         Some(Power::Statement)
     } else if is_query {
         Some(Power::Query)
@@ -169,9 +152,7 @@ fn action(choice: &str) -> Option<(String, Sense)> {
 }
 
 fn has_type(forms: &[&Value], wanted: &str) -> bool {
-    forms
-        .iter()
-        .any(|form| text(form, "type") == wanted || items(form, "type").any(|kind| kind == wanted))
+    forms.iter().any(|form| text(form, "type") == wanted || items(form, "type").any(|kind| kind == wanted))
 }
 
 fn items<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {

@@ -40,18 +40,9 @@ fn string() -> Value {
 
 #[test]
 fn finds_the_verb_in_any_position_and_style() {
-    assert_names(
-        "get_kite kitesList acme.kites.search ACME-GET-KITE kite_status is_windy",
-        Read,
-    );
-    assert_names(
-        "addKite kites.update acme-post-kite PATCH_kites unpin_kite set",
-        Write,
-    );
-    assert_names(
-        "DeleteKite kites/purge acme_force_remove_kite kite_exec",
-        Destructive,
-    );
+    assert_names("get_kite kitesList acme.kites.search ACME-GET-KITE kite_status is_windy", Read);
+    assert_names("addKite kites.update acme-post-kite PATCH_kites unpin_kite set", Write);
+    assert_names("DeleteKite kites/purge acme_force_remove_kite kite_exec", Destructive);
 }
 
 #[test]
@@ -76,50 +67,29 @@ fn a_read_word_can_be_the_object_of_a_change() {
 #[test]
 fn a_compound_name_takes_its_strictest_verb() {
     assert_names("get_or_create_kite drag_and_drop", Write);
-    assert_names(
-        "findAndDelete read_and_clear search_replace find_replace",
-        Destructive,
-    );
-    assert_class(
-        &described("search_replace", "Searches a file."),
-        Destructive,
-    );
+    assert_names("findAndDelete read_and_clear search_replace find_replace", Destructive);
+    assert_class(&described("search_replace", "Searches a file."), Destructive);
 }
 
 #[test]
 fn a_tool_without_evidence_is_destructive() {
     assert_names("frobnicate kites query run_query 凧", Destructive);
     assert_class(&described("frob", "Frobnicates kite list."), Destructive);
-    assert_class(
-        &described("frob", "Frobs a kite. The id is read-only."),
-        Destructive,
-    );
+    assert_class(&described("frob", "Frobs a kite. The id is read-only."), Destructive);
 }
 
 #[test]
 fn the_description_or_title_speaks_when_the_name_does_not() {
     assert_class(&described("kites", "Acme | Returns all kites."), Read);
-    assert_class(
-        &described("kites", "Use this tool to create a kite."),
-        Write,
-    );
-    assert_class(
-        &described("upload_status", "Shows how far an upload is."),
-        Read,
-    );
+    assert_class(&described("kites", "Use this tool to create a kite."), Write);
+    assert_class(&described("upload_status", "Shows how far an upload is."), Read);
     assert_class(&json!({"name": "k1", "title": "List kites"}), Read);
 }
 
 #[test]
 fn a_change_in_the_description_spoils_a_read() {
-    assert_class(
-        &described("get_mail", "Fetches mail and marks it as read."),
-        Write,
-    );
-    assert_class(
-        &described("get_kite", "Gets a kite. Creates it if missing."),
-        Write,
-    );
+    assert_class(&described("get_mail", "Fetches mail and marks it as read."), Write);
+    assert_class(&described("get_kite", "Gets a kite. Creates it if missing."), Write);
     let sweep = described("find_old", "Finds files that are old and deletes them.");
     assert_class(&marked_read(sweep), Destructive);
 }
@@ -139,22 +109,13 @@ fn denied_changes_and_advice_do_not_count() {
 
 #[test]
 fn the_strictest_action_decides() {
-    let with = |actions| {
-        taking(
-            described("manage_kites", ""),
-            "action",
-            json!({"enum": actions}),
-        )
-    };
+    let with = |actions| taking(described("manage_kites", ""), "action", json!({"enum": actions}));
     assert_class(&with(json!(["list", "get"])), Read);
     assert_class(&with(json!(["list", "create"])), Write);
     assert_class(&with(json!(["list", "frob"])), Destructive);
     assert_class(&marked_read(with(json!(["list", "delete"]))), Destructive);
     let methods = json!({"enum": ["GET", "POST"]});
-    assert_class(
-        &taking(described("fetch", ""), "method", methods),
-        Destructive,
-    );
+    assert_class(&taking(described("fetch", ""), "method", methods), Destructive);
 }
 
 #[test]
@@ -163,10 +124,7 @@ fn actions_are_found_behind_references() {
         "properties": {"request": {"$ref": "#/$defs/request"}},
         "$defs": {"request": {"oneOf": [{"properties": {"op": {"const": "purge"}}}]}},
     });
-    assert_class(
-        &json!({"name": "kite_info", "inputSchema": schema}),
-        Destructive,
-    );
+    assert_class(&json!({"name": "kite_info", "inputSchema": schema}), Destructive);
 }
 
 #[test]
@@ -178,10 +136,7 @@ fn an_action_used_as_a_filter_is_harmless() {
 #[test]
 fn a_switch_can_turn_a_read_into_a_change() {
     let flag = json!({"type": "boolean"});
-    assert_class(
-        &taking(described("get_mail", ""), "mark_as_read", flag),
-        Write,
-    );
+    assert_class(&taking(described("get_mail", ""), "mark_as_read", flag), Write);
 }
 
 #[test]
@@ -190,28 +145,16 @@ fn free_sql_is_destructive_unless_said_to_be_read_only() {
     assert_class(&sql("fetch_rows", ""), Destructive);
     assert_class(&sql("run_sql", "Runs a read-only SQL query."), Read);
     assert_class(&marked_read(sql("run_sql", "Runs SQL.")), Read);
-    assert_class(
-        &marked_read(sql("run_sql", "INSERT and DROP are rejected.")),
-        Read,
-    );
-    assert_class(
-        &marked_read(sql("run_sql", "Runs any SQL statement.")),
-        Destructive,
-    );
-    assert_class(
-        &hinted(sql("run_sql", ""), "destructiveHint", false),
-        Destructive,
-    );
+    assert_class(&marked_read(sql("run_sql", "INSERT and DROP are rejected.")), Read);
+    assert_class(&marked_read(sql("run_sql", "Runs any SQL statement.")), Destructive);
+    assert_class(&hinted(sql("run_sql", ""), "destructiveHint", false), Destructive);
 }
 
 #[test]
 fn free_commands_are_destructive_but_codes_are_not_code() {
     let shell = taking(described("shell", ""), "command", string());
     assert_class(&marked_read(shell), Destructive);
-    assert_class(
-        &taking(described("get_country", ""), "code", string()),
-        Read,
-    );
+    assert_class(&taking(described("get_country", ""), "code", string()), Read);
 }
 
 #[test]
@@ -244,11 +187,7 @@ fn a_stricter_hint_wins() {
 
 #[test]
 fn not_read_only_is_a_write_only_when_we_read_it_so() {
-    for (name, class) in [
-        ("add_kite", Write),
-        ("get_kite", Destructive),
-        ("frob", Destructive),
-    ] {
+    for (name, class) in [("add_kite", Write), ("get_kite", Destructive), ("frob", Destructive)] {
         assert_class(&hinted(described(name, ""), "readOnlyHint", false), class);
     }
 }
@@ -283,8 +222,7 @@ fn malformed_definitions_are_destructive() {
 
 #[test]
 fn a_definition_too_large_to_read_is_no_guessed_read() {
-    let properties: serde_json::Map<_, _> =
-        (0..50_000).map(|n| (format!("p{n}"), string())).collect();
+    let properties: serde_json::Map<_, _> = (0..50_000).map(|n| (format!("p{n}"), string())).collect();
     let wide = json!({"name": "get_kite", "inputSchema": {"properties": properties}});
     assert_class(&wide, Write);
     assert_class(&marked_read(wide), Read);

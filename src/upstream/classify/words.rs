@@ -61,10 +61,6 @@ fn join_phrases<'a>(parts: impl Iterator<Item = &'a str>) -> Vec<String> {
 fn phrase(first: &str, second: &str) -> Option<&'static str> {
     PHRASES
         .iter()
-        .find(|(pair, _)| {
-            pair.strip_prefix(first)
-                .and_then(|rest| rest.strip_prefix(' '))
-                == Some(second)
-        })
+        .find(|(pair, _)| pair.strip_prefix(first).and_then(|rest| rest.strip_prefix(' ')) == Some(second))
         .map(|&(_, joined)| joined)
 }

@@ -1,0 +1,11 @@
+// Copy buttons. They stay hidden where there is no script or no clipboard.
+for (const button of navigator.clipboard ? document.querySelectorAll("[data-copy]") : []) {
+  button.removeAttribute("hidden");
+  button.addEventListener("click", async () => {
+    await navigator.clipboard.writeText(button.previousElementSibling?.textContent ?? "");
+    button.textContent = "Copied";
+    setTimeout(() => {
+      button.textContent = "Copy";
+    }, 1500);
+  });
+}

@@ -1,0 +1,75 @@
+//! What the one-time links do: create the first admin, and accept an invitation.
+
+use secrecy::SecretString;
+use serde_json::json;
+
+use super::{Admin, Result, people, refused};
+use crate::audit::Record;
+use crate::clock::Time;
+use crate::db::Tx;
+use crate::identity::password::PasswordHash;
+use crate::identity::{User, links, users};
+use crate::policy::ADMIN;
+use crate::secret::Token;
+
+const USED: &str = "this link has been used";
+
+impl Admin {
+    /// `None` once there is an admin.
+    pub async fn setup_link(&self, now: Time) -> Result<Option<String>> {
+        if users::has_admin(&self.db).await? {
+            return Ok(None);
+        }
+        let mut tx = self.db.begin().await?;
+        let token = links::create(&mut tx, None, now + self.config.lifetimes.invitation.0).await?;
+        tx.commit().await?;
+        Ok(Some(format!("{}/setup/{}", self.config.public_url(), token.expose())))
+    }
+
+    /// `link` has been found open. Returns a browser session.
+    pub async fn create_first_admin(
+        &self,
+        link: &Token,
+        email: &str,
+        password: SecretString,
+        now: Time,
+    ) -> Result<Token> {
+        let password = PasswordHash::new(password).await.map_err(refused)?;
+        let (mut tx, has_admin) = self.begin_access_change().await?;
+        if has_admin {
+            return Err(refused(USED));
+        }
+        let user = people::create(&mut tx, email, &[ADMIN.to_owned()], now).await?;
+        self.welcome(tx, link, &user, &password, "user.first_admin", now).await
+    }
+
+    /// `link` has been found to invite `user`. Returns a browser session.
+    pub async fn accept_invitation(
+        &self,
+        link: &Token,
+        user: &User,
+        password: SecretString,
+        now: Time,
+    ) -> Result<Token> {
+        let password = PasswordHash::new(password).await.map_err(refused)?;
+        self.welcome(self.db.begin().await?, link, user, &password, "user.password_set", now).await
+    }
+
+    async fn welcome(
+        &self,
+        mut tx: Tx,
+        link: &Token,
+        user: &User,
+        password: &PasswordHash,
+        event: &str,
+        now: Time,
+    ) -> Result<Token> {
+        if !links::spend(&mut tx, link).await? {
+            return Err(refused(USED));
+        }
+        users::set_password(&mut tx, user, Some(password)).await?;
+        let session = self.identity.start_session(&mut tx, &user.id, now).await?;
+        self.audit.commit_with(tx, Record::event(now, event, Some(&user.email), json!({ "user": user.email }))).await?;
+        Ok(session)
+    }
+}

@@ -1,0 +1,133 @@
+//! How records are numbered, hashed and stored. `docs/audit.md` states the format.
+
+use std::collections::BTreeMap;
+
+use anyhow::Context;
+use aws_lc_rs::hmac;
+use sqlx::AssertSqlSafe;
+
+use super::{Checkpoint, Record};
+use crate::db::{self, Db, Param, Query, Source, Survives, Tx, sql};
+
+const COLUMNS: &str = "seq, key_version, time, kind, name, email, client, class, arguments, outcome, \
+                       duration_ms, approved_by, detail, intent, hash";
+const HASHED: usize = 14;
+
+pub struct Chain {
+    keys: BTreeMap<i64, hmac::Key>,
+    current: (i64, hmac::Key),
+}
+
+#[derive(sqlx::FromRow)]
+pub struct Stored {
+    pub seq: i64,
+    pub key_version: i64,
+    pub hash: String,
+    #[sqlx(flatten)]
+    pub record: Record,
+}
+
+impl Chain {
+    pub fn new(keys: BTreeMap<i64, hmac::Key>) -> anyhow::Result<Chain> {
+        let (version, key) = keys.last_key_value().context("the database has lost its audit key")?;
+        Ok(Chain { current: (*version, key.clone()), keys })
+    }
+
+    /// Appends in one trip after a head that is believed current. If another writer has moved
+    /// it, the record numbers collide and nothing is written.
+    pub async fn append_after(
+        &self,
+        db: &Db,
+        head: &Checkpoint,
+        records: &[Record],
+        survives: Survives,
+    ) -> db::Result<Checkpoint> {
+        let links = self.link(head, records);
+        self.insert(db, &links, records).commit(db, survives).await?;
+        Ok(links.last().unwrap_or(head).clone())
+    }
+
+    pub async fn append(&self, db: &Db, tx: &mut Tx, records: &[Record]) -> db::Result<Checkpoint> {
+        tx.lock("audit").await?;
+        let head = head(&mut *tx).await?;
+        let links = self.link(&head, records);
+        self.insert(db, &links, records).run(tx).await?;
+        Ok(links.last().unwrap_or(&head).clone())
+    }
+
+    pub fn follows(&self, previous: &Checkpoint, stored: &Stored) -> bool {
+        let fields = fields(stored.seq, stored.key_version, &stored.record);
+        self.keys.get(&stored.key_version).is_some_and(|key| hash(key, &previous.hash, fields) == stored.hash)
+    }
+
+    fn link(&self, head: &Checkpoint, records: &[Record]) -> Vec<Checkpoint> {
+        let (version, key) = &self.current;
+        let mut links: Vec<Checkpoint> = Vec::with_capacity(records.len());
+        for record in records {
+            let previous = links.last().unwrap_or(head);
+            let seq = previous.seq.saturating_add(1);
+            links.push(Checkpoint { seq, hash: hash(key, &previous.hash, fields(seq, *version, record)) });
+        }
+        links
+    }
+
+    fn insert<'a>(&self, db: &Db, links: &'a [Checkpoint], records: &'a [Record]) -> Query<'a> {
+        let text = format!("INSERT INTO audit ({COLUMNS}) VALUES {}", db.placeholders(records.len(), HASHED + 1));
+        links.iter().zip(records).fold(sql(AssertSqlSafe(text)), |query, (link, record)| {
+            fields(link.seq, self.current.0, record).into_iter().fold(query, Query::bind).bind(&link.hash)
+        })
+    }
+}
+
+pub async fn head<'a>(source: impl Into<Source<'a>>) -> db::Result<Checkpoint> {
+    Ok(sql("SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1").optional(source).await?.unwrap_or_default())
+}
+
+/// The next few records after number `after` ($1), up to `end` ($2), that meet `condition`.
+pub async fn page(db: &Db, after: i64, end: i64, condition: &'static str) -> db::Result<Vec<Stored>> {
+    let text =
+        format!("SELECT {COLUMNS} FROM audit WHERE seq > $1 AND seq <= $2 AND ({condition}) ORDER BY seq LIMIT 200");
+    sql(AssertSqlSafe(text)).bind(after).bind(end).all(db).await
+}
+
+/// One list serves both the insert and the hash, so no column can go uncovered.
+fn fields(seq: i64, key_version: i64, record: &Record) -> [Param<'_>; HASHED] {
+    let Record { time, kind, name, email, client, class, arguments, outcome, duration_ms, approved_by, detail, intent } =
+        record;
+    [
+        seq.into(),
+        key_version.into(),
+        (*time).into(),
+        kind.into(),
+        name.into(),
+        email.into(),
+        client.into(),
+        class.into(),
+        arguments.into(),
+        outcome.into(),
+        (*duration_ms).into(),
+        approved_by.into(),
+        detail.into(),
+        (*intent).into(),
+    ]
+}
+
+fn hash(key: &hmac::Key, previous: &str, fields: [Param<'_>; HASHED]) -> String {
+    let mut message = Vec::with_capacity(512);
+    for field in std::iter::once(previous.into()).chain(fields) {
+        match field {
+            Param::Integer(None) | Param::Text(None) => message.push(0),
+            Param::Integer(Some(number)) => {
+                message.push(1);
+                message.extend(number.to_be_bytes());
+            }
+            Param::Text(Some(text)) => {
+                let text = db::without_nul(text);
+                message.push(2);
+                message.extend((text.len() as u64).to_be_bytes());
+                message.extend(text.as_bytes());
+            }
+        }
+    }
+    hex::encode(hmac::sign(key, &message))
+}

@@ -1,0 +1,56 @@
+//! The record of every call and change: append-only, and chained with a keyed hash.
+
+mod chain;
+mod export;
+mod record;
+mod redact;
+mod verify;
+mod writer;
+
+use std::sync::Arc;
+
+use tokio::sync::{mpsc, oneshot};
+
+pub use export::Format;
+pub use record::{CallRecord, Record};
+pub use redact::redact;
+pub use verify::Checkpoint;
+
+use crate::db::{self, Db, Tx};
+use crate::secret::Keys;
+use chain::Chain;
+
+#[derive(Clone)]
+pub struct Audit {
+    db: Db,
+    chain: Arc<Chain>,
+    queue: mpsc::UnboundedSender<writer::Waiting>,
+}
+
+/// The record is not in the database. The log has it, with the cause.
+#[derive(Debug)]
+pub struct NotRecorded;
+
+impl Audit {
+    pub fn start(db: Db, keys: &Keys) -> anyhow::Result<Audit> {
+        let chain = Arc::new(Chain::new(keys.audit.clone())?);
+        // Every sender waits for its answer, so the queue is no longer than the calls in flight.
+        let (queue, waiting) = mpsc::unbounded_channel();
+        tokio::spawn(writer::run(db.clone(), chain.clone(), waiting));
+        Ok(Audit { db, chain, queue })
+    }
+
+    /// Commits the record along with others that are waiting, and gives its number.
+    pub async fn commit(&self, record: Record) -> Result<i64, NotRecorded> {
+        let (done, committed) = oneshot::channel();
+        self.queue.send((record, done)).map_err(|_| NotRecorded)?;
+        committed.await.map_err(|_| NotRecorded)
+    }
+
+    /// Commits `tx` with the record in it, so that a change and its record stand or fall together.
+    pub async fn commit_with(&self, mut tx: Tx, record: Record) -> db::Result<i64> {
+        let head = self.chain.append(&self.db, &mut tx, &[record]).await?;
+        tx.commit().await?;
+        Ok(head.seq)
+    }
+}

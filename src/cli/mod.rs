@@ -1,0 +1,116 @@
+//! The `postern` command.
+
+mod audit;
+mod listen;
+mod open;
+mod output;
+mod policy;
+mod serve;
+mod token;
+mod tools;
+mod upkeep;
+mod user;
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use crate::config::Config;
+use open::Parts;
+
+/// An MCP gateway: sign-in, roles, quotas, approval and audit in front of your tools.
+#[derive(Parser)]
+#[command(name = "postern", version)]
+struct Cli {
+    /// The settings file [default: ./postern.toml, if it exists]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway
+    Serve,
+    #[command(flatten)]
+    OnDatabase(OnDatabase),
+    /// Class the tools in a saved {"tools": [...]}
+    Classify(tools::Classify),
+}
+
+/// These work whether or not the server runs.
+#[derive(Subcommand)]
+enum OnDatabase {
+    /// Add and manage people
+    #[command(subcommand)]
+    User(user::Command),
+    /// Tokens for scripts
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Roles, rules and quotas, as a file
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// The upstreams' tools and their classes
+    #[command(subcommand)]
+    Tools(tools::Command),
+    /// The record of calls and changes
+    #[command(subcommand)]
+    Audit(audit::Command),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn run() -> ExitCode {
+    let cli = Cli::parse();
+    start_log(if matches!(cli.command, Command::Serve) { "warn,postern=info" } else { "error" });
+    let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
+    let outcome = runtime.and_then(|runtime| {
+        let outcome = runtime.block_on(execute(cli));
+        // A stuck name lookup must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // As under `| head`.
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            output::note(&format!("error: {}", output::one_line(&error)));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn execute(cli: Cli) -> anyhow::Result<()> {
+    let config = || Config::load(cli.config.as_deref());
+    let command = match cli.command {
+        Command::Serve => return serve::serve(config()?).await,
+        Command::Classify(classify) => return classify.run(),
+        Command::OnDatabase(command) => command,
+    };
+    let parts = Parts::open(config()?).await?;
+    let outcome = match command {
+        OnDatabase::User(command) => command.run(&parts).await,
+        OnDatabase::Token(command) => command.run(&parts).await,
+        OnDatabase::Policy(command) => command.run(&parts).await,
+        OnDatabase::Tools(command) => command.run(&parts).await,
+        OnDatabase::Audit(command) => command.run(&parts).await,
+    };
+    parts.db.close().await;
+    outcome
+}
+
+fn start_log(default: &str) {
+    let wanted = std::env::var("RUST_LOG").unwrap_or_else(|_| default.to_owned());
+    // At their finer levels these crates log URLs and tool arguments, which may hold secrets.
+    let filter = EnvFilter::new(format!("{wanted},rmcp=off,reqwest=warn,hyper_util=warn,h2=warn"));
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
+    log.with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).init();
+}

@@ -1,0 +1,46 @@
+//! What commands print. Results go to stdout, and remarks to stderr.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+pub fn line(text: &str) -> io::Result<()> {
+    writeln!(io::stdout(), "{text}")
+}
+
+pub fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable(text));
+}
+
+/// An error and its causes, without those that an outer message already quotes.
+pub fn one_line(error: &anyhow::Error) -> String {
+    let mut messages: Vec<String> = error.chain().map(ToString::to_string).collect();
+    messages.dedup_by(|cause, outer| outer.contains(cause.as_str()));
+    messages.join(": ")
+}
+
+/// The rows as a JSON array, or as a table of their `cells`.
+pub fn list<T: Serialize, const N: usize>(
+    rows: &[T],
+    json: bool,
+    header: [&str; N],
+    cells: impl Fn(&T) -> [String; N],
+) -> io::Result<()> {
+    if json {
+        return line(&serde_json::to_string_pretty(rows)?);
+    }
+    let table: Vec<[String; N]> = [header.map(String::from)]
+        .into_iter()
+        .chain(rows.iter().map(|row| cells(row).map(|cell| printable(&cell))))
+        .collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| table.iter().map(|row| row[column].chars().count().min(60)).max().unwrap_or(0));
+    table.iter().try_for_each(|row| {
+        line(row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>().trim_end())
+    })
+}
+
+/// Keeps an upstream's or a client's text from driving the terminal.
+fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+}

@@ -1,0 +1,38 @@
+//! `postern policy`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Subcommand;
+
+use super::{Parts, output};
+use crate::clock;
+use crate::policy::{self, PolicyFile};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Replace the policy with a file's, all or nothing, and print what changed
+    Apply { file: PathBuf },
+    /// Print the policy in force, as `apply` takes it
+    Export,
+}
+
+impl Command {
+    pub async fn run(self, Parts { admin, db, .. }: &Parts) -> Result<()> {
+        match self {
+            Command::Apply { file } => {
+                let text = std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
+                let file = PolicyFile::parse(&file.to_string_lossy(), &text)?;
+                let warnings = admin.policy_warnings(&file).await?;
+                let changes = admin.apply_policy(&file, clock::now()).await?;
+                output::line(&if changes.is_empty() { "no changes".into() } else { changes.join("\n") })?;
+                warnings.iter().for_each(|warning| output::note(&format!("warning: {warning}")));
+            }
+            Command::Export => {
+                let stored = policy::stored(db).await?;
+                output::line(toml::to_string(&PolicyFile { roles: stored.all_roles(), ..stored })?.trim_end())?;
+            }
+        }
+        Ok(())
+    }
+}

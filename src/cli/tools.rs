@@ -1,0 +1,147 @@
+//! `postern tools` and `postern classify`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::{Args, Subcommand};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Parts, output};
+use crate::admin::Selection;
+use crate::clock;
+use crate::policy::Class;
+use crate::upstream::{Health, Upstreams, classify};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Ask the upstreams for their tools, and list each with its class in force
+    List {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Let guessed reads count as reads
+    Accept(Accept),
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct Accept {
+    /// Names as on /mcp
+    #[arg(value_name = "TOOL")]
+    tools: Vec<String>,
+    /// Every guessed read of one upstream
+    #[arg(long, value_name = "NAME")]
+    upstream: Option<String>,
+    /// Every guessed read
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(Args)]
+pub struct Classify {
+    file: PathBuf,
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Classed {
+    name: String,
+    class: Class,
+    guessed: bool,
+    reason: String,
+}
+
+#[derive(Serialize)]
+struct Listed {
+    #[serde(flatten)]
+    tool: Classed,
+    upstream: String,
+    /// A guessed read that waits for `accept`.
+    pending: bool,
+}
+
+impl Command {
+    pub async fn run(self, parts: &Parts) -> Result<()> {
+        match self {
+            Command::List { json } => list(parts, json).await,
+            Command::Accept(Accept { tools, upstream, all }) => {
+                // What is accepted is the stored definition, the one that `list` showed.
+                let upstreams = &parts.upstreams;
+                let catalog = upstreams.catalog();
+                upstreams.refresh_once(|name| catalog.tools(Some(name)).next().is_none(), PATIENCE).await;
+                let selection =
+                    if all { Selection::All } else { upstream.map_or(Selection::Named(tools), Selection::Upstream) };
+                let accepted = parts.admin.accept_tools(&selection, clock::now()).await?;
+                if accepted.is_empty() {
+                    output::note("Nothing here was waiting to be accepted.");
+                }
+                Ok(accepted.iter().try_for_each(|tool| output::line(&format!("accepted {} as read", tool.name)))?)
+            }
+        }
+    }
+}
+
+async fn list(Parts { upstreams, policies, .. }: &Parts, json: bool) -> Result<()> {
+    upstreams.refresh_once(|_| true, PATIENCE).await;
+    let (policy, catalog) = (policies.get(), upstreams.catalog());
+    let rows = catalog.tools(None).map(|tool| {
+        let is_overridden = policy.override_of(&**tool).is_some();
+        let guessed = tool.verdict.guessed && !tool.accepted && !is_overridden;
+        let classed =
+            Classed { name: tool.name.clone(), class: policy.class_of(&**tool), guessed, reason: tool.reason(&policy) };
+        Listed { tool: classed, upstream: tool.upstream.clone(), pending: tool.awaits_acceptance() && !is_overridden }
+    });
+    let rows: Vec<Listed> = rows.collect();
+    output::list(&rows, json, ["TOOL", "CLASS", "REASON"], |row| {
+        cells(&row.tool, if row.pending { " (guessed read)" } else { "" })
+    })?;
+    warn_of_faults(upstreams);
+    Ok(())
+}
+
+fn warn_of_faults(upstreams: &Upstreams) {
+    for name in upstreams.names() {
+        let cause = match upstreams.health(name) {
+            Health::Up => continue,
+            Health::Connecting => "it did not answer in time".into(),
+            Health::Down { cause } => cause,
+        };
+        output::note(&format!("warning: {name} is shown as last seen: {cause}"));
+    }
+    for (upstream, fault) in &upstreams.catalog().skipped {
+        output::note(&format!("warning: {upstream} has a tool that is skipped: {fault}"));
+    }
+}
+
+fn cells(tool: &Classed, remark: &str) -> [String; 3] {
+    [tool.name.clone(), format!("{}{remark}", tool.class), tool.reason.clone()]
+}
+
+impl Classify {
+    pub fn run(self) -> Result<()> {
+        let rows = self.read().with_context(|| self.file.display().to_string())?;
+        Ok(output::list(&rows, self.json, ["TOOL", "CLASS", "REASON"], |row| {
+            cells(row, if row.guessed { " (guessed)" } else { "" })
+        })?)
+    }
+
+    fn read(&self) -> Result<Vec<Classed>> {
+        let saved: Value = serde_json::from_str(std::fs::read_to_string(&self.file)?.trim_start_matches('\u{feff}'))?;
+        // People also save the whole JSON-RPC reply, or the bare array.
+        let tools = [&saved["tools"], &saved["result"]["tools"], &saved].into_iter().find_map(Value::as_array);
+        let tools = tools.context("expected an object with a `tools` array")?.iter().enumerate();
+        tools
+            .map(|(index, tool)| {
+                let name =
+                    tool["name"].as_str().with_context(|| format!("tool {} has no `name`", index + 1))?.to_owned();
+                let verdict = classify(tool);
+                Ok(Classed { name, class: verdict.class, guessed: verdict.guessed, reason: verdict.reason })
+            })
+            .collect()
+    }
+}

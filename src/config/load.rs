@@ -1,0 +1,174 @@
+//! Reads settings: the file with `${VAR}` expanded, then `POSTERN_<KEY>` variables, which win.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::Config;
+use super::document::{Document, Mistake};
+
+const DEFAULT_FILE: &str = "postern.toml";
+
+// Other `POSTERN_` variables are left alone: Kubernetes, for one, sets its own.
+const KEYS: [&str; 8] =
+    ["listen", "public_url", "data_dir", "database_url", "allowed_origins", "builtin", "retry_wait", "refresh_grace"];
+const TABLES: [&str; 3] = ["limits", "lifetimes", "network"];
+
+type Variables = BTreeMap<String, String>;
+
+impl Config {
+    pub fn load(file: Option<&Path>) -> Result<Config, Mistake> {
+        let path = file.unwrap_or(Path::new(DEFAULT_FILE));
+        let text = match std::fs::read_to_string(path) {
+            Err(error) if file.is_none() && error.kind() == std::io::ErrorKind::NotFound => String::new(),
+            read => read.map_err(|error| Mistake(format!("cannot read {}: {error}", path.display())))?,
+        };
+        let variables = std::env::vars_os()
+            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+            .collect();
+        Config::parse(&path.to_string_lossy(), &text, &variables)
+    }
+
+    fn parse(name: &str, text: &str, variables: &Variables) -> Result<Config, Mistake> {
+        let mut document = Document::parse(name, text)?;
+        for (variable, value) in variables {
+            set_from_variable(&mut document, variable, value);
+        }
+        let from_file = 0..text.len();
+        let expanded =
+            (document.table.get_mut().iter_mut()).try_for_each(|(_, value)| expand(value, &from_file, variables));
+        expanded.map_err(|(span, message)| document.mistake(span, &message))?;
+
+        let mut config: Config = document.read()?;
+        config.master_key = variables.get("POSTERN_MASTER_KEY").map(|key| key.as_str().into());
+        if let Some(url) = &config.database_url {
+            let url = secrecy::ExposeSecret::expose_secret(url);
+            if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
+                let message = "must start with postgres://; leave it out to use SQLite";
+                return Err(document.mistake_at(&["database_url".into()], message));
+            }
+        }
+        Ok(config)
+    }
+}
+
+fn expand(
+    value: &mut Spanned<DeValue<'_>>,
+    from_file: &Range<usize>,
+    variables: &Variables,
+) -> Result<(), (Range<usize>, String)> {
+    let span = value.span();
+    match value.get_mut() {
+        DeValue::String(text) if from_file.contains(&span.start) => {
+            *text = expand_text(text, variables).map_err(|message| (span, message))?.into();
+            Ok(())
+        }
+        DeValue::Array(items) => items.iter_mut().try_for_each(|item| expand(item, from_file, variables)),
+        DeValue::Table(table) => table.iter_mut().try_for_each(|(_, item)| expand(item, from_file, variables)),
+        _ => Ok(()),
+    }
+}
+
+fn expand_text(mut text: &str, variables: &Variables) -> Result<String, String> {
+    let mut expanded = String::new();
+    while let Some((before, rest)) = text.split_once("${") {
+        let (name, after) = rest.split_once('}').ok_or("`${` has no closing `}`")?;
+        let value = variables.get(name).ok_or_else(|| format!("the environment variable {name} is not set"))?;
+        expanded.extend([before, value]);
+        text = after;
+    }
+    Ok(expanded + text)
+}
+
+fn set_from_variable<'a>(document: &mut Document<'a>, variable: &'a str, text: &'a str) {
+    let Some(name) = variable.strip_prefix("POSTERN_").map(str::to_lowercase) else {
+        return;
+    };
+    let (table, key) = match name.split_once('_') {
+        Some((table, key)) if TABLES.contains(&table) => (Some(table), key),
+        _ if KEYS.contains(&name.as_str()) => (None, name.as_str()),
+        _ => return,
+    };
+    let span = document.span_for(variable);
+    let place = |value| Spanned::new(span.clone(), value);
+    let is_list = table == Some("network") || ["allowed_origins", "builtin"].contains(&key) || key.contains("_per_");
+    let value = match DeValue::parse(text).map(Spanned::into_inner) {
+        Ok(DeValue::Array(items)) if is_list => {
+            DeValue::Array(items.into_iter().map(|item| place(item.into_inner())).collect())
+        }
+        _ if is_list => {
+            let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
+            DeValue::Array(items.map(|item| place(DeValue::String(item.into()))).collect())
+        }
+        Ok(number @ DeValue::Integer(_)) if table.is_some() => number,
+        _ => DeValue::String(text.into()),
+    };
+
+    let key_of = |key: &str| Spanned::new(span.clone(), key.to_owned().into());
+    let mut target = document.table.get_mut();
+    if let Some(table) = table {
+        match target.entry(key_of(table)).or_insert_with(|| place(DeValue::Table(DeTable::new()))).get_mut() {
+            DeValue::Table(table) => target = table,
+            // The file has something else under that name, which is reported when it is read.
+            _ => return,
+        }
+    }
+    target.insert(key_of(key), place(value));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str, variables: &[(&str, &str)]) -> Result<Config, String> {
+        let variables = variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        Config::parse("postern.toml", text, &variables).map_err(|mistake| mistake.0)
+    }
+
+    #[test]
+    fn variables_win_over_the_file_and_are_not_expanded() {
+        let text = "listen = \"${UNSET}\"\n[limits]\njson_depth = 5\ncalls_in_flight = 7";
+        let variables = [
+            ("POSTERN_LISTEN", "0.0.0.0:9"),
+            ("POSTERN_DATA_DIR", "${HOME}"),
+            ("POSTERN_LIMITS_JSON_DEPTH", "9"),
+            ("POSTERN_ALLOWED_ORIGINS", "https://A.example:443/, http://b.example"),
+            ("POSTERN_PORT", "tcp://left.alone"),
+        ];
+        let config = parse(text, &variables).unwrap();
+        assert_eq!(config.public_url(), "http://127.0.0.1:9");
+        assert_eq!(config.data_dir, Path::new("${HOME}"));
+        assert_eq!((config.limits.json_depth, config.limits.calls_in_flight), (9, 7));
+        assert_eq!(config.allowed_origins[0].0, "https://a.example");
+    }
+
+    #[test]
+    fn a_mistake_names_its_key_and_line() {
+        let upstream = "\u{feff}# settings\r\n[upstreams.tracker]\r\nurl = \"https://t.example/mcp\"\r\n";
+        for (rest, expected) in [
+            ("timeout = \"soon\"", "line 4: upstreams.tracker.timeout: \"soon\" is not a period"),
+            ("timeot = \"5s\"", "line 4: upstreams.tracker.timeot: unknown key"),
+            ("headers = { A = \"${NOPE}\" }", "line 4: upstreams.tracker.headers.A: the environment variable NOPE"),
+            ("[upstreams.Board]\nurl = \"http://b.example\"", "line 4: upstreams.Board: a name is"),
+            ("[upstreams.other]", "line 4: upstreams.other: missing field `url`"),
+            ("oops", "line 4"),
+        ] {
+            let message = parse(&format!("{upstream}{rest}"), &[]).unwrap_err();
+            assert!(message.contains(expected), "{message}");
+        }
+        let message = parse("", &[("POSTERN_RETRY_WAIT", "x")]).unwrap_err();
+        assert!(message.starts_with("POSTERN_RETRY_WAIT: "), "{message}");
+    }
+
+    #[test]
+    fn a_mistake_never_quotes_a_secret() {
+        for line in ["headers = \"${TOKEN}\"", "headers = { A = \"${TOKEN}\\n.\" }"] {
+            let text = format!("[upstreams.a]\nurl = \"http://a.example\"\n{line}");
+            let message = parse(&text, &[("TOKEN", "hunter2")]).unwrap_err();
+            assert!(message.contains("line 3") && !message.contains("hunter2"), "{message}");
+        }
+    }
+}

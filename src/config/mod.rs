@@ -1,0 +1,89 @@
+//! Settings: what they are and what they default to.
+
+pub mod document;
+mod limits;
+mod load;
+mod units;
+mod upstream;
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use ipnet::IpNet;
+use secrecy::SecretString;
+use serde::Deserialize;
+
+pub use limits::{Lifetimes, Limits};
+pub use units::{Origin, Period, PublicUrl, Rate};
+pub use upstream::{Upstream, UpstreamName};
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub listen: SocketAddr,
+    public_url: Option<PublicUrl>,
+    pub data_dir: PathBuf,
+    pub database_url: Option<SecretString>,
+    pub allowed_origins: Vec<Origin>,
+    pub builtin: Vec<Builtin>,
+    pub retry_wait: Period,
+    pub refresh_grace: Period,
+    pub upstreams: BTreeMap<UpstreamName, Upstream>,
+    pub limits: Limits,
+    pub lifetimes: Lifetimes,
+    pub network: Network,
+    /// Only ever from the environment, so that it is not saved beside the data by accident.
+    #[serde(skip)]
+    pub master_key: Option<SecretString>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Builtin {
+    Board,
+    Notes,
+}
+
+/// Private address ranges that outbound fetches may reach, by purpose.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Network {
+    pub clients: Vec<IpNet>,
+}
+
+impl Default for Config {
+    fn default() -> Config {
+        Config {
+            listen: (Ipv4Addr::LOCALHOST, 8080).into(),
+            public_url: None,
+            data_dir: "postern-data".into(),
+            database_url: None,
+            allowed_origins: Vec::new(),
+            builtin: vec![Builtin::Board],
+            retry_wait: Period::seconds(2),
+            refresh_grace: Period::minutes(5),
+            upstreams: BTreeMap::new(),
+            limits: Limits::default(),
+            lifetimes: Lifetimes::default(),
+            network: Network::default(),
+            master_key: None,
+        }
+    }
+}
+
+impl Config {
+    /// The origin that every advertised URL starts with, without a trailing slash.
+    pub fn public_url(&self) -> String {
+        if let Some(url) = &self.public_url {
+            return url.as_str().to_owned();
+        }
+        let mut address = self.listen;
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        // Browsers leave the default port out of `Origin`.
+        let url = format!("http://{address}");
+        url.strip_suffix(":80").unwrap_or(&url).to_owned()
+    }
+}

@@ -1,0 +1,62 @@
+//! Text as pages show it.
+
+use std::fmt;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use askama::filters::{Escaper, Html, HtmlSafe};
+use regex::Regex;
+
+/// Whatever draws nothing or reorders its neighbours, apart from the plain space and line feed.
+#[expect(clippy::expect_used, reason = "the pattern is a tested constant")]
+static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}--[ \n]]").expect("invalid pattern")
+});
+
+/// Someone else's text, escaped, with each invisible character shown as its code point.
+pub struct Visible<'a>(pub &'a str);
+
+impl HtmlSafe for Visible<'_> {}
+
+impl fmt::Display for Visible<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = 0;
+        for found in INVISIBLE.find_iter(self.0) {
+            Html.write_escaped_str(&mut *f, &self.0[shown..found.start()])?;
+            found.as_str().chars().try_for_each(|c| write!(f, "<mark>U+{:04X}</mark>", u32::from(c)))?;
+            shown = found.end();
+        }
+        Html.write_escaped_str(f, &self.0[shown..])
+    }
+}
+
+/// "3 minutes". Relative times need no time zone.
+pub fn roughly(duration: Duration) -> String {
+    let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
+    match units.into_iter().find(|(seconds, _)| duration.as_secs() >= *seconds) {
+        Some((seconds, unit)) => {
+            let count = (duration.as_secs() + seconds / 2) / seconds;
+            format!("{count} {unit}{}", if count == 1 { "" } else { "s" })
+        }
+        None => "less than a minute".into(),
+    }
+}
+
+pub fn sentence(message: &str) -> String {
+    let mut chars = message.chars();
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).chain(['.']).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markup_is_escaped_and_invisible_characters_are_named() {
+        let shown = Visible("<b>é\u{202e}世\u{e0041}\r\n\u{3164} ไม่").to_string();
+        assert_eq!(
+            shown,
+            "&#60;b&#62;é<mark>U+202E</mark>世<mark>U+E0041</mark><mark>U+000D</mark>\n<mark>U+3164</mark> ไม่"
+        );
+    }
+}

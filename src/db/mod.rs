@@ -1,0 +1,136 @@
+//! SQLite or PostgreSQL behind one set of queries. Only this folder knows which is in use.
+
+mod connect;
+mod query;
+mod revision;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use sqlx::{Executor, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
+
+pub use query::{Param, Query, Source, sql, without_nul};
+pub use revision::{Area, Snapshot};
+
+pub type Error = sqlx::Error;
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// How long the database may take over one statement before it counts as unavailable.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub enum Db {
+    Sqlite {
+        readers: SqlitePool,
+        /// One connection, so writers queue fairly here instead of polling SQLite's lock.
+        writer: SqlitePool,
+        /// Whether the writer was left syncing every commit. Touched only while holding it.
+        syncing: Arc<AtomicBool>,
+    },
+    Postgres(PgPool),
+}
+
+/// A write transaction whose commit survives power loss. Dropping it rolls back.
+///
+/// On SQLite it holds the only writer: never wait for another write while one is open.
+pub enum Tx {
+    Sqlite(Transaction<'static, Sqlite>),
+    Postgres(Transaction<'static, Postgres>),
+}
+
+/// What a write must outlive.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Survives {
+    KilledProcess,
+    PowerLoss,
+}
+
+impl Db {
+    pub async fn begin(&self) -> Result<Tx> {
+        in_time(async {
+            match self {
+                Db::Sqlite { writer, syncing, .. } => {
+                    let connection = sqlite_writer(writer, syncing, Survives::PowerLoss).await?;
+                    let begin = sqlx::SqlSafeStr::into_sql_str("BEGIN IMMEDIATE");
+                    Ok(Tx::Sqlite(Transaction::begin(connection, Some(begin)).await?))
+                }
+                Db::Postgres(pool) => Ok(Tx::Postgres(pool.begin().await?)),
+            }
+        })
+        .await
+    }
+
+    /// `(?,?),(?,?)` or its like, for an insert of many rows.
+    pub fn placeholders(&self, rows: usize, columns: usize) -> String {
+        // SQLite looks a numbered parameter up by name, in time that grows with their number.
+        let placeholder = |number: usize| match self {
+            Db::Sqlite { .. } => "?".to_owned(),
+            Db::Postgres(_) => format!("${number}"),
+        };
+        let row =
+            |row: usize| (1..=columns).map(|column| placeholder(row * columns + column)).collect::<Vec<_>>().join(",");
+        (0..rows).map(|index| format!("({})", row(index))).collect::<Vec<_>>().join(",")
+    }
+
+    /// Closes the connections, which lets SQLite fold its log back into the database file.
+    pub async fn close(&self) {
+        let close = async {
+            match self {
+                Db::Sqlite { readers, writer, .. } => {
+                    readers.close().await;
+                    writer.close().await;
+                }
+                Db::Postgres(pool) => pool.close().await,
+            }
+        };
+        let _ = tokio::time::timeout(PATIENCE, close).await;
+    }
+}
+
+impl Tx {
+    pub async fn commit(self) -> Result<()> {
+        match self {
+            Tx::Sqlite(tx) => in_time(tx.commit()).await,
+            Tx::Postgres(tx) => in_time(tx.commit()).await,
+        }
+    }
+
+    /// Keeps other writers out of `table` until this transaction ends. Lock `audit` last.
+    pub async fn lock(&mut self, table: &'static str) -> Result<()> {
+        if let Tx::Postgres(tx) = self {
+            in_time(tx.execute(sqlx::AssertSqlSafe(format!("LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE")))).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn sqlite_writer(
+    writer: &SqlitePool,
+    syncing: &AtomicBool,
+    survives: Survives,
+) -> Result<sqlx::pool::PoolConnection<Sqlite>> {
+    let mut connection = writer.acquire().await?;
+    // Syncing is switched on every time: a wrong flag may cost speed, but never durability.
+    if survives == Survives::PowerLoss {
+        syncing.store(true, Ordering::Relaxed);
+        connection.execute("PRAGMA synchronous = FULL").await?;
+    } else if syncing.swap(false, Ordering::Relaxed) {
+        connection.execute("PRAGMA synchronous = NORMAL").await?;
+    }
+    Ok(connection)
+}
+
+async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let late = || std::io::Error::new(std::io::ErrorKind::TimedOut, "no answer in time").into();
+    tokio::time::timeout(PATIENCE, work).await.unwrap_or_else(|_| Err(late()))
+}
+
+pub fn is_conflict(error: &Error) -> bool {
+    error.as_database_error().is_some_and(|error| error.is_unique_violation())
+}
+
+/// For a stored value that this version cannot read.
+pub fn corrupt(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    Error::Decode(cause.into())
+}

@@ -1,0 +1,151 @@
+//! One statement with `$N` parameters, run on either database.
+
+use std::borrow::Cow;
+
+use sqlx::postgres::PgRow;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{Arguments, Database, Encode, FromRow, SqlSafeStr, SqlStr, Type};
+
+use super::{Db, Error, Result, Survives, Tx, in_time, sqlite_writer};
+use crate::clock::Time;
+
+pub fn sql<'a>(text: impl SqlSafeStr) -> Query<'a> {
+    Query { text: text.into_sql_str(), params: Vec::new() }
+}
+
+#[must_use]
+pub struct Query<'a> {
+    text: SqlStr,
+    params: Vec<Param<'a>>,
+}
+
+pub enum Param<'a> {
+    Integer(Option<i64>),
+    Text(Option<&'a str>),
+}
+
+pub trait Row: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin {}
+impl<T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin> Row for T {}
+
+/// Where rows are read from: the pool, or an open transaction.
+pub enum Source<'a> {
+    Db(&'a Db),
+    Tx(&'a mut Tx),
+}
+
+impl<'a> Query<'a> {
+    pub fn bind(mut self, param: impl Into<Param<'a>>) -> Query<'a> {
+        self.params.push(param.into());
+        self
+    }
+
+    pub async fn all<'s, T: Row>(self, source: impl Into<Source<'s>>) -> Result<Vec<T>> {
+        macro_rules! fetch {
+            ($database:ty, $executor:expr) => {{
+                let arguments = arguments::<$database>(&self.params)?;
+                let rows = in_time(sqlx::query_with(self.text, arguments).fetch_all($executor)).await?;
+                rows.iter().map(T::from_row).collect()
+            }};
+        }
+        match source.into() {
+            Source::Db(Db::Sqlite { readers, .. }) => fetch!(sqlx::Sqlite, readers),
+            Source::Db(Db::Postgres(pool)) => fetch!(sqlx::Postgres, pool),
+            Source::Tx(Tx::Sqlite(tx)) => fetch!(sqlx::Sqlite, &mut **tx),
+            Source::Tx(Tx::Postgres(tx)) => fetch!(sqlx::Postgres, &mut **tx),
+        }
+    }
+
+    pub async fn optional<'s, T: Row>(self, source: impl Into<Source<'s>>) -> Result<Option<T>> {
+        Ok(self.all(source).await?.pop())
+    }
+
+    pub async fn one<'s, T: Row>(self, source: impl Into<Source<'s>>) -> Result<T> {
+        self.optional(source).await?.ok_or(Error::RowNotFound)
+    }
+
+    /// Returns the number of rows changed.
+    pub async fn run(self, tx: &mut Tx) -> Result<u64> {
+        Ok(match tx {
+            Tx::Sqlite(tx) => {
+                let query = sqlx::query_with(self.text, arguments::<sqlx::Sqlite>(&self.params)?);
+                in_time(query.execute(&mut **tx)).await?.rows_affected()
+            }
+            Tx::Postgres(tx) => {
+                let query = sqlx::query_with(self.text, arguments::<sqlx::Postgres>(&self.params)?);
+                in_time(query.execute(&mut **tx)).await?.rows_affected()
+            }
+        })
+    }
+
+    /// Runs and commits this statement alone, in one trip.
+    pub async fn commit(self, db: &Db, survives: Survives) -> Result<()> {
+        in_time(async {
+            match db {
+                Db::Sqlite { writer, syncing, .. } => {
+                    let query = sqlx::query_with(self.text, arguments::<sqlx::Sqlite>(&self.params)?);
+                    query.execute(&mut *sqlite_writer(writer, syncing, survives).await?).await?;
+                }
+                Db::Postgres(pool) => {
+                    sqlx::query_with(self.text, arguments::<sqlx::Postgres>(&self.params)?).execute(pool).await?;
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+}
+
+fn arguments<D: Database>(params: &[Param<'_>]) -> Result<D::Arguments>
+where
+    for<'q> Option<i64>: Encode<'q, D> + Type<D>,
+    for<'q> Option<&'q str>: Encode<'q, D> + Type<D>,
+{
+    let mut arguments = D::Arguments::default();
+    arguments.reserve(params.len(), 0);
+    for param in params {
+        match param {
+            Param::Integer(number) => arguments.add(*number),
+            Param::Text(text) => arguments.add(text.map(without_nul).as_deref()),
+        }
+        .map_err(Error::Encode)?;
+    }
+    Ok(arguments)
+}
+
+/// Text as it is stored. PostgreSQL refuses NUL, and a caller must not be able to fail a statement.
+pub fn without_nul(text: &str) -> Cow<'_, str> {
+    if text.contains('\0') { text.replace('\0', "\u{fffd}").into() } else { text.into() }
+}
+
+macro_rules! params {
+    ($($type:ty => |$value:ident| $param:expr,)*) => {$(
+        impl<'a> From<$type> for Param<'a> {
+            fn from($value: $type) -> Param<'a> {
+                $param
+            }
+        }
+    )*};
+}
+
+params! {
+    i64 => |number| Param::Integer(Some(number)),
+    Option<i64> => |number| Param::Integer(number),
+    Time => |time| Param::Integer(Some(time.0)),
+    Option<Time> => |time| Param::Integer(time.map(|time| time.0)),
+    &'a str => |text| Param::Text(Some(text)),
+    &'a String => |text| Param::Text(Some(text)),
+    Option<&'a str> => |text| Param::Text(text),
+    &'a Option<String> => |text| Param::Text(text.as_deref()),
+}
+
+impl<'a> From<&'a Db> for Source<'a> {
+    fn from(db: &'a Db) -> Source<'a> {
+        Source::Db(db)
+    }
+}
+
+impl<'a> From<&'a mut Tx> for Source<'a> {
+    fn from(tx: &'a mut Tx) -> Source<'a> {
+        Source::Tx(tx)
+    }
+}

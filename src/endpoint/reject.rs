@@ -1,0 +1,42 @@
+//! A request that is turned away with an HTTP error status.
+
+use axum::response::{IntoResponse, Response};
+use http::{StatusCode, header};
+
+use super::respond;
+use crate::mcp::{self, RpcError};
+
+pub struct Rejection {
+    pub status: StatusCode,
+    pub error: Box<RpcError>,
+    /// The request's id, if it could be read.
+    pub id: Option<String>,
+    pub challenge: Option<String>,
+}
+
+impl Rejection {
+    pub fn new(status: StatusCode, error: RpcError) -> Rejection {
+        Rejection { status, error: Box::new(error), id: None, challenge: None }
+    }
+
+    pub fn of_request(self, id: &str) -> Rejection {
+        Rejection { id: Some(id.to_owned()), ..self }
+    }
+
+    pub fn into_message(self) -> String {
+        mcp::response(self.id.as_deref().unwrap_or("null"), &(*self.error).into())
+    }
+}
+
+impl From<RpcError> for Rejection {
+    fn from(error: RpcError) -> Rejection {
+        Rejection::new(StatusCode::BAD_REQUEST, error)
+    }
+}
+
+impl IntoResponse for Rejection {
+    fn into_response(mut self) -> Response {
+        let challenge = self.challenge.take().map(|challenge| [(header::WWW_AUTHENTICATE, challenge)]);
+        (self.status, challenge, respond::json(self.into_message())).into_response()
+    }
+}

@@ -1,0 +1,54 @@
+//! The tools that a caller may use.
+
+use serde_json::{Value, json};
+
+use super::Gate;
+use crate::identity::Caller;
+use crate::policy::Authorized;
+use crate::upstream::{RUN_APPROVED, STATUS};
+
+impl Gate {
+    /// Each as JSON text, in a stable order. The decision is the one that a call would get.
+    pub fn tools(&self, caller: &Caller, endpoint: Option<&str>, modern: bool) -> Vec<String> {
+        let (policy, catalog) = (self.policies.get(), self.upstreams.catalog());
+        let mut tools = Vec::new();
+        let mut needs_approval = false;
+        for tool in catalog.tools(endpoint) {
+            let answer = policy.decide(&caller.roles, &**tool);
+            if let Some(authorized) = answer.and_then(|answer| policy.authorize(&answer, caller.scope, tool)) {
+                needs_approval |= matches!(authorized, Authorized::OnceApproved(_));
+                let name = if endpoint.is_some() { tool.local_name() } else { &tool.name };
+                tools.push(tool.listing(name, policy.class_of(&**tool), modern));
+            }
+        }
+        tools.extend(needs_approval.then(|| run_approved().to_string()));
+        tools.push(status().to_string());
+        tools
+    }
+}
+
+fn status() -> Value {
+    json!({
+        "name": STATUS,
+        "title": "Postern status",
+        "description": "Show who you are signed in as, your scope and remaining quota, the calls waiting for approval, \
+                        and whether each server is up. Costs no quota.",
+        "inputSchema": { "type": "object", "properties": {} },
+        "annotations": { "readOnlyHint": true, "destructiveHint": false, "openWorldHint": false },
+    })
+}
+
+fn run_approved() -> Value {
+    json!({
+        "name": RUN_APPROVED,
+        "title": "Run an approved call",
+        "description": "Run a call that was refused with confirmation_required. Show the person its approval_url first. \
+                        This waits a short while for their decision, then runs the stored call once and returns its result.",
+        "inputSchema": {
+            "type": "object",
+            "properties": { "approval_id": { "type": "string", "description": "From the confirmation_required error." } },
+            "required": ["approval_id"],
+        },
+        "annotations": { "readOnlyHint": false, "destructiveHint": true },
+    })
+}

@@ -1,0 +1,96 @@
+//! Refusals, worded so that a model knows what to do next.
+
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+
+use crate::clock::whole_seconds;
+use crate::mcp::{RpcError, ToolResult};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Code {
+    RateLimited,
+    Forbidden,
+    ConfirmationRequired,
+    Declined,
+    UpstreamError,
+    OutcomeUnknown,
+    Unavailable,
+}
+
+impl Code {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Code::RateLimited => "rate_limited",
+            Code::Forbidden => "forbidden",
+            Code::ConfirmationRequired => "confirmation_required",
+            Code::Declined => "declined",
+            Code::UpstreamError => "upstream_error",
+            Code::OutcomeUnknown => "outcome_unknown",
+            Code::Unavailable => "unavailable",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Refusal {
+    pub code: Code,
+    pub message: String,
+    fields: Map<String, Value>,
+}
+
+impl Refusal {
+    pub fn new(code: Code, message: impl Into<String>) -> Refusal {
+        Refusal { code, message: message.into(), fields: Map::new() }
+    }
+
+    pub fn with(mut self, field: &str, value: impl Into<Value>) -> Refusal {
+        self.fields.insert(field.into(), value.into());
+        self
+    }
+
+    pub fn rate_limited(reason: &str, message: &str, wait: Option<Duration>) -> Refusal {
+        let refusal = |message: String| Refusal::new(Code::RateLimited, message).with("rate_limit_reason", reason);
+        match wait.map(whole_seconds) {
+            Some(seconds) => refusal(format!("{message} The call did not run. Try again in {seconds} s."))
+                .with("retry_after_seconds", seconds),
+            None => refusal(format!("{message} The call did not run. Try again later.")),
+        }
+    }
+
+    pub fn over_quota(wait: Duration) -> Refusal {
+        Refusal::rate_limited("user_quota", "Your quota is spent.", Some(wait))
+    }
+
+    pub fn too_many_in_flight(limit: u32) -> Refusal {
+        Refusal::rate_limited(
+            "calls_in_flight",
+            &format!("You have {limit} calls running already."),
+            Some(Duration::from_secs(1)),
+        )
+    }
+
+    pub fn unavailable() -> Refusal {
+        Refusal::new(Code::Unavailable, "Postern cannot reach its database. Nothing was changed. Try again later.")
+    }
+
+    pub fn outcome_unknown(cause: &str) -> Refusal {
+        let message = format!("The call was sent, but {cause}. It may have taken effect: check before you repeat it.");
+        Refusal::new(Code::OutcomeUnknown, message)
+    }
+
+    pub fn to_result(&self, has_output_schema: bool) -> ToolResult {
+        ToolResult::own(&self.to_value(), !has_output_schema, true)
+    }
+
+    /// For a request that has no tool result to carry it.
+    pub fn to_rpc_error(&self) -> RpcError {
+        RpcError { data: Some(self.to_value()), ..RpcError::new(-31000, &self.message) }
+    }
+
+    fn to_value(&self) -> Value {
+        let mut error = self.fields.clone();
+        error.extend([("code".into(), self.code.as_str().into()), ("message".into(), self.message.as_str().into())]);
+        json!({ "error": error })
+    }
+}

@@ -1,0 +1,63 @@
+//! `postern_status`.
+
+use serde_json::{Value, json};
+
+use super::Gate;
+use crate::identity::Caller;
+use crate::mcp::ToolResult;
+use crate::policy::{Class, Decision};
+use crate::quota::Usage;
+use crate::{clock, db};
+
+impl Gate {
+    pub(super) async fn status(
+        &self,
+        caller: &Caller,
+        usage: &Usage,
+        endpoint: Option<&str>,
+    ) -> db::Result<ToolResult> {
+        let (now, base) = (clock::now(), self.config.public_url());
+        let (policy, catalog) = (self.policies.get(), self.upstreams.catalog());
+
+        let quota = policy.quotas(&caller.roles).into_iter().map(|bucket| {
+            json!({ "applies_to": bucket.label, "rate": bucket.rate, "remaining": usage.remaining(bucket, now) })
+        });
+        // Only this grant could run them, and another client's calls are not this one's business.
+        let pending = self.approvals.pending(&caller.user_id, now).await?;
+        let pending = pending.iter().filter(|approval| approval.grant_id == caller.grant_id).map(|approval| {
+            json!({ "approval_id": approval.id, "approval_url": approval.url(&base), "tool": approval.tool, "expires": approval.expires_at })
+        });
+        let is_shown = |name: &&str| endpoint.is_none_or(|only| only == *name) && policy.reaches(&caller.roles, name);
+        let upstreams = self.upstreams.names().filter(is_shown).map(|name| {
+            let mut upstream = json!(self.upstreams.health(name));
+            upstream["name"] = name.into();
+            upstream
+        });
+
+        let mut status = json!({
+            "user": caller.email,
+            "roles": caller.roles,
+            "client": caller.client,
+            "scope": caller.scope.scopes(),
+            "quota": Value::from_iter(quota),
+            "pending_approvals": Value::from_iter(pending),
+            "upstreams": Value::from_iter(upstreams),
+        });
+        let allowed = catalog.tools(endpoint).filter(|tool| {
+            policy.decide(&caller.roles, &***tool).is_some_and(|answer| answer.decision != Decision::Deny)
+        });
+        if let Some(needed) = allowed.map(|tool| policy.class_of(&**tool)).max().filter(|needed| *needed > caller.scope)
+        {
+            status["widen_scope"] = how_to_widen(caller, needed, &base).into();
+        }
+        Ok(ToolResult::own(&status, true, false))
+    }
+}
+
+fn how_to_widen(caller: &Caller, needed: Class, base: &str) -> String {
+    let way = match caller.is_script {
+        true => format!("Ask an admin for a token with `--scope {needed}`."),
+        false => format!("Revoke this editor at {base}, connect it again, and grant `{needed}` on the consent page."),
+    };
+    format!("Your role allows more tools than this connection's scope. {way}")
+}

@@ -1,0 +1,93 @@
+//! Access tokens: JWTs in the profile of RFC 9068, signed with ES256.
+
+use jsonwebtoken::jwk::{Jwk, JwkSet, PublicKeyUse, ThumbprintHash};
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
+use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
+
+use super::grants::Grant;
+use crate::clock::Time;
+use crate::policy::Class;
+use crate::secret::{self, Keys, Token};
+
+pub struct AccessTokens {
+    issuer: String,
+    header: Header,
+    private: EncodingKey,
+    public: DecodingKey,
+    validation: Validation,
+    pub jwks: JwkSet,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Claims {
+    iss: String,
+    sub: String,
+    aud: String,
+    client_id: Option<String>,
+    scope: String,
+    /// The grant.
+    sid: String,
+    jti: String,
+    iat: i64,
+    exp: i64,
+}
+
+/// What a token with a good signature says.
+pub struct Verified {
+    pub grant_id: String,
+    pub scope: Class,
+    pub upstream: Option<String>,
+    pub expires_at: Time,
+}
+
+impl AccessTokens {
+    pub fn new(issuer: String, keys: &Keys) -> jsonwebtoken::errors::Result<AccessTokens> {
+        let private = EncodingKey::from_ec_der(keys.access_tokens.expose_secret());
+        let mut jwk = Jwk::from_encoding_key(&private, Algorithm::ES256)?;
+        jwk.common.key_id = Some(jwk.thumbprint(ThumbprintHash::SHA256)?);
+        jwk.common.public_key_use = Some(PublicKeyUse::Signature);
+
+        let mut header = Header::new(Algorithm::ES256);
+        header.typ = Some("at+jwt".into());
+        header.kid.clone_from(&jwk.common.key_id);
+
+        let mut validation = Validation::new(Algorithm::ES256);
+        validation.set_issuer(&[&issuer]);
+        // Both are checked on every request, against the endpoint and our own clock.
+        (validation.validate_aud, validation.validate_exp) = (false, false);
+        Ok(AccessTokens {
+            issuer,
+            header,
+            private,
+            public: DecodingKey::from_jwk(&jwk)?,
+            validation,
+            jwks: JwkSet { keys: vec![jwk] },
+        })
+    }
+
+    pub fn sign(&self, grant: &Grant, now: Time, expires: Time) -> jsonwebtoken::errors::Result<Token> {
+        let claims = Claims {
+            iss: self.issuer.clone(),
+            sub: grant.user_id.clone(),
+            aud: crate::mcp::endpoint_url(&self.issuer, grant.upstream.as_deref()),
+            client_id: grant.client_id.clone(),
+            scope: grant.scope.scopes().into(),
+            sid: grant.id.clone(),
+            jti: secret::new_id(),
+            iat: now.seconds(),
+            exp: expires.seconds(),
+        };
+        Ok(jsonwebtoken::encode(&self.header, &claims, &self.private)?.as_str().into())
+    }
+
+    pub fn verify(&self, token: &Token) -> Option<Verified> {
+        let claims: Claims = jsonwebtoken::decode(token.expose(), &self.public, &self.validation).ok()?.claims;
+        let upstream = match claims.aud.strip_prefix(&crate::mcp::endpoint_url(&self.issuer, None))? {
+            "" => None,
+            path => Some(path.strip_prefix('/')?.to_owned()),
+        };
+        let scope = Class::widest_in(&claims.scope)?;
+        Some(Verified { grant_id: claims.sid, scope, upstream, expires_at: Time(claims.exp.saturating_mul(1000)) })
+    }
+}

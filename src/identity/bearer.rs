@@ -1,0 +1,92 @@
+//! From a bearer token to the caller behind it.
+
+use std::sync::Arc;
+
+use moka::sync::Cache;
+
+use super::grants::{self, Grant, SCRIPT_PREFIX};
+use super::{Identity, users};
+use crate::clock::Time;
+use crate::db;
+use crate::policy::Class;
+use crate::secret::{Token, sha256};
+
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub user_id: String,
+    pub email: String,
+    pub roles: Vec<String>,
+    pub grant_id: String,
+    pub client: String,
+    pub is_script: bool,
+    pub scope: Class,
+    /// The one upstream that the token is for, if it is not for `/mcp`.
+    pub upstream: Option<String>,
+    expires_at: Time,
+}
+
+/// Tokens already checked, by hash. It fills on demand, so a new grant needs no reload anywhere.
+pub type Callers = Cache<[u8; 32], Arc<Caller>>;
+
+pub fn no_callers() -> Callers {
+    Cache::new(100_000)
+}
+
+impl Caller {
+    /// A token for `/mcp` also serves each upstream's endpoint, and not the reverse.
+    pub fn may_use_endpoint(&self, upstream: Option<&str>) -> bool {
+        self.upstream.is_none() || self.upstream.as_deref() == upstream
+    }
+}
+
+impl Identity {
+    pub async fn authenticate(&self, token: &str, now: Time) -> db::Result<Option<Arc<Caller>>> {
+        // Taken before the lookup: if a revocation lands meanwhile, the entry goes into a
+        // snapshot that is being replaced.
+        let callers = self.callers.get();
+        let key = sha256(token);
+        if let Some(caller) = callers.get(&key) {
+            return Ok((caller.expires_at > now).then_some(caller));
+        }
+        let Some(grant) = Box::pin(self.grant_as_presented(&token.into(), now)).await? else {
+            return Ok(None);
+        };
+        let caller = Arc::new(Caller {
+            roles: Box::pin(users::roles(&self.db, &grant.user_id)).await?,
+            user_id: grant.user_id,
+            email: grant.email,
+            grant_id: grant.id,
+            client: grant.name,
+            is_script: grant.client_id.is_none(),
+            scope: grant.scope,
+            upstream: grant.upstream,
+            expires_at: grant.expires_at,
+        });
+        callers.insert(key, caller.clone());
+        Ok(Some(caller))
+    }
+
+    /// The caller as they stand now, for a call that has waited. `None` if their access has ended.
+    pub async fn recheck(&self, caller: &Caller, now: Time) -> db::Result<Option<Caller>> {
+        if grants::usable(&self.db, &caller.grant_id, now).await?.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(Caller { roles: users::roles(&self.db, &caller.user_id).await?, ..caller.clone() }))
+    }
+
+    /// The token's grant, narrowed to what the token itself allows.
+    async fn grant_as_presented(&self, token: &Token, now: Time) -> db::Result<Option<Grant>> {
+        if token.expose().starts_with(SCRIPT_PREFIX) {
+            return grants::usable_by_token(&self.db, token, now).await;
+        }
+        let Some(access) = self.access_tokens.verify(token).filter(|access| access.expires_at > now) else {
+            return Ok(None);
+        };
+        Ok(grants::usable(&self.db, &access.grant_id, now).await?.map(|grant| Grant {
+            scope: grant.scope.min(access.scope),
+            upstream: grant.upstream.or(access.upstream),
+            expires_at: grant.expires_at.min(access.expires_at),
+            ..grant
+        }))
+    }
+}

@@ -1,0 +1,145 @@
+//! What a person has allowed one editor or script to do.
+
+use serde_json::json;
+use sqlx::AssertSqlSafe;
+
+use super::{Identity, User};
+use crate::audit::Record;
+use crate::clock::Time;
+use crate::db::{self, Area, Db, Query, Tx, sql};
+use crate::policy::Class;
+use crate::secret::{self, Token, TokenHash};
+
+pub(super) const SCRIPT_PREFIX: &str = "pst_";
+
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct Grant {
+    pub id: String,
+    pub user_id: String,
+    pub email: String,
+    /// `None` for a script's token.
+    pub client_id: Option<String>,
+    pub name: String,
+    #[sqlx(try_from = "String")]
+    pub scope: Class,
+    /// The one upstream whose endpoint the grant is for, if it is not for `/mcp`.
+    pub upstream: Option<String>,
+    /// How many refresh tokens have been replaced.
+    pub generation: i64,
+    pub created_at: Time,
+    pub refreshed_at: Time,
+    pub expires_at: Time,
+}
+
+impl Grant {
+    pub fn new(user: User, name: String, scope: Class, now: Time) -> Grant {
+        Grant {
+            id: secret::new_id(),
+            user_id: user.id,
+            email: user.email,
+            client_id: None,
+            name,
+            scope,
+            upstream: None,
+            generation: 0,
+            created_at: now,
+            refreshed_at: now,
+            expires_at: now,
+        }
+    }
+
+    pub fn event(&self, now: Time, name: &str, by: Option<&str>, reason: Option<&str>) -> Record {
+        let mut detail = json!({
+            "grant": self.id, "user": self.email, "client_id": self.client_id, "scope": self.scope, "upstream": self.upstream,
+        });
+        if let Some(reason) = reason {
+            detail["reason"] = reason.into();
+        }
+        Record::event(now, name, by, detail).through(&self.name)
+    }
+
+    pub(super) async fn insert(&self, tx: &mut Tx, token: Option<&TokenHash>) -> db::Result<()> {
+        sql("INSERT INTO grants (id, user_id, client_id, token_hash, name, scope, upstream, generation,
+                 created_at, refreshed_at, expires_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $8, $9)")
+        .bind(&self.id)
+        .bind(&self.user_id)
+        .bind(&self.client_id)
+        .bind(token)
+        .bind(&self.name)
+        .bind(self.scope.as_str())
+        .bind(&self.upstream)
+        .bind(self.created_at)
+        .bind(self.expires_at)
+        .run(tx)
+        .await?;
+        Ok(())
+    }
+}
+
+/// Grants that are neither revoked nor expired at `now`, which is `$1`.
+fn live<'a>(condition: &'static str, now: Time) -> Query<'a> {
+    let text = format!(
+        "SELECT grants.id, user_id, email, client_id, name, scope, upstream, generation,
+             grants.created_at, refreshed_at, expires_at
+         FROM grants JOIN users ON users.id = user_id
+         WHERE revoked_at IS NULL AND expires_at > $1 AND {condition} ORDER BY grants.created_at"
+    );
+    sql(AssertSqlSafe(text)).bind(now)
+}
+
+/// A live grant whose owner is not disabled.
+pub async fn usable(db: &Db, id: &str, now: Time) -> db::Result<Option<Grant>> {
+    live("grants.id = $2 AND disabled_at IS NULL", now).bind(id).optional(db).await
+}
+
+pub(super) async fn usable_by_token(db: &Db, token: &Token, now: Time) -> db::Result<Option<Grant>> {
+    live("token_hash = $2 AND disabled_at IS NULL", now).bind(&token.hash()).optional(db).await
+}
+
+pub async fn find(db: &Db, id: &str, now: Time) -> db::Result<Option<Grant>> {
+    live("grants.id = $2", now).bind(id).optional(db).await
+}
+
+pub async fn find_by_token(db: &Db, token: &Token, now: Time) -> db::Result<Option<Grant>> {
+    live("token_hash = $2", now).bind(&token.hash()).optional(db).await
+}
+
+pub async fn of_user(db: &Db, user: &User, now: Time) -> db::Result<Vec<Grant>> {
+    live("user_id = $2", now).bind(&user.id).all(db).await
+}
+
+pub async fn of_scripts(db: &Db, now: Time) -> db::Result<Vec<Grant>> {
+    live("client_id IS NULL", now).all(db).await
+}
+
+/// Returns how many there were.
+pub async fn revoke_editors(tx: &mut Tx, user: &User, now: Time) -> db::Result<u64> {
+    Area::Identity.bump(tx).await?;
+    let revoke =
+        sql("UPDATE grants SET revoked_at = $2 WHERE user_id = $1 AND client_id IS NOT NULL AND revoked_at IS NULL");
+    revoke.bind(&user.id).bind(now).run(tx).await
+}
+
+impl Identity {
+    pub async fn create_script_token(&self, tx: &mut Tx, grant: &mut Grant) -> db::Result<Token> {
+        let token = Token::generate(SCRIPT_PREFIX);
+        grant.expires_at = grant.created_at + self.lifetimes.script_token.0;
+        grant.insert(tx, Some(&token.hash())).await?;
+        Ok(token)
+    }
+
+    /// Ends the grant and every token of it.
+    pub async fn revoke(&self, grant: &Grant, by: Option<&str>, reason: &str, now: Time) -> db::Result<()> {
+        let mut tx = self.db.begin().await?;
+        Area::Identity.bump(&mut tx).await?;
+        let revoke =
+            sql("UPDATE grants SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL").bind(&grant.id).bind(now);
+        if revoke.run(&mut tx).await? == 1 {
+            self.audit.commit_with(tx, grant.event(now, "grant.revoked", by, Some(reason))).await?;
+        } else {
+            drop(tx);
+        }
+        self.sync().await
+    }
+}

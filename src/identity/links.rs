@@ -1,0 +1,38 @@
+//! One-time links: an invitation to set a password, or the link that creates the first admin.
+
+use super::{User, users};
+use crate::clock::Time;
+use crate::db::{self, Db, Tx, sql};
+use crate::secret::Token;
+
+/// Without a user, the link is for the first admin.
+pub async fn create(tx: &mut Tx, user: Option<&User>, expires: Time) -> db::Result<Token> {
+    let token = Token::generate("");
+    sql("INSERT INTO links (hash, user_id, expires_at) VALUES ($1, $2, $3)")
+        .bind(&token.hash())
+        .bind(user.map(|user| user.id.as_str()))
+        .bind(expires)
+        .run(tx)
+        .await?;
+    Ok(token)
+}
+
+pub async fn invited(db: &Db, token: &Token, now: Time) -> db::Result<Option<User>> {
+    sql("SELECT id, email FROM links JOIN users ON id = user_id WHERE hash = $1 AND expires_at > $2 AND disabled_at IS NULL")
+        .bind(&token.hash())
+        .bind(now)
+        .optional(db)
+        .await
+}
+
+pub async fn is_open_setup(db: &Db, token: &Token, now: Time) -> db::Result<bool> {
+    let hash = token.hash();
+    let link =
+        sql("SELECT hash FROM links WHERE hash = $1 AND user_id IS NULL AND expires_at > $2").bind(&hash).bind(now);
+    Ok(link.optional::<(String,)>(db).await?.is_some() && !users::has_admin(db).await?)
+}
+
+/// False if someone else got there first.
+pub async fn spend(tx: &mut Tx, token: &Token) -> db::Result<bool> {
+    Ok(sql("DELETE FROM links WHERE hash = $1").bind(&token.hash()).run(tx).await? == 1)
+}

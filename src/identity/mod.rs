@@ -1,0 +1,73 @@
+//! Who someone is: people, their browser sessions, and the grants that their editors and scripts hold.
+
+mod access;
+mod bearer;
+pub mod grants;
+pub mod links;
+pub mod password;
+mod refresh;
+pub mod sessions;
+pub mod users;
+
+use std::time::Duration;
+
+pub use bearer::Caller;
+pub use sessions::SignInError;
+pub use users::User;
+
+use crate::audit::Audit;
+use crate::clock::Time;
+use crate::config::{Config, Lifetimes};
+use crate::db::{self, Area, Db, Snapshot, sql};
+use crate::quota::Throttle;
+use crate::secret::{Keys, Signer};
+
+pub struct Identity {
+    db: Db,
+    audit: Audit,
+    signer: Signer,
+    lifetimes: Lifetimes,
+    refresh_grace: Duration,
+    access_tokens: access::AccessTokens,
+    callers: Snapshot<bearer::Callers>,
+    failures_by_account: Throttle,
+    failures_by_address: Throttle,
+}
+
+impl Identity {
+    pub async fn load(config: &Config, db: Db, audit: Audit, keys: &Keys) -> anyhow::Result<Identity> {
+        let identity = Identity {
+            db,
+            audit,
+            signer: keys.signer.clone(),
+            lifetimes: config.lifetimes.clone(),
+            refresh_grace: config.refresh_grace.0,
+            access_tokens: access::AccessTokens::new(config.public_url(), keys)?,
+            callers: Snapshot::new(Area::Identity, bearer::no_callers()),
+            failures_by_account: Throttle::new(&config.limits.sign_in_failures_per_account),
+            failures_by_address: Throttle::new(&config.limits.sign_in_failures_per_address),
+        };
+        identity.sync().await?;
+        Ok(identity)
+    }
+
+    /// Forgets every checked token if anyone's access has changed.
+    pub async fn sync(&self) -> db::Result<()> {
+        self.callers.sync(&self.db, async { Ok(bearer::no_callers()) }).await
+    }
+
+    pub fn jwks(&self) -> &jsonwebtoken::jwk::JwkSet {
+        &self.access_tokens.jwks
+    }
+}
+
+pub async fn sweep(tx: &mut db::Tx, before: Time) -> db::Result<()> {
+    for statement in [
+        "DELETE FROM sessions WHERE expires_at < $1",
+        "DELETE FROM links WHERE expires_at < $1",
+        "DELETE FROM grants WHERE expires_at < $1",
+    ] {
+        sql(statement).bind(before).run(tx).await?;
+    }
+    Ok(())
+}

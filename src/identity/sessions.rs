@@ -1,0 +1,110 @@
+//! Signing a browser in and out.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use secrecy::SecretString;
+use serde_json::json;
+
+use super::{Identity, User, password, users};
+use crate::audit::Record;
+use crate::clock::Time;
+use crate::db::{self, Tx, sql};
+use crate::quota::Throttle;
+use crate::secret::Token;
+
+#[derive(Debug)]
+pub enum SignInError {
+    Wrong,
+    Throttled(Duration),
+    Db(db::Error),
+}
+
+impl From<db::Error> for SignInError {
+    fn from(error: db::Error) -> SignInError {
+        SignInError::Db(error)
+    }
+}
+
+impl Identity {
+    pub async fn sign_in(
+        &self,
+        email: &str,
+        password: SecretString,
+        from: IpAddr,
+        now: Time,
+    ) -> Result<Token, SignInError> {
+        let (email, address) = (users::normalize(email), Throttle::key_of(from));
+        // Charged before the check and given back after, so parallel guesses all count.
+        self.failures_by_address.take(&address, now).map_err(SignInError::Throttled)?;
+        self.failures_by_account.take(&email, now).map_err(|wait| {
+            self.failures_by_address.give_back(&address);
+            SignInError::Throttled(wait)
+        })?;
+        let signed_in = self.check_password(&email, password, from, now).await;
+        if !matches!(signed_in, Err(SignInError::Wrong)) {
+            self.failures_by_address.give_back(&address);
+            self.failures_by_account.give_back(&email);
+        }
+        signed_in
+    }
+
+    async fn check_password(
+        &self,
+        email: &str,
+        password: SecretString,
+        from: IpAddr,
+        now: Time,
+    ) -> Result<Token, SignInError> {
+        let account = sql("SELECT id, password_hash FROM users WHERE email = $1 AND disabled_at IS NULL").bind(email);
+        let (id, hash): (Option<String>, Option<String>) = account.optional(&self.db).await?.unwrap_or_default();
+        let detail = json!({ "address": from });
+        let right = password::verify(password, hash.clone()).await;
+        let Some(id) = id.clone().filter(|_| right) else {
+            // An unknown name is not recorded: people do type their password into that field.
+            let _ = self.audit.commit(Record::event(now, "sign_in.failed", id.map(|_| email), detail)).await;
+            return Err(SignInError::Wrong);
+        };
+        let mut tx = self.db.begin().await?;
+        // A reset that landed while the hash was being checked wins.
+        let unchanged =
+            sql("UPDATE users SET password_hash = $2 WHERE id = $1 AND password_hash = $2").bind(&id).bind(&hash);
+        if unchanged.run(&mut tx).await? == 0 {
+            return Err(SignInError::Wrong);
+        }
+        let session = self.start_session(&mut tx, &id, now).await?;
+        self.audit.commit_with(tx, Record::event(now, "sign_in", Some(email), detail)).await?;
+        Ok(session)
+    }
+
+    pub async fn start_session(&self, tx: &mut Tx, user_id: &str, now: Time) -> db::Result<Token> {
+        let token = Token::generate("");
+        sql("INSERT INTO sessions (hash, user_id, expires_at) VALUES ($1, $2, $3)")
+            .bind(&token.hash())
+            .bind(user_id)
+            .bind(now + self.lifetimes.browser_session.0)
+            .run(tx)
+            .await?;
+        Ok(token)
+    }
+
+    pub async fn session_user(&self, token: &Token, now: Time) -> db::Result<Option<User>> {
+        sql("SELECT id, email FROM sessions JOIN users ON id = user_id WHERE hash = $1 AND expires_at > $2 AND disabled_at IS NULL")
+            .bind(&token.hash())
+            .bind(now)
+            .optional(&self.db)
+            .await
+    }
+
+    pub async fn sign_out(&self, user: &User, token: &Token, now: Time) -> db::Result<()> {
+        let mut tx = self.db.begin().await?;
+        sql("DELETE FROM sessions WHERE hash = $1").bind(&token.hash()).run(&mut tx).await?;
+        self.audit.commit_with(tx, Record::event(now, "sign_out", Some(&user.email), json!({}))).await?;
+        Ok(())
+    }
+}
+
+pub(super) async fn end_all(tx: &mut Tx, user: &User) -> db::Result<()> {
+    sql("DELETE FROM sessions WHERE user_id = $1").bind(&user.id).run(tx).await?;
+    Ok(())
+}

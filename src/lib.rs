@@ -1,0 +1,34 @@
+//! Postern, an MCP gateway. The crate is the `postern` command; [`run`] is its only public item.
+//!
+//! Modules are listed by layer, and import only from their own layer or a lower one.
+
+// Doors
+mod cli;
+mod console;
+mod endpoint;
+mod oauth;
+
+// Work
+mod admin;
+mod gate;
+
+// Tools
+mod board;
+mod upstream;
+
+// Rules
+mod approval;
+mod audit;
+mod identity;
+mod policy;
+mod quota;
+
+// Ground
+mod clock;
+mod config;
+mod db;
+mod mcp;
+mod net;
+mod secret;
+
+pub use cli::run;

@@ -1,0 +1,265 @@
+//! Walks JSON text that serde has already validated.
+//!
+//! A parsed `Value` would round long numbers, reorder keys and refuse half a surrogate pair.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use serde::Deserializer;
+use serde::de::Visitor;
+use serde_json::value::RawValue;
+
+use crate::secret::sha256;
+
+/// Each holds its exact text, quotes included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Token<'a> {
+    Open(&'a str),
+    Close(&'a str),
+    Key(&'a str),
+    String(&'a str),
+    /// A number, `true`, `false` or `null`.
+    Literal(&'a str),
+}
+
+pub fn tokens(json: &str) -> impl Iterator<Item = Token<'_>> {
+    let mut rest = json;
+    std::iter::from_fn(move || {
+        rest = rest.trim_start_matches([' ', '\t', '\r', '\n', ',', ':']);
+        let first = *rest.as_bytes().first()?;
+        let length = match first {
+            b'{' | b'[' | b'}' | b']' => 1,
+            b'"' => string_length(rest.as_bytes())?,
+            _ => rest.find([' ', '\t', '\r', '\n', ',', '}', ']']).unwrap_or(rest.len()),
+        };
+        let text;
+        (text, rest) = rest.split_at_checked(length)?;
+        Some(match first {
+            b'{' | b'[' => Token::Open(text),
+            b'}' | b']' => Token::Close(text),
+            b'"' if rest.trim_ascii_start().starts_with(':') => Token::Key(text),
+            b'"' => Token::String(text),
+            _ => Token::Literal(text),
+        })
+    })
+}
+
+fn string_length(bytes: &[u8]) -> Option<usize> {
+    let mut at = 1;
+    loop {
+        at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)?;
+        if bytes.get(at) == Some(&b'"') {
+            return Some(at + 1);
+        }
+        at += 2;
+    }
+}
+
+/// What a JSON string stands for. Half a surrogate pair comes out as U+FFFD.
+pub fn unquote(json: &str) -> Option<Cow<'_, str>> {
+    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
+    if inner.contains('\\') {
+        Some(String::from_utf8_lossy(&exact_bytes(json)?).into_owned().into())
+    } else {
+        Some(inner.into())
+    }
+}
+
+/// Unlike [`unquote`], never gives two different strings the same result.
+fn exact_bytes(json: &str) -> Option<Vec<u8>> {
+    struct Bytes;
+
+    impl Visitor<'_> for Bytes {
+        type Value = Vec<u8>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a string")
+        }
+
+        fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Vec<u8>, E> {
+            Ok(bytes.to_vec())
+        }
+    }
+
+    serde_json::Deserializer::from_str(json).deserialize_bytes(Bytes).ok()
+}
+
+pub fn quote(text: &str) -> String {
+    serde_json::to_string(text).unwrap_or_default()
+}
+
+/// The text of each element, if `json` is an array.
+pub fn elements(json: &str) -> Option<Vec<&str>> {
+    Some(serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().map(RawValue::get).collect())
+}
+
+pub fn array(elements: impl IntoIterator<Item = impl Into<String>>) -> String {
+    format!("[{}]", elements.into_iter().map(Into::into).collect::<Vec<String>>().join(","))
+}
+
+/// Refuses a duplicate key, which two parsers could read differently, and deep nesting.
+pub fn check(json: &str, max_depth: u16) -> Result<(), String> {
+    let mut open: Vec<HashSet<Cow<'_, str>>> = Vec::new();
+    for token in tokens(json) {
+        match token {
+            Token::Open(_) if open.len() >= max_depth.into() => {
+                return Err(format!("the JSON is nested deeper than the limit of {max_depth}"));
+            }
+            Token::Open(_) => open.push(HashSet::new()),
+            Token::Close(_) => drop(open.pop()),
+            Token::Key(key) => {
+                if !open.last_mut().zip(unquote(key)).is_some_and(|(keys, key)| keys.insert(key)) {
+                    return Err(format!("the JSON has a duplicate key: {key:.80}"));
+                }
+            }
+            Token::String(_) | Token::Literal(_) => {}
+        }
+    }
+    Ok(())
+}
+
+/// A hash that ignores key order, spacing and escapes, and nothing else: `1.0` is not `1`.
+pub fn fingerprint(json: &str) -> String {
+    // The hashes of each open container's keys and values, under one for the whole text.
+    let mut open: Vec<Vec<[u8; 32]>> = vec![Vec::new()];
+    for token in tokens(json) {
+        let (kind, content) = match token {
+            Token::Open(_) => {
+                open.push(Vec::new());
+                continue;
+            }
+            Token::Close(bracket) => {
+                let mut parts = open.pop().unwrap_or_default();
+                if bracket == "}" {
+                    parts.as_chunks_mut::<2>().0.sort_unstable();
+                }
+                (bracket, parts.concat())
+            }
+            Token::Key(text) | Token::String(text) => ("\"", exact_bytes(text).unwrap_or_else(|| text.into())),
+            Token::Literal(text) => ("=", text.into()),
+        };
+        if let Some(parts) = open.last_mut() {
+            parts.push(sha256([kind.as_bytes(), &content].concat()));
+        }
+    }
+    hex::encode(open.concat().concat())
+}
+
+/// Writes tokens back out, with the commas and colons between them.
+#[derive(Default)]
+pub struct Writer {
+    text: String,
+    indented: bool,
+    depth: usize,
+    last: Last,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Last {
+    #[default]
+    Key,
+    Open,
+    Value,
+}
+
+impl Writer {
+    pub fn push(&mut self, token: Token<'_>) {
+        let (Token::Open(text) | Token::Close(text) | Token::Key(text) | Token::String(text) | Token::Literal(text)) =
+            token;
+        let closes = matches!(token, Token::Close(_));
+        self.depth = self.depth.saturating_sub(closes.into());
+        if self.last == Last::Value && !closes {
+            self.text.push(',');
+        }
+        if self.indented && self.last != Last::Key && !(closes && self.last == Last::Open) {
+            self.text.push('\n');
+            // Capped, or deep nesting would multiply the size.
+            self.text.extend(std::iter::repeat_n("  ", self.depth.min(12)));
+        }
+        self.text.push_str(text);
+        self.last = match token {
+            Token::Open(_) => {
+                self.depth += 1;
+                Last::Open
+            }
+            Token::Key(_) => {
+                self.text.push_str(if self.indented { ": " } else { ":" });
+                Last::Key
+            }
+            _ => Last::Value,
+        };
+    }
+
+    pub fn finish(self) -> String {
+        self.text
+    }
+}
+
+pub fn indent(json: &str) -> String {
+    let mut writer = Writer { indented: true, ..Writer::default() };
+    tokens(json).for_each(|token| writer.push(token));
+    writer.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use serde_json::Value;
+
+    use super::*;
+
+    fn values() -> impl Strategy<Value = Value> {
+        let text = r#"["\\:,{}\[\] a\n世😀]{0,6}"#;
+        let leaf = prop_oneof![
+            any::<bool>().prop_map(Value::from),
+            any::<i64>().prop_map(Value::from),
+            text.prop_map(Value::from)
+        ];
+        leaf.prop_recursive(4, 32, 4, move |inner| {
+            prop_oneof![
+                prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+                prop::collection::btree_map(text, inner, 0..4).prop_map(Value::from_iter),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn the_walk_agrees_with_serde(a in values(), b in values()) {
+            let (compact, spaced) = (a.to_string(), format!("{a:#}"));
+            prop_assert_eq!(indent(&compact), spaced.as_str());
+            prop_assert_eq!(check(&spaced, 8), Ok(()));
+            prop_assert_eq!(fingerprint(&compact), fingerprint(&spaced));
+            prop_assert_eq!(fingerprint(&compact) == fingerprint(&b.to_string()), a == b);
+        }
+
+        #[test]
+        fn text_that_is_not_json_causes_no_panic(text in r#"["\\:,{}\[\] 1u世]{0,24}"#) {
+            let _ = (check(&text, 4), fingerprint(&text), indent(&text), unquote(&text));
+        }
+    }
+
+    #[test]
+    fn a_duplicate_key_is_found_however_it_is_escaped() {
+        assert!(check(r#"[{"x":{"a":1,"\u0061" :2}}]"#, 8).unwrap_err().contains("duplicate"));
+        assert_eq!(check(r#"{"a":{"a":"a"},"b":[{"a":1},{"a":1e999}]}"#, 8), Ok(()));
+    }
+
+    #[test]
+    fn a_fingerprint_ignores_order_and_escapes_but_not_content() {
+        assert_eq!(fingerprint(r#"{"a":"é","b":[1]}"#), fingerprint(r#"{"b":[1],"a":"\u00e9"}"#));
+        for (a, b) in [
+            ("9007199254740995", "9007199254740996"),
+            ("[1,2]", "[2,1]"),
+            ("1", "\"1\""),
+            (r#"{"a":"b"}"#, r#"["a","b"]"#),
+            (r#"{"a":"b"}"#, r#"{"b":"a"}"#),
+            (r#""\ud800""#, r#""\ud801""#),
+        ] {
+            assert_ne!(fingerprint(a), fingerprint(b));
+        }
+    }
+}

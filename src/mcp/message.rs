@@ -1,0 +1,142 @@
+//! JSON-RPC envelopes. Ids, params, results and errors are JSON text.
+
+use std::borrow::Cow;
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::{Version, json};
+
+pub enum Message<'a> {
+    Request { id: &'a str, method: Cow<'a, str>, params: Option<&'a str> },
+    Notification { method: Cow<'a, str>, params: Option<&'a str> },
+    Response { id: Option<&'a str>, reply: Reply },
+}
+
+#[derive(Debug)]
+pub enum Reply {
+    Result(String),
+    Error(String),
+}
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    #[serde(borrow)]
+    jsonrpc: Option<&'a RawValue>,
+    #[serde(borrow, default, deserialize_with = "even_if_null")]
+    id: Option<&'a RawValue>,
+    #[serde(borrow)]
+    method: Option<&'a RawValue>,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
+}
+
+fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<&'de RawValue>, D::Error> {
+    <&RawValue>::deserialize(deserializer).map(Some)
+}
+
+impl<'a> Message<'a> {
+    pub fn parse(text: &'a str) -> Result<Message<'a>, RpcError> {
+        let invalid = |message: &str| match serde_json::from_str::<IgnoredAny>(text) {
+            Ok(_) => RpcError::invalid_request(message),
+            Err(error) => RpcError::parse(error),
+        };
+        // Serde would also fill a struct from an array.
+        if !text.trim_ascii_start().starts_with('{') {
+            return Err(invalid("a message must be a JSON object"));
+        }
+        let envelope: Envelope<'a> = serde_json::from_str(text).map_err(|error| invalid(&error.to_string()))?;
+        if envelope.jsonrpc.and_then(|version| json::unquote(version.get())).as_deref() != Some("2.0") {
+            return Err(invalid("`jsonrpc` must be \"2.0\""));
+        }
+        let (id, params) = (envelope.id.map(RawValue::get), envelope.params.map(RawValue::get));
+        let Some(method) = envelope.method else {
+            let reply = match (envelope.result, envelope.error) {
+                (Some(result), None) => Reply::Result(result.get().to_owned()),
+                (None, Some(error)) => Reply::Error(error.get().to_owned()),
+                _ => return Err(invalid("a message needs one of `method`, `result` and `error`")),
+            };
+            return Ok(Message::Response { id: id.filter(|id| *id != "null"), reply });
+        };
+        let method = json::unquote(method.get()).ok_or_else(|| invalid("`method` must be a string"))?;
+        match id {
+            None => Ok(Message::Notification { method, params }),
+            Some(id) if id.starts_with(|c: char| c == '"' || c == '-' || c.is_ascii_digit()) => {
+                Ok(Message::Request { id, method, params })
+            }
+            Some(_) => Err(invalid("`id` must be a string or a number")),
+        }
+    }
+}
+
+pub fn request(id: &str, method: &str, params: &str) -> String {
+    [r#"{"jsonrpc":"2.0","id":"#, id, r#","method":""#, method, r#"","params":"#, params, "}"].concat()
+}
+
+pub fn notification(method: &str, params: &str) -> String {
+    [r#"{"jsonrpc":"2.0","method":""#, method, r#"","params":"#, params, "}"].concat()
+}
+
+pub fn response(id: &str, reply: &Reply) -> String {
+    let (key, body) = match reply {
+        Reply::Result(result) => (r#","result":"#, result),
+        Reply::Error(error) => (r#","error":"#, error),
+    };
+    [r#"{"jsonrpc":"2.0","id":"#, id, key, body, "}"].concat()
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RpcError {
+    pub code: i64,
+    #[serde(default)]
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data: Option<Value>,
+}
+
+impl RpcError {
+    pub const METHOD_NOT_FOUND: i64 = -32601;
+    pub const INVALID_PARAMS: i64 = -32602;
+    pub const INTERNAL: i64 = -32603;
+
+    pub fn new(code: i64, message: impl Into<String>) -> RpcError {
+        RpcError { code, message: message.into(), data: None }
+    }
+
+    pub fn parse(cause: impl std::fmt::Display) -> RpcError {
+        RpcError::new(-32700, format!("the body is not JSON: {cause}"))
+    }
+
+    pub fn invalid_request(message: impl Into<String>) -> RpcError {
+        RpcError::new(-32600, message)
+    }
+
+    pub fn method_not_found(method: &str) -> RpcError {
+        RpcError::new(RpcError::METHOD_NOT_FOUND, format!("method not found: {method:.80}"))
+    }
+
+    pub fn invalid_params(message: impl Into<String>) -> RpcError {
+        RpcError::new(RpcError::INVALID_PARAMS, message)
+    }
+
+    pub fn header_mismatch(header: &str) -> RpcError {
+        RpcError::new(-32020, format!("the {header} header is missing, repeated or differs from the body"))
+    }
+
+    pub fn unsupported_version(requested: &str) -> RpcError {
+        let data = json!({ "supported": Version::SERVED.map(Version::as_str), "requested": requested });
+        RpcError { data: Some(data), ..RpcError::new(-32022, "unsupported protocol version") }
+    }
+}
+
+impl From<RpcError> for Reply {
+    fn from(error: RpcError) -> Reply {
+        Reply::Error(json!(error).to_string())
+    }
+}

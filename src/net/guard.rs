@@ -1,0 +1,105 @@
+//! A client for URLs that someone else chose. It reaches public addresses only.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use ipnet::IpNet;
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use url::{Host, Url};
+
+const REFUSED: &str = "its address is not public, and `[network]` does not open it";
+
+/// IANA's special-purpose ranges. For IPv6, all that lies outside 2000::/3 is covered too.
+#[rustfmt::skip]
+static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
+    [
+        "0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12",
+        "192.0.0.0/24", "192.0.2.0/24", "192.88.99.0/24", "192.168.0.0/16", "198.18.0.0/15",
+        "198.51.100.0/24", "203.0.113.0/24", "224.0.0.0/3",
+        "::/3", "4000::/2", "8000::/1", "2001::/23", "2001:db8::/32", "2002::/16", "3fff::/20",
+    ].iter().filter_map(|range| range.parse().ok()).collect()
+});
+
+pub struct Guarded {
+    client: reqwest::Client,
+    guard: Guard,
+}
+
+#[derive(Clone)]
+struct Guard {
+    opened: Arc<[IpNet]>,
+}
+
+impl Guarded {
+    pub fn new(opened: &[IpNet]) -> reqwest::Result<Guarded> {
+        let guard = Guard { opened: opened.into() };
+        // A proxy would resolve the name itself, out of the guard's sight.
+        let client = super::client().no_proxy().dns_resolver(guard.clone()).timeout(Duration::from_secs(10)).build()?;
+        Ok(Guarded { client, guard })
+    }
+
+    /// Redirects are not followed.
+    pub async fn get_json(&self, url: Url) -> Result<reqwest::Response, String> {
+        // A literal address never meets the resolver.
+        if literal_address(&url).is_some_and(|address| !self.guard.allows(address)) {
+            return Err(REFUSED.to_owned());
+        }
+        self.client.get(url).header(http::header::ACCEPT, "application/json").send().await.map_err(super::cause)
+    }
+}
+
+impl Guard {
+    fn allows(&self, address: IpAddr) -> bool {
+        let address = address.to_canonical();
+        let within = |ranges: &[IpNet]| ranges.iter().any(|range| range.contains(&address));
+        within(&self.opened) || !within(&NOT_PUBLIC)
+    }
+}
+
+/// Checks the very addresses that will be dialled, so a name cannot change its answer in between.
+impl Resolve for Guard {
+    fn resolve(&self, name: Name) -> Resolving {
+        let guard = self.clone();
+        Box::pin(async move {
+            let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
+            let allowed: Vec<SocketAddr> = found.filter(|address| guard.allows(address.ip())).collect();
+            if allowed.is_empty() {
+                return Err(REFUSED.into());
+            }
+            Ok(Box::new(allowed.into_iter()) as Addrs)
+        })
+    }
+}
+
+fn literal_address(url: &Url) -> Option<IpAddr> {
+    match url.host()? {
+        Host::Ipv4(address) => Some(address.into()),
+        Host::Ipv6(address) => Some(address.into()),
+        Host::Domain(_) => None,
+    }
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    url.host_str() == Some("localhost") || literal_address(url).is_some_and(|address| address.is_loopback())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_public_and_opened_addresses_are_allowed() {
+        let guard = Guard { opened: ["10.1.0.0/16".parse().unwrap()].into() };
+        let allows = |address: &str| guard.allows(address.parse().unwrap());
+        for address in ["1.2.3.4", "2a00::1", "10.1.2.3", "::ffff:10.1.2.3"] {
+            assert!(allows(address), "{address}");
+        }
+        let v4 = ["127.0.0.1", "0.0.0.0", "10.2.0.1", "169.254.0.1", "100.64.0.1", "255.255.255.255"];
+        let v6 = ["::1", "::", "::ffff:127.0.0.1", "fd00::1", "fe80::1", "64:ff9b::a00:1", "2002:a00:1::"];
+        for address in v4.into_iter().chain(v6) {
+            assert!(!allows(address), "{address}");
+        }
+        assert_eq!(NOT_PUBLIC.len(), 21, "a range failed to parse");
+    }
+}

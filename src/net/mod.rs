@@ -1,0 +1,25 @@
+//! HTTP plumbing that must be bounded: bodies that others send, and URLs that others name.
+
+mod body;
+mod guard;
+
+pub use body::{BodyError, SMALL_BODY, has_media_type, read_reply, read_request};
+pub use guard::{Guarded, is_loopback};
+
+pub fn client() -> reqwest::ClientBuilder {
+    reqwest::Client::builder()
+        .user_agent(concat!("postern/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(std::time::Duration::from_secs(10))
+        .redirect(reqwest::redirect::Policy::none())
+        .referer(false)
+}
+
+/// The root cause of a failed request, without its URL, which may hold a secret.
+pub fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let mut root: &dyn std::error::Error = &error;
+    while let Some(source) = root.source() {
+        root = source;
+    }
+    root.to_string()
+}

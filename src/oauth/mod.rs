@@ -1,0 +1,90 @@
+//! The OAuth 2.1 authorization server that editors see.
+
+mod authorize;
+mod clients;
+mod codes;
+mod document;
+mod error;
+mod metadata;
+mod params;
+mod redirect;
+mod register;
+mod resource;
+mod revoke;
+mod token;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::routing::{get, post};
+use tower_http::cors::{AllowHeaders, Any, CorsLayer};
+
+use crate::audit::Audit;
+use crate::clock::Time;
+use crate::config::Config;
+use crate::db::{self, Db, Tx, sql};
+use crate::identity::Identity;
+use crate::quota::Throttle;
+use crate::upstream::Upstreams;
+
+pub struct OAuth {
+    config: Arc<Config>,
+    base: String,
+    db: Db,
+    audit: Audit,
+    identity: Arc<Identity>,
+    upstreams: Arc<Upstreams>,
+    documents: document::Documents,
+    /// Registrations and fetches of client documents, by address.
+    new_clients: Throttle,
+}
+
+impl OAuth {
+    pub fn new(
+        config: Arc<Config>,
+        db: Db,
+        audit: Audit,
+        identity: Arc<Identity>,
+        upstreams: Arc<Upstreams>,
+    ) -> Arc<OAuth> {
+        Arc::new(OAuth {
+            base: config.public_url(),
+            documents: document::Documents::new(&config.network.clients),
+            new_clients: Throttle::new(&config.limits.registrations_per_address),
+            config,
+            db,
+            audit,
+            identity,
+            upstreams,
+        })
+    }
+
+    /// What clients call. No cookie counts here, so any origin may.
+    pub fn api(self: &Arc<Self>) -> Router {
+        let cors = CorsLayer::new().allow_origin(Any).allow_methods(Any).allow_headers(AllowHeaders::mirror_request());
+        Router::new()
+            .route("/.well-known/oauth-protected-resource", get(metadata::resource))
+            .route("/.well-known/oauth-protected-resource/{*path}", get(metadata::resource))
+            .route("/.well-known/oauth-authorization-server", get(metadata::server))
+            .route("/jwks", get(metadata::jwks))
+            .route("/register", post(register::register))
+            .route("/token", post(token::token))
+            .route("/revoke", post(revoke::revoke))
+            .layer(cors)
+            .with_state(self.clone())
+    }
+
+    /// What browsers open. The console wraps these with its sessions and CSRF check.
+    pub fn pages(self: &Arc<Self>) -> Router {
+        Router::new().route("/authorize", get(authorize::ask).post(authorize::decide)).with_state(self.clone())
+    }
+}
+
+pub async fn sweep(tx: &mut Tx, before: Time) -> db::Result<()> {
+    for statement in
+        ["DELETE FROM oauth_codes WHERE expires_at < $1", "DELETE FROM oauth_clients WHERE expires_at < $1"]
+    {
+        sql(statement).bind(before).run(tx).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! Who may call what: roles, their rules and their quotas.
+
+mod class;
+mod decide;
+mod file;
+
+use std::sync::Arc;
+
+pub use class::Class;
+pub use decide::{Answer, Authorized, Permit, Policy, Subject};
+pub use file::{ADMIN, Decision, PolicyFile};
+
+use crate::db::{self, Area, Db, Snapshot, Source, Tx, sql};
+
+/// The policy in force.
+pub struct Policies {
+    db: Db,
+    current: Snapshot<Policy>,
+}
+
+impl Policies {
+    pub async fn load(db: Db) -> db::Result<Policies> {
+        let policies = Policies { db, current: Snapshot::new(Area::Policy, Policy::default()) };
+        policies.sync().await?;
+        Ok(policies)
+    }
+
+    pub fn get(&self) -> Arc<Policy> {
+        self.current.get()
+    }
+
+    pub async fn sync(&self) -> db::Result<()> {
+        self.current.sync(&self.db, async { Ok(Policy::new(stored(&self.db).await?)) }).await
+    }
+}
+
+pub async fn stored<'a>(source: impl Into<Source<'a>>) -> db::Result<PolicyFile> {
+    let (document,): (String,) = sql("SELECT document FROM policy").one(source).await?;
+    serde_json::from_str(&document).map_err(db::corrupt)
+}
+
+pub async fn store(tx: &mut Tx, file: &PolicyFile) -> db::Result<()> {
+    sql("UPDATE policy SET document = $1").bind(&serde_json::json!(file).to_string()).run(tx).await?;
+    Area::Policy.bump(tx).await
+}

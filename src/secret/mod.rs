@@ -1,0 +1,51 @@
+//! Random values, hashes and the keys that Postern holds.
+
+mod cipher;
+mod keys;
+mod master;
+mod signer;
+mod token;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+
+pub use cipher::Cipher;
+pub use keys::Keys;
+pub use signer::Signer;
+pub use token::{Token, TokenHash};
+
+#[expect(clippy::expect_used, reason = "nothing is safe to do without randomness")]
+fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    aws_lc_rs::rand::fill(&mut bytes).expect("the system's random source failed");
+    bytes
+}
+
+/// An identifier that is unique but not secret.
+pub fn new_id() -> String {
+    hex::encode(random::<12>())
+}
+
+pub fn sha256(bytes: impl AsRef<[u8]>) -> [u8; 32] {
+    let mut hash = [0; 32];
+    hash.copy_from_slice(digest(&SHA256, bytes.as_ref()).as_ref());
+    hash
+}
+
+pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(sha256(bytes))
+}
+
+/// Compares in constant time.
+pub fn same(a: &str, b: &str) -> bool {
+    aws_lc_rs::constant_time::verify_slices_are_equal(a.as_bytes(), b.as_bytes()).is_ok()
+}
+
+pub fn encode(bytes: impl AsRef<[u8]>) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(bytes)
+}
+
+fn decode(text: &str) -> Option<Vec<u8>> {
+    BASE64_URL_SAFE_NO_PAD.decode(text).ok()
+}

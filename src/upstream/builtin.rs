@@ -1,0 +1,49 @@
+//! Runs one call on a built-in rmcp server, in this process.
+
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, ErrorCode, JsonRpcMessage, RequestId,
+};
+use rmcp::service::serve_directly;
+use rmcp::transport::OneshotTransport;
+use rmcp::{RoleServer, ServerHandler};
+use serde_json::json;
+
+use super::{Answer, Failure, Tool};
+use crate::board::Author;
+use crate::identity::Caller;
+use crate::mcp::{RpcError, ToolCall, ToolResult};
+
+pub async fn call(
+    server: impl ServerHandler,
+    tool: &Tool,
+    caller: &Caller,
+    call: &ToolCall,
+) -> Result<Answer, Failure> {
+    let params = match serde_json::from_str(call.arguments()) {
+        Ok(arguments) => CallToolRequestParams::new(tool.own_name.clone()).with_arguments(arguments),
+        Err(error) => {
+            return Ok(Answer::Error(
+                json!(RpcError::invalid_params(format!("unreadable arguments: {error}"))).to_string(),
+            ));
+        }
+    };
+    let mut request = CallToolRequest::new(params);
+    request.extensions.insert(Author(caller.email.clone()));
+    let message = ClientJsonRpcMessage::request(ClientRequest::CallToolRequest(request), RequestId::Number(0));
+
+    let (transport, mut replies) = OneshotTransport::<RoleServer>::new(message);
+    let _running = serve_directly(server, transport, None);
+    let stopped = || Failure::MayHaveRun("it stopped without an answer".into());
+    loop {
+        match replies.recv().await.ok_or_else(stopped)? {
+            JsonRpcMessage::Response(response) => {
+                return ToolResult::parse(json!(response.result).to_string()).map(Answer::Result).ok_or_else(stopped);
+            }
+            JsonRpcMessage::Error(reply) if reply.error.code == ErrorCode::INTERNAL_ERROR => {
+                return Err(Failure::Database);
+            }
+            JsonRpcMessage::Error(reply) => return Ok(Answer::Error(json!(reply.error).to_string())),
+            JsonRpcMessage::Request(_) | JsonRpcMessage::Notification(_) => {}
+        }
+    }
+}

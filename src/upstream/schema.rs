@@ -1,0 +1,145 @@
+//! Rewrites a JSON Schema into an equivalent 2020-12 form, without touching its numbers or order.
+//!
+//! Some clients drop every tool when one declares an older dialect or has `true` as a property.
+
+use crate::mcp::{Object, json};
+
+const HOLDS_ONE: [&str; 12] = [
+    "items",
+    "additionalItems",
+    "additionalProperties",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+    "contains",
+    "propertyNames",
+    "not",
+    "if",
+    "then",
+    "else",
+    "contentSchema",
+];
+const HOLDS_LIST: [&str; 4] = ["allOf", "anyOf", "oneOf", "prefixItems"];
+const HOLDS_MAP: [&str; 5] = ["properties", "patternProperties", "definitions", "$defs", "dependentSchemas"];
+/// Before 2019-09 all else beside a `$ref` was ignored. Of that, these assert nothing.
+const HARMLESS_BESIDE_REF: [&str; 8] =
+    ["$ref", "title", "description", "default", "examples", "$comment", "definitions", "$defs"];
+
+/// The caller has bounded the depth.
+pub fn modernize(schema: &str) -> String {
+    let dialect = Object::parse(schema).and_then(|root| Some(root.text("$schema")?.into_owned()));
+    let is_old = dialect.is_some_and(|dialect| dialect.contains("json-schema.org/draft-0"));
+    convert(&spelled_out(schema), is_old)
+}
+
+fn spelled_out(schema: &str) -> String {
+    match schema {
+        "true" => "{}".into(),
+        "false" => r#"{"not":{}}"#.into(),
+        _ => schema.into(),
+    }
+}
+
+fn convert(text: &str, is_old: bool) -> String {
+    let Some(mut schema) = Object::parse(text) else {
+        return text.into();
+    };
+    if is_old && schema.get("$ref").is_some() {
+        let ignored = schema.iter().filter(|(key, _)| !HARMLESS_BESIDE_REF.contains(key));
+        let ignored: Vec<_> = ignored.map(|(key, _)| (key, None)).collect();
+        schema = Object::parse(&schema.with(&ignored)).unwrap_or_default();
+    }
+    rename_keywords(&mut schema, is_old);
+    for (key, value) in schema.iter_mut() {
+        if HOLDS_ONE.contains(&key) {
+            *value = convert(value, is_old);
+        } else if HOLDS_LIST.contains(&key)
+            && let Some(list) = json::elements(value)
+        {
+            *value = json::array(list.into_iter().map(|item| convert(item, is_old)));
+        } else if HOLDS_MAP.contains(&key)
+            && let Some(mut map) = Object::parse(value)
+        {
+            map.iter_mut().for_each(|(_, item)| *item = convert(&spelled_out(item), is_old));
+            *value = map.to_json();
+        }
+    }
+    schema.to_json()
+}
+
+/// Old spellings that cannot mean anything else are converted whatever dialect is declared.
+fn rename_keywords(schema: &mut Object, is_old: bool) {
+    if schema.text("$schema").is_some_and(|dialect| is_old || dialect.contains("/draft/2019-09/")) {
+        schema.remove("$schema");
+    }
+    if let Some(tuple) = schema.get("items").filter(|items| items.starts_with('[')).map(str::to_owned) {
+        schema.remove("items");
+        schema.set("prefixItems", tuple);
+        if let Some(rest) = schema.remove("additionalItems") {
+            schema.set("items", rest);
+        }
+    }
+    for (exclusive, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
+        if matches!(schema.get(exclusive), Some("true" | "false"))
+            && schema.remove(exclusive).as_deref() == Some("true")
+            && let Some(number) = schema.remove(bound)
+        {
+            schema.set(exclusive, number);
+        }
+    }
+    if let Some(target) = schema.text("$ref").map(|target| repointed(&target)) {
+        schema.set("$ref", json::quote(&target));
+    }
+    if !is_old {
+        return;
+    }
+    if let Some(anchor) = schema.text("$id").and_then(|id| id.strip_prefix('#').map(json::quote)) {
+        schema.remove("$id");
+        // An id that is a JSON pointer named nothing that the pointer does not name already.
+        if !anchor.contains('/') && anchor != "\"\"" {
+            schema.set("$anchor", anchor);
+        }
+    }
+    for (name, dependency) in
+        schema.remove("dependencies").and_then(|all| Object::parse(&all)).unwrap_or_default().iter()
+    {
+        let key = if dependency.starts_with('[') { "dependentRequired" } else { "dependentSchemas" };
+        schema.set(key, schema.object(key).unwrap_or_default().with(&[(name, Some(dependency))]));
+    }
+}
+
+/// A pointer into a tuple follows it to `prefixItems`.
+fn repointed(target: &str) -> String {
+    let steps: Vec<&str> = target.split('/').collect();
+    let renamed = steps.iter().enumerate().map(|(index, step)| {
+        let into_tuple = steps.get(index + 1).is_some_and(|next| next.parse::<u32>().is_ok());
+        if *step == "items" && into_tuple && target.starts_with('#') { "prefixItems" } else { step }
+    });
+    renamed.collect::<Vec<_>>().join("/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn draft_07_keywords_become_their_equivalents() {
+        let old = r##"{"$schema":"http://json-schema.org/draft-07/schema#","properties":{
+            "pair":{"items":[{"type":"string"}],"additionalItems":false},
+            "first":{"$ref":"#/properties/pair/items/0","minLength":3,"title":"First"},
+            "items":true,"n":{"minimum":9007199254740995,"exclusiveMinimum":true}},
+            "dependencies":{"n":["pair"],"pair":{"properties":{"x":false}}}}"##;
+        let new = concat!(
+            r#"{"properties":{"pair":{"prefixItems":[{"type":"string"}],"items":false},"#,
+            r##""first":{"$ref":"#/properties/pair/prefixItems/0","title":"First"},"##,
+            r#""items":{},"n":{"exclusiveMinimum":9007199254740995}},"#,
+            r#""dependentRequired":{"n":["pair"]},"dependentSchemas":{"pair":{"properties":{"x":{"not":{}}}}}}"#,
+        );
+        assert_eq!(modernize(old), new);
+    }
+
+    #[test]
+    fn a_current_schema_and_data_that_looks_like_one_are_left_alone() {
+        let schema = r##"{"$schema":"https://json-schema.org/draft/2020-12/schema","z":1,"properties":{"a":{"$ref":"#/$defs/a","minLength":1,"default":{"items":[true]}}},"additionalProperties":false}"##;
+        assert_eq!(modernize(schema), schema);
+    }
+}
