@@ -36,7 +36,7 @@ struct DeleteTask {
 
 #[derive(Serialize, JsonSchema)]
 struct Tasks {
-    count: u32,
+    count: i64,
     tasks: Vec<Card>,
 }
 
@@ -68,7 +68,7 @@ impl Board {
             })
         };
         let tasks = cards::list(&self.db, column.map(known).transpose()?).await?;
-        Ok(Json(Tasks { count: tasks.len().try_into().unwrap_or(u32::MAX), tasks }))
+        Ok(Json(Tasks { count: tasks.len().try_into().unwrap_or(i64::MAX), tasks }))
     }
 
     #[tool(

@@ -1,0 +1,148 @@
+//! The real binary, in a folder of its own.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, Command};
+
+use super::database::Database;
+use super::{Browser, Editor, Era};
+
+pub const PASSWORD: &str = "a long enough password";
+
+pub struct Gateway {
+    /// `http://127.0.0.1:PORT`, where it really listens.
+    pub url: String,
+    /// As printed, while there was no admin.
+    pub setup_link: Option<String>,
+    server: Option<Child>,
+    pub database: Database,
+    folder: TempDir,
+}
+
+pub struct Ran {
+    pub success: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Gateway {
+    /// `settings` is the whole of `postern.toml`.
+    pub async fn start(settings: &str) -> Gateway {
+        let mut gateway = Gateway::stopped(settings).await;
+        gateway.serve().await;
+        gateway
+    }
+
+    pub async fn stopped(settings: &str) -> Gateway {
+        let folder = TempDir::new().unwrap();
+        let database = Database::create(folder.path()).await;
+        let gateway = Gateway { url: "http://127.0.0.1:0".into(), setup_link: None, server: None, database, folder };
+        gateway.write("postern.toml", settings);
+        gateway
+    }
+
+    /// On a free port the first time, and on the same one after that.
+    pub async fn serve(&mut self) {
+        let log = File::options().create(true).append(true).open(self.path("server.log")).unwrap();
+        let mut server = self.command(&["serve"]).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
+        self.setup_link = None;
+        loop {
+            let line = lines.next_line().await.unwrap().unwrap_or_else(|| panic!("did not start: {}", self.log()));
+            if let Some(address) = line.strip_prefix("Postern is listening on ") {
+                self.url = format!("http://{address}");
+            } else if line.contains("/setup/") {
+                self.setup_link = Some(line.trim().to_owned());
+                break;
+            } else if line.starts_with("Sign in at ") {
+                break;
+            }
+        }
+        self.server = Some(server);
+    }
+
+    /// `kill -9`.
+    pub async fn kill(&mut self) {
+        self.server.take().unwrap().kill().await.unwrap();
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_postern"));
+        command.args(args).current_dir(&self.folder).env_clear().kill_on_drop(true);
+        command.env("POSTERN_LISTEN", self.url.trim_start_matches("http://"));
+        command.envs(self.database.url().map(|url| ("POSTERN_DATABASE_URL", url)));
+        command
+    }
+
+    pub async fn try_run(&self, args: &[&str], stdin: &str) -> Ran {
+        let mut command = self.command(args);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let _ = child.stdin.take().unwrap().write_all(stdin.as_bytes()).await;
+        let output = child.wait_with_output().await.unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Ran { success: output.status.success(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    /// Runs a command that must succeed, and gives what it printed.
+    pub async fn run(&self, args: &[&str]) -> String {
+        let ran = self.try_run(args, "").await;
+        assert!(ran.success, "postern {args:?}: {}", ran.stderr);
+        ran.stdout.trim_end().to_owned()
+    }
+
+    pub async fn add_user(&self, email: &str, role: &str) {
+        let ran = self.try_run(&["user", "add", email, "--role", role, "--password-stdin"], PASSWORD).await;
+        assert!(ran.success, "{}", ran.stderr);
+    }
+
+    /// Adds a person, and gives a modern client that holds a script token of theirs.
+    pub async fn editor(&self, email: &str, role: &str) -> Editor {
+        self.add_user(email, role).await;
+        self.editor_with(&self.run(&["token", "create", email]).await)
+    }
+
+    pub fn editor_with(&self, token: &str) -> Editor {
+        Editor::new(format!("{}/mcp", self.url), token, Era::Modern)
+    }
+
+    /// Signed in as a person who has been added.
+    pub async fn browser(&self, email: &str) -> Browser {
+        let mut browser = Browser::new(&self.url);
+        let page = browser.get("/sign-in").await;
+        let home = browser.submit(&page, "/sign-in", &[("email", email), ("password", PASSWORD)]).await;
+        assert_eq!((home.status, home.url.path()), (200, "/"), "{}", home.html);
+        browser
+    }
+
+    /// A running server takes up to a second to follow; a stopped one starts with it.
+    pub async fn apply_policy(&self, policy: &str) {
+        self.write("policy.toml", policy);
+        self.run(&["policy", "apply", "policy.toml"]).await;
+    }
+
+    pub async fn audit(&self) -> Vec<Value> {
+        self.run(&["audit", "export"]).await.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// The audit's lines for one tool.
+    pub async fn calls(&self, tool: &str) -> Vec<Value> {
+        self.audit().await.into_iter().filter(|line| line["tool"] == tool).collect()
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.path("server.log")).unwrap()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        fs::write(self.path(name), text).unwrap();
+    }
+}

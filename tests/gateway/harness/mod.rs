@@ -1,0 +1,30 @@
+//! A gateway, an editor, a browser and an upstream, for tests to put together.
+
+mod browser;
+mod database;
+mod editor;
+mod gateway;
+mod upstream;
+
+use std::time::Duration;
+
+pub use browser::*;
+pub use editor::*;
+pub use gateway::*;
+pub use upstream::*;
+
+/// A client that follows no redirect and keeps no connection, so it outlives a restart.
+pub fn http() -> reqwest::Client {
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).pool_max_idle_per_host(0);
+    client.redirect(reqwest::redirect::Policy::none()).timeout(Duration::from_secs(90)).build().unwrap()
+}
+
+/// Polls until `holds`. The limit only ends a test that would otherwise hang.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let poll = async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), poll).await.unwrap_or_else(|_| panic!("never happened: {what}"));
+}

@@ -1,0 +1,19 @@
+//! Tests that use the real binary as its users do, each on a database of its own.
+//!
+//! They run on SQLite, or on the PostgreSQL server that `TEST_DATABASE_URL` names.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "this is how a test fails")]
+
+mod harness;
+
+mod approval;
+mod audit;
+mod board;
+mod cli;
+mod endpoint;
+mod oauth;
+mod pages;
+mod policy;
+mod promises;
+mod quota;
+mod upstream;
