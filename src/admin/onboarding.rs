@@ -52,7 +52,9 @@ impl Admin {
         now: Time,
     ) -> Result<Token> {
         let password = PasswordHash::new(password).await.map_err(refused)?;
-        self.welcome(self.db.begin().await?, link, user, &password, "user.password_set", now).await
+        // Takes the lock that a reset takes first, so that the two cannot deadlock.
+        let (tx, _) = self.begin_access_change().await?;
+        self.welcome(tx, link, user, &password, "user.password_set", now).await
     }
 
     async fn welcome(

@@ -38,6 +38,7 @@ pub struct Approval {
 pub struct StoredCall {
     pub definition: String,
     pub arguments: String,
+    pub extras: String,
 }
 
 impl TryFrom<String> for State {
@@ -92,11 +93,12 @@ impl Approvals {
     pub async fn stored_call(&self, approval: &Approval) -> db::Result<StoredCall> {
         let row = sql("SELECT definition, sealed_arguments FROM approvals WHERE id = $1").bind(&approval.id);
         let (definition, sealed): (String, String) = row.one(&self.db).await?;
-        let arguments = self
+        let opened = self
             .cipher
             .open(&approval.id, &sealed)
             .ok_or_else(|| db::corrupt("an approval's arguments were altered"))?;
-        Ok(StoredCall { definition, arguments: String::from_utf8(arguments).map_err(db::corrupt)? })
+        let (extras, arguments) = str::from_utf8(&opened).map_err(db::corrupt)?.split_once('\0').unwrap_or_default();
+        Ok(StoredCall { definition, arguments: arguments.into(), extras: extras.into() })
     }
 }
 

@@ -20,6 +20,8 @@ use crate::secret::{self, Cipher};
 const TIME_TO_DECIDE: Duration = Duration::from_secs(15 * 60);
 const TIME_TO_RUN: Duration = Duration::from_secs(15 * 60);
 const DENIAL_LASTS: Duration = Duration::from_secs(5 * 60);
+/// Asking costs no quota, so the room that one user's unused approvals take is bounded.
+const MOST_BYTES: i64 = 128 << 20;
 
 pub struct Approvals {
     db: Db,
@@ -35,6 +37,8 @@ pub struct Request<'a> {
     pub class: Class,
     pub definition: &'a str,
     pub arguments: &'a str,
+    /// The call's other params. Clients vary them, so they are stored and shown but not compared.
+    pub extras: String,
     pub reason: String,
 }
 
@@ -44,7 +48,9 @@ pub struct Spent(());
 impl Request<'_> {
     /// Equal for two requests only when they are the same call by the same grant.
     pub fn fingerprint(&self) -> String {
-        let (definition, arguments) = (json::fingerprint(self.definition), json::fingerprint(self.arguments));
+        let (definition, arguments) = json::without_stalling(self.arguments, || {
+            (json::fingerprint(self.definition), json::fingerprint(self.arguments))
+        });
         secret::sha256_hex([&self.caller.grant_id, self.tool, &definition, &arguments].join("\n"))
     }
 }
@@ -54,21 +60,24 @@ impl Approvals {
         Approvals { db, audit, cipher, decided: Notify::new() }
     }
 
-    /// The approval that stands for this call, or a new one. `None` if `limit` are pending already.
+    /// The approval that stands for this call, or a new one. `None` if the user has too many.
     pub async fn find_or_create(&self, request: &Request<'_>, limit: u32, now: Time) -> db::Result<Option<Approval>> {
         let (caller, fingerprint) = (request.caller, request.fingerprint());
         if let Some(standing) = lookup::standing(&self.db, &fingerprint, now).await? {
             return Ok(Some(standing));
         }
         let id = secret::new_id();
-        let sealed = self.cipher.seal(&id, request.arguments.as_bytes());
+        let sealed = self.cipher.seal(&id, [&request.extras, "\0", request.arguments].concat().as_bytes());
 
         let mut tx = self.db.begin().await?;
         tx.lock("approvals").await?;
         if let Some(standing) = lookup::standing(&mut tx, &fingerprint, now).await? {
             return Ok(Some(standing));
         }
-        if lookup::pending(&mut tx, &caller.user_id, now).await?.len() >= limit as usize {
+        let unused = "SELECT CAST(COALESCE(SUM(octet_length(sealed_arguments)), 0) AS BIGINT)
+                      FROM approvals WHERE user_id = $1 AND state <> 'spent'";
+        let (bytes,): (i64,) = sql(unused).bind(&caller.user_id).one(&mut tx).await?;
+        if bytes > MOST_BYTES || lookup::pending(&mut tx, &caller.user_id, now).await?.len() >= limit as usize {
             return Ok(None);
         }
         let lapse = sql(

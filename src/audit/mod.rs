@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 
 pub use export::Format;
 pub use record::{CallRecord, Record};
-pub use redact::redact;
+pub use redact::{abridge, redact};
 pub use verify::Checkpoint;
 
 use crate::db::{self, Db, Tx};

@@ -13,6 +13,7 @@ const REDACTED: &str = "[redacted]";
 const VALUE_LIMIT: usize = 8 << 10;
 /// Many values that each fit must not add up to a record that fills the disk.
 const RECORD_LIMIT: usize = 64 << 10;
+const REFUSAL_LIMIT: usize = 2 << 10;
 
 const SECRET_ENDINGS: [&str; 21] = [
     "password",
@@ -47,7 +48,7 @@ static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
         r"(\b(?i:bearer) |\bBasic )[\w.~+/-]{20,}=*",
         r"(://[\w.%+-]*:)[\w.~%!$&*+=-]+@",
         r"(\b(?i:password|passwd|secret|api_?key|access_token)=)[\w.~%+/-]+",
-        r"-----BEGIN [A-Z ]*PRIVATE KEY-----[\w\s+/=:,-]*",
+        r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\s*[\w+/=]{40,})*(?:\s*[\w+/=]*\s*-----END [A-Z ]*-----)?",
         r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
         r"\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|ntn_|npm_|hf_|AIza|ps[ctr]_)[\w.-]{16,}",
         r"\bA[KS]IA[A-Z0-9]{16}\b",
@@ -57,6 +58,16 @@ static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
 
 /// `whole` keeps long values, for a call that a person approved.
 pub fn redact(arguments: &str, whole: bool) -> String {
+    let kept = json::without_stalling(arguments, || clean(arguments, whole));
+    if whole { kept } else { shrink(kept, RECORD_LIMIT) }
+}
+
+/// Redacted arguments, as kept for a call that was refused.
+pub fn abridge(arguments: String) -> String {
+    shrink(arguments, REFUSAL_LIMIT)
+}
+
+fn clean(arguments: &str, whole: bool) -> String {
     let mut writer = Writer::default();
     let mut tokens = json::tokens(arguments);
     while let Some(token) = tokens.next() {
@@ -70,8 +81,7 @@ pub fn redact(arguments: &str, whole: bool) -> String {
             _ => writer.push(token),
         }
     }
-    let kept = writer.finish();
-    if whole || kept.len() <= RECORD_LIMIT { kept } else { shrink(&kept) }
+    writer.finish()
 }
 
 fn is_secret_name(key: &str) -> bool {
@@ -115,15 +125,19 @@ fn without_secrets(text: &str) -> Cow<'_, str> {
 }
 
 /// Cuts the long arguments first, so that padding one does not hide the others.
-fn shrink(arguments: &str) -> String {
-    let mut members = Object::parse(arguments).unwrap_or_default();
-    let share = (RECORD_LIMIT / 2 / members.iter().count().max(1)).clamp(256, VALUE_LIMIT);
+fn shrink(arguments: String, limit: usize) -> String {
+    if arguments.len() <= limit {
+        return arguments;
+    }
+    let mut members = Object::parse(&arguments).unwrap_or_default();
+    let share = (limit / 2 / members.iter().count().max(1)).clamp(128, VALUE_LIMIT);
     for (_, value) in members.iter_mut().filter(|(_, value)| value.len() > share) {
-        *value = cut(value, value, share);
+        let text = json::unquote(value).unwrap_or(value.as_str().into());
+        *value = cut(&text, &text, share);
     }
     Some(members.to_json())
-        .filter(|shrunk| !members.is_empty() && shrunk.len() <= 2 * RECORD_LIMIT)
-        .unwrap_or_else(|| format!("{{\"\":{}}}", cut(arguments, arguments, VALUE_LIMIT)))
+        .filter(|shrunk| !members.is_empty() && shrunk.len() <= 2 * limit)
+        .unwrap_or_else(|| format!("{{\"\":{}}}", cut(&arguments, &arguments, limit / 4)))
 }
 
 fn cut(shown: &str, whole: &str, limit: usize) -> String {
@@ -158,6 +172,13 @@ mod tests {
         );
         assert_eq!(kept["page"]["id"], 7);
         assert_eq!(redact(&arguments, true), arguments);
+    }
+
+    #[test]
+    fn a_key_is_taken_out_but_its_marker_hides_nothing_else() {
+        let key = format!("-----BEGIN EC PRIVATE KEY-----\n{}\nQUJD=\n-----END EC PRIVATE KEY-----", "QUJD".repeat(16));
+        assert_eq!(without_secrets(&format!("{key}\nDROP t")), "[redacted]\nDROP t");
+        assert_eq!(without_secrets("-- -----BEGIN PRIVATE KEY-----\nDROP t"), "-- [redacted]\nDROP t");
     }
 
     #[test]

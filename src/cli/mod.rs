@@ -19,6 +19,7 @@ use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
 use crate::config::Config;
+use crate::db::Db;
 use open::Parts;
 
 /// An MCP gateway: sign-in, roles, quotas, approval and audit in front of your tools.
@@ -95,7 +96,15 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
         Command::Classify(classify) => return classify.run(),
         Command::OnDatabase(command) => command,
     };
-    let parts = Parts::open(config()?).await?;
+    let config = config()?;
+    // An empty record verifies, and a check that runs in the wrong folder must not pass.
+    let needs_record = matches!(command, OnDatabase::Audit(_));
+    anyhow::ensure!(
+        !(needs_record && Db::is_missing(&config)),
+        "there is no database in {}",
+        config.data_dir.display()
+    );
+    let parts = Parts::open(config).await?;
     let outcome = match command {
         OnDatabase::User(command) => command.run(&parts).await,
         OnDatabase::Token(command) => command.run(&parts).await,

@@ -70,7 +70,7 @@ impl Command {
         match self {
             Command::List { json } => list(parts, json).await,
             Command::Accept(Accept { tools, upstream, all }) => {
-                // What is accepted is the stored definition, the one that `list` showed.
+                // What is accepted is the stored definition. Only an upstream that has none is asked.
                 let upstreams = &parts.upstreams;
                 let catalog = upstreams.catalog();
                 upstreams.refresh_once(|name| catalog.tools(Some(name)).next().is_none(), PATIENCE).await;

@@ -14,11 +14,18 @@ use sqlx::{ConnectOptions, Connection};
 use super::{Db, Result, in_time};
 use crate::config::Config;
 
+const SQLITE_FILE: &str = "postern.db";
+
 impl Db {
+    /// Whether opening would create an SQLite database.
+    pub fn is_missing(config: &Config) -> bool {
+        config.database_url.is_none() && !config.data_dir.join(SQLITE_FILE).exists()
+    }
+
     pub async fn open(config: &Config) -> Result<Db> {
         match &config.database_url {
             Some(url) => postgres(url.expose_secret()).await,
-            None => sqlite(&config.data_dir.join("postern.db")).await,
+            None => sqlite(&config.data_dir.join(SQLITE_FILE)).await,
         }
     }
 }

@@ -31,11 +31,22 @@ impl Gate {
         let approval = (self.approvals.get(&id, clock::now()).await?)
             .filter(|approval| approval.grant_id == caller.grant_id && is_here(approval))
             .ok_or_else(|| Refusal::new(Code::Forbidden, "This connection has no approval with that id."))?;
-        let stored = self.approvals.stored_call(&approval).await?;
+        passage.record.tool.clone_from(&approval.tool);
+        passage.record.class = Some(approval.class.as_str());
         passage.record.note("via", RUN_APPROVED);
-        passage.record.arguments = audit::redact(&stored.arguments, false);
-        passage.call.set_arguments(stored.arguments);
+        passage.record.note("approval_id", approval.id.as_str());
+        if !matches!(approval.state, State::Pending | State::Approved) {
+            return Err(self.not_approved(&approval).into());
+        }
+        self.restore(&approval, passage).await?;
+        passage.record.arguments = audit::redact(passage.call.arguments(), false);
         Ok(approval)
+    }
+
+    async fn restore(&self, approval: &Approval, passage: &mut Passage<'_>) -> Result<(), Stop> {
+        let stored = self.approvals.stored_call(approval).await?;
+        passage.call.restore(stored.arguments, &stored.extras);
+        Ok(())
     }
 
     /// The call's approval, once a person has given it.
@@ -56,7 +67,7 @@ impl Gate {
             (None, None) => {
                 let limit = self.config.limits.pending_approvals;
                 let message =
-                    format!("You have {limit} approvals waiting. Decide some at {}.", self.config.public_url());
+                    format!("You have too many approvals waiting. Decide some at {}.", self.config.public_url());
                 let found =
                     self.approvals.find_or_create(&checked.request(caller, passage), limit, clock::now()).await?;
                 let approval = found.ok_or_else(|| Refusal::rate_limited("pending_approvals", &message, None))?;
@@ -64,9 +75,16 @@ impl Gate {
             }
         };
         passage.record.note("approval_id", approval.id.as_str());
-        let refusal = match approval.state {
-            State::Approved => return Ok(approval),
-            State::Pending => self.confirmation_required(&approval),
+        if approval.state != State::Approved {
+            return Err(self.not_approved(&approval).into());
+        }
+        self.restore(&approval, passage).await?;
+        Ok(approval)
+    }
+
+    fn not_approved(&self, approval: &Approval) -> Refusal {
+        match approval.state {
+            State::Pending | State::Approved => self.confirmation_required(approval),
             State::Denied => {
                 Refusal::new(Code::Declined, "The person declined this call. Do not repeat it unless they ask.")
             }
@@ -74,8 +92,7 @@ impl Gate {
             State::Expired => {
                 Refusal::new(Code::Forbidden, "This approval has expired. Call the tool again to ask anew.")
             }
-        };
-        Err(refusal.into())
+        }
     }
 
     pub(super) async fn spend(

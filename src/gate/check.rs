@@ -97,6 +97,7 @@ impl Checked<'_> {
             class: self.class,
             definition: &self.tool.definition,
             arguments: passage.call.arguments(),
+            extras: passage.call.extras(),
             reason,
         }
     }

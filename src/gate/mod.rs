@@ -83,13 +83,14 @@ impl Gate {
 
         let Passage { mut record, was_dispatched, has_output_schema, .. } = passage;
         let changed_something = was_dispatched && record.intent.is_some();
+        let is_refusal = ending.is_err() && !was_dispatched && record.intent.is_none();
         let (name, outcome) = conclude(ending, &mut record, has_output_schema);
         // What costs no quota must not be able to fill the disk.
-        if record.intent.is_none()
-            && !was_dispatched
-            && !usage.may_record_free(self.config.limits.audited_refusals, now)
-        {
-            return outcome;
+        if is_refusal {
+            if !usage.may_record_refusal(self.config.limits.audited_refusals, now) {
+                return outcome;
+            }
+            record.arguments = audit::abridge(record.arguments);
         }
         // Nothing leaves before its record is committed.
         match self.audit.commit(record.finish(name, clock::millis(started.elapsed()))).await {
@@ -102,22 +103,27 @@ impl Gate {
     }
 
     async fn pass(&self, caller: &Caller, usage: &Usage, passage: &mut Passage<'_>) -> Result<Answer, Stop> {
-        if passage.call.name == STATUS {
-            passage.record.class = Some(Class::Read.as_str());
-            return Ok(Answer::Result(Box::pin(self.status(caller, usage, passage.endpoint)).await?));
-        }
-        // `postern_run_approved` stands for the call that it names, from here on.
-        let named = match passage.call.name == RUN_APPROVED {
-            true => Some(Box::pin(self.recall(caller, passage)).await?),
-            false => None,
+        let limit = self.config.limits.calls_in_flight;
+        let in_flight = usage.enter(limit);
+        let admitted = || in_flight.as_ref().map(drop).ok_or_else(|| Refusal::too_many_in_flight(limit));
+        let named = match passage.call.name.as_str() {
+            STATUS => {
+                admitted()?;
+                return Box::pin(self.status(caller, usage, passage)).await;
+            }
+            // It stands for the call that it names, from here on.
+            RUN_APPROVED => {
+                admitted()?;
+                Some(Box::pin(self.recall(caller, passage)).await?)
+            }
+            _ => None,
         };
 
         // Resolve and authorize.
         let (policy, later_policy);
         policy = self.policies.get();
         let mut checked = self.check(&policy, caller, named.as_ref(), passage)?;
-        let limit = self.config.limits.calls_in_flight;
-        let _in_flight = usage.enter(limit).ok_or_else(|| Refusal::too_many_in_flight(limit))?;
+        admitted()?;
 
         // Find the approval. That can take a while, so everything is checked again afterwards.
         let mut approval = None;

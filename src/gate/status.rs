@@ -1,22 +1,35 @@
 //! `postern_status`.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
-use super::Gate;
+use super::{Gate, Passage, Refusal, Stop};
+use crate::clock;
+use crate::config::Rate;
 use crate::identity::Caller;
 use crate::mcp::ToolResult;
 use crate::policy::{Class, Decision};
-use crate::quota::Usage;
-use crate::{clock, db};
+use crate::quota::{Bucket, Usage};
+use crate::upstream::{Answer, STATUS};
+
+const STATUS_PER_MINUTE: u32 = 600;
 
 impl Gate {
     pub(super) async fn status(
         &self,
         caller: &Caller,
         usage: &Usage,
-        endpoint: Option<&str>,
-    ) -> db::Result<ToolResult> {
+        passage: &mut Passage<'_>,
+    ) -> Result<Answer, Stop> {
+        passage.record.class = Some(Class::Read.as_str());
         let (now, base) = (clock::now(), self.config.public_url());
+        // It costs none of the user's quota, but each answer has a record, so it has a rate of its own.
+        let own = Bucket::new(STATUS, Rate::per_minute(STATUS_PER_MINUTE));
+        let too_often = |wait| Refusal::rate_limited("status", "You have asked for your status too often.", Some(wait));
+        usage.reserve([&own].into_iter(), Duration::ZERO, now).map_err(too_often)?.keep();
+
+        let endpoint = passage.endpoint;
         let (policy, catalog) = (self.policies.get(), self.upstreams.catalog());
 
         let quota = policy.quotas(&caller.roles).into_iter().map(|bucket| {
@@ -50,7 +63,7 @@ impl Gate {
         {
             status["widen_scope"] = how_to_widen(caller, needed, &base).into();
         }
-        Ok(ToolResult::own(&status, true, false))
+        Ok(Answer::Result(ToolResult::own(&status, true, false)))
     }
 }
 

@@ -113,9 +113,10 @@ pub async fn of_scripts(db: &Db, now: Time) -> db::Result<Vec<Grant>> {
     live("client_id IS NULL", now).all(db).await
 }
 
-/// Returns how many there were.
+/// Also voids the codes that would become grants. Returns how many grants there were.
 pub async fn revoke_editors(tx: &mut Tx, user: &User, now: Time) -> db::Result<u64> {
     Area::Identity.bump(tx).await?;
+    sql("DELETE FROM oauth_codes WHERE user_id = $1").bind(&user.id).run(tx).await?;
     let revoke =
         sql("UPDATE grants SET revoked_at = $2 WHERE user_id = $1 AND client_id IS NOT NULL AND revoked_at IS NULL");
     revoke.bind(&user.id).bind(now).run(tx).await

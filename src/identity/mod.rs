@@ -2,6 +2,7 @@
 
 mod access;
 mod bearer;
+pub mod codes;
 pub mod grants;
 pub mod links;
 pub mod password;
@@ -63,8 +64,9 @@ impl Identity {
 
 pub async fn sweep(tx: &mut db::Tx, before: Time) -> db::Result<()> {
     for statement in [
-        "DELETE FROM sessions WHERE expires_at < $1",
+        "DELETE FROM oauth_codes WHERE expires_at < $1",
         "DELETE FROM links WHERE expires_at < $1",
+        "DELETE FROM sessions WHERE expires_at < $1",
         "DELETE FROM grants WHERE expires_at < $1",
     ] {
         sql(statement).bind(before).run(tx).await?;

@@ -5,6 +5,8 @@ use serde_json::value::RawValue;
 
 use super::{Object, RpcError, json, meta};
 
+const PER_REQUEST: [&str; 2] = ["progressToken", "traceparent"];
+
 pub struct ToolCall {
     pub name: String,
     /// The state and answers with which a modern client repeats a call that asked for input.
@@ -45,8 +47,21 @@ impl ToolCall {
         self.params.get("arguments").filter(|arguments| *arguments != "null").unwrap_or("{}")
     }
 
-    pub fn set_arguments(&mut self, arguments: String) {
+    /// An object with whatever else would be forwarded, apart from what changes with each request.
+    pub fn extras(&self) -> String {
+        let meta = self.meta.with(&PER_REQUEST.map(|key| (key, None)));
+        self.params.with(&[("name", None), ("arguments", None), ("_meta", (meta != "{}").then_some(&meta))])
+    }
+
+    /// Becomes the call that was stored, so that nothing goes out which the person did not see.
+    pub fn restore(&mut self, arguments: String, extras: &str) {
+        let extras = Object::parse(extras).unwrap_or_default();
+        let mut meta = extras.object("_meta").unwrap_or_default();
+        self.meta.iter().filter(|(key, _)| PER_REQUEST.contains(key)).for_each(|(key, value)| meta.set(key, value));
+        (self.params, self.meta) = (Object::default(), meta);
+        self.params.set("name", json::quote(&self.name));
         self.params.set("arguments", arguments);
+        extras.iter().for_each(|(key, value)| self.params.set(key, value));
     }
 
     pub fn progress_token(&self) -> Option<&str> {

@@ -118,6 +118,11 @@ pub fn check(json: &str, max_depth: u16) -> Result<(), String> {
     Ok(())
 }
 
+/// Does work on `json`, first handing this thread's other tasks over if it could take a while.
+pub fn without_stalling<T>(json: &str, work: impl FnOnce() -> T) -> T {
+    if json.len() > 256 << 10 { tokio::task::block_in_place(work) } else { work() }
+}
+
 /// A hash that ignores key order, spacing and escapes, and nothing else: `1.0` is not `1`.
 pub fn fingerprint(json: &str) -> String {
     // The hashes of each open container's keys and values, under one for the whole text.

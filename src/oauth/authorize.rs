@@ -13,13 +13,13 @@ use serde_json::json;
 use url::Url;
 
 use super::clients::{self, Client};
-use super::codes::{self, Consent};
 use super::error::Error;
 use super::params::Params;
 use super::{OAuth, redirect};
 use crate::audit::Record;
 use crate::clock::{self, Time};
 use crate::console::{Choice, Problem, Visible, Visitor, render};
+use crate::identity::codes::{self, Consent};
 use crate::net;
 use crate::policy::Class;
 
@@ -65,7 +65,7 @@ pub async fn ask(
     RawQuery(query): RawQuery,
 ) -> Result<Response, Problem> {
     let request = query.unwrap_or_default();
-    let (callback, asked) = oauth.read_request(&request, peer.ip(), clock::now()).await?;
+    let (callback, asked) = oauth.read_request(&request, &visitor, peer.ip(), clock::now()).await?;
     visitor.signed_in()?;
     let url = &callback.url;
     let is_web = matches!(url.scheme(), "http" | "https");
@@ -73,8 +73,7 @@ pub async fn ask(
         visitor: &visitor,
         client: Visible(&callback.client.name),
         publisher: Url::parse(&callback.client.id).ok().and_then(|id| id.host_str().map(str::to_owned)),
-        destination: url
-            [if is_web { url::Position::BeforeHost } else { url::Position::BeforeScheme }..url::Position::BeforePath]
+        destination: if is_web { &url[url::Position::BeforeHost..url::Position::BeforePath] } else { url.as_str() }
             .to_owned(),
         is_local: !is_web || net::is_loopback(url),
         asked: &asked,
@@ -89,7 +88,7 @@ pub async fn decide(
     Form(form): Form<Decided>,
 ) -> Result<Response, Problem> {
     let now = clock::now();
-    let (callback, asked) = oauth.read_request(&form.request, peer.ip(), now).await?;
+    let (callback, asked) = oauth.read_request(&form.request, &visitor, peer.ip(), now).await?;
     let user = visitor.user.as_ref().ok_or_else(|| Problem::sign_in_first(&format!("/authorize?{}", form.request)))?;
     let client = &callback.client;
     let scope = form.scope.as_deref().and_then(Class::widest_in).map_or(asked.scope, |chosen| chosen.min(asked.scope));
@@ -120,13 +119,23 @@ pub async fn decide(
 }
 
 impl OAuth {
-    async fn read_request(&self, query: &str, from: IpAddr, now: Time) -> Result<(Callback, Asked), Problem> {
+    async fn read_request(
+        &self,
+        query: &str,
+        visitor: &Visitor,
+        from: IpAddr,
+        now: Time,
+    ) -> Result<(Callback, Asked), Problem> {
         let params = Params::parse(query.as_bytes());
         // §4.1.2.1: with a bad client or redirect, tell the person and do not redirect.
         let callback = self.callback(&params, from, now).await.map_err(|error| {
             let status = if error.status == StatusCode::UNAUTHORIZED { StatusCode::BAD_REQUEST } else { error.status };
             Problem::page(status, "This editor cannot be connected", format!("{}: {}.", error.code, error.description))
         })?;
+        // RFC 9700 §4.11.2: anyone can register an address, so a stranger is never sent on to one.
+        if visitor.user.is_none() && !net::is_loopback(&callback.url) {
+            return Err(Problem::sign_in_first(&format!("/authorize?{query}")));
+        }
         let asked = self.asked(&params).map_err(|error| Problem::Elsewhere(callback.refuse(&self.base, &error)))?;
         Ok((callback, asked))
     }

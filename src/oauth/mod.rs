@@ -2,7 +2,6 @@
 
 mod authorize;
 mod clients;
-mod codes;
 mod document;
 mod error;
 mod metadata;
@@ -81,10 +80,6 @@ impl OAuth {
 }
 
 pub async fn sweep(tx: &mut Tx, before: Time) -> db::Result<()> {
-    for statement in
-        ["DELETE FROM oauth_codes WHERE expires_at < $1", "DELETE FROM oauth_clients WHERE expires_at < $1"]
-    {
-        sql(statement).bind(before).run(tx).await?;
-    }
+    sql("DELETE FROM oauth_clients WHERE expires_at < $1").bind(before).run(tx).await?;
     Ok(())
 }

@@ -33,11 +33,18 @@ pub fn parse(uri: &str) -> Result<Url, &'static str> {
         Err("has a fragment or a user name")
     } else if url.scheme() == "http" && !is_loopback(&url) {
         Err("uses plain http off loopback")
-    } else if NOT_APPS.contains(&url.scheme()) {
+    } else if NOT_APPS.contains(&url.scheme()) || wraps_web_address(&url) {
         Err("has a scheme that cannot receive a code")
     } else {
         Ok(url)
     }
+}
+
+/// As `microsoft-edge:https://…` does: it looks like an app, and opens a website.
+fn wraps_web_address(url: &Url) -> bool {
+    let text = url.as_str().to_lowercase();
+    !matches!(url.scheme(), "http" | "https")
+        && ["http:", "https:", "http%3a", "https%3a"].iter().any(|web| text.contains(web))
 }
 
 /// Exact, except that a native app picks its loopback port at the last moment (RFC 8252 §7.3).

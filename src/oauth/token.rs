@@ -8,12 +8,12 @@ use axum::response::Response;
 use http::HeaderMap;
 use serde_json::json;
 
+use super::OAuth;
 use super::error::{Error, private};
 use super::params::Params;
-use super::{OAuth, codes};
 use crate::clock::{self, Time};
-use crate::identity::User;
 use crate::identity::grants::{self, Grant};
+use crate::identity::{User, codes};
 use crate::policy::Class;
 use crate::secret::{self, Token};
 

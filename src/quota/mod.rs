@@ -1,4 +1,4 @@
-//! How much each user may call: rates, calls in flight, and records that cost no quota.
+//! How much each user may call: rates, calls in flight, and refusals on record.
 
 mod bucket;
 mod throttle;
@@ -31,7 +31,7 @@ struct State {
     buckets: Buckets,
     in_flight: u32,
     window_start: Time,
-    free_records: u32,
+    refusals: u32,
     unrecorded: u64,
 }
 
@@ -52,7 +52,7 @@ impl Quotas {
         users.get(email).cloned().unwrap_or_else(|| users.entry(email.to_owned()).or_default().clone())
     }
 
-    /// For each user, how many calls [`Usage::may_record_free`] has turned away since last asked.
+    /// For each user, how many calls [`Usage::may_record_refusal`] has turned away since last asked.
     pub fn take_unrecorded(&self) -> Vec<(String, u64)> {
         let users = self.users.lock();
         let counts = users.iter().map(|(email, usage)| (email, std::mem::take(&mut usage.0.lock().unrecorded)));
@@ -86,14 +86,14 @@ impl Usage {
         self.0.lock().buckets.remaining(bucket, now)
     }
 
-    /// Whether a call that cost no quota gets an audit record of its own, or only counts.
-    pub fn may_record_free(&self, per_minute: u32, now: Time) -> bool {
+    /// Whether a refusal gets an audit record of its own, or only counts.
+    pub fn may_record_refusal(&self, per_minute: u32, now: Time) -> bool {
         let mut state = self.0.lock();
         if now.since(state.window_start) >= WINDOW {
-            (state.window_start, state.free_records) = (now, 0);
+            (state.window_start, state.refusals) = (now, 0);
         }
-        let within = state.free_records < per_minute;
-        state.free_records += u32::from(within);
+        let within = state.refusals < per_minute;
+        state.refusals += u32::from(within);
         state.unrecorded += u64::from(!within);
         within
     }
@@ -163,11 +163,11 @@ mod tests {
     }
 
     #[test]
-    fn free_records_past_the_limit_are_counted_until_the_minute_ends() {
+    fn refusals_past_the_limit_are_counted_until_the_minute_ends() {
         let quotas = Quotas::default();
         let usage = quotas.of("a@example.com");
-        assert_eq!([(); 4].map(|()| usage.may_record_free(2, NOW)), [true, true, false, false]);
+        assert_eq!([(); 4].map(|()| usage.may_record_refusal(2, NOW)), [true, true, false, false]);
         assert_eq!(quotas.take_unrecorded(), [("a@example.com".to_owned(), 2)]);
-        assert!(usage.may_record_free(2, NOW + WINDOW));
+        assert!(usage.may_record_refusal(2, NOW + WINDOW));
     }
 }

@@ -42,6 +42,8 @@ pub struct Rejection {
     pub text: String,
     /// The JSON-RPC error in the text, if there is one.
     pub error: Option<String>,
+    /// That error carries the request's id.
+    pub names_request: bool,
 }
 
 impl From<Rejection> for Failure {
@@ -101,15 +103,17 @@ impl Server {
                 }
             }
             429 => return Err(Failure::RateLimited(retry_after(response.headers(), clock::now())).into()),
-            // 408 and 499 are how some proxies report that they gave up on a running request.
-            300..500 if !matches!(status.as_u16(), 408 | 499) => {
+            // 302 and 303 can follow a POST that was handled. With 408 and 499 a proxy gave up on one.
+            300..500 if !matches!(status.as_u16(), 302 | 303 | 408 | 499) => {
                 let body = net::read_reply(response, net::SMALL_BODY).await.unwrap_or_default();
                 let text = String::from_utf8_lossy(&body).into_owned();
-                let error = match Message::parse(&text) {
-                    Ok(Message::Response { reply: Reply::Error(error), .. }) if is_error_object(&error) => Some(error),
-                    _ => None,
+                let (error, names_request) = match Message::parse(&text) {
+                    Ok(Message::Response { id, reply: Reply::Error(error) }) if is_error_object(&error) => {
+                        (Some(error), id == Some(request.id))
+                    }
+                    _ => (None, false),
                 };
-                return Err(Fault::Rejected(Rejection { status, text, error }));
+                return Err(Fault::Rejected(Rejection { status, text, error, names_request }));
             }
             _ => return Err(Failure::MayHaveRun(format!("it answered HTTP {status}")).into()),
         };

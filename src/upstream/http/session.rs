@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Server;
 use super::exchange::{Fault, Rejection, Request};
-use crate::mcp::{self, Object, Reply, RpcError, Version, json, meta};
+use crate::mcp::{self, Object, Reply, Version, json, meta};
 use crate::upstream::Failure;
 
 /// Some older servers never answer a method that they do not know.
@@ -43,13 +43,17 @@ impl Session {
     pub fn is_lost(&self, rejection: &Rejection) -> bool {
         match rejection.status {
             StatusCode::NOT_FOUND => self.id.is_some(),
-            // The specification says 404, but servers built from the SDKs' examples answer 400.
+            // The specification says 404, but servers built from the SDKs' examples answer 400. The
+            // call is then sent again, so this must be the transport's error and not a tool's.
             StatusCode::BAD_REQUEST => {
                 let code = rejection.error.as_deref().and_then(|error| Object::parse(error)?.get("code")?.parse().ok());
-                let text = rejection.text.to_lowercase();
-                let names_it = ["session id", "session not", "not initialized", "protocol version", "protocolversion"];
+                let says = |phrases: &[&str]| phrases.iter().any(|words| rejection.text.to_lowercase().contains(words));
+                let forgot_ours = self.id.is_some() && says(&["no valid session id", "invalid session id"]);
+                let never_read_it = code.is_some()
+                    && !rejection.names_request
+                    && says(&["session", "not initialized", "protocol version"]);
                 code == Some(-32022)
-                    || (names_it.iter().any(|words| text.contains(words)) && code != Some(RpcError::INTERNAL))
+                    || (matches!(code, None | Some(-32000 | -32001 | -32600)) && (forgot_ours || never_read_it))
             }
             _ => false,
         }
