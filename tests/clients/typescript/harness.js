@@ -1,0 +1,142 @@
+// Starts Postern and upstreams, and plays the person in Chromium. All of it ends with the test `t`.
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { after } from "node:test";
+import { UnauthorizedError } from "@modelcontextprotocol/sdk/client/auth.js";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { chromium } from "playwright-core";
+
+export const EMAIL = "ada@example.com";
+const PASSWORD = "correct horse battery";
+const CLIENTS = resolve(import.meta.dirname, "..");
+const POSTERN = resolve(process.env.POSTERN_BIN ?? join(CLIENTS, "../../target/debug/postern"));
+const UPSTREAMS = {
+  everything: [process.execPath, join(CLIENTS, "upstreams/everything.js")],
+  modern: [join(CLIENTS, ".venv/bin/python"), join(CLIENTS, "upstreams/modern.py")],
+};
+
+const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+const browser = await chromium.launch({ executablePath });
+after(() => browser.close());
+
+/** Runs a server with no variables but `env`, and waits for the first `count` URLs that it prints. */
+async function start(t, [command, ...args], count, { cwd, env }) {
+  const child = spawn(command, args, { cwd, env, stdio: ["ignore", "pipe", "inherit"] });
+  await once(child, "spawn");
+  const exited = once(child, "exit");
+  const stop = () => child.kill("SIGKILL") && exited;
+  t.after(stop);
+  const urls = [];
+  for await (const line of createInterface(child.stdout)) {
+    urls.push(...(line.match(/http:\S+/g) ?? []));
+    if (urls.length === count) break;
+  }
+  assert.equal(urls.length, count, `${command} ended before it was ready`);
+  child.stdout.resume();
+  return { urls, stop };
+}
+
+export async function startUpstream(t, name, port = "0") {
+  const { urls, stop } = await start(t, UPSTREAMS[name], 1, { env: { PORT: port } });
+  return { url: urls[0], stop };
+}
+
+/** Runs `postern serve` in a new folder, and makes the admin from the link that it prints. */
+export async function startPostern(t, { env, settings, javaScriptEnabled = true } = {}) {
+  const cwd = mkdtempSync(join(tmpdir(), "postern-"));
+  if (settings) writeFileSync(join(cwd, "postern.toml"), settings);
+  const { urls } = await start(t, [POSTERN, "serve"], 2, { cwd, env: { POSTERN_LISTEN: "127.0.0.1:0", ...env } });
+  t.after(() => rmSync(cwd, { recursive: true }));
+  const [url, setupLink] = urls;
+
+  // Each page has its own cookies, so the person must sign in again on `page`.
+  const [setup, page] = await Promise.all([1, 2].map(() => browser.newPage({ javaScriptEnabled })));
+  t.after(() => page.close());
+  await setup.goto(setupLink);
+  await submitPassword(setup, "Create admin");
+  await heading(setup, "Your gateway");
+  await setup.close();
+
+  const run = (...args) => execFileSync(POSTERN, args, { cwd, env: {}, encoding: "utf8" });
+  return { url, page, run, audit: () => run("audit", "export").trim().split("\n").map(JSON.parse) };
+}
+
+/** Serves `handler` on a free loopback port, and returns the origin. */
+export async function serve(t, handler) {
+  const server = createServer(handler).listen(0, "127.0.0.1");
+  t.after(() => server.close().closeAllConnections());
+  await once(server, "listening");
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+/** Connects the SDK's client by URL alone. `callback` answers the browser when it comes back. */
+export async function connect(t, { url, page }, { capabilities, callback = (response) => response.end() } = {}) {
+  const saved = {};
+  const origin = await serve(t, (request, response) => {
+    saved.code ??= new URL(request.url, origin).searchParams.get("code");
+    callback(response);
+  });
+  const authProvider = {
+    redirectUrl: `${origin}/callback`,
+    clientMetadata: {
+      client_name: "TypeScript SDK",
+      redirect_uris: [`${origin}/callback`],
+      grant_types: ["authorization_code", "refresh_token"],
+      token_endpoint_auth_method: "none",
+    },
+    clientInformation: () => saved.client,
+    saveClientInformation: (client) => (saved.client = client),
+    tokens: () => saved.tokens,
+    saveTokens: (tokens) => (saved.tokens = tokens),
+    codeVerifier: () => saved.verifier,
+    saveCodeVerifier: (verifier) => (saved.verifier = verifier),
+    async redirectToAuthorization(link) {
+      await page.goto(link.href);
+      await submitPassword(page, "Sign in");
+      await heading(page, "Connect TypeScript SDK?");
+      await press(page, "Connect");
+      await page.waitForURL((now) => now.origin !== link.origin);
+    },
+  };
+  const newClient = () => new Client({ name: "postern-tests", version: "0" }, { capabilities });
+  const newTransport = () => new StreamableHTTPClientTransport(new URL(url), { authProvider });
+
+  const first = newTransport();
+  await assert.rejects(newClient().connect(first), UnauthorizedError);
+  await first.finishAuth(saved.code);
+  const client = newClient();
+  t.after(() => client.close());
+  await client.connect(newTransport());
+  return { client, saved };
+}
+
+/** Calls a tool that must succeed. */
+export async function call(client, name, args = {}, options = {}) {
+  const result = await client.callTool({ name, arguments: args }, undefined, options);
+  assert.ok(!result.isError, JSON.stringify(result));
+  return result;
+}
+
+/** Calls a tool that must wait for a person, and returns the refusal. */
+export async function askForApproval(client, name, args) {
+  const result = await client.callTool({ name, arguments: args });
+  const { error } = JSON.parse(result.content[0].text);
+  assert.equal(error?.code, "confirmation_required");
+  return error;
+}
+
+export const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
+export const heading = (page, name) => page.getByRole("heading", { name, exact: true }).waitFor();
+
+async function submitPassword(page, button) {
+  await page.getByLabel("Email").fill(EMAIL);
+  await page.getByLabel("Password").fill(PASSWORD);
+  await press(page, button);
+}
