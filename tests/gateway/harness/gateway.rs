@@ -71,6 +71,14 @@ impl Gateway {
         self.server.take().unwrap().kill().await.unwrap();
     }
 
+    /// SIGTERM, after which it must end in good order.
+    pub async fn shut_down(&mut self) {
+        let mut server = self.server.take().unwrap();
+        let signal = format!("kill -TERM {}", server.id().unwrap());
+        assert!(Command::new("sh").args(["-c", &signal]).status().await.unwrap().success());
+        assert!(server.wait().await.unwrap().success(), "{}", self.log());
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_postern"));
         command.args(args).current_dir(&self.folder).env_clear().kill_on_drop(true);

@@ -3,14 +3,18 @@
 mod browser;
 mod database;
 mod editor;
+mod events;
 mod gateway;
+mod team;
 mod upstream;
 
 use std::time::Duration;
 
 pub use browser::*;
 pub use editor::*;
+pub use events::*;
 pub use gateway::*;
+pub use team::*;
 pub use upstream::*;
 
 /// A client that follows no redirect and keeps no connection, so it outlives a restart.

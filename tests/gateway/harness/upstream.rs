@@ -1,13 +1,17 @@
 //! An MCP server that records what it is sent and answers as a test says.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
+use axum::extract::ConnectInfo;
 use axum::response::{IntoResponse, Response};
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::{HeaderMap, StatusCode};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 use super::Era;
 
@@ -31,6 +35,8 @@ struct State {
 /// One message that reached the upstream in a valid session.
 #[derive(Clone)]
 pub struct Seen {
+    /// Tells connections apart.
+    pub peer: SocketAddr,
     pub headers: HeaderMap,
     pub text: String,
     pub json: Value,
@@ -51,9 +57,10 @@ impl Upstream {
         let upstream =
             Upstream { url: format!("http://{}/mcp", listener.local_addr().unwrap()), state: Arc::new(state.into()) };
         let server = upstream.clone();
-        let route = axum::routing::post(move |headers, text| server.clone().answer(headers, text));
+        let route =
+            axum::routing::post(move |ConnectInfo(peer), headers, text| server.clone().answer(peer, headers, text));
         let router = axum::Router::new().route("/mcp", route).layer(axum::extract::DefaultBodyLimit::disable());
-        tokio::spawn(async { axum::serve(listener, router).await });
+        tokio::spawn(async { axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()).await });
         upstream
     }
 
@@ -75,6 +82,19 @@ impl Upstream {
         self.state.lock().handlers.push((name.into(), Arc::new(move |seen| Box::pin(handler(seen)))));
     }
 
+    /// Keeps calls of a tool waiting until the token is cancelled.
+    pub fn hold(&self, name: &str) -> CancellationToken {
+        let release = CancellationToken::new();
+        let released = release.clone();
+        self.on(name, move |seen| released.clone().cancelled_owned().map(move |()| seen.succeed()));
+        release
+    }
+
+    /// Waits until `count` messages of one method, or calls of one tool, have arrived.
+    pub async fn receives(&self, name: &str, count: usize) {
+        super::eventually(&format!("{count} of {name} upstream"), async || self.seen(name).len() >= count).await;
+    }
+
     /// Forgets its sessions, and comes back speaking `era`.
     pub fn restart(&self, era: Era) {
         let mut state = self.state.lock();
@@ -86,8 +106,8 @@ impl Upstream {
         self.state.lock().seen.iter().filter(|seen| seen.is(name)).cloned().collect()
     }
 
-    async fn answer(self, headers: HeaderMap, text: String) -> Response {
-        let seen = Seen { headers, json: serde_json::from_str(&text).unwrap_or_default(), text };
+    async fn answer(self, peer: SocketAddr, headers: HeaderMap, text: String) -> Response {
+        let seen = Seen { peer, headers, json: serde_json::from_str(&text).unwrap_or_default(), text };
         let handled = {
             let mut state = self.state.lock();
             if let Some(refusal) = state.refuse(&seen) {

@@ -1,0 +1,58 @@
+//! A call that may have run is never sent again.
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use futures_util::stream;
+use http::StatusCode;
+use serde_json::json;
+
+use crate::harness::*;
+
+const FAULTS: [&str; 10] = ["dropped", "cut", "500", "502", "503", "504", "408", "303", "garbage", "silent stream"];
+
+async fn fail(seen: Seen) -> Response {
+    match seen.arguments()["fault"].as_str().unwrap() {
+        // Unwinding ends the connection's task with nothing written.
+        "dropped" => std::panic::resume_unwind(Box::new(())),
+        "cut" => Body::from_stream(stream::iter([Ok("{"), Err(std::io::Error::other("cut"))])).into_response(),
+        "garbage" => "<html>".into_response(),
+        "silent stream" => ([("content-type", "text/event-stream")], "id: 1\nretry: 1\ndata:\n\n").into_response(),
+        status => (status.parse::<StatusCode>().unwrap(), [("retry-after", "0"), ("location", "/mcp")]).into_response(),
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_fails_after_it_was_sent_is_sent_once() {
+    for era in ERAS {
+        let team = Team::before(Upstream::start(era).await, "", "").await;
+        team.shop.on("tools/call", fail);
+        for (tool, expected) in [("add_item", "outcome_unknown"), ("get_item", "upstream_error")] {
+            for (n, fault) in FAULTS.into_iter().enumerate() {
+                let answer = team.ann.at("shop").call(tool, json!({ "fault": fault })).await;
+                assert_eq!((answer.outcome().as_str(), team.shop.seen(tool).len()), (expected, n + 1), "{fault}");
+            }
+            assert_eq!(team.outcomes(&format!("shop_{tool}")).await, [expected; FAULTS.len()]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_write_answered_after_the_timeout_has_an_unknown_outcome() {
+    let team = Team::with(r#"upstreams.shop.timeout = "3s""#, "").await;
+    let release = team.shop.hold("add_item");
+    assert_eq!(team.ann.call("shop_add_item", "{}").await.outcome(), "outcome_unknown");
+    release.cancel();
+    assert_eq!(team.outcomes("shop_add_item").await, ["outcome_unknown"]);
+    assert_eq!(team.shop.seen("add_item").len(), 1);
+}
+
+#[tokio::test]
+async fn an_approval_is_spent_by_a_call_whose_outcome_is_unknown() {
+    let team = Team::start().await;
+    team.shop.on("delete_item", fail);
+    let asked = team.approved(r#"{"fault":"502"}"#).await;
+    assert_eq!(team.ann.run_approved(&asked).await.outcome(), "outcome_unknown");
+    assert_eq!(team.ann.run_approved(&asked).await.outcome(), "forbidden");
+    assert_ne!(team.ask(r#"{"fault":"502"}"#).await, asked);
+    assert_eq!(team.shop.seen("delete_item").len(), 1);
+}

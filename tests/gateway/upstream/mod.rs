@@ -1,0 +1,5 @@
+//! Remote servers behind the gate.
+
+mod calls;
+mod catalog;
+mod streams;
