@@ -15,6 +15,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
@@ -65,7 +66,16 @@ enum OnDatabase {
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(help) if !help.use_stderr() || help.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+            help.exit()
+        }
+        Err(misuse) => {
+            output::note(&output::misuse_in_one_line(&misuse));
+            return ExitCode::from(2);
+        }
+    };
     start_log(if matches!(cli.command, Command::Serve) { "warn,postern=info" } else { "error" });
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
     let outcome = runtime.and_then(|runtime| {

@@ -19,6 +19,14 @@ pub fn one_line(error: &anyhow::Error) -> String {
     messages.join(": ")
 }
 
+/// Clap's message and tips, without its usage text.
+pub fn misuse_in_one_line(misuse: &clap::Error) -> String {
+    let text = misuse.to_string();
+    let parts = text.split("\n\n").filter(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
+    let parts = parts.map(|part| Vec::from_iter(part.split_whitespace()).join(" "));
+    format!("{}; see --help", Vec::from_iter(parts).join("; "))
+}
+
 /// The rows as a JSON array, or as a table of their `cells`.
 pub fn list<T: Serialize, const N: usize>(
     rows: &[T],
