@@ -48,12 +48,13 @@ async fn sqlite(path: &Path) -> Result<Db> {
         .busy_timeout(Duration::from_secs(3))
         .disable_statement_logging();
     let pool = |size: u32| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
-    let writer = pool(1)
-        .idle_timeout(None)
-        .max_lifetime(None)
-        .connect_with(options.clone().journal_mode(SqliteJournalMode::Wal))
-        .await?;
-    sqlx::migrate!("migrations/sqlite").run(&writer).await?;
+    let writing = options.clone().journal_mode(SqliteJournalMode::Wal);
+    let mut connection = writing.connect().await?;
+    sqlx::migrate!("migrations/sqlite").run(&mut connection).await?;
+    // The writer does its own waiting, in `when_unlocked`.
+    let writer =
+        pool(1).idle_timeout(None).max_lifetime(None).connect_with(writing.busy_timeout(Duration::ZERO)).await?;
+    connection.close().await?;
     let readers = pool(4).connect_lazy_with(options.pragma("query_only", "ON"));
     Ok(Db::Sqlite { readers, writer, syncing: Arc::new(true.into()) })
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use sqlx::error::DatabaseError;
 use sqlx::{Executor, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
 
 pub use query::{Param, Query, Source, sql, without_nul};
@@ -18,6 +19,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 /// How long the database may take over one statement before it counts as unavailable.
 const PATIENCE: Duration = Duration::from_secs(5);
+const SQLITE_BUSY: u32 = 5;
 
 #[derive(Clone)]
 pub enum Db {
@@ -48,7 +50,7 @@ pub enum Survives {
 
 impl Db {
     pub async fn begin(&self) -> Result<Tx> {
-        in_time(async {
+        when_unlocked(|| async {
             match self {
                 Db::Sqlite { writer, syncing, .. } => {
                     let connection = sqlite_writer(writer, syncing, Survives::PowerLoss).await?;
@@ -119,6 +121,24 @@ async fn sqlite_writer(
         connection.execute("PRAGMA synchronous = NORMAL").await?;
     }
     Ok(connection)
+}
+
+/// Repeats a write that found SQLite locked by another process, and so did nothing. SQLite's own
+/// waiting looks ever more rarely, and misses the short gaps that a busy writer leaves.
+async fn when_unlocked<T, F: Future<Output = Result<T>>>(write: impl Fn() -> F) -> Result<T> {
+    let is_locked = |error: &Error| {
+        let error = error.as_database_error().and_then(|error| error.try_downcast_ref::<sqlx::sqlite::SqliteError>());
+        error.and_then(|error| error.code()?.parse::<u32>().ok()).is_some_and(|code| code & 0xff == SQLITE_BUSY)
+    };
+    in_time(async {
+        loop {
+            match write().await {
+                Err(error) if is_locked(&error) => tokio::time::sleep(Duration::from_millis(1)).await,
+                outcome => return outcome,
+            }
+        }
+    })
+    .await
 }
 
 async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

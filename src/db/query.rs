@@ -6,7 +6,7 @@ use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{Arguments, Database, Encode, FromRow, SqlSafeStr, SqlStr, Type};
 
-use super::{Db, Error, Result, Survives, Tx, in_time, sqlite_writer};
+use super::{Db, Error, Result, Survives, Tx, in_time, sqlite_writer, when_unlocked};
 use crate::clock::Time;
 
 pub fn sql<'a>(text: impl SqlSafeStr) -> Query<'a> {
@@ -79,14 +79,16 @@ impl<'a> Query<'a> {
 
     /// Runs and commits this statement alone, in one trip.
     pub async fn commit(self, db: &Db, survives: Survives) -> Result<()> {
-        in_time(async {
+        when_unlocked(|| async {
             match db {
                 Db::Sqlite { writer, syncing, .. } => {
-                    let query = sqlx::query_with(self.text, arguments::<sqlx::Sqlite>(&self.params)?);
+                    let query = sqlx::query_with(self.text.clone(), arguments::<sqlx::Sqlite>(&self.params)?);
                     query.execute(&mut *sqlite_writer(writer, syncing, survives).await?).await?;
                 }
                 Db::Postgres(pool) => {
-                    sqlx::query_with(self.text, arguments::<sqlx::Postgres>(&self.params)?).execute(pool).await?;
+                    sqlx::query_with(self.text.clone(), arguments::<sqlx::Postgres>(&self.params)?)
+                        .execute(pool)
+                        .await?;
                 }
             }
             Ok(())

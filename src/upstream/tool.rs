@@ -44,14 +44,14 @@ impl Tool {
         json::check(definition, DEEPEST_DEFINITION).map_err(malformed)?;
         let value: Value = serde_json::from_str(definition).map_err(|error| malformed(error.to_string()))?;
 
-        // Strict clients drop the whole list over one tool with a null or an untyped input.
-        for key in ["title", "description", "annotations", "inputSchema", "outputSchema", "icons", "_meta"] {
-            if value[key].is_null() {
-                listed.remove(key);
-            }
-        }
-        let mut input =
-            Object::parse(&schema::modernize(listed.get("inputSchema").unwrap_or("{}"))).unwrap_or_default();
+        // Strict clients drop the whole list over one tool with a mistyped member or an untyped input.
+        drop_mistyped(&mut listed, &["title", "description"], is_string);
+        drop_mistyped(&mut listed, &["annotations", "inputSchema", "outputSchema", "_meta"], is_object);
+        drop_mistyped(&mut listed, &["icons"], is_array);
+        let mut annotations = listed.object("annotations").unwrap_or_default();
+        drop_mistyped(&mut annotations, &["title"], is_string);
+        drop_mistyped(&mut annotations, &["idempotentHint", "openWorldHint"], |json| matches!(json, "true" | "false"));
+        let mut input = listed_schema(listed.get("inputSchema").unwrap_or("{}")).map_err(malformed)?;
         if input.text("type").is_some_and(|kind| kind != "object")
             || !(value["inputSchema"].is_object() || value["inputSchema"].is_null())
         {
@@ -59,8 +59,8 @@ impl Tool {
         }
         input.set("type", "\"object\"");
         listed.set("inputSchema", input.to_json());
-        if let Some(output) = listed.get("outputSchema").map(schema::modernize) {
-            listed.set("outputSchema", output);
+        if let Some(output) = listed.get("outputSchema").map(listed_schema) {
+            listed.set("outputSchema", output.map_err(malformed)?.to_json());
         }
         // It offers to run as a task, which Postern does not relay.
         if value["execution"]["taskSupport"] == "optional" {
@@ -77,7 +77,7 @@ impl Tool {
             mirrored: Mirrored::of(&value["inputSchema"]).map_err(malformed)?,
             has_output_schema: listed.get("outputSchema").is_some(),
             outputs_object: value["outputSchema"]["type"] == "object",
-            annotations: listed.object("annotations").unwrap_or_default(),
+            annotations,
             listed,
             own_name,
         })
@@ -129,6 +129,36 @@ impl Subject for Tool {
     fn class(&self) -> Class {
         if self.awaits_acceptance() { Class::Write } else { self.verdict.class }
     }
+}
+
+fn listed_schema(text: &str) -> Result<Object, String> {
+    let mut schema = Object::parse(&schema::modernize(text)).unwrap_or_default();
+    drop_mistyped(&mut schema, &["properties"], is_object);
+    drop_mistyped(&mut schema, &["required"], |json| serde_json::from_str::<Vec<String>>(json).is_ok());
+    match schema.object("properties").unwrap_or_default().iter().find(|(_, property)| !is_object(property)) {
+        Some((name, _)) => Err(format!("its property {name:?} is not a schema")),
+        None => Ok(schema),
+    }
+}
+
+fn drop_mistyped(object: &mut Object, keys: &[&str], fits: fn(&str) -> bool) {
+    for key in keys {
+        if !object.get(key).is_none_or(fits) {
+            object.remove(key);
+        }
+    }
+}
+
+fn is_string(json: &str) -> bool {
+    json.starts_with('"')
+}
+
+fn is_object(json: &str) -> bool {
+    json.starts_with('{')
+}
+
+fn is_array(json: &str) -> bool {
+    json.starts_with('[')
 }
 
 /// Depends on nothing but its two arguments, so adding a tool never renames another.
