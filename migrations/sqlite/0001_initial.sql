@@ -96,18 +96,74 @@ CREATE TABLE policy (
 );
 INSERT INTO policy (id, document) VALUES (1, '{}');
 
--- The last tool list of each upstream. `source` is a hash of the URL that gave it.
-CREATE TABLE catalog (
-    upstream TEXT PRIMARY KEY,
-    source TEXT NOT NULL,
-    tools TEXT NOT NULL
+-- What an upstream offers: its tools, prompts and resources. Users who see the same share a row.
+CREATE TABLE listings (
+    digest TEXT PRIMARY KEY,
+    document TEXT NOT NULL
 );
 
-CREATE TABLE accepted_tools (
+-- The last listing of each upstream. `owner` is a user's id, or empty where all share one.
+-- `source` is a hash of the URL or command that gave it.
+CREATE TABLE catalog (
+    upstream TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    source TEXT NOT NULL,
+    digest TEXT NOT NULL REFERENCES listings (digest),
+    PRIMARY KEY (upstream, owner)
+);
+
+-- Each tool as first seen or last accepted, and the strictest class that it has had since.
+CREATE TABLE tool_pins (
     name TEXT PRIMARY KEY,
     definition TEXT NOT NULL,
     digest TEXT NOT NULL,
-    accepted_at BIGINT NOT NULL
+    floor TEXT NOT NULL
+);
+
+-- The definitions that `tools diff` last showed, until they are accepted.
+CREATE TABLE shown_tools (
+    name TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    PRIMARY KEY (name, digest)
+);
+
+CREATE TABLE accepted_tools (
+    name TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    PRIMARY KEY (name, digest)
+);
+
+-- Postern's own registration at an upstream's authorization server.
+CREATE TABLE upstream_clients (
+    issuer TEXT NOT NULL,
+    redirect_uri TEXT NOT NULL,
+    sealed TEXT NOT NULL,
+    PRIMARY KEY (issuer, redirect_uri)
+);
+
+-- The authorization server that each configured client was first used with.
+CREATE TABLE client_issuers (
+    client TEXT PRIMARY KEY,
+    issuer TEXT NOT NULL
+);
+
+CREATE TABLE connect_attempts (
+    state_hash TEXT PRIMARY KEY,
+    session_hash TEXT NOT NULL,
+    upstream TEXT NOT NULL,
+    sealed TEXT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
+-- A user's own account at an upstream. `sealed` is null once its grant is dead.
+CREATE TABLE connections (
+    upstream TEXT NOT NULL,
+    user_id TEXT NOT NULL REFERENCES users (id),
+    id TEXT NOT NULL UNIQUE,
+    source TEXT NOT NULL,
+    sealed TEXT,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (upstream, user_id)
 );
 
 CREATE TABLE approvals (

@@ -1,5 +1,6 @@
 //! Changes to the policy and to tools' classes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -49,33 +50,42 @@ impl Admin {
                 unknown.map(|upstream| format!("role {name} names the upstream {upstream}, which is not configured")),
             );
         }
-        let unknown = file.tools.keys().filter(|tool| catalog.find(None, tool).is_none());
+        let known = catalog.all_tools();
+        let unknown = file.tools.keys().filter(|name| known.iter().all(|tool| tool.name != **name));
         warnings.extend(unknown.map(|tool| format!("the class of {tool} is overridden, but no such tool is known")));
         Ok(warnings)
     }
 
-    /// Accepts the guessed reads among the selection, and returns them.
+    /// Accepts the tools that wait among the selection, and returns them.
     pub async fn accept_tools(&self, selection: &Selection, now: Time) -> Result<Vec<Arc<Tool>>> {
         let catalog = self.upstreams.catalog();
-        let mut tools: Vec<Arc<Tool>> = match selection {
-            Selection::All => catalog.tools(None).cloned().collect(),
-            Selection::Upstream(name) if self.upstreams.has(name) => catalog.tools(Some(name)).cloned().collect(),
+        let mut tools: Vec<Arc<Tool>> = catalog.all_tools().into_iter().cloned().collect();
+        match selection {
+            Selection::All => {}
+            Selection::Upstream(name) if self.upstreams.has(name) => tools.retain(|tool| tool.upstream == *name),
             Selection::Upstream(name) => return Err(refused(format!("there is no upstream {name:?}"))),
             Selection::Named(names) => {
-                let unknown =
-                    |name: &str| refused(format!("there is no tool {name:?}; `postern tools list` gives the names"));
-                names
-                    .iter()
-                    .map(|name| catalog.find(None, name).cloned().ok_or_else(|| unknown(name)))
-                    .collect::<Result<_>>()?
+                if let Some(name) = names.iter().find(|name| tools.iter().all(|tool| tool.name != **name)) {
+                    return Err(refused(format!("there is no tool {name:?}; `postern tools list` gives the names")));
+                }
+                tools.retain(|tool| names.contains(&tool.name));
             }
-        };
-        tools.retain(|tool| tool.awaits_acceptance());
+        }
+        // A name is accepted with every definition that anyone sees under it.
+        let pending: BTreeSet<String> =
+            tools.iter().filter(|tool| tool.is_pending()).map(|tool| tool.name.clone()).collect();
+        tools.retain(|tool| pending.contains(&tool.name));
+        if let Some(tool) = upstream::changed_since_shown(&self.db, &tools).await? {
+            return Err(refused(format!(
+                "{} has changed again since `postern tools diff` showed it; look once more",
+                tool.name
+            )));
+        }
         if !tools.is_empty() {
             let mut tx = self.db.begin().await?;
-            upstream::accept(&mut tx, &tools, now).await?;
-            let names = Vec::from_iter(tools.iter().map(|tool| &tool.name));
-            self.audit.commit_with(tx, Record::event(now, "tools.accepted", None, json!({ "tools": names }))).await?;
+            upstream::accept(&mut tx, &tools).await?;
+
+            self.audit.commit_with(tx, Record::event(now, "tools.accepted", None, json!({ "tools": pending }))).await?;
         }
         Ok(tools)
     }

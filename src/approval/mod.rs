@@ -163,7 +163,7 @@ impl Approvals {
         Ok(Some((Spent(()), self.audit.commit_with(tx, intent).await?)))
     }
 
-    /// For a call that the upstream turned away for its rate. A newer request for it stands instead.
+    /// For a call that was turned away unrun, and can be tried again. A newer request for it stands instead.
     pub async fn restore(&self, id: &str) -> db::Result<()> {
         let restore = sql("UPDATE approvals SET state = 'approved' WHERE id = $1 AND state = 'spent'").bind(id);
         restore
@@ -171,6 +171,14 @@ impl Approvals {
             .await
             .or_else(|error| if db::is_conflict(&error) { Ok(()) } else { Err(error) })
     }
+}
+
+/// For a tool whose definition has changed: for everyone, or for the one user who sees the change.
+pub async fn void(tx: &mut Tx, tool: &str, user_id: Option<&str>) -> db::Result<()> {
+    let void = "UPDATE approvals SET state = 'expired'
+                WHERE tool = $1 AND user_id = COALESCE($2, user_id) AND state IN ('pending', 'approved')";
+    sql(void).bind(tool).bind(user_id).run(tx).await?;
+    Ok(())
 }
 
 pub async fn sweep(tx: &mut Tx, before: Time) -> db::Result<()> {

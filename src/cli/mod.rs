@@ -1,11 +1,14 @@
 //! The `postern` command.
 
 mod audit;
+mod bridge;
+mod diff;
 mod listen;
 mod open;
 mod output;
 mod policy;
 mod serve;
+mod status;
 mod token;
 mod tools;
 mod upkeep;
@@ -42,6 +45,8 @@ enum Command {
     OnDatabase(OnDatabase),
     /// Class the tools in a saved {"tools": [...]}
     Classify(tools::Classify),
+    /// Connect an editor that only speaks stdio to a gateway
+    Bridge(bridge::Bridge),
 }
 
 /// These work whether or not the server runs.
@@ -62,6 +67,11 @@ enum OnDatabase {
     /// The record of calls and changes
     #[command(subcommand)]
     Audit(audit::Command),
+    /// Ask each upstream how it is doing
+    Status {
+        #[arg(long)]
+        json: bool,
+    },
 }
 
 /// Runs the command that the process's arguments name.
@@ -104,6 +114,7 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
     let command = match cli.command {
         Command::Serve => return serve::serve(config()?).await,
         Command::Classify(classify) => return classify.run(),
+        Command::Bridge(bridge) => return bridge.run().await,
         Command::OnDatabase(command) => command,
     };
     let config = config()?;
@@ -121,7 +132,9 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
         OnDatabase::Policy(command) => command.run(&parts).await,
         OnDatabase::Tools(command) => command.run(&parts).await,
         OnDatabase::Audit(command) => command.run(&parts).await,
+        OnDatabase::Status { json } => status::run(&parts, json).await,
     };
+    parts.upstreams.stop().await;
     parts.db.close().await;
     outcome
 }

@@ -39,7 +39,7 @@ impl Parts {
         let audit = Audit::start(db.clone(), &keys)?;
         let identity = Arc::new(Identity::load(&config, db.clone(), audit.clone(), &keys).await?);
         let policies = Arc::new(Policies::load(db.clone()).await?);
-        let upstreams = Arc::new(Upstreams::load(&config, db.clone()).await?);
+        let upstreams = Arc::new(Upstreams::load(&config, db.clone(), audit.clone(), &keys.cipher).await?);
         let admin = Arc::new(Admin {
             config: config.clone(),
             db: db.clone(),

@@ -1,7 +1,9 @@
 //! What commands print. Results go to stdout, and remarks to stderr.
 
 use std::io::{self, Write};
+use std::sync::LazyLock;
 
+use regex::{Captures, Regex};
 use serde::Serialize;
 
 pub fn line(text: &str) -> io::Result<()> {
@@ -48,7 +50,10 @@ pub fn list<T: Serialize, const N: usize>(
     })
 }
 
-/// Keeps an upstream's or a client's text from driving the terminal.
-fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+/// Keeps an upstream's or a client's text from driving the terminal, or hiding from its reader.
+pub fn printable(text: &str) -> String {
+    #[expect(clippy::expect_used, reason = "the pattern is a tested constant")]
+    static INVISIBLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[\p{C}\p{Default_Ignorable_Code_Point}]").expect("invalid pattern"));
+    INVISIBLE.replace_all(text, |found: &Captures<'_>| found[0].escape_default().to_string()).into_owned()
 }

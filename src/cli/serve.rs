@@ -29,7 +29,7 @@ pub async fn serve(mut config: Config) -> Result<()> {
     config.listen = listener.local_addr()?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let parts = Arc::new(Parts::open(config).await?);
-    parts.upstreams.keep_fresh(FIRST_LISTS).await;
+    parts.upstreams.start(FIRST_LISTS).await;
 
     let (stopping, tasks) = (CancellationToken::new(), TaskTracker::new());
     let gate = Arc::new(Gate {
@@ -54,6 +54,9 @@ pub async fn serve(mut config: Config) -> Result<()> {
     stopping.cancel();
     tasks.close();
     tokio::select! { _ = tokio::time::timeout(DRAIN, tasks.wait()) => {}, () = stop_signal() => {} }
+    parts.upstreams.stop().await;
+    // Calls that were still running have just lost their children, and record that.
+    let _ = tokio::time::timeout(Duration::from_secs(1), tasks.wait()).await;
     gate.record_counts(clock::now()).await;
     upkeep::log_checkpoint(&parts).await;
     parts.db.close().await;
@@ -73,6 +76,7 @@ fn router(parts: &Parts, gate: &Arc<Gate>, tasks: &TaskTracker) -> Router {
         db: parts.db.clone(),
         admin: parts.admin.clone(),
         identity: parts.identity.clone(),
+        policies: parts.policies.clone(),
         approvals: gate.approvals.clone(),
         upstreams: parts.upstreams.clone(),
         signer: parts.keys.signer.clone(),

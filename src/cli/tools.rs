@@ -1,20 +1,18 @@
 //! `postern tools` and `postern classify`.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Parts, output};
+use super::status::PATIENCE;
+use super::{Parts, diff, output};
 use crate::admin::Selection;
 use crate::clock;
 use crate::policy::Class;
-use crate::upstream::{Health, Upstreams, classify};
-
-const PATIENCE: Duration = Duration::from_secs(5);
+use crate::upstream::{Health, Novelty, Upstreams, classify};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -23,7 +21,12 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Let guessed reads count as reads
+    /// Show how tools differ from what was first seen or last accepted
+    Diff {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Accept guessed reads, and new or changed tools
     Accept(Accept),
 }
 
@@ -33,10 +36,10 @@ pub struct Accept {
     /// Names as on /mcp
     #[arg(value_name = "TOOL")]
     tools: Vec<String>,
-    /// Every guessed read of one upstream
+    /// All that wait on one upstream
     #[arg(long, value_name = "NAME")]
     upstream: Option<String>,
-    /// Every guessed read
+    /// All that wait
     #[arg(long)]
     all: bool,
 }
@@ -61,59 +64,79 @@ struct Listed {
     #[serde(flatten)]
     tool: Classed,
     upstream: String,
-    /// A guessed read that waits for `accept`.
+    /// It waits for `accept`.
     pending: bool,
+    change: Option<Novelty>,
+    withheld: bool,
+}
+
+impl Listed {
+    fn remark(&self) -> &'static str {
+        match self {
+            Listed { withheld: true, .. } => " (withheld)",
+            Listed { change: Some(_), .. } => " (changed)",
+            Listed { pending: true, .. } => " (guessed read)",
+            _ => "",
+        }
+    }
 }
 
 impl Command {
     pub async fn run(self, parts: &Parts) -> Result<()> {
         match self {
             Command::List { json } => list(parts, json).await,
+            Command::Diff { json } => {
+                look(&parts.upstreams).await;
+                diff::run(parts, json).await
+            }
             Command::Accept(Accept { tools, upstream, all }) => {
                 // What is accepted is the stored definition. Only an upstream that has none is asked.
                 let upstreams = &parts.upstreams;
                 let catalog = upstreams.catalog();
-                upstreams.refresh_once(|name| catalog.tools(Some(name)).next().is_none(), PATIENCE).await;
+                upstreams.probe(|name| catalog.all_tools().iter().all(|tool| tool.upstream != name), PATIENCE).await;
                 let selection =
                     if all { Selection::All } else { upstream.map_or(Selection::Named(tools), Selection::Upstream) };
                 let accepted = parts.admin.accept_tools(&selection, clock::now()).await?;
                 if accepted.is_empty() {
                     output::note("Nothing here was waiting to be accepted.");
                 }
-                Ok(accepted.iter().try_for_each(|tool| output::line(&format!("accepted {} as read", tool.name)))?)
+                Ok(accepted
+                    .iter()
+                    .try_for_each(|tool| output::line(&format!("accepted {} as {}", tool.name, tool.verdict.class)))?)
             }
         }
     }
 }
 
 async fn list(Parts { upstreams, policies, .. }: &Parts, json: bool) -> Result<()> {
-    upstreams.refresh_once(|_| true, PATIENCE).await;
+    look(upstreams).await;
     let (policy, catalog) = (policies.get(), upstreams.catalog());
-    let rows = catalog.tools(None).map(|tool| {
+    let rows = catalog.all_tools().into_iter().map(|tool| {
         let is_overridden = policy.override_of(&**tool).is_some();
         let guessed = tool.verdict.guessed && !tool.accepted && !is_overridden;
         let classed =
             Classed { name: tool.name.clone(), class: policy.class_of(&**tool), guessed, reason: tool.reason(&policy) };
-        Listed { tool: classed, upstream: tool.upstream.clone(), pending: tool.awaits_acceptance() && !is_overridden }
+        Listed {
+            tool: classed,
+            upstream: tool.upstream.clone(),
+            pending: tool.novelty.is_some() || (tool.is_pending() && !is_overridden),
+            change: tool.novelty,
+            withheld: tool.is_withheld,
+        }
     });
     let rows: Vec<Listed> = rows.collect();
-    output::list(&rows, json, ["TOOL", "CLASS", "REASON"], |row| {
-        cells(&row.tool, if row.pending { " (guessed read)" } else { "" })
-    })?;
-    warn_of_faults(upstreams);
+    output::list(&rows, json, ["TOOL", "CLASS", "REASON"], |row| cells(&row.tool, row.remark()))?;
     Ok(())
 }
 
-fn warn_of_faults(upstreams: &Upstreams) {
-    for name in upstreams.names() {
-        let cause = match upstreams.health(name) {
-            Health::Up => continue,
-            Health::Connecting => "it did not answer in time".into(),
-            Health::Down { cause } => cause,
-        };
-        output::note(&format!("warning: {name} is shown as last seen: {cause}"));
+/// Asks every upstream for its tools, and says which could not be seen afresh.
+async fn look(upstreams: &Upstreams) {
+    for (name, health) in upstreams.probe(|_| true, PATIENCE).await {
+        if let Health::Down { cause, .. } = health {
+            output::note(&format!("warning: {name} is shown as last seen: {cause}"));
+        }
     }
-    for (upstream, fault) in &upstreams.catalog().skipped {
+    for (upstream, fault) in upstreams.catalog().skipped() {
         output::note(&format!("warning: {upstream} has a tool that is skipped: {fault}"));
     }
 }

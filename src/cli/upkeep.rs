@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Parts;
 use crate::gate::Gate;
-use crate::{approval, clock, db, identity, oauth};
+use crate::{approval, clock, db, identity, oauth, upstream};
 
 /// Well inside the second within which a change made elsewhere must be in force.
 const SYNC: Duration = Duration::from_millis(250);
@@ -61,6 +61,7 @@ async fn sweep(parts: &Parts) -> db::Result<()> {
     let mut tx = parts.db.begin().await?;
     approval::sweep(&mut tx, before).await?;
     oauth::sweep(&mut tx, before).await?;
+    upstream::credentials::sweep(&mut tx, before).await?;
     identity::sweep(&mut tx, before).await?;
     tx.commit().await
 }

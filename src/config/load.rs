@@ -153,7 +153,7 @@ mod tests {
             ("timeot = \"5s\"", "line 4: upstreams.tracker.timeot: unknown key"),
             ("headers = { A = \"${NOPE}\" }", "line 4: upstreams.tracker.headers.A: the environment variable NOPE"),
             ("[upstreams.Board]\nurl = \"http://b.example\"", "line 4: upstreams.Board: a name is"),
-            ("[upstreams.other]", "line 4: upstreams.other: missing field `url`"),
+            ("[upstreams.other]", "line 4: upstreams.other: needs either a `url`"),
             ("oops", "line 4"),
         ] {
             let message = parse(&format!("{upstream}{rest}"), &[]).unwrap_err();

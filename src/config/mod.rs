@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 pub use limits::{Lifetimes, Limits};
 pub use units::{Origin, Period, PublicUrl, Rate};
-pub use upstream::{Upstream, UpstreamName};
+pub use upstream::{OAuthClient, Program, Server, Upstream, UpstreamName};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -50,6 +50,7 @@ pub enum Builtin {
 #[serde(default, deny_unknown_fields)]
 pub struct Network {
     pub clients: Vec<IpNet>,
+    pub upstreams: Vec<IpNet>,
 }
 
 impl Default for Config {

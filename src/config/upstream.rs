@@ -1,39 +1,135 @@
 //! The `[upstreams.NAME]` tables. Their values may be secret, so no message here quotes one.
 
 use std::collections::HashMap;
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
+use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, de::Error};
 use url::Url;
 
 use super::Period;
 
 #[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(try_from = "Table")]
 pub struct Upstream {
+    pub server: Server,
+    pub timeout: Duration,
+    pub max_calls: usize,
+    /// New and changed tools are withheld until an admin accepts them.
+    pub pin: bool,
+}
+
+#[derive(Clone)]
+pub enum Server {
+    Http { url: Url, headers: HeaderMap, oauth: Option<OAuthClient> },
+    Stdio(Program),
+}
+
+/// Without an id, Postern registers itself.
+#[derive(Clone, Default)]
+pub struct OAuthClient {
+    pub id: Option<String>,
+    pub secret: Option<SecretString>,
+    pub scopes: Option<Vec<String>>,
+}
+
+#[derive(Clone)]
+pub struct Program {
+    pub name: String,
+    pub args: Vec<String>,
+    pub env: HashMap<String, SecretString>,
+    pub cwd: Option<PathBuf>,
+    pub user: Option<String>,
+    pub max_processes: usize,
+    pub idle_timeout: Duration,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Table {
     #[serde(deserialize_with = "http_url")]
-    pub url: Url,
-    #[serde(default, deserialize_with = "headers")]
-    pub headers: HeaderMap,
-    #[serde(default = "default_timeout")]
-    pub timeout: Period,
+    url: Option<Url>,
+    #[serde(deserialize_with = "headers")]
+    headers: HeaderMap,
+    auth: Option<Auth>,
+    client_id: Option<String>,
+    client_secret: Option<SecretString>,
+    scopes: Option<Vec<String>>,
+    command: Option<Vec<String>>,
+    env: Option<HashMap<String, SecretString>>,
+    cwd: Option<PathBuf>,
+    user: Option<String>,
+    max_processes: Option<NonZeroU16>,
+    idle_timeout: Option<Period>,
+    timeout: Option<Period>,
+    max_calls: Option<NonZeroU16>,
+    pin: bool,
+}
+
+#[derive(Deserialize)]
+enum Auth {
+    #[serde(rename = "oauth")]
+    OAuth,
+}
+
+impl TryFrom<Table> for Upstream {
+    type Error = String;
+
+    fn try_from(table: Table) -> Result<Upstream, String> {
+        let (is_http, is_stdio, is_oauth) = (table.url.is_some(), table.command.is_some(), table.auth.is_some());
+        let needs = [
+            ("headers", !table.headers.is_empty(), "url", is_http),
+            ("auth", is_oauth, "url", is_http),
+            ("client_id", table.client_id.is_some(), "auth", is_oauth),
+            ("client_secret", table.client_secret.is_some(), "client_id", table.client_id.is_some()),
+            ("scopes", table.scopes.is_some(), "auth", is_oauth),
+            ("env", table.env.is_some(), "command", is_stdio),
+            ("cwd", table.cwd.is_some(), "command", is_stdio),
+            ("user", table.user.is_some(), "command", is_stdio),
+            ("max_processes", table.max_processes.is_some(), "command", is_stdio),
+            ("idle_timeout", table.idle_timeout.is_some(), "command", is_stdio),
+        ];
+        if let Some((key, _, needed, _)) = needs.into_iter().find(|(_, is_set, _, is_met)| *is_set && !is_met) {
+            return Err(format!("`{key}` goes only with `{needed}`"));
+        }
+        if is_oauth && table.headers.contains_key(http::header::AUTHORIZATION) {
+            return Err("an Authorization header cannot go with `auth`".into());
+        }
+        let count = |set: Option<NonZeroU16>, default: usize| set.map_or(default, |count| count.get().into());
+        let server = match (table.url, table.command.as_deref()) {
+            (Some(url), None) => {
+                let client = OAuthClient { id: table.client_id, secret: table.client_secret, scopes: table.scopes };
+                Server::Http { url, headers: table.headers, oauth: is_oauth.then_some(client) }
+            }
+            (None, Some([name, args @ ..])) => Server::Stdio(Program {
+                name: name.clone(),
+                args: args.to_vec(),
+                env: table.env.unwrap_or_default(),
+                cwd: table.cwd,
+                user: table.user,
+                max_processes: count(table.max_processes, 4),
+                idle_timeout: table.idle_timeout.unwrap_or(Period::minutes(10)).0,
+            }),
+            _ => return Err("needs either a `url` or a `command` that names a program".into()),
+        };
+        let timeout = table.timeout.unwrap_or(Period::seconds(120)).0;
+        Ok(Upstream { server, timeout, max_calls: count(table.max_calls, 256), pin: table.pin })
+    }
 }
 
 impl std::fmt::Debug for Upstream {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Upstream").field("host", &self.url.host_str()).finish_non_exhaustive()
+        f.debug_struct("Upstream").finish_non_exhaustive()
     }
 }
 
-fn default_timeout() -> Period {
-    Period::seconds(120)
-}
-
-fn http_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Url, D::Error> {
-    Url::parse(&String::deserialize(deserializer)?)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"))
-        .ok_or_else(|| D::Error::custom("must be an http:// or https:// URL"))
+fn http_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
+    let url =
+        Url::parse(&String::deserialize(deserializer)?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.map(Some).ok_or_else(|| D::Error::custom("must be an http:// or https:// URL"))
 }
 
 fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::Error> {

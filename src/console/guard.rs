@@ -23,13 +23,17 @@ pub struct Visitor {
     pub user: Option<User>,
     /// Goes into every form, as the field `csrf`.
     pub csrf: String,
-    pub(super) cookie: Option<Token>,
+    cookie: Option<Token>,
     address: String,
 }
 
 impl Visitor {
+    pub(super) fn session(&self) -> Result<(&User, &Token), Problem> {
+        self.user.as_ref().zip(self.cookie.as_ref()).ok_or_else(|| Problem::sign_in_first(&self.address))
+    }
+
     pub fn signed_in(&self) -> Result<&User, Problem> {
-        self.user.as_ref().ok_or_else(|| Problem::sign_in_first(&self.address))
+        self.session().map(|(user, _)| user)
     }
 }
 

@@ -6,6 +6,7 @@ use askama::Template;
 use axum::extract::{Path, State};
 use axum::response::{Redirect, Response};
 
+use super::accounts::Account;
 use super::editors::{self, Editor};
 use super::text::roughly;
 use super::{Console, Problem, Visible, Visitor, render};
@@ -24,6 +25,7 @@ struct HomePage<'a> {
     url: &'a str,
     editors: Vec<Editor>,
     pending: Vec<Approval>,
+    accounts: Vec<Account>,
     grants: Vec<Grant>,
 }
 
@@ -43,6 +45,7 @@ pub async fn show(State(console): State<Arc<Console>>, visitor: Visitor) -> Resu
         url: &url,
         editors: editors::all(&url),
         pending: console.approvals.pending(&user.id, now).await?,
+        accounts: console.accounts(user).await?,
         grants: grants::of_user(&console.db, user, now).await?,
     }))
 }

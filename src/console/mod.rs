@@ -1,5 +1,6 @@
 //! The pages: plain forms that work without JavaScript.
 
+mod accounts;
 mod approval;
 mod editors;
 mod guard;
@@ -24,6 +25,7 @@ use crate::approval::Approvals;
 use crate::config::Config;
 use crate::db::Db;
 use crate::identity::Identity;
+use crate::policy::Policies;
 use crate::secret::Signer;
 use crate::upstream::Upstreams;
 
@@ -32,6 +34,7 @@ pub struct Console {
     pub db: Db,
     pub admin: Arc<Admin>,
     pub identity: Arc<Identity>,
+    pub policies: Arc<Policies>,
     pub approvals: Arc<Approvals>,
     pub upstreams: Arc<Upstreams>,
     pub signer: Signer,
@@ -52,6 +55,10 @@ impl Console {
             .route("/setup/{token}", get(links::show_setup).post(links::submit_setup))
             .route("/invite/{token}", get(links::show_invitation).post(links::submit_invitation))
             .route("/approvals/{id}", get(approval::show).post(approval::decide))
+            .route("/connect/{upstream}", get(accounts::connect))
+            .route("/connect/{upstream}/callback", get(accounts::callback))
+            .route("/connect/{upstream}/disconnect", post(accounts::disconnect))
+            .route("/connect/{upstream}/client.json", get(accounts::client_document))
             .with_state(console.clone())
             .merge(other_pages)
             .route_layer(axum::middleware::from_fn_with_state(console, guard::guard))

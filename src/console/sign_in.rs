@@ -85,7 +85,7 @@ pub async fn submit(
 }
 
 pub async fn sign_out(State(console): State<Arc<Console>>, visitor: Visitor) -> Result<Response, Problem> {
-    if let (Some(user), Some(session)) = (&visitor.user, &visitor.cookie) {
+    if let Ok((user, session)) = visitor.session() {
         console.identity.sign_out(user, session, clock::now()).await?;
     }
     Ok((console.set_cookie(&Token::generate("")), Redirect::to("/sign-in")).into_response())

@@ -66,13 +66,11 @@ impl Db {
     /// `(?,?),(?,?)` or its like, for an insert of many rows.
     pub fn placeholders(&self, rows: usize, columns: usize) -> String {
         // SQLite looks a numbered parameter up by name, in time that grows with their number.
-        let placeholder = |number: usize| match self {
-            Db::Sqlite { .. } => "?".to_owned(),
-            Db::Postgres(_) => format!("${number}"),
+        let row = |row: usize| match self {
+            Db::Sqlite { .. } => "?,".repeat(columns),
+            Db::Postgres(_) => (1..=columns).map(|column| format!("${},", row * columns + column)).collect(),
         };
-        let row =
-            |row: usize| (1..=columns).map(|column| placeholder(row * columns + column)).collect::<Vec<_>>().join(",");
-        (0..rows).map(|index| format!("({})", row(index))).collect::<Vec<_>>().join(",")
+        (0..rows).map(|index| format!("({})", row(index).trim_end_matches(','))).collect::<Vec<_>>().join(",")
     }
 
     /// Closes the connections, which lets SQLite fold its log back into the database file.

@@ -33,6 +33,16 @@ pub enum Source<'a> {
     Tx(&'a mut Tx),
 }
 
+impl Source<'_> {
+    /// For one of several queries.
+    pub fn again(&mut self) -> Source<'_> {
+        match self {
+            Source::Db(db) => Source::Db(db),
+            Source::Tx(tx) => Source::Tx(tx),
+        }
+    }
+}
+
 impl<'a> Query<'a> {
     pub fn bind(mut self, param: impl Into<Param<'a>>) -> Query<'a> {
         self.params.push(param.into());

@@ -4,14 +4,15 @@
 //! gave it as `Mcp-Session-Id`, and is served without one too.
 
 use super::{Endpoint, Post};
-use crate::mcp::{Elicitation, Object, RpcError, Version, headers, meta};
+use crate::mcp::{Capabilities, Kind, LogLevel, Object, RpcError, Version, headers, meta};
 use crate::secret;
 
 const PURPOSE: &str = "mcp session";
 
 pub struct Client {
     pub modern: bool,
-    pub elicitation: Elicitation,
+    pub capabilities: Capabilities,
+    pub log_level: Option<LogLevel>,
 }
 
 impl Endpoint {
@@ -22,11 +23,9 @@ impl Endpoint {
             if method != "initialize" && (self.legacy_version(post)?.is_modern() || method == "server/discover") {
                 return Err(missing(meta::VERSION));
             }
-            let offered = self.session(post).is_some_and(|(_, opens_links)| opens_links);
-            return Ok(Client {
-                modern: false,
-                elicitation: if offered { Elicitation::ByRequest } else { Elicitation::NotOffered },
-            });
+            let capabilities = self.session(post).map(|(_, capabilities)| capabilities).unwrap_or_default();
+            let log_level = self.memories.log_level(post).or(Some(LogLevel::INFO));
+            return Ok(Client { modern: false, capabilities, log_level });
         };
 
         if header != Some(&declared) {
@@ -39,15 +38,13 @@ impl Endpoint {
         if headers::single(&post.headers, &headers::METHOD) != Some(method) {
             return Err(RpcError::header_mismatch("Mcp-Method"));
         }
-        if method == "tools/call"
-            && params.text("name").is_some_and(|name| headers::decoded(&post.headers, &headers::NAME) != Some(name))
-        {
+        let name =
+            Kind::of(method, params).filter(|kind| !kind.is_completion()).and_then(|kind| params.text(kind.name_key()));
+        if name.is_some() && headers::decoded(&post.headers, &headers::NAME) != name {
             return Err(RpcError::header_mismatch("Mcp-Name"));
         }
-        Ok(Client {
-            modern: true,
-            elicitation: if opens_links(&capabilities) { Elicitation::InResult } else { Elicitation::NotOffered },
-        })
+        let log_level = meta.text(meta::LOG_LEVEL).map(|level| log_level(&level)).transpose()?;
+        Ok(Client { modern: true, capabilities: Capabilities::declared(&capabilities), log_level })
     }
 
     /// The version of a request whose body names none.
@@ -59,17 +56,20 @@ impl Endpoint {
     }
 
     pub(super) fn new_session(&self, version: Version, capabilities: &Object) -> String {
-        let opens_links = version >= Version::V2025_11_25 && opens_links(capabilities);
-        self.gate.signer.sign(PURPOSE, &format!("{}.{}.{}", version.as_str(), u8::from(opens_links), secret::new_id()))
+        let mut capabilities = Capabilities::declared(capabilities);
+        if version < Version::V2025_11_25 {
+            capabilities = capabilities.without(Capabilities::URL);
+        }
+        self.gate.signer.sign(PURPOSE, &format!("{}.{}.{}", version.as_str(), capabilities.0, secret::new_id()))
     }
 
-    fn session(&self, post: &Post) -> Option<(Version, bool)> {
+    fn session(&self, post: &Post) -> Option<(Version, Capabilities)> {
         let note = self.gate.signer.verify(PURPOSE, headers::single(&post.headers, &headers::SESSION)?)?;
-        let (version, rest) = note.split_once('.')?;
-        Some((Version::served(version)?, rest.starts_with('1')))
+        let mut parts = note.split('.');
+        Some((Version::served(parts.next()?)?, Capabilities(parts.next()?.parse().ok()?)))
     }
 }
 
-fn opens_links(capabilities: &Object) -> bool {
-    capabilities.object("elicitation").is_some_and(|modes| modes.object("url").is_some())
+pub fn log_level(name: &str) -> Result<LogLevel, RpcError> {
+    LogLevel::named(name).ok_or_else(|| RpcError::invalid_params(format!("{name:.40} is not a log level")))
 }

@@ -2,23 +2,22 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use http::StatusCode;
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
 
-use super::era::Client;
-use super::respond::{Call, Handled};
+use super::era::log_level;
+use super::respond::Handled;
 use super::{Endpoint, Post, Rejection};
-use crate::mcp::{self, Channel, Message, Object, Reply, RpcError, ToolCall, Version, json, meta};
+use crate::mcp::{self, Call, Kind, List, Message, Object, Reply, RpcError, Version, json, meta};
 
 const INSTRUCTIONS: &str = "Postern is the team's gateway to its tools. A refused call returns JSON whose `error.code` and \
     `error.message` say what to do next. On `confirmation_required`, show the person `approval_url`, then call \
-    `postern_run_approved`. `postern_status` shows who you are, the quota left and which servers are up.";
+    `postern_run_approved`. `postern_status` shows who you are, the quota left, which servers are up, \
+    and links to connect the accounts whose tools are missing.";
 
 /// How long a client may keep a list. Changes to roles and tools reach it no later than this.
 const LIST_TTL_MS: u32 = 10_000;
-const QUEUED_EVENTS: usize = 256;
 
 impl Endpoint {
     pub(super) fn handle(self: &Arc<Self>, post: &Post, text: &str, may_stream: bool) -> Result<Handled, Rejection> {
@@ -64,79 +63,76 @@ impl Endpoint {
         let meta = object(params.get("_meta"), "_meta")?;
         let client = self.client(post, method, &params, &meta)?;
 
+        let reply =
+            |result: Result<String, RpcError>| mcp::response(id, &result.map_or_else(Reply::from, Reply::Result));
+        if let Some(kind) = Kind::of(method, &params) {
+            return Ok(match Call::parse(kind, params, meta) {
+                Ok(call) => Handled::Call(self.attach(post, id, call, client, may_stream)?),
+                Err(error) => Handled::Reply { message: reply(Err(error)), session: None },
+            });
+        }
+        let text =
+            |key: &str| params.text(key).ok_or_else(|| RpcError::invalid_params(format!("`{key}` must be a string")));
         let mut session = None;
         let result = match (method, client.modern) {
-            ("tools/call", _) => match ToolCall::parse(params, meta) {
-                Ok(call) => return Ok(Handled::Call(self.start(post, id, call, &client, may_stream)?)),
-                Err(error) => Err(error),
-            },
-            ("tools/list", _) => self.list(post, &params, client.modern),
-            ("initialize", false) => params
-                .text("protocolVersion")
-                .ok_or_else(|| RpcError::invalid_params("`protocolVersion` must be a string"))
-                .map(|asked| {
-                    let version = Version::served(&asked)
-                        .filter(|version| !version.is_modern())
-                        .unwrap_or(Version::NEWEST_LEGACY);
-                    session = Some(self.new_session(version, &params.object("capabilities").unwrap_or_default()));
-                    introduce(json!({ "protocolVersion": version.as_str(), "serverInfo": mcp::implementation() }))
-                }),
-            ("ping", false) => Ok("{}".into()),
+            _ if let Some(list) = List::ALL.into_iter().find(|list| list.method() == method) => {
+                self.list(list, post, &params, client.modern)
+            }
             ("server/discover", true) => {
                 Ok(cacheable(&introduce(json!({ "supportedVersions": Version::SERVED.map(Version::as_str) }))))
             }
+            ("subscriptions/listen", true) => return Ok(Handled::Stream(self.listen_modern(post, id, &params)?)),
             (_, true) => return Err(Rejection::new(StatusCode::NOT_FOUND, RpcError::method_not_found(method))),
-            (_, false) => Err(RpcError::method_not_found(method)),
+            ("initialize", _) => text("protocolVersion").map(|asked| {
+                let version =
+                    Version::served(&asked).filter(|version| !version.is_modern()).unwrap_or(Version::NEWEST_LEGACY);
+                session = Some(self.new_session(version, &params.object("capabilities").unwrap_or_default()));
+                introduce(json!({ "protocolVersion": version.as_str(), "serverInfo": mcp::implementation() }))
+            }),
+            ("ping", _) => Ok("{}".into()),
+            ("logging/setLevel", _) => text("level").and_then(|level| log_level(&level)).map(|level| {
+                self.memories.of(post).lock().log_level = Some(level);
+                "{}".into()
+            }),
+            ("resources/subscribe", _) => match text("uri")
+                .and_then(|uri| Ok((self.gate.subscribe(&post.caller, post.upstream.as_deref(), &uri)?, uri)))
+            {
+                Ok((subscription, uri)) => {
+                    let (in_force, message) = (subscription.in_force(), reply(Ok("{}".into())));
+                    self.memories.of(post).lock().subscriptions.insert(uri.into_owned(), subscription);
+                    return Ok(Handled::Soon(in_force.map(|()| message).boxed()));
+                }
+                Err(error) => Err(error),
+            },
+            ("resources/unsubscribe", _) => text("uri").map(|uri| {
+                self.memories.of(post).lock().subscriptions.remove(&*uri);
+                "{}".into()
+            }),
+            _ => Err(RpcError::method_not_found(method)),
         };
-        Ok(Handled::Reply { message: mcp::response(id, &result.map_or_else(Reply::from, Reply::Result)), session })
+        Ok(Handled::Reply { message: reply(result), session })
     }
 
-    fn list(&self, post: &Post, params: &Object, modern: bool) -> Result<String, RpcError> {
+    fn list(&self, list: List, post: &Post, params: &Object, modern: bool) -> Result<String, RpcError> {
         if params.get("cursor").is_some_and(|cursor| !["null", "\"\""].contains(&cursor)) {
             return Err(RpcError::invalid_params("the list is one page, and has no cursor"));
         }
-        let list =
-            format!("{{\"tools\":{}}}", json::array(self.gate.tools(&post.caller, post.upstream.as_deref(), modern)));
-        Ok(if modern { cacheable(&list) } else { list })
-    }
-
-    fn start(
-        self: &Arc<Self>,
-        post: &Post,
-        id: &str,
-        call: ToolCall,
-        client: &Client,
-        may_stream: bool,
-    ) -> Result<Call, RpcError> {
-        if client.modern
-            && let Some(tool) = self.gate.upstreams.catalog().find(post.upstream.as_deref(), &call.name)
-        {
-            tool.mirrored.check(call.arguments(), &post.headers)?;
-        }
-        let (sender, events) = mpsc::channel(QUEUED_EVENTS);
-        let cancelled = CancellationToken::new();
-        // A modern client cancels by hanging up, a legacy one by saying so.
-        let (hang_up, listed) = match client.modern {
-            true => (Some(cancelled.clone().drop_guard()), None),
-            false => (None, Some(self.running.enter(post, id, cancelled.clone()))),
-        };
-        let channel = Channel {
-            elicitation: client.elicitation,
-            cancelled,
-            events: may_stream.then_some(sender),
-            questions: self.questions.clone(),
-        };
-        let (gate, caller, upstream) = (self.gate.clone(), post.caller.clone(), post.upstream.clone());
-        let outcome = self.tasks.spawn(async move {
-            let _listed = listed;
-            gate.call(&caller, upstream.as_deref(), call, &channel).await
-        });
-        Ok(Call { id: id.to_owned(), modern: client.modern, events, outcome, _hang_up: hang_up })
+        self.gate.upstreams.refresh_for(&post.caller.user_id);
+        let entries = json::array(self.gate.list(list, &post.caller, post.upstream.as_deref(), modern));
+        let result = format!("{{\"{}\":{entries}}}", list.key());
+        Ok(if modern { cacheable(&result) } else { result })
     }
 }
 
 fn introduce(mut result: Value) -> String {
-    result["capabilities"] = json!({ "tools": {} });
+    // All of them, because an upstream that has them may come up, or be connected, at any time.
+    result["capabilities"] = json!({
+        "tools": { "listChanged": true },
+        "prompts": { "listChanged": true },
+        "resources": { "listChanged": true, "subscribe": true },
+        "completions": {},
+        "logging": {},
+    });
     result["instructions"] = INSTRUCTIONS.into();
     result.to_string()
 }

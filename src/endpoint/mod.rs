@@ -1,7 +1,10 @@
 //! The MCP endpoints: Streamable HTTP on `/mcp` and `/mcp/UPSTREAM`, in both eras.
 
 mod admit;
+mod calls;
 mod era;
+mod listen;
+mod memory;
 mod methods;
 mod reject;
 mod respond;
@@ -34,11 +37,14 @@ struct Endpoint {
     origins: Vec<HeaderValue>,
     questions: Arc<Questions>,
     running: running::Running,
+    parked: calls::Parked,
+    memories: memory::Memories,
     /// Calls run here, so that they finish and are recorded whatever becomes of the connection.
     tasks: TaskTracker,
 }
 
 /// What the messages of one POST have in common.
+#[derive(Clone)]
 struct Post {
     caller: Arc<Caller>,
     upstream: Option<Arc<str>>,
@@ -56,8 +62,16 @@ pub fn router(gate: Arc<Gate>, tasks: TaskTracker) -> Router {
         .allow_headers(AllowHeaders::mirror_request())
         .expose_headers([header::WWW_AUTHENTICATE, headers::SESSION, headers::VERSION])
         .max_age(Duration::from_secs(3600));
-    let endpoint =
-        Arc::new(Endpoint { gate, base, origins, questions: Arc::default(), running: Default::default(), tasks });
+    let endpoint = Arc::new(Endpoint {
+        gate,
+        base,
+        origins,
+        questions: Arc::default(),
+        running: Default::default(),
+        parked: Default::default(),
+        memories: memory::Memories::new(),
+        tasks,
+    });
     let routes = ["/mcp", "/mcp/", "/mcp/{upstream}", "/mcp/{upstream}/"];
     (routes.into_iter().fold(Router::new(), |router, path| router.route(path, any(serve))))
         .route_layer(cors)
@@ -74,19 +88,26 @@ async fn serve(
     let upstream = upstream.map(|Path(name)| name);
     // Before the body is read, so that a stranger cannot make Postern hold one.
     let caller = endpoint.admit(&parts.headers, upstream.as_deref()).await?;
+    let post = Post { caller, upstream, headers: parts.headers };
     match parts.method {
         Method::POST => {}
-        // No session is stored, so there is none to end.
-        Method::DELETE if parts.headers.contains_key(headers::SESSION) => {
+        Method::GET
+            if Accepts::of(&post.headers).is_some_and(|accepts| accepts.events)
+                && !endpoint.legacy_version(&post)?.is_modern() =>
+        {
+            return Ok(respond::event_stream(endpoint.listen_legacy(&post)?));
+        }
+        Method::DELETE if post.headers.contains_key(headers::SESSION) => {
+            endpoint.memories.forget(&post);
             return Ok(StatusCode::NO_CONTENT.into_response());
         }
         _ => return Ok((StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response()),
     }
     let refuse = |status: StatusCode, message: &str| Rejection::new(status, RpcError::invalid_request(message));
-    if !net::has_media_type(&parts.headers, "application/json") {
+    if !net::has_media_type(&post.headers, "application/json") {
         return Err(refuse(StatusCode::UNSUPPORTED_MEDIA_TYPE, "Content-Type must be application/json"));
     }
-    let accepts = Accepts::of(&parts.headers)
+    let accepts = Accepts::of(&post.headers)
         .ok_or_else(|| refuse(StatusCode::NOT_ACCEPTABLE, "Accept must list application/json and text/event-stream"))?;
 
     let limits = &endpoint.gate.config.limits;
@@ -94,7 +115,6 @@ async fn serve(
     let body = body.map_err(|error| refuse(error.status(), &error.to_string()))?;
     let text = str::from_utf8(&body).map_err(RpcError::parse)?;
 
-    let post = Post { caller, upstream, headers: parts.headers };
     if text.trim_ascii_start().starts_with('[') {
         return Box::pin(endpoint.serve_batch(&post, text)).await;
     }
@@ -117,7 +137,7 @@ impl Endpoint {
         }
         let replies = members.into_iter().map(|member| async {
             match self.handle(post, member, false) {
-                Ok(handled) => handled.into_message().await,
+                Ok(handled) => self.message(handled).await,
                 Err(rejection) => Some(rejection.into_message()),
             }
         });

@@ -1,22 +1,24 @@
 //! Replies as JSON when the answer is all there is to say, and as an event stream otherwise.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
-use futures_util::stream::{self, Stream, StreamExt};
+use futures_util::future::BoxFuture;
+use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use http::{HeaderMap, HeaderValue, StatusCode, header};
-use tokio::sync::mpsc;
-use tokio::task::{JoinError, JoinHandle};
-use tokio_util::sync::DropGuard;
 
+use super::calls::Attached;
 use super::{Endpoint, Post};
 use crate::gate::{Outcome, Refusal};
-use crate::mcp::{self, Object, Reply, RpcError, headers};
+use crate::mcp::{self, Event, Object, Reply, RpcError, headers};
+use crate::policy::Class;
 
 /// Proxies and clients give up on a connection that stays silent.
-const KEEP_ALIVE: Duration = Duration::from_secs(15);
+pub const KEEP_ALIVE: Duration = Duration::from_secs(15);
+pub const QUIET: &str = ":\n\n";
 
 #[derive(Clone, Copy)]
 pub struct Accepts {
@@ -27,21 +29,21 @@ pub struct Accepts {
 pub enum Handled {
     Accepted,
     Reply { message: String, session: Option<String> },
-    Call(Call),
-}
-
-pub struct Call {
-    pub id: String,
-    pub modern: bool,
-    pub events: mpsc::Receiver<String>,
-    pub outcome: JoinHandle<Outcome>,
-    pub _hang_up: Option<DropGuard>,
+    Soon(BoxFuture<'static, String>),
+    Call(Attached),
+    Stream(BoxStream<'static, String>),
 }
 
 enum Step {
-    Event(String),
-    Quiet,
-    Done(Result<Outcome, JoinError>),
+    /// Text for the stream, and the call, which goes on.
+    More(String, Attached),
+    Last(Last),
+}
+
+struct Last {
+    message: String,
+    status: StatusCode,
+    needs_scope: Option<(Class, String)>,
 }
 
 impl Accepts {
@@ -66,17 +68,19 @@ impl Accepts {
 }
 
 impl Endpoint {
-    pub(super) async fn respond(&self, post: &Post, handled: Handled, accepts: Accepts) -> Response {
-        let mut call = match handled {
+    pub(super) async fn respond(self: &Arc<Self>, post: &Post, handled: Handled, accepts: Accepts) -> Response {
+        let first = match handled {
             Handled::Accepted => return StatusCode::ACCEPTED.into_response(),
             Handled::Reply { message, session } => {
                 return (session.map(|id| [(headers::SESSION, id)]), accepts.one(message)).into_response();
             }
-            Handled::Call(call) => call,
+            Handled::Soon(message) => return accepts.one(message.await),
+            Handled::Stream(events) => return event_stream(events),
+            Handled::Call(call) if accepts.events => self.step(call).await,
+            Handled::Call(call) => Step::Last(self.last_step(call).await),
         };
-        let first = if accepts.events { call.step().await } else { Step::Done((&mut call.outcome).await) };
         match first {
-            Step::Done(Ok(Outcome::NeedsScope(scope, _))) => {
+            Step::Last(Last { needs_scope: Some((scope, id)), .. }) => {
                 let message = format!("this call needs the `{scope}` scope");
                 let challenge = self.challenge(
                     StatusCode::FORBIDDEN,
@@ -85,73 +89,98 @@ impl Endpoint {
                     scope,
                     &message,
                 );
-                challenge.of_request(&call.id).into_response()
+                challenge.of_request(&id).into_response()
             }
-            Step::Done(outcome) => accepts.one(call.message(outcome)),
-            first => event_stream(stream::unfold(Some((call, Some(first))), |state| async {
-                let (mut call, first) = state?;
-                let step = match first {
-                    Some(first) => first,
-                    None => call.step().await,
-                };
-                Some(match step {
-                    Step::Event(message) => (event(&message), Some((call, None))),
-                    Step::Quiet => (":\n\n".to_owned(), Some((call, None))),
-                    Step::Done(outcome) => (event(&call.message(outcome)), None),
-                })
-            })),
+            Step::Last(Last { message, status: StatusCode::OK, .. }) => accepts.one(message),
+            Step::Last(Last { message, status, .. }) => (status, json(message)).into_response(),
+            Step::More(text, call) => {
+                let rest = stream::unfold(Some((self.clone(), call)), async |state| {
+                    let (endpoint, call) = state?;
+                    Some(match endpoint.step(call).await {
+                        Step::More(text, call) => (text, Some((endpoint, call))),
+                        Step::Last(last) => (event(&last.message), None),
+                    })
+                });
+                event_stream(stream::iter([text]).chain(rest))
+            }
         }
     }
-}
 
-impl Handled {
     /// The reply, for a member of a batch.
-    pub async fn into_message(self) -> Option<String> {
-        match self {
-            Handled::Accepted => None,
+    pub(super) async fn message(self: &Arc<Self>, handled: Handled) -> Option<String> {
+        match handled {
+            Handled::Accepted | Handled::Stream(_) => None,
             Handled::Reply { message, .. } => Some(message),
-            Handled::Call(mut call) => {
-                let outcome = (&mut call.outcome).await;
-                Some(call.message(outcome))
+            Handled::Soon(message) => Some(message.await),
+            Handled::Call(call) => Some(self.last_step(call).await.message),
+        }
+    }
+
+    async fn last_step(self: &Arc<Self>, mut call: Attached) -> Last {
+        loop {
+            match self.step(call).await {
+                Step::More(_, rest) => call = rest,
+                Step::Last(last) => return last,
+            }
+        }
+    }
+
+    async fn step(self: &Arc<Self>, mut call: Attached) -> Step {
+        loop {
+            let next = tokio::select! {
+                // Events first: none may follow the result.
+                biased;
+                Some(next) = call.events.recv() => next,
+                outcome = &mut call.outcome => {
+                    let failed = || Outcome::Result(Refusal::outcome_unknown("Postern failed while it ran").to_result(true));
+                    return Step::Last(last(&call, outcome.unwrap_or_else(|_| failed())));
+                }
+                () = tokio::time::sleep(KEEP_ALIVE) => return Step::More(QUIET.to_owned(), call),
+            };
+            match (next, &call.progress_token) {
+                (Event::Message(message), _) => return Step::More(event(&message), call),
+                (Event::Progress(params), Some(token)) => {
+                    let progress =
+                        mcp::notification("notifications/progress", &params.with(&[("progressToken", Some(token))]));
+                    return Step::More(event(&progress), call);
+                }
+                (Event::InputRequired { requests, answers }, _) if !answers.is_closed() => {
+                    let id = call.id.clone();
+                    let message = mcp::response(&id, &Reply::Result(self.park(call, &requests, answers)));
+                    return Step::Last(Last { message, status: StatusCode::OK, needs_scope: None });
+                }
+                _ => {}
             }
         }
     }
 }
 
-impl Call {
-    async fn step(&mut self) -> Step {
-        tokio::select! {
-            // Events first: none may follow the result.
-            biased;
-            Some(message) = self.events.recv() => Step::Event(message),
-            outcome = &mut self.outcome => Step::Done(outcome),
-            () = tokio::time::sleep(KEEP_ALIVE) => Step::Quiet,
+fn last(call: &Attached, outcome: Outcome) -> Last {
+    let (mut status, mut needs_scope) = (StatusCode::OK, None);
+    let reply = match outcome {
+        Outcome::Result(result) => Reply::Result(result.for_era(call.kind, call.modern)),
+        Outcome::NeedsScope(scope, result) => {
+            needs_scope = Some((scope, call.id.clone()));
+            Reply::Result(result.for_era(call.kind, call.modern))
         }
-    }
-
-    fn message(&self, outcome: Result<Outcome, JoinError>) -> String {
-        let outcome = outcome.unwrap_or_else(|_| {
-            Outcome::Result(Refusal::outcome_unknown("Postern failed while it ran").to_result(true))
-        });
-        let reply = match outcome {
-            Outcome::Result(result) | Outcome::NeedsScope(_, result) => Reply::Result(result.for_era(self.modern)),
-            Outcome::InputRequired(result) => Reply::Result(result),
-            Outcome::Error(error) if self.modern => Reply::Error(without_retired_code(error)),
-            Outcome::Error(error) => Reply::Error(error),
-        };
-        mcp::response(&self.id, &reply)
-    }
-}
-
-/// The modern era forbids two codes that a legacy upstream may send.
-fn without_retired_code(error: String) -> String {
-    let members = Object::parse(&error).unwrap_or_default();
-    let code = match members.get("code") {
-        Some("-32002") => RpcError::INVALID_PARAMS,
-        Some("-32042") => RpcError::INTERNAL,
-        _ => return error,
+        Outcome::InputRequired(result) => Reply::Result(result),
+        Outcome::Error(error) if call.modern => {
+            let members = Object::parse(&error).unwrap_or_default();
+            let recoded = |code: i64| members.with(&[("code", Some(&code.to_string()))]);
+            // This era forbids two of the legacy era's codes, and gives one a status of its own.
+            Reply::Error(match members.get("code") {
+                Some("-32002") => recoded(RpcError::INVALID_PARAMS),
+                Some("-32042") => recoded(RpcError::INTERNAL),
+                Some("-32021") => {
+                    status = StatusCode::BAD_REQUEST;
+                    error
+                }
+                _ => error,
+            })
+        }
+        Outcome::Error(error) => Reply::Error(error),
     };
-    members.with(&[("code", Some(&code.to_string()))])
+    Last { message: mcp::response(&call.id, &reply), status, needs_scope }
 }
 
 pub fn json(body: String) -> Response {
@@ -160,12 +189,11 @@ pub fn json(body: String) -> Response {
     response
 }
 
-/// In JSON, a raw line break can only be spacing.
-fn event(message: &str) -> String {
-    ["event: message\ndata: ", &message.replace(['\r', '\n'], " "), "\n\n"].concat()
+pub fn event(message: &str) -> String {
+    ["event: message\ndata: ", &mcp::json::on_one_line(message), "\n\n"].concat()
 }
 
-fn event_stream(events: impl Stream<Item = String> + Send + 'static) -> Response {
+pub fn event_stream(events: impl Stream<Item = String> + Send + 'static) -> Response {
     let headers = [("content-type", "text/event-stream"), ("cache-control", "no-store"), ("x-accel-buffering", "no")];
     (headers, Body::from_stream(events.map(Ok::<_, Infallible>))).into_response()
 }

@@ -7,10 +7,11 @@ use std::future::pending;
 use serde_json::{Value, json};
 
 use super::check::Checked;
+use super::passage::is_accepted;
 use super::{Code, Gate, Passage, Refusal, Stop};
 use crate::approval::{Approval, State};
 use crate::identity::Caller;
-use crate::mcp::{Elicitation, Object, Reply, RpcError};
+use crate::mcp::{Capabilities, Object, RpcError, json};
 use crate::policy::{Authorized, Permit};
 use crate::upstream::{RUN_APPROVED, Tool};
 use crate::{audit, clock, secret};
@@ -61,8 +62,16 @@ impl Gate {
             (Some(approval), _) => self.wait(approval, passage, pending()).await?,
             (None, Some(state)) => {
                 let approval = self.resumed(state, &checked.request(caller, passage).fingerprint()).await?;
-                let answer = passage.call.input_responses.as_ref().and_then(|answers| answers.get(INPUT_KEY));
-                if answer.is_some_and(is_accepted) { self.wait(approval, passage, pending()).await? } else { approval }
+                let answer = passage
+                    .call
+                    .input_responses
+                    .as_deref()
+                    .and_then(|answers| Object::parse(answers)?.remove(INPUT_KEY));
+                if answer.as_deref().is_some_and(is_accepted) {
+                    self.wait(approval, passage, pending()).await?
+                } else {
+                    approval
+                }
             }
             (None, None) => {
                 let limit = self.config.limits.pending_approvals;
@@ -119,41 +128,38 @@ impl Gate {
     async fn elicit(&self, approval: Approval, passage: &mut Passage<'_>) -> Result<Approval, Stop> {
         let message = format!("{} needs your approval before it runs.", approval.tool);
         let mut params = json!({ "mode": "url", "message": message, "url": approval.url(&self.config.public_url()) });
-        match passage.channel.elicitation {
-            Elicitation::NotOffered => Ok(approval),
-            Elicitation::InResult => {
-                passage.record.note("approval_id", approval.id.as_str());
-                let result = json!({
-                    "resultType": "input_required",
-                    "requestState": self.signer.sign(STATE_PURPOSE, &approval.id),
-                    "inputRequests": { INPUT_KEY: { "method": "elicitation/create", "params": params } },
-                });
-                Err(Stop::InputRequired(result.to_string()))
-            }
-            Elicitation::ByRequest => {
-                let id = Value::from(secret::new_id());
-                params["elicitationId"] = id.clone();
-                let answer = passage.channel.ask("elicitation/create", &params.to_string());
-                let declined = async {
-                    if matches!(answer.await, Some(Reply::Result(answer)) if is_accepted(&answer)) {
-                        pending::<()>().await;
-                    }
-                };
-                let approval = self.wait(approval, passage, declined).await?;
-                if approval.state != State::Pending {
-                    passage
-                        .channel
-                        .notify("notifications/elicitation/complete", &json!({ "elicitationId": id }).to_string());
-                }
-                Ok(approval)
-            }
+        if !passage.channel.capabilities.has(Capabilities::URL) {
+            return Ok(approval);
         }
+        // The state is signed and the approval stored, so this round survives a restart.
+        if passage.channel.modern {
+            passage.record.note("approval_id", approval.id.as_str());
+            let result = json!({
+                "resultType": "input_required",
+                "requestState": self.signer.sign(STATE_PURPOSE, &approval.id),
+                "inputRequests": { INPUT_KEY: { "method": "elicitation/create", "params": params } },
+            });
+            return Err(Stop::InputRequired(result.to_string()));
+        }
+        let id = Value::from(secret::new_id());
+        params["elicitationId"] = id.clone();
+        let declined = async {
+            if passage.offer_link(params).await {
+                pending().await
+            }
+        };
+        let approval = self.wait(approval, passage, declined).await?;
+        if approval.state != State::Pending {
+            passage.channel.notify("notifications/elicitation/complete", &json!({ "elicitationId": id }).to_string());
+        }
+        Ok(approval)
     }
 
     /// The approval in a repeated call's state. It binds the state to a grant, a call and an expiry.
     async fn resumed(&self, state: &str, fingerprint: &str) -> Result<Approval, Stop> {
-        let invalid = || Stop::Invalid(RpcError::invalid_params("`requestState` is not from this call"));
-        let id = self.signer.verify(STATE_PURPOSE, state).ok_or_else(invalid)?;
+        let invalid = || Stop::Invalid(RpcError::invalid_state());
+        let state = json::unquote(state).ok_or_else(invalid)?;
+        let id = self.signer.verify(STATE_PURPOSE, &state).ok_or_else(invalid)?;
         self.approvals
             .get(id, clock::now())
             .await?
@@ -168,15 +174,16 @@ impl Gate {
         passage: &Passage<'_>,
         give_up: impl Future<Output = ()>,
     ) -> Result<Approval, Stop> {
-        tokio::select! {
-            decided = self.approvals.decision(&approval.id, clock::now) => decided?,
-            () = give_up => {}
-            () = tokio::time::sleep(self.config.limits.approval_wait.0) => {}
-            () = self.stopping.cancelled() => {}
-            () = passage.channel.cancelled.cancelled() => return Err(Stop::Cancelled),
-            // The approval is kept for a repeat whose result someone will read.
-            () = passage.channel.closed() => return Err(Stop::Cancelled),
-        }
+        let waiting = async {
+            tokio::select! {
+                biased;
+                () = give_up => {}
+                // A database that fails here fails the look below too.
+                _ = self.approvals.decision(&approval.id, clock::now) => {}
+                () = tokio::time::sleep(self.config.limits.approval_wait.0) => {}
+            }
+        };
+        self.while_wanted(passage, waiting).await?;
         Ok(self
             .approvals
             .get(&approval.id, clock::now())
@@ -194,10 +201,6 @@ impl Gate {
             .with("approval_id", approval.id.as_str())
             .with("approval_url", url)
     }
-}
-
-fn is_accepted(answer: &str) -> bool {
-    Object::parse(answer).is_some_and(|answer| answer.text("action").as_deref() == Some("accept"))
 }
 
 fn already_used() -> Refusal {

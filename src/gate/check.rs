@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::resources::may_not_read;
 use super::{Code, Gate, Passage, Refusal, Stop};
 use crate::approval::{Approval, Request};
 use crate::identity::Caller;
-use crate::mcp::RpcError;
+use crate::mcp::{Kind, RpcError};
 use crate::policy::{Answer, Authorized, Class, Decision, Policy};
 use crate::upstream::{Health, Tool};
 
@@ -26,27 +27,36 @@ impl Gate {
         approval: Option<&Approval>,
         passage: &mut Passage<'_>,
     ) -> Result<Checked<'p>, Stop> {
-        let (endpoint, name) =
-            approval.map_or((passage.endpoint, &passage.call.name), |approval| (None, &approval.tool));
-        let catalog = self.upstreams.catalog();
-        let tool = catalog.find(endpoint, name).ok_or_else(|| self.unknown(policy, caller, endpoint, name))?;
-        let class = policy.class_of(&**tool);
+        let tool =
+            &self.resolve(caller, approval, passage).ok_or_else(|| self.unknown(policy, caller, approval, passage))?;
+        let (class, is_tool) = (policy.class_of(&**tool), passage.call.kind == Kind::Tool);
         passage.has_output_schema |= approval.is_none() && tool.has_output_schema;
-        passage.record.tool.clone_from(&tool.name);
         passage.record.class = Some(class.as_str());
+        if is_tool {
+            passage.record.tool.clone_from(&tool.name);
+        } else {
+            passage.record.note("upstream", tool.upstream.as_str());
+        }
 
-        let forbidden = || {
-            Refusal::new(
+        let forbidden = || match is_tool {
+            true => Refusal::new(
                 Code::Forbidden,
                 format!("Your role may not call {}, a {class} tool. An admin can change that.", tool.name),
-            )
+            ),
+            false => may_not_read(&tool.upstream),
         };
+        if tool.is_withheld {
+            let message = format!("{} is new or has changed, and is withheld until an admin accepts it.", tool.name);
+            return Err(Refusal::new(Code::Forbidden, message).into());
+        }
         let answer = policy.decide(&caller.roles, &**tool).ok_or_else(forbidden)?;
         passage.record.note("role", answer.role);
         if let Some(rule) = answer.rule {
             passage.record.note("rule", rule);
         }
         let authorized = match policy.authorize(&answer, caller.scope, tool) {
+            // Only a tool can wait for approval.
+            Some(Authorized::OnceApproved(_)) if !is_tool => return Err(forbidden().into()),
             Some(authorized) => authorized,
             None if answer.decision == Decision::Deny => return Err(forbidden().into()),
             None => return Err(Stop::NeedsScope(class)),
@@ -60,23 +70,34 @@ impl Gate {
         Ok(checked)
     }
 
-    fn unknown(&self, policy: &Policy, caller: &Caller, endpoint: Option<&str>, name: &str) -> Stop {
-        let upstream = endpoint
-            .or_else(|| Some(name.split_once('_')?.0))
-            .filter(|upstream| policy.reaches(&caller.roles, upstream));
-        if let Some(upstream) = upstream {
-            self.upstreams.doubt(upstream);
-            let cause = match self.upstreams.health(upstream) {
-                Health::Up => None,
-                Health::Connecting => Some("it has not answered yet".to_owned()),
-                Health::Down { cause } => Some(cause),
+    fn resolve(&self, caller: &Caller, approval: Option<&Approval>, passage: &Passage<'_>) -> Option<Arc<Tool>> {
+        let (endpoint, name) =
+            approval.map_or((passage.endpoint, &passage.call.name), |approval| (None, &approval.tool));
+        match passage.call.kind {
+            Kind::Tool => self.upstreams.catalog().view(&caller.user_id, endpoint).tool(name).cloned(),
+            kind => self.readable(kind, name, caller, endpoint).map(Arc::new),
+        }
+    }
+
+    fn unknown(&self, policy: &Policy, caller: &Caller, approval: Option<&Approval>, passage: &Passage<'_>) -> Stop {
+        if let Some(upstream) = passage.upstream().filter(|upstream| policy.reaches(&caller.roles, upstream)) {
+            self.upstreams.doubt(upstream, &caller.user_id);
+            let not_known = |cause: &str| {
+                Refusal::new(Code::UpstreamError, format!("The tools of `{upstream}` are not known: {cause}.")).into()
             };
-            if let Some(cause) = cause {
-                return Refusal::new(Code::UpstreamError, format!("The tools of `{upstream}` are not known: {cause}."))
-                    .into();
+            match self.upstreams.health(upstream, &caller.user_id) {
+                Health::Up => {}
+                Health::Connecting => return not_known("it has not answered yet"),
+                Health::Down { cause, .. } => return not_known(&cause),
+                Health::NeedsConnecting => return self.connect_required(upstream, caller).into(),
             }
         }
-        Stop::Invalid(RpcError::invalid_params(format!("unknown tool: {name:.200}")))
+        let name = approval.map_or(&passage.call.name, |approval| &approval.tool);
+        Stop::Invalid(match passage.call.kind {
+            Kind::Tool => RpcError::invalid_params(format!("unknown tool: {name:.200}")),
+            Kind::Resource => RpcError::resource_not_found(name),
+            _ => RpcError::invalid_params(format!("unknown prompt or template: {name:.200}")),
+        })
     }
 }
 

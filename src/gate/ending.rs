@@ -2,21 +2,21 @@
 
 use serde_json::json;
 
+use super::Passage;
 use super::refusal::{Code, Refusal};
-use crate::audit::CallRecord;
-use crate::mcp::{RpcError, ToolResult};
+use crate::mcp::{CallResult, RpcError};
 use crate::policy::Class;
 use crate::upstream::{Answer, STATUS};
 
 /// What the caller is told.
 pub enum Outcome {
-    Result(ToolResult),
+    Result(CallResult),
     /// A JSON-RPC error object, as JSON text.
     Error(String),
     /// An `input_required` result, as JSON text.
     InputRequired(String),
     /// The role allows the call and the token does not. The result says so where HTTP cannot.
-    NeedsScope(Class, ToolResult),
+    NeedsScope(Class, CallResult),
 }
 
 /// Why a call ended without its tool's answer.
@@ -29,20 +29,16 @@ pub enum Stop {
 }
 
 /// The outcome's name in the audit, and its form for the caller.
-pub fn conclude(
-    ending: Result<Answer, Stop>,
-    record: &mut CallRecord,
-    has_output_schema: bool,
-) -> (&'static str, Outcome) {
+pub fn conclude(ending: Result<Answer, Stop>, passage: &mut Passage<'_>) -> (&'static str, Outcome) {
     match ending {
         Ok(Answer::Result(result)) => (if result.is_error { "tool_error" } else { "ok" }, Outcome::Result(result)),
         Ok(Answer::Error(error)) => ("tool_error", Outcome::Error(error)),
         Err(Stop::Refused(refusal)) => {
-            record.note("message", refusal.message.as_str());
-            (refusal.code.as_str(), Outcome::Result(refusal.to_result(has_output_schema)))
+            passage.record.note("message", refusal.message.as_str());
+            (refusal.code.as_str(), passage.refuse(&refusal))
         }
         Err(Stop::Invalid(error)) => {
-            record.note("message", error.message.as_str());
+            passage.record.note("message", error.message.as_str());
             (Code::Forbidden.as_str(), Outcome::Error(json!(error).to_string()))
         }
         Err(Stop::NeedsScope(scope)) => {
@@ -50,8 +46,8 @@ pub fn conclude(
                 Code::Forbidden,
                 format!("This connection lacks the `{scope}` scope. `{STATUS}` says how to widen it."),
             );
-            record.note("message", refusal.message.as_str());
-            (refusal.code.as_str(), Outcome::NeedsScope(scope, refusal.to_result(has_output_schema)))
+            passage.record.note("message", refusal.message.as_str());
+            (refusal.code.as_str(), Outcome::NeedsScope(scope, refusal.to_result(passage.has_output_schema)))
         }
         Err(Stop::InputRequired(result)) => (Code::ConfirmationRequired.as_str(), Outcome::InputRequired(result)),
         Err(Stop::Cancelled) => {

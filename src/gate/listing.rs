@@ -1,19 +1,23 @@
-//! The tools that a caller may use.
+//! What a caller may use.
 
 use serde_json::{Value, json};
 
 use super::Gate;
 use crate::identity::Caller;
+use crate::mcp::List;
 use crate::policy::Authorized;
 use crate::upstream::{RUN_APPROVED, STATUS};
 
 impl Gate {
     /// Each as JSON text, in a stable order. The decision is the one that a call would get.
-    pub fn tools(&self, caller: &Caller, endpoint: Option<&str>, modern: bool) -> Vec<String> {
+    pub fn list(&self, list: List, caller: &Caller, endpoint: Option<&str>, modern: bool) -> Vec<String> {
+        if list != List::Tools {
+            return self.entries(list, caller, endpoint);
+        }
         let (policy, catalog) = (self.policies.get(), self.upstreams.catalog());
         let mut tools = Vec::new();
         let mut needs_approval = false;
-        for tool in catalog.tools(endpoint) {
+        for tool in catalog.view(&caller.user_id, endpoint).tools().filter(|tool| !tool.is_withheld) {
             let answer = policy.decide(&caller.roles, &**tool);
             if let Some(authorized) = answer.and_then(|answer| policy.authorize(&answer, caller.scope, tool)) {
                 needs_approval |= matches!(authorized, Authorized::OnceApproved(_));
@@ -32,7 +36,7 @@ fn status() -> Value {
         "name": STATUS,
         "title": "Postern status",
         "description": "Show who you are signed in as, your scope and remaining quota, the calls waiting for approval, \
-                        and whether each server is up. Costs no quota.",
+                        whether each server is up, and links to connect your accounts. Costs no quota.",
         "inputSchema": { "type": "object", "properties": {} },
         "annotations": { "readOnlyHint": true, "destructiveHint": false, "openWorldHint": false },
     })

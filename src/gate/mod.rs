@@ -2,10 +2,13 @@
 
 mod approve;
 mod check;
+mod connect;
 mod dispatch;
 mod ending;
 mod listing;
+mod passage;
 mod refusal;
+mod resources;
 mod status;
 
 use std::sync::Arc;
@@ -18,16 +21,17 @@ pub use ending::Outcome;
 pub use refusal::Refusal;
 
 use crate::approval::Approvals;
-use crate::audit::{self, Audit, CallRecord, Record};
+use crate::audit::{self, Audit, Record};
 use crate::clock::{self, Time};
 use crate::config::Config;
 use crate::identity::{Caller, Identity};
-use crate::mcp::{Channel, ToolCall};
+use crate::mcp::{Call, Channel, Kind, RpcError};
 use crate::policy::{Authorized, Class, Policies};
 use crate::quota::{Quotas, Usage};
 use crate::secret::Signer;
 use crate::upstream::{Answer, RUN_APPROVED, STATUS, Upstreams};
 use ending::{Stop, conclude};
+use passage::Passage;
 use refusal::Code;
 
 pub struct Gate {
@@ -43,48 +47,23 @@ pub struct Gate {
     pub stopping: CancellationToken,
 }
 
-/// One call on its way through.
-struct Passage<'a> {
-    /// The upstream whose own endpoint was called, or `None` for `/mcp`.
-    endpoint: Option<&'a str>,
-    call: ToolCall,
-    channel: &'a Channel,
-    record: CallRecord,
-    /// Clients check a refusal's `structuredContent` against the tool's `outputSchema` too.
-    has_output_schema: bool,
-    has_retried: bool,
-    was_dispatched: bool,
-}
-
 impl Gate {
     /// Must be run to its end, on a task of its own: the channel is how a call is cancelled.
-    pub async fn call(&self, caller: &Caller, endpoint: Option<&str>, call: ToolCall, channel: &Channel) -> Outcome {
+    pub async fn call(&self, caller: &Caller, endpoint: Option<&str>, call: Call, channel: &Channel) -> Outcome {
         let (started, now) = (Instant::now(), clock::now());
         let usage = self.quotas.of(&caller.email);
-        let record = CallRecord {
-            time: now,
-            email: caller.email.clone(),
-            client: caller.client.clone(),
-            tool: call.name.chars().take(200).collect(),
-            arguments: audit::redact(call.arguments(), false),
-            ..CallRecord::default()
-        };
-        let mut passage = Passage {
-            endpoint,
-            call,
-            channel,
-            record,
-            has_output_schema: false,
-            has_retried: false,
-            was_dispatched: false,
-        };
+        let mut passage = Passage::new(caller, endpoint, call, channel, now);
 
         let ending = self.pass(caller, &usage, &mut passage).await;
 
-        let Passage { mut record, was_dispatched, has_output_schema, .. } = passage;
-        let changed_something = was_dispatched && record.intent.is_some();
-        let is_refusal = ending.is_err() && !was_dispatched && record.intent.is_none();
-        let (name, outcome) = conclude(ending, &mut record, has_output_schema);
+        let is_refusal = ending.is_err() && !passage.was_dispatched && passage.record.intent.is_none();
+        let (name, outcome) = conclude(ending, &mut passage);
+        let mut record = std::mem::take(&mut passage.record);
+        let changed_something = passage.was_dispatched && record.intent.is_some();
+        // Like a list, a completion is neither counted nor recorded: one comes with each keystroke.
+        if passage.call.kind.is_completion() {
+            return outcome;
+        }
         // What costs no quota must not be able to fill the disk.
         if is_refusal {
             if !usage.may_record_refusal(self.config.limits.audited_refusals, now) {
@@ -95,10 +74,10 @@ impl Gate {
         // Nothing leaves before its record is committed.
         match self.audit.commit(record.finish(name, clock::millis(started.elapsed()))).await {
             Ok(_) => outcome,
-            Err(_) if changed_something => Outcome::Result(
-                Refusal::outcome_unknown("its outcome could not be recorded").to_result(has_output_schema),
-            ),
-            Err(_) => Outcome::Result(Refusal::unavailable().to_result(has_output_schema)),
+            Err(_) if changed_something => {
+                passage.refuse(&Refusal::outcome_unknown("its outcome could not be recorded"))
+            }
+            Err(_) => passage.refuse(&Refusal::unavailable()),
         }
     }
 
@@ -106,20 +85,24 @@ impl Gate {
         let limit = self.config.limits.calls_in_flight;
         let in_flight = usage.enter(limit);
         let admitted = || in_flight.as_ref().map(drop).ok_or_else(|| Refusal::too_many_in_flight(limit));
-        let named = match passage.call.name.as_str() {
-            STATUS => {
+        let named = match (passage.call.kind, passage.call.name.as_str()) {
+            (Kind::Tool, STATUS) => {
                 admitted()?;
                 return Box::pin(self.status(caller, usage, passage)).await;
             }
             // It stands for the call that it names, from here on.
-            RUN_APPROVED => {
+            (Kind::Tool, RUN_APPROVED) => {
                 admitted()?;
                 Some(Box::pin(self.recall(caller, passage)).await?)
             }
             _ => None,
         };
 
-        // Resolve and authorize.
+        // Resolve and authorize. An upstream may first need this user's account, or time to start.
+        if let Some(upstream) = self.unready(caller, passage).filter(|_| named.is_none()) {
+            admitted()?;
+            Box::pin(self.make_ready(&upstream, caller, passage)).await?;
+        }
         let (policy, later_policy);
         policy = self.policies.get();
         let mut checked = self.check(&policy, caller, named.as_ref(), passage)?;
@@ -135,10 +118,15 @@ impl Gate {
             checked = self.check(&later_policy, &caller, Some(&found), passage)?;
             approval = Some(found);
         }
+        // The only state that gets this far is an approval's. An upstream's never comes from a client.
+        if passage.call.request_state.is_some() {
+            return Err(Stop::Invalid(RpcError::invalid_state()));
+        }
 
         // Reserve quota, before the approval is spent: a call that is rate limited keeps it.
+        let is_counted = !passage.call.kind.is_completion();
         let reservation = usage
-            .reserve(checked.answer.quotas(), self.config.retry_wait.0, clock::now())
+            .reserve(checked.answer.quotas().filter(|_| is_counted), self.config.retry_wait.0, clock::now())
             .map_err(Refusal::over_quota)?;
         if !reservation.wait.is_zero() {
             passage.retry_after(reservation.wait, "user_quota").await?;
@@ -175,14 +163,5 @@ impl Gate {
                 .commit(Record::event(now, "refusals.counted", Some(&email), json!({ "count": count })))
                 .await;
         }
-    }
-}
-
-impl Passage<'_> {
-    /// Waits for the call's one automatic retry.
-    async fn retry_after(&mut self, wait: std::time::Duration, reason: &str) -> Result<(), Stop> {
-        self.has_retried = true;
-        self.record.note("retry", json!({ "reason": reason, "waited_ms": clock::millis(wait) }));
-        self.channel.cancelled.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or(Stop::Cancelled)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use crate::clock::whole_seconds;
-use crate::mcp::{RpcError, ToolResult};
+use crate::mcp::{CallResult, RpcError};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Code {
@@ -13,6 +13,7 @@ pub enum Code {
     Forbidden,
     ConfirmationRequired,
     Declined,
+    ConnectRequired,
     UpstreamError,
     OutcomeUnknown,
     Unavailable,
@@ -25,6 +26,7 @@ impl Code {
             Code::Forbidden => "forbidden",
             Code::ConfirmationRequired => "confirmation_required",
             Code::Declined => "declined",
+            Code::ConnectRequired => "connect_required",
             Code::UpstreamError => "upstream_error",
             Code::OutcomeUnknown => "outcome_unknown",
             Code::Unavailable => "unavailable",
@@ -79,8 +81,8 @@ impl Refusal {
         Refusal::new(Code::OutcomeUnknown, message)
     }
 
-    pub fn to_result(&self, has_output_schema: bool) -> ToolResult {
-        ToolResult::own(&self.to_value(), !has_output_schema, true)
+    pub fn to_result(&self, has_output_schema: bool) -> CallResult {
+        CallResult::own(&self.to_value(), !has_output_schema, true)
     }
 
     /// For a request that has no tool result to carry it.

@@ -8,10 +8,10 @@ use super::{Gate, Passage, Refusal, Stop};
 use crate::clock;
 use crate::config::Rate;
 use crate::identity::Caller;
-use crate::mcp::ToolResult;
+use crate::mcp::CallResult;
 use crate::policy::{Class, Decision};
 use crate::quota::{Bucket, Usage};
-use crate::upstream::{Answer, STATUS};
+use crate::upstream::{Answer, Health, STATUS};
 
 const STATUS_PER_MINUTE: u32 = 600;
 
@@ -42,7 +42,15 @@ impl Gate {
         });
         let is_shown = |name: &&str| endpoint.is_none_or(|only| only == *name) && policy.reaches(&caller.roles, name);
         let upstreams = self.upstreams.names().filter(is_shown).map(|name| {
-            let mut upstream = json!(self.upstreams.health(name));
+            let health = self.upstreams.health(name, &caller.user_id);
+            let mut upstream = json!(health);
+            if health == Health::NeedsConnecting {
+                upstream["connect_url"] = self.connect_url(name, &caller.user_id).into();
+            }
+            let skipped = catalog.view(&caller.user_id, endpoint).skipped(name);
+            if !skipped.is_empty() {
+                upstream["skipped_tools"] = skipped.into();
+            }
             upstream["name"] = name.into();
             upstream
         });
@@ -56,14 +64,14 @@ impl Gate {
             "pending_approvals": Value::from_iter(pending),
             "upstreams": Value::from_iter(upstreams),
         });
-        let allowed = catalog.tools(endpoint).filter(|tool| {
+        let allowed = catalog.view(&caller.user_id, endpoint).tools().filter(|tool| {
             policy.decide(&caller.roles, &***tool).is_some_and(|answer| answer.decision != Decision::Deny)
         });
         if let Some(needed) = allowed.map(|tool| policy.class_of(&**tool)).max().filter(|needed| *needed > caller.scope)
         {
             status["widen_scope"] = how_to_widen(caller, needed, &base).into();
         }
-        Ok(Answer::Result(ToolResult::own(&status, true, false)))
+        Ok(Answer::Result(CallResult::own(&status, true, false)))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The two halves of `tools/call`, opened only as far as a gateway needs.
+//! A request that is forwarded, and its result, each opened only as far as a gateway needs.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -7,39 +7,87 @@ use super::{Object, RpcError, json, meta};
 
 const PER_REQUEST: [&str; 2] = ["progressToken", "traceparent"];
 
-pub struct ToolCall {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Tool,
+    Prompt,
+    Resource,
+    /// Of an argument of a prompt, or else of a resource template.
+    Completion {
+        of_prompt: bool,
+    },
+}
+
+impl Kind {
+    pub fn of(method: &str, params: &Object) -> Option<Kind> {
+        let of_prompt =
+            || params.object("ref").is_some_and(|target| target.text("type").as_deref() == Some("ref/prompt"));
+        match method {
+            "tools/call" => Some(Kind::Tool),
+            "prompts/get" => Some(Kind::Prompt),
+            "resources/read" => Some(Kind::Resource),
+            "completion/complete" => Some(Kind::Completion { of_prompt: of_prompt() }),
+            _ => None,
+        }
+    }
+
+    pub fn method(self) -> &'static str {
+        match self {
+            Kind::Tool => "tools/call",
+            Kind::Prompt => "prompts/get",
+            Kind::Resource => "resources/read",
+            Kind::Completion { .. } => "completion/complete",
+        }
+    }
+
+    /// The key that says what is called. A completion has it inside `ref`.
+    pub fn name_key(self) -> &'static str {
+        match self {
+            Kind::Resource | Kind::Completion { of_prompt: false } => "uri",
+            _ => "name",
+        }
+    }
+
+    pub fn is_completion(self) -> bool {
+        matches!(self, Kind::Completion { .. })
+    }
+}
+
+pub struct Call {
+    pub kind: Kind,
+    /// A tool's or prompt's name, or a resource's URI.
     pub name: String,
-    /// The state and answers with which a modern client repeats a call that asked for input.
+    /// With these two, a modern client repeats a call that asked for input. Both are JSON text.
     pub request_state: Option<String>,
-    pub input_responses: Option<Object>,
+    pub input_responses: Option<String>,
     params: Object,
     meta: Object,
 }
 
-impl ToolCall {
-    pub fn parse(mut params: Object, mut meta: Object) -> Result<ToolCall, RpcError> {
-        let name = params.text("name").ok_or_else(|| RpcError::invalid_params("`name` must be a string"))?.into_owned();
+impl Call {
+    pub fn parse(kind: Kind, mut params: Object, mut meta: Object) -> Result<Call, RpcError> {
+        let target = params.object("ref").filter(|_| kind.is_completion());
+        let name = target.as_ref().unwrap_or(&params).text(kind.name_key()).map(String::from);
+        let name = name.ok_or_else(|| RpcError::invalid_params(format!("`{}` must be a string", kind.name_key())))?;
         if params.get("arguments").is_some_and(|arguments| arguments != "null" && !arguments.starts_with('{')) {
             return Err(RpcError::invalid_params("`arguments` must be an object"));
         }
         // Some decoders match keys in any case, and would take `Name` for the name that was checked.
-        for (key, _) in params.iter() {
-            let lookalike = |own: &str| {
-                key != own && key.chars().flat_map(char::to_uppercase).eq(own.chars().flat_map(char::to_uppercase))
-            };
-            if let Some(own) = ["name", "arguments", "_meta"].into_iter().find(|own| lookalike(own)) {
+        let upper = |key: &'_ str| key.chars().flat_map(char::to_uppercase).collect::<String>();
+        let own = [kind.name_key(), "arguments", "_meta", "requestState", "inputResponses"];
+        for (key, _) in params.iter().filter(|(key, _)| !own.contains(key)) {
+            if let Some(own) = own.into_iter().find(|own| upper(own) == upper(key)) {
                 return Err(RpcError::invalid_params(format!("`{key}` could be read as `{own}`")));
             }
         }
-        // These speak of the hop from the client to Postern, or of features that it does not relay.
+        // These speak of the hop from the client to Postern, or of a feature that it does not relay.
         for key in [meta::VERSION, meta::CAPABILITIES, meta::CLIENT, meta::LOG_LEVEL] {
             meta.remove(key);
         }
         params.remove("task");
-        let request_state =
-            params.remove("requestState").map(|state| json::unquote(&state).unwrap_or_default().into_owned());
-        let input_responses = params.remove("inputResponses").and_then(|responses| Object::parse(&responses));
-        Ok(ToolCall { name, request_state, input_responses, params, meta })
+        let mut take = |key: &str| params.remove(key).filter(|value| value != "null");
+        let (request_state, input_responses) = (take("requestState"), take("inputResponses"));
+        Ok(Call { kind, name, request_state, input_responses, params, meta })
     }
 
     /// An object's text; `{}` when the call has none.
@@ -58,7 +106,7 @@ impl ToolCall {
         let extras = Object::parse(extras).unwrap_or_default();
         let mut meta = extras.object("_meta").unwrap_or_default();
         self.meta.iter().filter(|(key, _)| PER_REQUEST.contains(key)).for_each(|(key, value)| meta.set(key, value));
-        (self.params, self.meta) = (Object::default(), meta);
+        (self.params, self.meta, self.request_state, self.input_responses) = (Object::default(), meta, None, None);
         self.params.set("name", json::quote(&self.name));
         self.params.set("arguments", arguments);
         extras.iter().for_each(|(key, value)| self.params.set(key, value));
@@ -68,11 +116,18 @@ impl ToolCall {
         self.meta.get("progressToken")
     }
 
-    /// The params to send on, under the upstream's name for the tool.
+    /// The params to send on, under the upstream's own name for what is called.
     pub fn forwarded(&self, name: &str, meta: &[(&str, Option<&str>)]) -> String {
-        let meta = self.meta.with(meta);
-        let meta = (meta != "{}").then_some(meta.as_str());
-        self.params.with(&[("name", Some(&json::quote(name))), ("_meta", meta)])
+        let (name, meta) = (json::quote(name), self.meta.with(meta));
+        let named = (self.kind.name_key(), Some(name.as_str()));
+        let target =
+            self.params.object("ref").filter(|_| self.kind.is_completion()).map(|target| target.with(&[named]));
+        self.params.with(&[
+            target.as_deref().map_or(named, |target| ("ref", Some(target))),
+            ("_meta", (meta != "{}").then_some(&meta)),
+            ("requestState", self.request_state.as_deref()),
+            ("inputResponses", self.input_responses.as_deref()),
+        ])
     }
 }
 
@@ -87,9 +142,9 @@ struct Members<'a> {
     structured_content: Option<&'a RawValue>,
 }
 
-/// A tool's result, with the few facts about it that the gateway acts on.
+/// A result, with the few facts about it that the gateway acts on.
 #[derive(Debug)]
-pub struct ToolResult {
+pub struct CallResult {
     text: String,
     pub is_error: bool,
     /// `resultType` says that this is not the final result.
@@ -99,11 +154,11 @@ pub struct ToolResult {
     has_modern_content: bool,
 }
 
-impl ToolResult {
-    pub fn parse(text: String) -> Option<ToolResult> {
+impl CallResult {
+    pub fn parse(text: String) -> Option<CallResult> {
         let members: Members<'_> = serde_json::from_str(&text).ok().filter(|_| text.starts_with('{'))?;
         let result_type = members.result_type.and_then(|kind| json::unquote(kind.get()));
-        Some(ToolResult {
+        Some(CallResult {
             is_error: members.is_error.is_some_and(|flag| flag.get() == "true"),
             is_incomplete: result_type.as_deref().is_some_and(|kind| kind != "complete"),
             has_type: result_type.is_some(),
@@ -113,13 +168,13 @@ impl ToolResult {
     }
 
     /// One of Postern's own results: `value` as text, and as `structuredContent` if wanted.
-    pub fn own(value: &serde_json::Value, structured: bool, is_error: bool) -> ToolResult {
+    pub fn own(value: &serde_json::Value, structured: bool, is_error: bool) -> CallResult {
         let mut result =
             serde_json::json!({ "content": [{ "type": "text", "text": value.to_string() }], "isError": is_error });
         if structured {
             result["structuredContent"] = value.clone();
         }
-        ToolResult {
+        CallResult {
             text: result.to_string(),
             is_error,
             is_incomplete: false,
@@ -133,12 +188,22 @@ impl ToolResult {
     }
 
     /// The result's text, changed only where the caller's era could not read it.
-    pub fn for_era(self, modern: bool) -> String {
-        let change = match modern {
-            true if !self.has_type => ("resultType", Some("\"complete\"")),
-            false if self.has_modern_content => ("structuredContent", None),
-            _ => return self.text,
-        };
-        Object::parse(&self.text).map_or(self.text, |result| result.with(&[change]))
+    pub fn for_era(self, kind: Kind, modern: bool) -> String {
+        let complete = ("resultType", Some("\"complete\""));
+        let members = || Object::parse(&self.text).unwrap_or_default();
+        match (kind, modern) {
+            // What the gate let one person read is for no shared cache.
+            (Kind::Resource, true) => {
+                let result = members();
+                result.with(&[
+                    complete,
+                    ("ttlMs", result.get("ttlMs").or(Some("0"))),
+                    ("cacheScope", Some("\"private\"")),
+                ])
+            }
+            (_, true) if !self.has_type => members().with(&[complete]),
+            (_, false) if self.has_modern_content => members().with(&[("structuredContent", None)]),
+            _ => self.text,
+        }
     }
 }

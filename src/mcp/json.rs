@@ -88,6 +88,11 @@ pub fn quote(text: &str) -> String {
     serde_json::to_string(text).unwrap_or_default()
 }
 
+/// In JSON, a raw line break can only be spacing.
+pub fn on_one_line(json: &str) -> String {
+    json.replace(['\r', '\n'], " ")
+}
+
 /// The text of each element, if `json` is an array.
 pub fn elements(json: &str) -> Option<Vec<&str>> {
     Some(serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().map(RawValue::get).collect())

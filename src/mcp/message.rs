@@ -125,6 +125,15 @@ impl RpcError {
         RpcError::new(RpcError::INVALID_PARAMS, message)
     }
 
+    pub fn invalid_state() -> RpcError {
+        RpcError::invalid_params("`requestState` is used, expired or not from this call")
+    }
+
+    /// The legacy era's code. The endpoint changes it for a modern client.
+    pub fn resource_not_found(uri: &str) -> RpcError {
+        RpcError { data: Some(json!({ "uri": uri })), ..RpcError::new(-32002, "resource not found") }
+    }
+
     pub fn header_mismatch(header: &str) -> RpcError {
         RpcError::new(-32020, format!("the {header} header is missing, repeated or differs from the body"))
     }

@@ -1,6 +1,7 @@
 //! MCP's wire format. Payloads stay JSON text, so that what is forwarded arrives as it was sent.
 
 mod call;
+mod capabilities;
 mod channel;
 pub mod headers;
 pub mod json;
@@ -10,8 +11,9 @@ mod version;
 
 use serde_json::Value;
 
-pub use call::{ToolCall, ToolResult};
-pub use channel::{Channel, Elicitation, Questions};
+pub use call::{Call, CallResult, Kind};
+pub use capabilities::{Capabilities, List, LogLevel};
+pub use channel::{Channel, Event, Questions};
 pub use message::{Message, Reply, RpcError, notification, request, response};
 pub use object::Object;
 pub use version::Version;
@@ -22,6 +24,7 @@ pub mod meta {
     pub const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
     pub const CLIENT: &str = "io.modelcontextprotocol/clientInfo";
     pub const SERVER: &str = "io.modelcontextprotocol/serverInfo";
+    pub const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
     pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 }
 

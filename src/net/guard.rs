@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use url::{Host, Url};
+use tokio::sync::OnceCell;
+use url::{Host, Origin, Url};
 
 const REFUSED: &str = "its address is not public, and `[network]` does not open it";
 
@@ -22,8 +23,12 @@ static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
 });
 
 pub struct Guarded {
-    client: reqwest::Client,
     guard: Guard,
+    /// An origin that the settings name, and that is reached wherever it is.
+    exempt: Option<Origin>,
+    /// Made on first use, because loading the system's roots would slow every start.
+    guarded_client: OnceCell<reqwest::Client>,
+    exempt_client: OnceCell<reqwest::Client>,
 }
 
 #[derive(Clone)]
@@ -32,20 +37,33 @@ struct Guard {
 }
 
 impl Guarded {
-    pub fn new(opened: &[IpNet]) -> reqwest::Result<Guarded> {
+    pub fn new(opened: &[IpNet], exempt: Option<Origin>) -> Guarded {
         let guard = Guard { opened: opened.into() };
-        // A proxy would resolve the name itself, out of the guard's sight.
-        let client = super::client().no_proxy().dns_resolver(guard.clone()).timeout(Duration::from_secs(10)).build()?;
-        Ok(Guarded { client, guard })
+        Guarded { guard, exempt, guarded_client: OnceCell::new(), exempt_client: OnceCell::new() }
+    }
+
+    pub async fn get_json(&self, url: Url) -> Result<reqwest::Response, String> {
+        let mut request = reqwest::Request::new(http::Method::GET, url);
+        request.headers_mut().insert(http::header::ACCEPT, http::HeaderValue::from_static("application/json"));
+        self.send(request).await
     }
 
     /// Redirects are not followed.
-    pub async fn get_json(&self, url: Url) -> Result<reqwest::Response, String> {
+    pub async fn send(&self, request: reqwest::Request) -> Result<reqwest::Response, String> {
+        let url = request.url();
+        let builder = super::client().timeout(Duration::from_secs(10));
+        let client = if self.exempt == Some(url.origin()) {
+            let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
+            self.exempt_client.get_or_try_init(|| async { builder.build() }).await
         // A literal address never meets the resolver.
-        if literal_address(&url).is_some_and(|address| !self.guard.allows(address)) {
+        } else if literal_address(url).is_some_and(|address| !self.guard.allows(address)) {
             return Err(REFUSED.to_owned());
-        }
-        self.client.get(url).header(http::header::ACCEPT, "application/json").send().await.map_err(super::cause)
+        } else {
+            // A proxy would resolve the name itself, out of the guard's sight.
+            let builder = builder.no_proxy().dns_resolver(self.guard.clone());
+            self.guarded_client.get_or_try_init(|| async { builder.build() }).await
+        };
+        client.map_err(super::cause)?.execute(request).await.map_err(super::cause)
     }
 }
 

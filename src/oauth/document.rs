@@ -5,7 +5,6 @@ use std::time::Duration;
 use http::{HeaderMap, StatusCode, header};
 use ipnet::IpNet;
 use moka::sync::Cache;
-use tokio::sync::OnceCell;
 use url::Url;
 
 use super::clients::{Client, Metadata};
@@ -16,9 +15,7 @@ const KEPT_BY_DEFAULT: Duration = Duration::from_secs(5 * 60);
 const KEPT_AT_MOST: Duration = Duration::from_secs(3600);
 
 pub struct Documents {
-    opened: Vec<IpNet>,
-    /// Made on first use, because loading the system's roots would slow every start.
-    http: OnceCell<Guarded>,
+    http: Guarded,
     fresh_until: Cache<String, (Client, Time)>,
 }
 
@@ -28,7 +25,7 @@ pub fn is_url(client_id: &str) -> bool {
 
 impl Documents {
     pub fn new(opened: &[IpNet]) -> Documents {
-        Documents { opened: opened.to_vec(), http: OnceCell::new(), fresh_until: Cache::new(500) }
+        Documents { http: Guarded::new(opened, None), fresh_until: Cache::new(500) }
     }
 
     pub fn cached(&self, id: &str, now: Time) -> Option<Client> {
@@ -37,8 +34,8 @@ impl Documents {
 
     pub async fn fetch(&self, id: &str, now: Time) -> Result<Client, String> {
         let url = address(id).ok_or("its URL must be https, with a path and no fragment, dot segment or user name")?;
-        let http = self.http.get_or_try_init(|| async { Guarded::new(&self.opened) }).await.map_err(net::cause)?;
-        let response = http.get_json(url).await?;
+
+        let response = self.http.get_json(url).await?;
         if response.status() != StatusCode::OK {
             return Err(format!("its server answered HTTP {}", response.status()));
         }

@@ -30,6 +30,7 @@ pub struct Usage(Mutex<State>);
 struct State {
     buckets: Buckets,
     in_flight: u32,
+    streams: u32,
     window_start: Time,
     refusals: u32,
     unrecorded: u64,
@@ -67,6 +68,18 @@ impl Usage {
             state.in_flight += 1;
             InFlight(self)
         })
+    }
+
+    /// If this returns true, [`Usage::close_stream`] must follow.
+    pub fn open_stream(&self, limit: u32) -> bool {
+        let mut state = self.0.lock();
+        let has_room = state.streams < limit;
+        state.streams += u32::from(has_room);
+        has_room
+    }
+
+    pub fn close_stream(&self) {
+        self.0.lock().streams -= 1;
     }
 
     /// Charges all of `buckets` if the turn comes within `patience`. Otherwise charges none, and

@@ -11,14 +11,12 @@ use serde_json::json;
 use super::{Answer, Failure, Tool};
 use crate::board::Author;
 use crate::identity::Caller;
-use crate::mcp::{RpcError, ToolCall, ToolResult};
+use crate::mcp::{Call, CallResult, Kind, RpcError};
 
-pub async fn call(
-    server: impl ServerHandler,
-    tool: &Tool,
-    caller: &Caller,
-    call: &ToolCall,
-) -> Result<Answer, Failure> {
+pub async fn call(server: impl ServerHandler, tool: &Tool, caller: &Caller, call: &Call) -> Result<Answer, Failure> {
+    if call.kind != Kind::Tool {
+        return Ok(Answer::Error(json!(RpcError::invalid_params("this server has only tools")).to_string()));
+    }
     let params = match serde_json::from_str(call.arguments()) {
         Ok(arguments) => CallToolRequestParams::new(tool.own_name.clone()).with_arguments(arguments),
         Err(error) => {
@@ -37,10 +35,10 @@ pub async fn call(
     loop {
         match replies.recv().await.ok_or_else(stopped)? {
             JsonRpcMessage::Response(response) => {
-                return ToolResult::parse(json!(response.result).to_string()).map(Answer::Result).ok_or_else(stopped);
+                return CallResult::parse(json!(response.result).to_string()).map(Answer::Result).ok_or_else(stopped);
             }
             JsonRpcMessage::Error(reply) if reply.error.code == ErrorCode::INTERNAL_ERROR => {
-                return Err(Failure::Database);
+                return Err(Failure::Database { was_sent: true });
             }
             JsonRpcMessage::Error(reply) => return Ok(Answer::Error(json!(reply.error).to_string())),
             JsonRpcMessage::Request(_) | JsonRpcMessage::Notification(_) => {}

@@ -237,6 +237,8 @@ async fn access_that_is_lost_while_a_call_waits_stops_it() {
         eventually("the change is in force", async || !list().await.contains("shop_delete_item")).await;
         browser.submit(&page, page.url.path(), &[("decision", "approve")]).await;
 
+        // The client never answered its prompt, so that is withdrawn.
+        assert_eq!(events.next().await["method"], "notifications/cancelled");
         assert_eq!(events.next().await["method"], "notifications/elicitation/complete");
         assert_eq!(events.next().await["result"]["structuredContent"]["error"]["code"], "forbidden", "{change}");
         assert!(team.shop.seen("delete_item").is_empty());

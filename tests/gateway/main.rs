@@ -9,6 +9,7 @@ mod harness;
 mod approval;
 mod audit;
 mod board;
+mod bridge;
 mod cli;
 mod endpoint;
 mod oauth;

@@ -17,7 +17,7 @@ async fn each_revision_initializes_lists_and_calls() {
     for (version, header) in [("2025-03-26", ""), ("2025-06-18", "2025-06-18"), ("2025-11-25", "2025-11-25")] {
         let hello = initialize(&editor, version).await;
         assert_eq!(hello.result()["protocolVersion"], version);
-        assert_eq!(hello.result()["capabilities"], json!({ "tools": {} }));
+        assert_eq!(hello.result()["capabilities"], capabilities());
         assert_eq!(hello.result()["serverInfo"]["name"], "postern");
         let headers = [(VERSION, header), (SESSION, hello.header(SESSION))];
         let post = async |body: Value| send(editor.post(body.to_string()), &headers).await;
@@ -29,7 +29,7 @@ async fn each_revision_initializes_lists_and_calls() {
         assert_eq!(Vec::from_iter(list.result().as_object().unwrap().keys()), ["tools"]);
         assert_eq!(post(message(3, "tools/call", json!({ "name": "board_list_tasks" }))).await.ok()["count"], 0);
         // A 404 would tell these clients that their session is gone.
-        assert_eq!(fault(&post(message(4, "resources/list", json!({}))).await), (200, -32601));
+        assert_eq!(fault(&post(message(4, "tasks/list", json!({}))).await), (200, -32601));
     }
 }
 

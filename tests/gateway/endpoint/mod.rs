@@ -43,3 +43,13 @@ async fn send(request: reqwest::RequestBuilder, headers: &[(&'static str, &str)]
 fn fault(answer: &Answer) -> (u16, i64) {
     (answer.status, answer.json()["error"]["code"].as_i64().unwrap_or(0))
 }
+
+fn capabilities() -> Value {
+    json!({
+        "tools": { "listChanged": true },
+        "prompts": { "listChanged": true },
+        "resources": { "listChanged": true, "subscribe": true },
+        "completions": {},
+        "logging": {},
+    })
+}

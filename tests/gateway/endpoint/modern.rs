@@ -9,7 +9,7 @@ async fn results_say_their_type_and_lists_are_private() {
     let (_gateway, editor) = scene("").await;
     let discovered = editor.request("server/discover", json!({})).await;
     assert_eq!(discovered.result()["supportedVersions"], json!(VERSIONS));
-    assert_eq!(discovered.result()["capabilities"], json!({ "tools": {} }));
+    assert_eq!(discovered.result()["capabilities"], capabilities());
     assert_eq!(discovered.result()["_meta"]["io.modelcontextprotocol/serverInfo"]["name"], "postern");
     for answer in [discovered, editor.request("tools/list", json!({})).await] {
         let result = answer.result();

@@ -81,9 +81,12 @@ async fn a_client_in_a_browser_gets_its_preflight_and_can_read_the_challenge_and
 #[tokio::test]
 async fn only_posts_of_json_are_taken() {
     let (_gateway, editor) = scene("").await;
+    // Only the legacy era has a GET stream.
     for method in [Method::GET, Method::PUT, Method::DELETE] {
         let request = http().request(method, &editor.url).bearer_auth(&editor.token);
-        let answer = Answer::to(request.header("accept", "text/event-stream")).await;
+        let answer =
+            Answer::to(request.header("accept", "text/event-stream").header("mcp-protocol-version", "2026-07-28"))
+                .await;
         assert_eq!((answer.status, answer.header("allow")), (405, "POST"));
     }
     for (header, expected) in [

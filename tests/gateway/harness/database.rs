@@ -40,6 +40,21 @@ impl Database {
         }
     }
 
+    /// All that someone who stole the database could read.
+    pub async fn dump(&self) -> String {
+        let mut dump = String::new();
+        if let Database::Sqlite(path) = self {
+            for file in std::fs::read_dir(path.parent().unwrap()).unwrap() {
+                dump += &String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap_or_default());
+            }
+            return dump;
+        }
+        for table in self.texts("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'").await {
+            dump.extend(self.texts(&format!("SELECT whole::text FROM {table} AS whole")).await);
+        }
+        dump
+    }
+
     /// The first column of each row, which must be text.
     pub async fn texts(&self, sql: &str) -> Vec<String> {
         match self {

@@ -80,6 +80,7 @@ impl Editor {
         };
         #[derive(serde::Deserialize)]
         struct Named {
+            #[serde(alias = "uri")]
             name: String,
         }
         let name = serde_json::from_str::<Named>(params)

@@ -16,14 +16,18 @@ impl Events {
     }
 
     pub async fn next(&mut self) -> Value {
+        self.next_or_end().await.expect("the stream ended")
+    }
+
+    pub async fn next_or_end(&mut self) -> Option<Value> {
         loop {
             while let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') {
                 let line: Vec<u8> = self.unread.drain(..=end).collect();
                 if let Some(data) = line.strip_prefix(b"data: ") {
-                    return serde_json::from_slice(data).unwrap();
+                    return Some(serde_json::from_slice(data).unwrap());
                 }
             }
-            self.unread.extend(self.response.chunk().await.unwrap().expect("the stream ended"));
+            self.unread.extend(self.response.chunk().await.unwrap()?);
         }
     }
 }

@@ -1,10 +1,12 @@
 //! A gateway, an editor, a browser and an upstream, for tests to put together.
 
 mod browser;
+mod conversation;
 mod database;
 mod editor;
 mod events;
 mod gateway;
+mod library;
 mod team;
 mod upstream;
 
@@ -14,6 +16,7 @@ pub use browser::*;
 pub use editor::*;
 pub use events::*;
 pub use gateway::*;
+pub use library::*;
 pub use team::*;
 pub use upstream::*;
 

@@ -51,6 +51,11 @@ pub fn tool(name: &str, class: &str) -> Value {
 impl Upstream {
     /// Has `get_item`, `add_item` and `delete_item`. Every call succeeds, with its arguments as `structuredContent`.
     pub async fn start(era: Era) -> Upstream {
+        Upstream::start_within(era, |router| router).await
+    }
+
+    /// `wrap` adds routes or layers to the server.
+    pub async fn start_within(era: Era, wrap: impl FnOnce(axum::Router) -> axum::Router) -> Upstream {
         let tools = json!([tool("get_item", "read"), tool("add_item", "write"), tool("delete_item", "destructive")]);
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let state = State { era, life: 0, tools, handlers: Vec::new(), seen: Vec::new() };
@@ -60,6 +65,7 @@ impl Upstream {
         let route =
             axum::routing::post(move |ConnectInfo(peer), headers, text| server.clone().answer(peer, headers, text));
         let router = axum::Router::new().route("/mcp", route).layer(axum::extract::DefaultBodyLimit::disable());
+        let router = wrap(router);
         tokio::spawn(async { axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>()).await });
         upstream
     }
@@ -93,6 +99,16 @@ impl Upstream {
     /// Waits until `count` messages of one method, or calls of one tool, have arrived.
     pub async fn receives(&self, name: &str, count: usize) {
         super::eventually(&format!("{count} of {name} upstream"), async || self.seen(name).len() >= count).await;
+    }
+
+    /// Waits for the response to a request of the upstream's own.
+    pub async fn response_to(&self, id: &str) -> Value {
+        loop {
+            if let Some(seen) = self.state.lock().seen.iter().find(|seen| seen.json["id"] == id) {
+                return seen.json.clone();
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        }
     }
 
     /// Forgets its sessions, and comes back speaking `era`.

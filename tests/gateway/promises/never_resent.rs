@@ -56,3 +56,43 @@ async fn an_approval_is_spent_by_a_call_whose_outcome_is_unknown() {
     assert_ne!(team.ask(r#"{"fault":"502"}"#).await, asked);
     assert_eq!(team.shop.seen("delete_item").len(), 1);
 }
+
+#[tokio::test]
+async fn no_wording_of_a_tools_own_error_gets_a_write_sent_again() {
+    let team = Team::before(Upstream::start(Era::Legacy).await, "", "").await;
+    let errors = [(404, "saved, but the parent was not found"), (400, "saved, but the index is not initialized")];
+    for (sent, (status, message)) in errors.into_iter().enumerate() {
+        team.shop.on("add_item", move |seen| async move {
+            let error =
+                json!({ "jsonrpc": "2.0", "id": seen.json["id"], "error": { "code": -32000, "message": message } });
+            (StatusCode::from_u16(status).unwrap(), axum::Json(error)).into_response()
+        });
+        assert_eq!(team.ann.call("shop_add_item", "{}").await.json()["error"]["message"], message);
+        assert_eq!(team.shop.seen("add_item").len(), sent + 1);
+    }
+}
+
+#[tokio::test]
+async fn a_write_that_asks_for_input_without_saying_what_is_sent_once() {
+    let team = Team::start().await;
+    team.shop.on("add_item", async |seen| seen.reply(json!({ "resultType": "input_required" })));
+    assert_eq!(team.ann.call("shop_add_item", "{}").await.outcome(), "outcome_unknown");
+    assert_eq!(team.shop.seen("add_item").len(), 1);
+}
+
+#[tokio::test]
+async fn a_stream_that_is_closed_early_is_resumed_without_sending_the_write_again() {
+    let stream = |events: String| ([("content-type", "text/event-stream")], events).into_response();
+    // The event's id is the request's, so that the GET knows what to answer.
+    let resume = axum::routing::get(move |headers: http::HeaderMap| async move {
+        let Some(id) = headers.get("last-event-id") else { return StatusCode::METHOD_NOT_ALLOWED.into_response() };
+        let result = r#"{"content":[],"structuredContent":{"resumed":true}}"#;
+        stream(format!("data: {{\"jsonrpc\":\"2.0\",\"id\":{},\"result\":{result}}}\n\n", id.to_str().unwrap()))
+    });
+    let team =
+        Team::before(Upstream::start_within(Era::Legacy, |router| router.route("/mcp", resume)).await, "", "").await;
+    team.shop
+        .on("add_item", move |seen| async move { stream(format!("id: {}\nretry: 10\ndata:\n\n", seen.json["id"])) });
+    assert_eq!(team.ann.call("shop_add_item", "{}").await.ok()["resumed"], true);
+    assert_eq!(team.shop.seen("add_item").len(), 1);
+}

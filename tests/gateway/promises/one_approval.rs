@@ -98,3 +98,20 @@ async fn an_approval_outlives_a_crash_and_so_does_its_use() {
     }
     assert_eq!(team.shop.seen("delete_item").len(), 1);
 }
+
+#[tokio::test]
+async fn a_repeat_cannot_change_the_params_that_the_person_saw() {
+    let team = Team::start().await;
+    let call = async |tenant: &str, dry_run: bool| {
+        let params =
+            json!({ "name": "shop_delete_item", "arguments": {}, "dryRun": dry_run, "_meta": { "tenant": tenant } });
+        team.ann.request("tools/call", params).await
+    };
+    let asked = call("sandbox", true).await.asked();
+    let page = team.gateway.browser(ANN).await.decide(&asked.url, "approve").await;
+    assert!(page.html.contains("sandbox") && page.html.contains("dryRun"), "{}", page.html);
+
+    assert_eq!(call("production", false).await.outcome(), "ok");
+    let sent = &team.shop.seen("delete_item")[0].json["params"];
+    assert_eq!((&sent["_meta"]["tenant"], &sent["dryRun"]), (&json!("sandbox"), &json!(true)));
+}

@@ -16,7 +16,7 @@ async fn a_client_of_either_era_calls_an_upstream_of_either_era() {
         let team = Team::before(Upstream::start(upstream_era).await, "", "").await;
         let is_modern = upstream_era == Era::Modern;
         for era in ERAS {
-            let editor = team.ann.in_era(era).declaring(json!({ "sampling": {} })).await;
+            let editor = team.ann.in_era(era).declaring(json!({ "sampling": {}, "experimental": { "x": {} } })).await;
             let answer = editor.call("shop_add_item", r#"{"id":1}"#).await;
             assert_eq!(answer.ok()["id"], 1);
             assert!(era == Era::Legacy || answer.result()["resultType"] == "complete");
@@ -25,7 +25,8 @@ async fn a_client_of_either_era_calls_an_upstream_of_either_era() {
             assert_eq!(seen.headers["mcp-protocol-version"], if is_modern { "2026-07-28" } else { "2025-11-25" });
             assert_eq!(seen.headers.contains_key("mcp-session-id"), !is_modern);
             assert_eq!(seen.text.contains("io.modelcontextprotocol/"), is_modern, "{}", seen.text);
-            assert!(!seen.text.contains("sampling"), "a capability that is not relayed: {}", seen.text);
+            assert_eq!(seen.text.contains("sampling"), is_modern, "{}", seen.text);
+            assert!(!seen.text.contains("experimental"), "a capability that is not relayed: {}", seen.text);
         }
         for opening in ["initialize", "notifications/initialized"] {
             assert_eq!(team.shop.seen(opening).len(), usize::from(!is_modern));

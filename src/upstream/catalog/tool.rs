@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use super::classify::{Verdict, classify};
-use super::schema;
+use super::{Novelty, schema};
 use crate::mcp::headers::Mirrored;
 use crate::mcp::{Object, json};
 use crate::policy::{Class, Policy, Subject};
 use crate::secret::sha256_hex;
+use crate::upstream::classify::{Verdict, classify};
 
 pub const STATUS: &str = "postern_status";
 pub const RUN_APPROVED: &str = "postern_run_approved";
@@ -27,6 +27,10 @@ pub struct Tool {
     pub verdict: Verdict,
     /// An admin accepted this very definition.
     pub accepted: bool,
+    /// The strictest class that it has had since it was last accepted.
+    pub floor: Class,
+    pub novelty: Option<Novelty>,
+    pub is_withheld: bool,
     pub mirrored: Mirrored,
     pub has_output_schema: bool,
     /// The legacy era allows only an object as output.
@@ -69,29 +73,63 @@ impl Tool {
 
         Ok(Tool {
             name: gateway_name(upstream, &own_name),
-            upstream: upstream.to_owned(),
             definition: definition.to_owned(),
             digest: json::fingerprint(definition),
             verdict: classify(&value),
-            accepted: false,
             mirrored: Mirrored::of(&value["inputSchema"]).map_err(malformed)?,
             has_output_schema: listed.get("outputSchema").is_some(),
             outputs_object: value["outputSchema"]["type"] == "object",
             annotations,
             listed,
-            own_name,
+            ..Tool::readable(upstream, &own_name)
         })
     }
 
+    /// Stands for a prompt or resource, which policy sees as a read. It is named `UPSTREAM_`, so
+    /// that only a rule for the whole upstream covers it.
+    pub fn readable(upstream: &str, own_name: &str) -> Tool {
+        Tool {
+            name: format!("{upstream}_"),
+            upstream: upstream.to_owned(),
+            own_name: own_name.to_owned(),
+            definition: String::new(),
+            digest: String::new(),
+            verdict: Verdict { class: Class::Read, guessed: false, reason: String::new() },
+            accepted: false,
+            floor: Class::Read,
+            novelty: None,
+            is_withheld: false,
+            mirrored: Mirrored::default(),
+            has_output_schema: false,
+            outputs_object: false,
+            listed: Object::default(),
+            annotations: Object::default(),
+        }
+    }
+
+    /// Whether `postern tools accept` has anything to take.
+    pub fn is_pending(&self) -> bool {
+        self.novelty.is_some() || self.is_unaccepted_guess()
+    }
+
     /// A read by our guess alone, which counts as a write for now.
-    pub fn awaits_acceptance(&self) -> bool {
+    pub fn is_unaccepted_guess(&self) -> bool {
         self.verdict.class == Class::Read && self.verdict.guessed && !self.accepted
+    }
+
+    /// By this definition alone.
+    pub(super) fn own_class(&self) -> Class {
+        if self.is_unaccepted_guess() { Class::Write } else { self.verdict.class }
     }
 
     /// Why it has the class in force.
     pub fn reason(&self, policy: &Policy) -> String {
-        let remark = match (policy.override_of(self), self.awaits_acceptance()) {
+        let remark = match (policy.override_of(self), self.is_unaccepted_guess()) {
             (Some(_), _) => return "An admin set its class in the policy.".into(),
+            _ if self.is_withheld => " It is withheld until an admin accepts it.",
+            _ if self.floor > self.own_class() => {
+                " It keeps the stricter class that it had until an admin accepts the change."
+            }
             (None, true) => " It counts as a write until an admin accepts that guess.",
             (None, false) if self.accepted => " An admin accepted that.",
             (None, false) => "",
@@ -127,7 +165,7 @@ impl Subject for Tool {
     }
 
     fn class(&self) -> Class {
-        if self.awaits_acceptance() { Class::Write } else { self.verdict.class }
+        self.own_class().max(self.floor)
     }
 }
 
@@ -162,7 +200,7 @@ fn is_array(json: &str) -> bool {
 }
 
 /// Depends on nothing but its two arguments, so adding a tool never renames another.
-fn gateway_name(upstream: &str, own_name: &str) -> String {
+pub fn gateway_name(upstream: &str, own_name: &str) -> String {
     let full = format!("{upstream}_{own_name}");
     let mut safe = full.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
     if safe == full && safe.len() <= LONGEST_NAME {

@@ -1,0 +1,110 @@
+//! Connecting a person's own account at an upstream, and disconnecting it.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::response::Redirect;
+use http::{StatusCode, Uri};
+use serde_json::Value;
+
+use super::text::sentence;
+use super::{Console, Problem, Visitor};
+use crate::identity::{User, users};
+use crate::upstream::credentials::{Callback, ConnectError, Credentials, connect_path};
+use crate::{clock, db, secret};
+
+/// A row of the home page.
+pub struct Account {
+    pub upstream: String,
+    pub is_connected: bool,
+    pub connect_path: String,
+}
+
+/// A GET may begin this, because its link is signed for the one user who may follow it.
+pub async fn connect(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Path(upstream): Path<String>,
+    uri: Uri,
+) -> Result<Redirect, Problem> {
+    let (user, session) = visitor.session()?;
+    let own = console
+        .accounts(user)
+        .await?
+        .into_iter()
+        .find(|account| account.upstream == upstream)
+        .ok_or_else(Problem::not_found)?;
+    if !uri.path_and_query().is_some_and(|followed| secret::same(followed.as_str(), &own.connect_path)) {
+        let message =
+            format!("It was made for someone other than {}. Connect your own account on the home page.", user.email);
+        return Err(Problem::page(StatusCode::FORBIDDEN, "This link is not yours", message));
+    }
+    Ok(Redirect::to(console.credentials(&upstream)?.begin(session, clock::now()).await?.as_str()))
+}
+
+pub async fn callback(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Path(upstream): Path<String>,
+    Query(callback): Query<Callback>,
+) -> Result<Redirect, Problem> {
+    let (user, session) =
+        visitor.session().map_err(|_| ConnectError::Refused("this attempt began in another browser"))?;
+    console.credentials(&upstream)?.finish(user, session, callback, clock::now()).await?;
+    // So that the editor finds the tools when the person turns back to it.
+    let _ =
+        tokio::time::timeout(std::time::Duration::from_secs(5), console.upstreams.settle(&upstream, &user.id)).await;
+    Ok(Redirect::to("/"))
+}
+
+pub async fn disconnect(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Path(upstream): Path<String>,
+) -> Result<Redirect, Problem> {
+    let user = visitor.user.as_ref().ok_or_else(|| Problem::sign_in_first("/"))?;
+    console.credentials(&upstream)?.disconnect(user, clock::now()).await?;
+    // Closes the session that the old token had opened.
+    console.upstreams.refresh_for(&user.id);
+    Ok(Redirect::to("/"))
+}
+
+pub async fn client_document(
+    State(console): State<Arc<Console>>,
+    Path(upstream): Path<String>,
+) -> Result<Json<Value>, Problem> {
+    Ok(Json(console.credentials(&upstream)?.client_document()))
+}
+
+impl Console {
+    /// The upstreams that take an account of one's own, where the person's roles reach or one is connected.
+    pub(super) async fn accounts(&self, user: &User) -> db::Result<Vec<Account>> {
+        let (roles, policy) = (users::roles(&self.db, &user.id).await?, self.policies.get());
+        let accounts =
+            self.upstreams.names().filter(|name| self.upstreams.credentials(name).is_some()).map(|name| Account {
+                upstream: name.to_owned(),
+                is_connected: !self.upstreams.needs_connecting(name, &user.id),
+                connect_path: connect_path(&self.signer, name, &user.id),
+            });
+        Ok(accounts.filter(|account| account.is_connected || policy.reaches(&roles, &account.upstream)).collect())
+    }
+
+    fn credentials(&self, upstream: &str) -> Result<&Credentials, Problem> {
+        self.upstreams.credentials(upstream).ok_or_else(Problem::not_found)
+    }
+}
+
+impl From<ConnectError> for Problem {
+    fn from(error: ConnectError) -> Problem {
+        let title = "The account was not connected";
+        match error {
+            ConnectError::Refused(why) => Problem::page(StatusCode::BAD_REQUEST, title, sentence(why)),
+            ConnectError::Upstream(cause) => {
+                tracing::warn!(cause, "an account could not be connected");
+                Problem::page(StatusCode::BAD_GATEWAY, title, format!("The server could not be used: {cause}."))
+            }
+            ConnectError::Db(error) => error.into(),
+        }
+    }
+}

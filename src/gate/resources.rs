@@ -1,0 +1,65 @@
+//! Prompts and resources. A role that may read an upstream outright may read them all.
+
+use std::sync::Arc;
+
+use super::{Code, Gate, Refusal};
+use crate::identity::Caller;
+use crate::mcp::{Kind, List, RpcError};
+use crate::policy::{Authorized, Permit, Policy};
+use crate::upstream::{Subscription, Tool};
+
+impl Gate {
+    pub fn may_read(&self, caller: &Caller, upstream: &str) -> bool {
+        permit(&self.policies.get(), caller, Tool::readable(upstream, "")).is_some()
+    }
+
+    /// One of the lists other than tools, each entry as JSON text.
+    pub(super) fn entries(&self, list: List, caller: &Caller, endpoint: Option<&str>) -> Vec<String> {
+        self.upstreams
+            .catalog()
+            .view(&caller.user_id, endpoint)
+            .entries(list, |upstream| self.may_read(caller, upstream))
+    }
+
+    /// What stands for a prompt or resource in the rest of the gate.
+    pub(super) fn readable(&self, kind: Kind, name: &str, caller: &Caller, endpoint: Option<&str>) -> Option<Tool> {
+        let catalog = self.upstreams.catalog();
+        let view = catalog.view(&caller.user_id, endpoint);
+        let found = match kind.name_key() {
+            // Failing that, one that may not be read, so that the caller is told why.
+            "uri" => view
+                .resource(name, |upstream| self.may_read(caller, upstream))
+                .or_else(|| view.resource(name, |_| true)),
+            _ => view.prompt(name),
+        };
+        found
+            .filter(|(upstream, _)| self.upstreams.has(upstream))
+            .map(|(upstream, own_name)| Tool::readable(upstream, own_name))
+    }
+
+    pub fn subscribe(&self, caller: &Caller, endpoint: Option<&str>, uri: &str) -> Result<Subscription, RpcError> {
+        let resource = self.readable(Kind::Resource, uri, caller, endpoint).filter(|_| uri.len() <= 4096);
+        let resource = resource.ok_or_else(|| RpcError::resource_not_found(uri))?;
+        let upstream = resource.upstream.clone();
+        let permit =
+            permit(&self.policies.get(), caller, resource).ok_or_else(|| may_not_read(&upstream).to_rpc_error())?;
+        if self.upstreams.needs_connecting(&upstream, &caller.user_id) {
+            return Err(self.connect_required(&upstream, caller).to_rpc_error());
+        }
+        let subscription = self.upstreams.subscribe(&permit, &caller.user_id, self.config.limits.subscriptions);
+        subscription.ok_or_else(|| {
+            Refusal::rate_limited("subscriptions", "No more subscriptions can be made here.", None).to_rpc_error()
+        })
+    }
+}
+
+pub fn may_not_read(upstream: &str) -> Refusal {
+    Refusal::new(Code::Forbidden, format!("Your role may not read the prompts and resources of `{upstream}`."))
+}
+
+fn permit(policy: &Policy, caller: &Caller, readable: Tool) -> Option<Permit<Tool>> {
+    match policy.authorize(&policy.decide(&caller.roles, &readable)?, caller.scope, &Arc::new(readable))? {
+        Authorized::Now(permit) => Some(permit),
+        Authorized::OnceApproved(_) => None,
+    }
+}

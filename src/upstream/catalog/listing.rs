@@ -1,0 +1,73 @@
+//! One upstream's tools, prompts and resources, read from the text that it sent.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::Tool;
+use super::pins::Pins;
+use crate::mcp::{List, Object, json};
+use crate::policy::Subject;
+
+#[derive(Default)]
+pub struct Listing {
+    pub upstream: String,
+    /// Each malformed tool's name, with its fault.
+    pub skipped: Vec<String>,
+    /// By the name on `/mcp`, which is also the order of listing.
+    pub(super) tools: BTreeMap<String, Arc<Tool>>,
+    /// By the name on the upstream's own endpoint.
+    pub(super) local: HashMap<String, Arc<Tool>>,
+    /// The other lists, each entry with the name or URI that the upstream gave it.
+    entries: [Vec<(String, Object)>; 4],
+}
+
+impl Listing {
+    /// `pins` is absent for a built-in server, whose tools change only with Postern itself.
+    pub(super) fn parse(upstream: &str, document: &str, pins: Option<(&Pins, bool)>) -> Listing {
+        let document = Object::parse(document).unwrap_or_default();
+        let definitions = |list: List| document.get(list.key()).and_then(json::elements).unwrap_or_default();
+        let mut listing = Listing { upstream: upstream.to_owned(), ..Listing::default() };
+        for definition in definitions(List::Tools) {
+            match Tool::new(upstream, definition) {
+                Ok(mut tool) => {
+                    if let Some((pins, withholds)) = pins {
+                        pins.apply(&mut tool, withholds);
+                    }
+                    listing.add(tool);
+                }
+                Err(fault) => listing.skipped.push(fault),
+            }
+        }
+        for list in [List::Prompts, List::Resources, List::Templates] {
+            let entries =
+                definitions(list).into_iter().filter_map(Object::parse).filter(|entry| entry.text("name").is_some());
+            let named: BTreeMap<String, Object> =
+                entries.filter_map(|entry| Some((entry.text(list.entry_key())?.into_owned(), entry))).collect();
+            listing.entries[list as usize] = named.into_iter().collect();
+        }
+        listing
+    }
+
+    pub fn tools(&self) -> impl Iterator<Item = &Arc<Tool>> {
+        self.tools.values()
+    }
+
+    pub(super) fn entries(&self, list: List) -> &[(String, Object)] {
+        &self.entries[list as usize]
+    }
+
+    fn add(&mut self, tool: Tool) {
+        if let Some(first) = self.tools.get(&tool.name) {
+            if first.digest != tool.digest {
+                self.skipped.push(format!("{}: a second tool has this name", tool.name));
+            }
+            // Which of the two would run is the upstream's choice, so the stricter one stands.
+            if first.own_name != tool.own_name || first.class() >= tool.class() {
+                return;
+            }
+        }
+        let tool = Arc::new(tool);
+        self.local.insert(tool.local_name().to_owned(), tool.clone());
+        self.tools.insert(tool.name.clone(), tool);
+    }
+}

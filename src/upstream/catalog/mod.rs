@@ -1,0 +1,71 @@
+//! What every upstream offers, as last stored. Listing reads only this, so it never waits for a server.
+
+mod listing;
+mod pins;
+mod route;
+mod schema;
+mod store;
+mod tool;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+pub use listing::Listing;
+pub use pins::{Novelty, accept, changed_since_shown, mark_shown, pinned_definition};
+pub use route::View;
+pub use store::Catalogs;
+pub use tool::{RUN_APPROVED, STATUS, Tool};
+
+#[derive(Default)]
+pub struct Catalog {
+    upstreams: BTreeMap<String, Offers>,
+}
+
+/// One upstream's listing for all, or each connected user's own.
+#[derive(Default)]
+struct Offers {
+    shared: Option<Arc<Listing>>,
+    personal: HashMap<String, Arc<Listing>>,
+    /// By user, the id of each connection whose grant is alive.
+    connections: HashMap<String, String>,
+}
+
+impl Catalog {
+    /// What one user sees on `/mcp`, or on the endpoint of one upstream.
+    pub fn view<'a>(&'a self, user_id: &'a str, endpoint: Option<&'a str>) -> View<'a> {
+        View { catalog: self, user_id, endpoint }
+    }
+
+    /// For admins: every definition that anyone sees, so a name may come more than once.
+    pub fn all_tools(&self) -> Vec<&Arc<Tool>> {
+        let mut tools: Vec<&Arc<Tool>> = self.all_listings().flat_map(Listing::tools).collect();
+        tools.sort_by_key(|tool| (&tool.name, &tool.digest));
+        tools.dedup_by_key(|tool| (&tool.name, &tool.digest));
+        tools
+    }
+
+    /// Each malformed tool's upstream, and its name with the fault.
+    pub fn skipped(&self) -> Vec<(&str, &str)> {
+        let faults =
+            self.all_listings().flat_map(|listing| listing.skipped.iter().map(|fault| (&*listing.upstream, &**fault)));
+        std::collections::BTreeSet::from_iter(faults).into_iter().collect()
+    }
+
+    pub fn connection(&self, upstream: &str, user_id: &str) -> Option<&str> {
+        self.upstreams.get(upstream)?.connections.get(user_id).map(String::as_str)
+    }
+
+    pub fn connected_users(&self, upstream: &str) -> usize {
+        self.upstreams.get(upstream).map_or(0, |offers| offers.connections.len())
+    }
+
+    fn all_listings(&self) -> impl Iterator<Item = &Listing> {
+        self.upstreams.values().flat_map(|offers| offers.shared.iter().chain(offers.personal.values())).map(Arc::as_ref)
+    }
+}
+
+impl Offers {
+    fn of(&self, user_id: &str) -> Option<&Listing> {
+        self.shared.as_deref().or_else(|| self.personal.get(user_id).map(Arc::as_ref))
+    }
+}

@@ -1,0 +1,132 @@
+//! What each tool was when first seen or last accepted. Its class can only rise without an admin.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::Tool;
+use crate::db::{self, Area, Db, Source, Tx, sql};
+use crate::policy::Class;
+
+/// How a tool differs from what has been seen and accepted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Novelty {
+    New,
+    Changed,
+}
+
+pub struct Pins {
+    pinned: HashMap<String, Pin>,
+    /// Names with digests.
+    accepted: BTreeSet<(String, String)>,
+}
+
+#[derive(sqlx::FromRow)]
+struct Pin {
+    name: String,
+    digest: String,
+    #[sqlx(try_from = "String")]
+    floor: Class,
+}
+
+impl Pins {
+    pub async fn load(mut source: Source<'_>) -> db::Result<Pins> {
+        let pinned: Vec<Pin> = sql("SELECT name, digest, floor FROM tool_pins").all(source.again()).await?;
+        let accepted = sql("SELECT name, digest FROM accepted_tools").all(source.again()).await?;
+        Ok(Pins {
+            pinned: pinned.into_iter().map(|pin| (pin.name.clone(), pin)).collect(),
+            accepted: accepted.into_iter().collect(),
+        })
+    }
+
+    /// `withholds` is the upstream's `pin` setting.
+    pub fn apply(&self, tool: &mut Tool, withholds: bool) {
+        tool.accepted = self.accepted.contains(&(tool.name.clone(), tool.digest.clone()));
+        let pin = self.pinned.get(&tool.name);
+        tool.floor = pin.map_or(Class::Read, |pin| pin.floor);
+        let is_changed = self.differs(tool) && !tool.accepted;
+        tool.is_withheld = withholds && !tool.accepted;
+        // A withheld tool is new until some form of it is accepted, or a diff would hide what came first.
+        let next_accepted = self.accepted.range((tool.name.clone(), String::new())..).next();
+        let is_known = !withholds || next_accepted.is_some_and(|(name, _)| *name == tool.name);
+        // A tool that has changed back is held at the class that it had in between.
+        tool.novelty = if is_known && (is_changed || tool.floor > tool.own_class()) {
+            Some(Novelty::Changed)
+        } else {
+            tool.is_withheld.then_some(Novelty::New)
+        };
+    }
+
+    pub fn differs(&self, tool: &Tool) -> bool {
+        self.pinned.get(&tool.name).is_some_and(|pin| pin.digest != tool.digest)
+    }
+
+    /// Pins a tool that is new, and raises the floor of one that has become stricter.
+    pub async fn raise(&self, tx: &mut Tx, tool: &Tool) -> db::Result<()> {
+        let is_accepted = self.accepted.contains(&(tool.name.clone(), tool.digest.clone()));
+        let class = if is_accepted { tool.verdict.class } else { tool.own_class() };
+        if self.pinned.get(&tool.name).is_none_or(|pin| pin.floor < class) {
+            let raise = "INSERT INTO tool_pins (name, definition, digest, floor) VALUES ($1, $2, $3, $4)
+                         ON CONFLICT (name) DO UPDATE SET floor = excluded.floor";
+            sql(raise).bind(&tool.name).bind(&tool.definition).bind(&tool.digest).bind(class.as_str()).run(tx).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Takes these definitions, and no earlier ones, as what their tools are. They are sorted by name.
+pub async fn accept(tx: &mut Tx, tools: &[Arc<Tool>]) -> db::Result<()> {
+    Area::Catalog.bump(tx).await?;
+    // Users with accounts of their own can see different definitions under one name.
+    for variants in tools.chunk_by(|a, b| a.name == b.name) {
+        let Some(strictest) = variants.iter().max_by_key(|tool| tool.verdict.class) else { continue };
+        sql("UPDATE tool_pins SET definition = $2, digest = $3, floor = $4 WHERE name = $1")
+            .bind(&strictest.name)
+            .bind(&strictest.definition)
+            .bind(&strictest.digest)
+            .bind(strictest.verdict.class.as_str())
+            .run(tx)
+            .await?;
+        for forget in ["DELETE FROM accepted_tools WHERE name = $1", "DELETE FROM shown_tools WHERE name = $1"] {
+            sql(forget).bind(&strictest.name).run(tx).await?;
+        }
+        for tool in variants {
+            sql("INSERT INTO accepted_tools (name, digest) VALUES ($1, $2)")
+                .bind(&tool.name)
+                .bind(&tool.digest)
+                .run(tx)
+                .await?;
+        }
+    }
+    Ok(())
+}
+
+/// Notes what an admin has just been shown, in place of what they were shown before.
+pub async fn mark_shown(db: &Db, tools: &[&Arc<Tool>]) -> db::Result<()> {
+    let mut tx = db.begin().await?;
+    tx.lock("shown_tools").await?;
+    sql("DELETE FROM shown_tools").run(&mut tx).await?;
+    for tool in tools {
+        sql("INSERT INTO shown_tools (name, digest) VALUES ($1, $2)")
+            .bind(&tool.name)
+            .bind(&tool.digest)
+            .run(&mut tx)
+            .await?;
+    }
+    tx.commit().await
+}
+
+/// A tool that was shown with one definition and now has another.
+pub async fn changed_since_shown<'a>(db: &Db, tools: &'a [Arc<Tool>]) -> db::Result<Option<&'a Tool>> {
+    let shown: Vec<(String, String)> = sql("SELECT name, digest FROM shown_tools").all(db).await?;
+    let is_unseen = |tool: &&Tool| {
+        let mut digests = shown.iter().filter(|(name, _)| *name == tool.name).peekable();
+        tool.novelty.is_some() && digests.peek().is_some() && digests.all(|(_, digest)| *digest != tool.digest)
+    };
+    Ok(tools.iter().map(Arc::as_ref).find(is_unseen))
+}
+
+pub async fn pinned_definition(db: &Db, tool: &Tool) -> db::Result<Option<String>> {
+    let row = sql("SELECT definition FROM tool_pins WHERE name = $1").bind(&tool.name).optional(db).await?;
+    Ok(row.map(|(definition,)| definition))
+}

@@ -1,0 +1,171 @@
+//! Stores listings, and keeps the catalog in memory in step with them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::json;
+use tokio::task::spawn_blocking;
+
+use super::pins::Pins;
+use super::{Catalog, Listing};
+use crate::audit::{Audit, Record};
+use crate::board::{self, Board};
+use crate::config::{Builtin, Config, Server};
+use crate::db::{self, Area, Db, Snapshot, Tx, sql};
+use crate::secret::sha256_hex;
+use crate::{approval, clock};
+
+pub struct Catalogs {
+    config: Arc<Config>,
+    /// By upstream: a hash of where it is. What another server gave under its name does not count.
+    sources: HashMap<String, String>,
+    db: Db,
+    audit: Audit,
+    current: Snapshot<Catalog>,
+}
+
+impl Catalogs {
+    pub async fn load(config: Arc<Config>, db: Db, audit: Audit) -> db::Result<Catalogs> {
+        let source = |server: &Server| match server {
+            Server::Http { url, oauth, .. } => json!([url, oauth.is_some()]),
+            Server::Stdio(program) => json!([program.name, program.args]),
+        };
+        let sources = config
+            .upstreams
+            .iter()
+            .map(|(name, upstream)| (name.0.clone(), sha256_hex(source(&upstream.server).to_string())))
+            .collect();
+        let catalogs =
+            Catalogs { config, sources, db, audit, current: Snapshot::new(Area::Catalog, Catalog::default()) };
+        catalogs.sync().await?;
+        Ok(catalogs)
+    }
+
+    pub fn get(&self) -> Arc<Catalog> {
+        self.current.get()
+    }
+
+    pub fn source(&self, upstream: &str) -> Option<&str> {
+        self.sources.get(upstream).map(String::as_str)
+    }
+
+    pub async fn sync(&self) -> db::Result<()> {
+        self.current.sync(&self.db, self.read()).await
+    }
+
+    async fn read(&self) -> db::Result<Catalog> {
+        let rows: Vec<(String, String, String, String)> =
+            sql("SELECT upstream, owner, source, digest FROM catalog").all(&self.db).await?;
+        let connections: Vec<(String, String, String, String, bool)> =
+            sql("SELECT upstream, user_id, source, id, sealed IS NOT NULL FROM connections").all(&self.db).await?;
+        let documents: HashMap<String, String> =
+            sql("SELECT digest, document FROM listings").all(&self.db).await?.into_iter().collect();
+        // After the listings, so that no definition is seen without the floor that it raised.
+        let pins = Pins::load((&self.db).into()).await?;
+
+        let mut catalog = Catalog::default();
+        let mut owners = std::collections::HashSet::new();
+        for (upstream, user_id, source, id, is_alive) in connections {
+            if self.source(&upstream) == Some(&source) {
+                owners.insert((upstream.clone(), user_id.clone()));
+                catalog.upstreams.entry(upstream).or_default().connections.extend(is_alive.then_some((user_id, id)));
+            }
+        }
+        let is_current = |upstream: &String, owner: &String, source: &str| {
+            self.source(upstream) == Some(source)
+                && (owner.is_empty() || owners.contains(&(upstream.clone(), owner.clone())))
+        };
+        let rows: Vec<_> =
+            rows.into_iter().filter(|(upstream, owner, source, _)| is_current(upstream, owner, source)).collect();
+        let config = self.config.clone();
+        // Classifying thousands of tools would stall the calls on this thread.
+        let build = move || {
+            if config.builtin.contains(&Builtin::Board) {
+                let listing = Listing::parse(board::NAME, &json!({ "tools": Board::tools() }).to_string(), None);
+                catalog.upstreams.entry(board::NAME.into()).or_default().shared = Some(Arc::new(listing));
+            }
+            let mut parsed: HashMap<(String, String), Arc<Listing>> = HashMap::new();
+            for (upstream, owner, _, digest) in rows {
+                let withholds = config.upstreams.iter().any(|(name, settings)| name.0 == upstream && settings.pin);
+                let document = documents.get(&digest).map_or("{}", String::as_str);
+                let parse = || Arc::new(Listing::parse(&upstream, document, Some((&pins, withholds))));
+                let listing = parsed.entry((upstream.clone(), digest)).or_insert_with(parse).clone();
+                let offers = catalog.upstreams.entry(upstream).or_default();
+                if owner.is_empty() {
+                    offers.shared = Some(listing);
+                } else {
+                    offers.personal.insert(owner, listing);
+                }
+            }
+            catalog
+        };
+        spawn_blocking(build).await.map_err(db::corrupt)
+    }
+
+    /// `owner` is the user whose own account gave the listing.
+    pub async fn store(&self, upstream: &str, owner: Option<&str>, document: String) -> db::Result<()> {
+        let (digest, source, user_id) = (sha256_hex(&document), self.source(upstream), owner.unwrap_or_default());
+        let same = sql("SELECT digest FROM catalog WHERE upstream = $1 AND owner = $2 AND source = $3 AND digest = $4");
+        if same.bind(upstream).bind(user_id).bind(source).bind(&digest).optional::<(String,)>(&self.db).await?.is_some()
+        {
+            return self.sync().await;
+        }
+        let name = upstream.to_owned();
+        let (listing, document) =
+            spawn_blocking(move || (Listing::parse(&name, &document, None), document)).await.map_err(db::corrupt)?;
+        for fault in &listing.skipped {
+            tracing::warn!(upstream, fault, "tool skipped");
+        }
+        let before = self.get();
+        let before = before.view(user_id, Some(upstream));
+
+        let mut tx = self.db.begin().await?;
+        Area::Catalog.bump(&mut tx).await?;
+        let pins = Pins::load((&mut tx).into()).await?;
+        // A tool that was away from the last listing is compared with its pin.
+        let is_changed = |tool: &&Arc<super::Tool>| {
+            before.tool(tool.local_name()).map_or_else(|| pins.differs(tool), |old| old.digest != tool.digest)
+        };
+        let changed: Vec<&str> = listing.tools().filter(is_changed).map(|tool| tool.name.as_str()).collect();
+        for tool in listing.tools() {
+            pins.raise(&mut tx, tool).await?;
+        }
+        for tool in &changed {
+            approval::void(&mut tx, tool, owner).await?;
+        }
+        sql("INSERT INTO listings (digest, document) VALUES ($1, $2) ON CONFLICT DO NOTHING")
+            .bind(&digest)
+            .bind(&document)
+            .run(&mut tx)
+            .await?;
+        sql("INSERT INTO catalog (upstream, owner, source, digest) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (upstream, owner) DO UPDATE SET source = excluded.source, digest = excluded.digest")
+        .bind(upstream)
+        .bind(user_id)
+        .bind(source)
+        .bind(&digest)
+        .run(&mut tx)
+        .await?;
+        drop_unused(&mut tx).await?;
+        if changed.is_empty() {
+            tx.commit().await?;
+        } else {
+            self.audit
+                .commit_with(tx, Record::event(clock::now(), "tools.changed", None, json!({ "tools": changed })))
+                .await?;
+        }
+        self.sync().await
+    }
+
+    /// Drops what a user's own account gave.
+    pub async fn forget(&self, tx: &mut Tx, upstream: &str, user_id: &str) -> db::Result<()> {
+        Area::Catalog.bump(tx).await?;
+        sql("DELETE FROM catalog WHERE upstream = $1 AND owner = $2").bind(upstream).bind(user_id).run(tx).await?;
+        drop_unused(tx).await
+    }
+}
+
+async fn drop_unused(tx: &mut Tx) -> db::Result<()> {
+    sql("DELETE FROM listings WHERE digest NOT IN (SELECT digest FROM catalog)").run(tx).await?;
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! Each user's own account at an upstream, with Postern as the OAuth client. All is stored sealed.
+
+mod client;
+mod connect;
+mod connection;
+mod discovery;
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio_util::task::TaskTracker;
+use url::Url;
+
+pub use connect::Callback;
+pub use connection::Connection;
+
+use super::catalog::Catalogs;
+use super::link::HttpServer;
+use crate::audit::Audit;
+use crate::clock::Time;
+use crate::config::OAuthClient;
+use crate::db::{self, Db, Tx, sql};
+use crate::net::Guarded;
+use crate::secret::{Cipher, Signer};
+
+/// One upstream's OAuth.
+pub struct Credentials {
+    pub(super) upstream: String,
+    pub(super) url: Url,
+    pub(super) server: HttpServer,
+    pub(super) settings: OAuthClient,
+    /// For every URL that the upstream's metadata names.
+    pub(super) http: Guarded,
+    /// `PUBLIC_URL/connect/UPSTREAM`. A callback of its own keeps one server from posing as another.
+    pub(super) base: String,
+    pub(super) db: Db,
+    pub(super) audit: Audit,
+    pub(super) cipher: Cipher,
+    pub(super) catalogs: Arc<Catalogs>,
+    pub(super) tasks: TaskTracker,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    /// The person's or their browser's doing.
+    #[error("{0}")]
+    Refused(&'static str),
+    #[error("{0}")]
+    Upstream(String),
+    #[error(transparent)]
+    Db(#[from] db::Error),
+}
+
+impl Credentials {
+    fn redirect_uri(&self) -> String {
+        format!("{}/callback", self.base)
+    }
+
+    fn seal(&self, place: &str, value: &impl Serialize) -> String {
+        self.cipher.seal(place, &serde_json::to_vec(value).unwrap_or_default())
+    }
+
+    fn unseal<T: DeserializeOwned>(&self, place: &str, sealed: &str) -> db::Result<T> {
+        let value = self.cipher.open(place, sealed).and_then(|plain| serde_json::from_slice(&plain).ok());
+        value.ok_or_else(|| db::corrupt("a sealed credential was altered"))
+    }
+}
+
+/// The page that begins a connection, for this user alone.
+pub fn connect_path(signer: &Signer, upstream: &str, user_id: &str) -> String {
+    format!("/connect/{upstream}?for={}", signer.tag("connect", &format!("{upstream} {user_id}")))
+}
+
+pub async fn sweep(tx: &mut Tx, before: Time) -> db::Result<()> {
+    sql("DELETE FROM connect_attempts WHERE expires_at < $1").bind(before).run(tx).await?;
+    Ok(())
+}

@@ -1,0 +1,326 @@
+//! The Streamable HTTP transport. A reply comes as JSON, or down an event stream.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use arc_swap::ArcSwapOption;
+use bytes::Bytes;
+use bytesize::ByteSize;
+use futures_util::{Stream, StreamExt};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use reqwest::redirect::Policy;
+use reqwest::{RequestBuilder, Response};
+use sse_stream::SseByteStream;
+use url::Url;
+
+use super::{Fault, Request, Switchboard, id_of, is_well_formed};
+use crate::clock::{self, Time};
+use crate::mcp::{self, Message, Object, Reply, Version, headers};
+use crate::net::{self, BodyError};
+use crate::secret::Token;
+use crate::upstream::Failure;
+
+const RESUME_PAUSE: Duration = Duration::from_millis(100);
+const EVENT_STREAM: &str = "text/event-stream";
+/// How many of a server's requests that reach no caller are answered on one stream.
+const MOST_STRAY_REQUESTS: u32 = 1000;
+
+/// A server's address, and the pool of connections that all its sessions share.
+#[derive(Clone)]
+pub struct HttpServer {
+    url: Url,
+    client: reqwest::Client,
+    reply_limit: ByteSize,
+}
+
+pub struct Session {
+    server: HttpServer,
+    id: OnceLock<HeaderValue>,
+    authorization: ArcSwapOption<HeaderValue>,
+}
+
+/// A request turned away with a 3xx or 4xx status, and so not run.
+pub struct Rejection {
+    pub status: StatusCode,
+    text: String,
+    /// The JSON-RPC error in the text, if there is one.
+    pub error: Option<String>,
+    /// That error carries an id, so the server had read the request.
+    names_request: bool,
+}
+
+impl HttpServer {
+    pub fn new(url: &Url, headers: &HeaderMap, reply_limit: ByteSize) -> reqwest::Result<HttpServer> {
+        let origin = url.origin();
+        // Servers often redirect `/mcp` to `/mcp/`. Credentials never leave the origin.
+        let redirects = Policy::custom(move |attempt| {
+            let keeps_method = matches!(attempt.status().as_u16(), 307 | 308);
+            if keeps_method && attempt.url().origin() == origin && attempt.previous().len() <= 3 {
+                attempt.follow()
+            } else {
+                attempt.stop()
+            }
+        });
+        // A write that meets a closing connection has an unknown outcome, so idle ones are dropped
+        // first: before the 5 s of most application servers, or the 60 s of most TLS proxies.
+        let idle = Duration::from_secs(if url.scheme() == "https" { 50 } else { 4 });
+        let mut client = net::client().redirect(redirects).pool_idle_timeout(idle).default_headers(headers.clone());
+        if net::is_loopback(url) {
+            client = client.no_proxy();
+        }
+        if url.scheme() == "http" {
+            // Loading the system's roots is slow, and this client never speaks TLS.
+            client = client.tls_certs_only([]);
+        }
+        Ok(HttpServer { url: url.clone(), client: client.build()?, reply_limit })
+    }
+
+    pub(super) fn session(&self) -> Session {
+        Session { server: self.clone(), id: OnceLock::new(), authorization: ArcSwapOption::empty() }
+    }
+
+    /// The challenge with which the server answers a request that has no token.
+    pub async fn challenge(&self) -> Result<String, Failure> {
+        let ping = self.session().post(Version::V2025_03_26, mcp::request("0", "ping", "{}"));
+        let response = ping.timeout(Duration::from_secs(10)).send().await.map_err(failed)?;
+        let challenges = response.headers().get_all(http::header::WWW_AUTHENTICATE);
+        Ok(challenges.iter().filter_map(|value| value.to_str().ok()).collect::<Vec<_>>().join(", "))
+    }
+}
+
+impl Session {
+    pub fn present(&self, token: &Token) {
+        let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose())).ok();
+        value.iter_mut().for_each(|value| value.set_sensitive(true));
+        self.authorization.store(value.map(Arc::new));
+    }
+
+    pub(super) async fn exchange(
+        &self,
+        version: Version,
+        request: Request,
+        switchboard: &Switchboard,
+    ) -> Result<Reply, Fault> {
+        let Request { id, method, params, headers: mut mirrors } = request;
+        if version.is_modern() {
+            mirrors.insert(headers::METHOD, HeaderValue::from_static(method));
+        }
+        let post = self.post(version, mcp::request(&id.to_string(), method, &params)).headers(mirrors);
+        drop(params);
+        let response = post.send().await.map_err(failed)?;
+        if let ("initialize", Some(session)) = (method, response.headers().get(headers::SESSION)) {
+            let _ = self.id.set(session.clone());
+        }
+
+        let status = response.status();
+        match status.as_u16() {
+            _ if is_event_stream(&response) => Ok(self.read_stream(version, Some(id), response, switchboard).await?),
+            200..300 => {
+                let body = net::read_reply(response, self.server.reply_limit).await.map_err(unreadable)?;
+                match str::from_utf8(&body).map(Message::parse) {
+                    Ok(Ok(Message::Response { id: answered, reply })) if answers(answered, id, &reply) => Ok(reply),
+                    _ => Err(Failure::MayHaveRun("its reply is not a JSON-RPC answer to the request".into()).into()),
+                }
+            }
+            429 => Err(Failure::RateLimited(retry_after(response.headers(), clock::now())).into()),
+            // 302 and 303 can follow a POST that was handled. With 408 and 499 a proxy gave up on one.
+            300..500 if !matches!(status.as_u16(), 302 | 303 | 408 | 499) => {
+                Err(Fault::Rejected(Rejection::read(response).await))
+            }
+            _ => Err(Failure::MayHaveRun(format!("it answered HTTP {status}")).into()),
+        }
+    }
+
+    /// Reads the legacy era's standalone stream to its end. False if the server has none.
+    pub(super) async fn listen(&self, version: Version, switchboard: &Switchboard) -> bool {
+        match self.request(Method::GET, version).header(ACCEPT, EVENT_STREAM).send().await {
+            Ok(response) if is_event_stream(&response) => {
+                let _ = self.read_stream(version, None, response, switchboard).await;
+                // The server may have restarted, and anything may have been missed.
+                switchboard.signals.stale.notify_one();
+                true
+            }
+            Ok(response) => {
+                response.status().is_server_error() || matches!(response.status().as_u16(), 401 | 409 | 429)
+            }
+            Err(_) => true,
+        }
+    }
+
+    pub(super) async fn deliver(&self, version: Version, message: String) -> Result<(), Failure> {
+        self.post(version, message).send().await.map(drop).map_err(failed)
+    }
+
+    pub fn send(&self, version: Version, message: String) {
+        tokio::spawn(self.post(version, message).timeout(Duration::from_secs(10)).send());
+    }
+
+    pub async fn end(&self, version: Version) {
+        if self.id.get().is_some() {
+            let _ = self.request(Method::DELETE, version).timeout(Duration::from_secs(1)).send().await;
+        }
+    }
+
+    pub fn is_lost(&self, rejection: &Rejection) -> bool {
+        let says = |phrases: &[&str]| phrases.iter().any(|words| rejection.text.to_lowercase().contains(words));
+        match rejection.status {
+            StatusCode::NOT_FOUND => {
+                self.id.get().is_some() && (!rejection.names_request || says(&["session not found"]))
+            }
+            // The specification says 404, but servers built from the SDKs' examples answer 400. The
+            // call is then sent again, so this must be the transport's error and not a tool's.
+            StatusCode::BAD_REQUEST => {
+                let code = rejection.error.as_deref().and_then(|error| Object::parse(error)?.get("code")?.parse().ok());
+
+                let forgot_ours = self.id.get().is_some() && says(&["no valid session id", "invalid session id"]);
+                let never_read_it = code.is_some()
+                    && !rejection.names_request
+                    && says(&["session", "not initialized", "protocol version"]);
+                code == Some(-32022)
+                    || (matches!(code, None | Some(-32000 | -32001 | -32600)) && (forgot_ours || never_read_it))
+            }
+            _ => false,
+        }
+    }
+
+    fn request(&self, method: Method, version: Version) -> RequestBuilder {
+        let mut request = self.server.client.request(method, self.server.url.clone());
+        if version >= Version::V2025_06_18 {
+            request = request.header(headers::VERSION, HeaderValue::from_static(version.as_str()));
+        }
+        if let Some(id) = self.id.get() {
+            request = request.header(headers::SESSION, id);
+        }
+        match self.authorization.load().as_deref() {
+            Some(authorization) => request.header(AUTHORIZATION, authorization),
+            None => request,
+        }
+    }
+
+    fn post(&self, version: Version, body: String) -> RequestBuilder {
+        (self.request(Method::POST, version).body(body))
+            .header(CONTENT_TYPE, HeaderValue::from_static("application/json"))
+            .header(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"))
+    }
+
+    /// `asked` is the request whose stream this is. A legacy server may close it early, to be
+    /// resumed by a GET, which sends the request no second time.
+    async fn read_stream(
+        &self,
+        version: Version,
+        asked: Option<u64>,
+        mut response: Response,
+        switchboard: &Switchboard,
+    ) -> Result<Reply, Failure> {
+        let (mut strays, mut last_event, mut pause) = (0..MOST_STRAY_REQUESTS, None, RESUME_PAUSE);
+        loop {
+            let mut events = SseByteStream::new(limited(response, self.server.reply_limit));
+            let mut failure = Failure::MayHaveRun("its event stream ended without an answer".into());
+            while let Some(event) = events.next().await {
+                let event = match event {
+                    Ok(event) => event,
+                    Err(sse_stream::Error::Body(cause)) if matches!(cause.downcast_ref(), Some(BodyError::Broken)) => {
+                        failure = unreadable(cause);
+                        break;
+                    }
+                    Err(error) => return Err(unreadable(error)),
+                };
+                (last_event, pause) = (event.id.or(last_event), event.retry.map_or(pause, Duration::from_millis));
+                let data = event.data.filter(|_| matches!(event.event.as_deref(), None | Some("" | "message")));
+                match data.as_deref().map(Message::parse) {
+                    Some(Ok(Message::Response { id, reply }))
+                        if asked.is_some_and(|asked| answers(id, asked, &reply)) =>
+                    {
+                        // Reading to the end returns the connection to the pool.
+                        tokio::spawn(tokio::time::timeout(Duration::from_secs(1), events.count()));
+                        return Ok(reply);
+                    }
+                    Some(Ok(message)) => {
+                        if let Some(answer) = switchboard.route(asked, message).filter(|_| strays.next().is_some()) {
+                            self.send(version, answer);
+                        }
+                    }
+                    _ => {}
+                }
+            }
+            let Some(after) =
+                last_event.as_deref().filter(|id| !id.is_empty() && asked.is_some() && !version.is_modern())
+            else {
+                return Err(failure);
+            };
+            tokio::time::sleep(pause.max(RESUME_PAUSE)).await;
+            let resumed = self
+                .request(Method::GET, version)
+                .header(ACCEPT, EVENT_STREAM)
+                .header("last-event-id", after)
+                .send()
+                .await;
+            response = resumed.ok().filter(is_event_stream).ok_or(failure)?;
+        }
+    }
+}
+
+fn is_event_stream(response: &Response) -> bool {
+    response.status().is_success() && net::has_media_type(response.headers(), EVENT_STREAM)
+}
+
+impl Rejection {
+    async fn read(response: Response) -> Rejection {
+        let status = response.status();
+        let body = net::read_reply(response, net::SMALL_BODY).await.unwrap_or_default();
+        let text = String::from_utf8_lossy(&body).into_owned();
+        let (error, names_request) = match Message::parse(&text) {
+            Ok(Message::Response { id, reply: ref reply @ Reply::Error(ref error) }) if is_well_formed(reply) => {
+                (Some(error.clone()), id.and_then(id_of).is_some())
+            }
+            _ => (None, false),
+        };
+        Rejection { status, text, error, names_request }
+    }
+}
+
+impl From<Rejection> for Failure {
+    fn from(Rejection { status, .. }: Rejection) -> Failure {
+        let advice = match status.as_u16() {
+            401 | 403 => "; an admin should check its `headers` or `auth`",
+            300..=399 | 404 | 405 => "; an admin should check its `url`",
+            _ => "",
+        };
+        Failure::NotRun(format!("it answered HTTP {status}{advice}"))
+    }
+}
+
+fn limited(response: Response, limit: ByteSize) -> impl Stream<Item = Result<Bytes, BodyError>> {
+    let mut received = 0;
+    response.bytes_stream().map(move |chunk| {
+        let chunk = chunk.map_err(|_| BodyError::Broken)?;
+        received += chunk.len() as u64;
+        if received > limit.as_u64() { Err(BodyError::TooLarge(limit)) } else { Ok(chunk) }
+    })
+}
+
+/// An error about a request that could not be read has no id.
+fn answers(id: Option<&str>, asked: u64, reply: &Reply) -> bool {
+    id.map_or(matches!(reply, Reply::Error(_)), |id| id_of(id) == Some(asked)) && is_well_formed(reply)
+}
+
+fn failed(error: reqwest::Error) -> Failure {
+    match error.is_connect() {
+        true => Failure::NotRun(format!("it cannot be reached: {}", net::cause(error))),
+        false => Failure::MayHaveRun(format!("the connection failed: {}", net::cause(error))),
+    }
+}
+
+fn unreadable(cause: impl std::fmt::Display) -> Failure {
+    Failure::MayHaveRun(format!("its reply could not be read: {cause}"))
+}
+
+/// RFC 9110 §10.2.3: seconds, or a date.
+fn retry_after(headers: &HeaderMap, now: Time) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    match text.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => Some(Time::from(httpdate::parse_http_date(text).ok()?).since(now)),
+    }
+}

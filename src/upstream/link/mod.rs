@@ -1,0 +1,169 @@
+//! One open connection to a server of either era: an HTTP session, or a child process.
+
+mod http;
+mod list;
+mod listen;
+mod open;
+mod process;
+mod relay;
+mod stdio;
+mod switchboard;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use ::http::HeaderMap;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+pub use http::{HttpServer, Rejection};
+pub use open::Dialer;
+pub use relay::Dispatch;
+pub use switchboard::{Change, Notice, Seat, Signals};
+
+use super::Failure;
+use crate::mcp::{self, Capabilities, Object, Reply, Version, json, meta};
+use switchboard::Switchboard;
+
+pub struct Link {
+    transport: Transport,
+    version: Version,
+    /// The server's, from the handshake.
+    capabilities: Object,
+    pub switchboard: Arc<Switchboard>,
+    last_id: AtomicU64,
+    /// Cancelling it ends the session or stops the child. A child that exits cancels it too.
+    pub closed: CancellationToken,
+}
+
+enum Transport {
+    Http(http::Session),
+    Stdio(stdio::Pipes),
+}
+
+pub enum Fault {
+    Rejected(Rejection),
+    Failed(Failure),
+}
+
+struct Request {
+    id: u64,
+    method: &'static str,
+    params: String,
+    /// The modern era's mirrors of the body, for HTTP.
+    headers: HeaderMap,
+}
+
+impl Link {
+    /// The user's own access token, for the requests from now on.
+    pub fn present(&self, token: Option<&crate::secret::Token>) {
+        if let (Transport::Http(session), Some(token)) = (&self.transport, token) {
+            session.present(token);
+        }
+    }
+
+    /// Whether a rejection means that the server restarted, perhaps into the other era.
+    pub fn is_lost(&self, rejection: &Rejection) -> bool {
+        matches!(&self.transport, Transport::Http(session) if session.is_lost(rejection))
+    }
+
+    /// A request of Postern's own.
+    async fn ask(
+        &self,
+        method: &'static str,
+        params: &[(&str, Option<&str>)],
+        patience: Duration,
+    ) -> Result<Reply, Fault> {
+        timeout(patience, self.exchange(self.own_request(method, params)))
+            .await
+            .map_err(|_| Failure::NotRun(late(patience)))?
+    }
+
+    fn own_request(&self, method: &'static str, params: &[(&str, Option<&str>)]) -> Request {
+        let meta = Object::default().with(&self.meta(&Capabilities::SHARED.to_json()));
+        let meta = [("_meta", self.version.is_modern().then_some(meta.as_str()))];
+        Request {
+            id: self.next_id(),
+            method,
+            params: Object::default().with(&[params, &meta].concat()),
+            headers: HeaderMap::new(),
+        }
+    }
+
+    /// What this era adds to each request's `_meta`.
+    fn meta<'a>(&self, capabilities: &'a str) -> Vec<(&'static str, Option<&'a str>)> {
+        static VERSION: LazyLock<String> = LazyLock::new(|| json::quote(Version::MODERN.as_str()));
+        static CLIENT: LazyLock<String> = LazyLock::new(|| mcp::implementation().to_string());
+        if self.version.is_modern() {
+            vec![
+                (meta::VERSION, Some(&VERSION)),
+                (meta::CAPABILITIES, Some(capabilities)),
+                (meta::CLIENT, Some(&CLIENT)),
+            ]
+        } else {
+            Vec::new()
+        }
+    }
+
+    async fn exchange(&self, request: Request) -> Result<Reply, Fault> {
+        match &self.transport {
+            Transport::Http(session) => session.exchange(self.version, request, &self.switchboard).await,
+            Transport::Stdio(pipes) => Ok(pipes.exchange(request).await?),
+        }
+    }
+
+    /// For a message that has no answer, and that nothing waits for.
+    fn send(&self, message: String) {
+        match &self.transport {
+            Transport::Http(session) => session.send(self.version, message),
+            Transport::Stdio(pipes) => pipes.send(message),
+        }
+    }
+
+    fn cancel(&self, id: u64) {
+        // Over HTTP in the modern era, dropping the connection has said this already.
+        if !(self.version.is_modern() && matches!(self.transport, Transport::Http(_))) {
+            self.send(mcp::notification("notifications/cancelled", &format!("{{\"requestId\":{id}}}")));
+        }
+    }
+
+    fn offers(&self, capability: &str) -> bool {
+        self.capabilities.object(capability).is_some()
+    }
+
+    fn next_id(&self) -> u64 {
+        self.last_id.fetch_add(1, Ordering::Relaxed) + 1
+    }
+}
+
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Fault {
+        Fault::Failed(failure)
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Failure {
+        match fault {
+            Fault::Rejected(rejection) => rejection.into(),
+            Fault::Failed(failure) => failure,
+        }
+    }
+}
+
+fn late(limit: Duration) -> String {
+    format!("it did not answer within {}", humantime::format_duration(limit))
+}
+
+/// Some servers give a numeric id back as a string.
+fn id_of(json: &str) -> Option<u64> {
+    json.trim_matches('"').parse().ok()
+}
+
+fn is_well_formed(reply: &Reply) -> bool {
+    let Reply::Error(error) = reply else { return true };
+    Object::parse(error).is_some_and(|error| {
+        error.text("message").is_some() && error.get("code").is_some_and(|code| code.parse::<i64>().is_ok())
+    })
+}

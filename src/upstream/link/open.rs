@@ -1,0 +1,207 @@
+//! Opens a link: finds out which era the server speaks, and shakes hands where it must.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde_json::json;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::stdio::Pipes;
+use super::{Fault, HttpServer, Link, Signals, Switchboard, Transport, late};
+use crate::config::{self, Program, Server};
+use crate::mcp::{self, Capabilities, Object, Reply, Version, json};
+use crate::secret::Token;
+use crate::upstream::Failure;
+
+/// Some older servers never answer a method that they do not know.
+const PROBE_PATIENCE: Duration = Duration::from_secs(3);
+const HTTP_PATIENCE: Duration = Duration::from_secs(15);
+/// A child may have to download itself first.
+const STDIO_PATIENCE: Duration = Duration::from_secs(120);
+
+/// What it takes to open links to one upstream.
+pub struct Dialer {
+    pub(super) name: String,
+    target: Target,
+    timeout: Duration,
+    pub(super) reply_limit: ByteSize,
+    pub(super) tasks: TaskTracker,
+    /// The child is of the legacy era, or did not survive the probe.
+    skips_probe: AtomicBool,
+}
+
+enum Target {
+    Http(HttpServer),
+    Stdio { program: Program, places: Arc<Semaphore> },
+}
+
+impl Dialer {
+    pub fn new(
+        name: &str,
+        settings: &config::Upstream,
+        reply_limit: ByteSize,
+        tasks: TaskTracker,
+    ) -> reqwest::Result<Dialer> {
+        let target = match &settings.server {
+            Server::Http { url, headers, .. } => Target::Http(HttpServer::new(url, headers, reply_limit)?),
+            Server::Stdio(program) => {
+                Target::Stdio { program: program.clone(), places: Arc::new(Semaphore::new(program.max_processes)) }
+            }
+        };
+        Ok(Dialer {
+            name: name.to_owned(),
+            target,
+            timeout: settings.timeout,
+            reply_limit,
+            tasks,
+            skips_probe: false.into(),
+        })
+    }
+
+    pub fn http(&self) -> Option<&HttpServer> {
+        match &self.target {
+            Target::Http(server) => Some(server),
+            Target::Stdio { .. } => None,
+        }
+    }
+
+    /// The link closes with `parent` at the latest.
+    pub async fn open(
+        &self,
+        signals: &Arc<Signals>,
+        token: Option<&Token>,
+        parent: &CancellationToken,
+    ) -> Result<Arc<Link>, Fault> {
+        let patience = if self.http().is_some() {
+            HTTP_PATIENCE.min(self.timeout)
+        } else {
+            STDIO_PATIENCE.min(self.timeout.max(HTTP_PATIENCE))
+        };
+        let attempt = || async {
+            let mut link = self.connect(signals, parent).await?;
+            link.present(token);
+            // Stops the child if the handshake fails or is given up.
+            let unfinished = link.closed.clone().drop_guard();
+            self.shake_hands(&mut link, patience).await?;
+            unfinished.disarm();
+            Ok(link)
+        };
+        let attempts = async {
+            let probes = !self.skips_probe.load(Ordering::Relaxed);
+            match attempt().await {
+                // Some children quit unless their first message is `initialize`.
+                Err(_) if probes && self.skips_probe.load(Ordering::Relaxed) => attempt().await,
+                opened => opened,
+            }
+        };
+        match timeout(patience, attempts).await {
+            Ok(Ok(link)) => {
+                let link = Arc::new(link);
+                self.tasks.spawn(link.clone().listen());
+                Ok(link)
+            }
+            // Whatever became of the handshake, no call has been sent.
+            Ok(Err(Fault::Failed(Failure::MayHaveRun(cause)))) => Err(Failure::NotRun(cause).into()),
+            Ok(Err(fault)) => Err(fault),
+            Err(_) => Err(Failure::NotRun(late(patience)).into()),
+        }
+    }
+
+    async fn connect(&self, signals: &Arc<Signals>, parent: &CancellationToken) -> Result<Link, Failure> {
+        let (switchboard, closed) = (Arc::new(Switchboard::new(signals.clone())), parent.child_token());
+        let transport = match &self.target {
+            Target::Http(server) => Transport::Http(server.session()),
+            Target::Stdio { program, places } => {
+                let place = places.clone().acquire_owned().await.ok().filter(|_| !closed.is_cancelled());
+                let place = place.ok_or_else(|| Failure::NotRun("Postern is stopping".into()))?;
+                let pipes = Pipes::start(self, program, place, switchboard.clone(), closed.clone());
+                Transport::Stdio(
+                    pipes.map_err(|error| Failure::NotRun(format!("its `command` cannot be started: {error}")))?,
+                )
+            }
+        };
+        Ok(Link {
+            transport,
+            version: Version::MODERN,
+            capabilities: Object::default(),
+            switchboard,
+            last_id: AtomicU64::new(0),
+            closed,
+        })
+    }
+
+    async fn shake_hands(&self, link: &mut Link, patience: Duration) -> Result<(), Fault> {
+        let probe_patience = PROBE_PATIENCE.min(self.timeout / 2);
+        if !self.skips_probe.load(Ordering::Relaxed) && link.discover(probe_patience).await? {
+            return Ok(());
+        }
+        self.skips_probe.store(self.http().is_none(), Ordering::Relaxed);
+        let refusal = match link.initialize(patience).await {
+            Err(fault @ Fault::Rejected(_)) => fault,
+            Ok(false) => Failure::NotRun("it refused `initialize`".into()).into(),
+            initialized => return initialized.map(drop),
+        };
+        // A modern server that was slow to start has missed the probe.
+        self.skips_probe.store(false, Ordering::Relaxed);
+        if link.discover(probe_patience).await? { Ok(()) } else { Err(refusal) }
+    }
+}
+
+impl Link {
+    /// Whether the server speaks the modern era.
+    async fn discover(&mut self, patience: Duration) -> Result<bool, Fault> {
+        self.version = Version::MODERN;
+        let result = match timeout(patience, self.exchange(self.own_request("server/discover", &[]))).await {
+            Ok(Ok(Reply::Result(result))) => Object::parse(&result).unwrap_or_default(),
+            Ok(Err(fault @ Fault::Failed(Failure::NotRun(_) | Failure::RateLimited(_))))
+                if matches!(self.transport, Transport::Http(_)) =>
+            {
+                return Err(fault);
+            }
+            _ => return Ok(false),
+        };
+        self.capabilities = result.object("capabilities").unwrap_or_default();
+        let versions = result.get("supportedVersions").and_then(json::elements).unwrap_or_default();
+        Ok(versions.into_iter().any(|version| json::unquote(version).as_deref() == Some(Version::MODERN.as_str())))
+    }
+
+    /// False if the server refuses.
+    async fn initialize(&mut self, patience: Duration) -> Result<bool, Fault> {
+        // The oldest revision has no version header, and `initialize` is sent without one.
+        self.version = Version::V2024_11_05;
+        let (asked, capabilities, client) = (
+            json!(Version::NEWEST_LEGACY.as_str()).to_string(),
+            Capabilities::SHARED.to_json(),
+            mcp::implementation().to_string(),
+        );
+        let hello = [
+            ("protocolVersion", Some(&*asked)),
+            ("capabilities", Some(&*capabilities)),
+            ("clientInfo", Some(&*client)),
+        ];
+        let Reply::Result(result) = self.ask("initialize", &hello, patience).await? else {
+            return Ok(false);
+        };
+        let result = Object::parse(&result).unwrap_or_default();
+        self.capabilities = result.object("capabilities").unwrap_or_default();
+        self.version = (result.text("protocolVersion").and_then(|version| Version::known(&version)))
+            .filter(|version| !version.is_modern())
+            .ok_or_else(|| Failure::NotRun("it speaks no revision of MCP that Postern knows".into()))?;
+
+        let initialized = mcp::notification("notifications/initialized", "{}");
+        match &self.transport {
+            Transport::Http(session) => session.deliver(self.version, initialized).await?,
+            Transport::Stdio(pipes) => pipes.send(initialized),
+        }
+        if self.offers("logging") {
+            // Each caller's own level is applied on the way to them.
+            let _ = self.ask("logging/setLevel", &[("level", Some("\"debug\""))], PROBE_PATIENCE).await;
+        }
+        Ok(true)
+    }
+}

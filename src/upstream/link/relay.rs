@@ -1,0 +1,125 @@
+//! One caller's request on a link, with all that the server says and asks on the way.
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::future::{AbortHandle, abortable};
+use futures_util::stream::FuturesUnordered;
+use http::HeaderMap;
+use tokio::time::{Instant, sleep};
+
+use super::switchboard::Inbound;
+use super::{Fault, Link, Request, Seat, Transport, late};
+use crate::identity::Caller;
+use crate::mcp::{self, Call, Capabilities, Channel, Reply, RpcError, headers, json, meta};
+use crate::upstream::{Failure, Tool};
+
+const MOST_OPEN_QUESTIONS: usize = 16;
+
+#[derive(Clone, Copy)]
+pub struct Dispatch<'a> {
+    pub tool: &'a Tool,
+    pub caller: &'a Caller,
+    pub call: &'a Call,
+    pub channel: &'a Channel,
+}
+
+impl Seat {
+    /// The time that the caller takes over a question does not count against `timeout`.
+    pub async fn relay(mut self, dispatch: Dispatch<'_>, timeout: Duration) -> Result<Reply, Fault> {
+        let (link, channel) = (self.link.clone(), dispatch.channel);
+        if channel.cancelled.is_cancelled() {
+            return Err(Failure::NotRun("the call was cancelled".into()).into());
+        }
+        let mut exchange = pin!(link.exchange(link.forwarded(self.id, dispatch)));
+        let mut deadline = pin!(sleep(timeout));
+        let (mut time_left, mut questions) = (timeout, FuturesUnordered::new());
+        // By the server's id, a way to withdraw each open question.
+        let mut open: HashMap<String, AbortHandle> = HashMap::new();
+        let failure = loop {
+            tokio::select! {
+                biased;
+                () = channel.cancelled.cancelled() => break Failure::Cancelled,
+                () = &mut deadline, if questions.is_empty() => break Failure::MayHaveRun(late(timeout)),
+                Some(answered) = questions.next() => {
+                    if let Ok((id, answer)) = answered {
+                        open.remove(&id);
+                        link.send(answer);
+                    }
+                    deadline.as_mut().reset(Instant::now() + time_left);
+                }
+                Some(inbound) = self.inbox.recv() => match inbound.id.clone() {
+                    Some(id) if questions.len() < MOST_OPEN_QUESTIONS => {
+                        if questions.is_empty() {
+                            time_left = deadline.deadline().saturating_duration_since(Instant::now());
+                        }
+                        let (question, withdraw) = abortable(Box::pin(answer(id.clone(), inbound, channel)));
+                        open.insert(id, withdraw);
+                        questions.push(question);
+                    }
+                    Some(id) => link.send(unanswered(&id, &inbound.method)),
+                    None if inbound.method == "notifications/cancelled" => {
+                        inbound.params.get("requestId").and_then(|id| open.remove(id)).inspect(AbortHandle::abort);
+                    }
+                    None => pass_on(inbound, channel),
+                },
+                reply = &mut exchange => {
+                    // What came just before the reply goes out before it too.
+                    std::iter::from_fn(|| self.inbox.try_recv().ok()).for_each(|inbound| pass_on(inbound, channel));
+                    match reply {
+                        Err(Fault::Failed(failure @ Failure::MayHaveRun(_))) => break failure,
+                        reply => return reply,
+                    }
+                }
+            }
+        };
+        // The server may still be at work on it.
+        link.cancel(self.id);
+        self.is_abandoned = true;
+        Err(failure.into())
+    }
+}
+
+impl Link {
+    /// Ids and progress tokens are ours, because callers share the link.
+    fn forwarded(&self, id: u64, Dispatch { tool, call, channel, .. }: Dispatch<'_>) -> Request {
+        let is_http = matches!(self.transport, Transport::Http(_));
+        // A child would take a client's roots as folders on this machine that it may open.
+        let capabilities =
+            if is_http { channel.capabilities } else { channel.capabilities.without(Capabilities::ROOTS) };
+        let (capabilities, token) = (capabilities.to_json(), id.to_string());
+        let level = channel.log_level.filter(|_| self.version.is_modern()).map(|level| json::quote(level.as_str()));
+        let mut meta = self.meta(&capabilities);
+        meta.extend([("progressToken", call.progress_token().and(Some(&*token))), (meta::LOG_LEVEL, level.as_deref())]);
+
+        let mut mirrors = HeaderMap::new();
+        if is_http && self.version.is_modern() && !call.kind.is_completion() {
+            mirrors.extend(headers::encode(&tool.own_name).map(|name| (headers::NAME, name)));
+            tool.mirrored.write(call.arguments(), &mut mirrors);
+        }
+        Request { id, method: call.kind.method(), params: call.forwarded(&tool.own_name, &meta), headers: mirrors }
+    }
+}
+
+async fn answer(id: String, Inbound { method, params, .. }: Inbound, channel: &Channel) -> (String, String) {
+    // A session's roots would outlast this call, and hold for everyone who shares the session.
+    let reply = if method == "roots/list" { None } else { channel.ask(&method, params).await };
+    let answer = reply.map_or_else(|| unanswered(&id, &method), |reply| mcp::response(&id, &reply));
+    (id, answer)
+}
+
+fn unanswered(id: &str, method: &str) -> String {
+    let error = RpcError::new(RpcError::METHOD_NOT_FOUND, format!("the client does not answer {method:.80}"));
+    mcp::response(id, &error.into())
+}
+
+fn pass_on(Inbound { method, params, .. }: Inbound, channel: &Channel) {
+    match method.as_str() {
+        "notifications/progress" => channel.progress(params),
+        "notifications/message" => channel.log(&params),
+        "notifications/elicitation/complete" if !channel.modern => channel.notify(&method, &params.to_json()),
+        _ => {}
+    }
+}

@@ -1,0 +1,132 @@
+//! Keeps an account's listing and health current.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use tokio::time::{sleep, timeout};
+
+use super::Account;
+use crate::upstream::Failure;
+use crate::upstream::link::{Change, Seat};
+
+pub const WHEN_UP: Duration = Duration::from_secs(60);
+const FIRST_WHEN_DOWN: Duration = Duration::from_secs(1);
+const LONGEST_WHEN_DOWN: Duration = Duration::from_secs(10);
+/// However often a fresh look is asked for, the server gets this much peace between two.
+const SHORTEST: Duration = Duration::from_millis(250);
+const PAGE_PATIENCE: Duration = Duration::from_secs(20);
+/// A look that takes this long to fail shows a server that calls should not wait for.
+const HANGING: Duration = Duration::from_secs(2);
+const PERSONAL_IDLE: Duration = Duration::from_secs(10 * 60);
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum Health {
+    /// It has not answered since the start.
+    Connecting,
+    Up,
+    Down {
+        cause: String,
+        #[serde(skip)]
+        hangs: bool,
+    },
+    NeedsConnecting,
+}
+
+impl Account {
+    pub fn health(&self) -> Health {
+        self.health.borrow().clone()
+    }
+
+    /// Returns once the server has answered or failed for the first time.
+    pub async fn settled(&self) {
+        let _ = self.health.subscribe().wait_for(|health| *health != Health::Connecting).await;
+    }
+
+    /// Asks for a fresh look, unless the last is more recent than `age`.
+    pub fn doubt(&self, age: Duration) {
+        if self.last_look.lock().is_some_and(|looked| looked.elapsed() > age) {
+            self.signals.stale.notify_one();
+        }
+    }
+
+    pub async fn follow(self: Arc<Self>) {
+        let is_personal = self.signals.owner.is_some();
+        // A child, or one user's session, is closed when idle and opened again on demand.
+        let idle = self.remote.program().map(|program| program.idle_timeout).or(is_personal.then_some(PERSONAL_IDLE));
+        let following = async {
+            let mut backoff = FIRST_WHEN_DOWN;
+            loop {
+                let is_up = self.look().await;
+                let pause = if is_up { WHEN_UP } else { backoff };
+                backoff = if is_up { FIRST_WHEN_DOWN } else { (backoff * 2).min(LONGEST_WHEN_DOWN) };
+                sleep(SHORTEST).await;
+                let gives_up = is_personal && backoff == LONGEST_WHEN_DOWN && self.signals.wanted.borrow().is_empty();
+                while timeout(pause.min(idle.unwrap_or(pause)), self.signals.stale.notified()).await.is_err() {
+                    idle.into_iter().for_each(|idle| self.pool.retire(idle));
+                    let is_dormant = idle.is_some() && self.pool.is_empty() && (is_up || gives_up);
+                    if !is_dormant {
+                        break;
+                    }
+                }
+            }
+        };
+        self.closed.run_until_cancelled(following).await;
+    }
+
+    /// Fetches and stores the listing. Returns whether that worked.
+    pub async fn look(&self) -> bool {
+        let (remote, started) = (&self.remote, Instant::now());
+        let changed = std::mem::take(&mut *self.signals.changed.lock());
+        let patience = PAGE_PATIENCE.min(remote.settings.timeout);
+        let had_several = self.pool.size() > 1;
+        let list = |seat: Seat| async move {
+            let (link, previous, started) = (&seat.link, self.last_listing.lock().clone(), Instant::now());
+            let listing = link.listing(&previous, patience, remote.reply_limit).await;
+            if listing.is_err() && remote.program().is_some() && started.elapsed() >= patience {
+                // A child that does one thing at a time is only busy. One that has hung is replaced.
+                if link.switchboard.is_working() {
+                    return Err(Failure::Busy.into());
+                }
+                link.closed.cancel();
+            }
+            listing
+        };
+        let mut listing = self.on_a_link(None, list).await.map_err(Failure::from);
+        // One bad child of several does not make the upstream down for those on the others.
+        if listing.is_err() && had_several && !self.pool.is_empty() {
+            listing = self.on_a_link(None, list).await.map_err(Failure::from);
+        }
+        *self.last_look.lock() = Some(Instant::now());
+        let health = match listing {
+            Ok(listing) => {
+                let text = listing.to_json();
+                *self.last_listing.lock() = listing;
+                if let Err(error) = remote.catalogs.store(&remote.name, self.signals.owner.as_deref(), text).await {
+                    tracing::error!(upstream = remote.name, %error, "listing not stored");
+                    return false;
+                }
+                changed.into_iter().for_each(|list| self.signals.publish(Change::List(list)));
+                Health::Up
+            }
+            Err(Failure::Busy) => {
+                self.signals.changed.lock().extend(changed);
+                return false;
+            }
+            Err(Failure::NeedsConnecting) => Health::NeedsConnecting,
+            Err(failure) => {
+                Health::Down { cause: failure.to_string(), hangs: started.elapsed() >= HANGING.min(patience) }
+            }
+        };
+        if self.health.send_replace(health.clone()) != health {
+            let user = self.signals.owner.as_deref();
+            match &health {
+                Health::Down { cause, .. } => tracing::warn!(upstream = remote.name, user, cause, "upstream is down"),
+                Health::Up => tracing::info!(upstream = remote.name, user, "upstream is up"),
+                _ => {}
+            }
+        }
+        health == Health::Up
+    }
+}

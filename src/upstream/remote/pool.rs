@@ -1,0 +1,156 @@
+//! An account's open links: one HTTP session, or a few children.
+//!
+//! A second child is started only to keep two callers apart, so that a question from the server
+//! is not ambiguous. Callers who take turns all see one child, and its state.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::Remote;
+use crate::secret::Token;
+use crate::upstream::Failure;
+use crate::upstream::link::{Fault, Link, Seat, Signals};
+
+/// A child that ends sooner than this after its start counts as having failed.
+const STEADY_AFTER: Duration = Duration::from_secs(20);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
+/// A backoff this short is waited out, and a longer one refuses the call.
+const WAITED_BACKOFF: Duration = Duration::from_secs(1);
+
+pub struct Pool {
+    remote: Arc<Remote>,
+    signals: Arc<Signals>,
+    closed: CancellationToken,
+    links: Mutex<Vec<Arc<Link>>>,
+    /// Held while a link is opened.
+    attempts: tokio::sync::Mutex<Attempts>,
+}
+
+#[derive(Default)]
+struct Attempts {
+    /// When the last one ended, and with what.
+    last: Option<(Instant, Result<CancellationToken, Failure>)>,
+    failures_in_a_row: u32,
+}
+
+impl Pool {
+    pub fn new(remote: Arc<Remote>, signals: Arc<Signals>, closed: CancellationToken) -> Pool {
+        Pool { remote, signals, closed, links: Mutex::default(), attempts: Default::default() }
+    }
+
+    /// Without a caller, the seat is for Postern's own requests.
+    pub async fn seat(&self, caller: Option<(&str, bool)>, token: Option<&Token>) -> Result<Seat, Fault> {
+        let seat = match self.choose(caller, false) {
+            Some(seat) => seat,
+            None => {
+                let growing = Box::pin(self.grow(caller, token));
+                let late = || Err(Failure::NotRun("it did not answer in time".into()).into());
+                let grown = match caller {
+                    Some(_) => timeout(self.remote.settings.timeout, growing).await.unwrap_or_else(|_| late()),
+                    None => growing.await,
+                };
+                grown.or_else(|fault| self.choose(caller, true).ok_or(fault))?
+            }
+        };
+        seat.link.present(token);
+        Ok(seat)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.size() == 0
+    }
+
+    pub fn size(&self) -> usize {
+        self.links.lock().iter().filter(|link| !link.closed.is_cancelled()).count()
+    }
+
+    /// Closes the links that have had no call for `idle`, but for one that holds subscriptions.
+    pub fn retire(&self, idle: Duration) {
+        let kept = usize::from(!self.signals.wanted.borrow().is_empty());
+        let links = self.links.lock();
+        let open = links.iter().filter(|link| !link.closed.is_cancelled());
+        for link in open.skip(kept).filter(|link| link.switchboard.idle_for() > idle) {
+            link.closed.cancel();
+            // It has not failed, so the next start need not back off.
+            if let Ok(mut attempts) = self.attempts.try_lock() {
+                *attempts = Attempts::default();
+            }
+        }
+    }
+
+    /// `None` asks for one more link, unless `must_share`.
+    fn choose(&self, caller: Option<(&str, bool)>, must_share: bool) -> Option<Seat> {
+        let mut links = self.links.lock();
+        links.retain(|link| !link.closed.is_cancelled());
+        let size = self.remote.program().map_or(1, |program| program.max_processes);
+        let Some((grant, can_be_asked)) = caller.filter(|_| size > 1) else {
+            // A fresh look goes to the child that last left a call unanswered, in case it has hung.
+            let rank = |link: &&Arc<Link>| (link.switchboard.last_abandoned(), Reverse(link.switchboard.calls()));
+            return Some(Seat::take(links.iter().rev().max_by_key(rank)?, caller));
+        };
+        let mut roomy = links.iter().filter(|link| link.switchboard.has_room_for(grant, can_be_asked));
+        let crowded =
+            || links.iter().min_by_key(|link| link.switchboard.calls()).filter(|_| must_share || links.len() >= size);
+        let own = roomy.clone().find(|link| link.switchboard.was_last_used_by(grant));
+        Some(Seat::take(own.or_else(|| roomy.next()).or_else(crowded)?, caller))
+    }
+
+    async fn grow(&self, caller: Option<(&str, bool)>, token: Option<&Token>) -> Result<Seat, Fault> {
+        let arrived = Instant::now();
+        let mut attempts = self.attempts.lock().await;
+        if let Some(seat) = self.choose(caller, false) {
+            return Ok(seat);
+        }
+        // Those who arrive during an attempt share its failure.
+        if let Some((_, Err(failure))) = attempts.last.as_ref().filter(|(ended, _)| *ended > arrived) {
+            return Err(failure.clone().into());
+        }
+        if self.remote.program().is_some() {
+            attempts.back_off().await?;
+        }
+        let opened = self.remote.dialer.open(&self.signals, token, &self.closed).await;
+        attempts.last = match &opened {
+            Ok(link) => Some((Instant::now(), Ok(link.closed.clone()))),
+            Err(Fault::Failed(failure)) => Some((Instant::now(), Err(failure.clone()))),
+            Err(Fault::Rejected(_)) => None,
+        };
+        let link = opened?;
+        let seat = Seat::take(&link, caller);
+        self.links.lock().push(link);
+        if caller.is_some() {
+            // The server may have come back with other tools.
+            self.signals.stale.notify_one();
+        }
+        Ok(seat)
+    }
+}
+
+impl Attempts {
+    /// The first restart is at once. Each further one in a row waits twice as long as the last.
+    async fn back_off(&mut self) -> Result<(), Failure> {
+        let (since, failure) = match &self.last {
+            Some((ended, Err(failure))) => (ended.elapsed(), failure.clone()),
+            Some((opened, Ok(closed))) if closed.is_cancelled() && opened.elapsed() < STEADY_AFTER => (
+                opened.elapsed(),
+                Failure::NotRun("its process keeps ending, and will be started again shortly".into()),
+            ),
+            _ => {
+                self.failures_in_a_row = 0;
+                return Ok(());
+            }
+        };
+        let backoff = Duration::from_millis(125) * ((1 << self.failures_in_a_row.min(10)) - 1);
+        let left = backoff.min(LONGEST_BACKOFF).saturating_sub(since);
+        if left > WAITED_BACKOFF {
+            return Err(failure);
+        }
+        sleep(left).await;
+        self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
+        Ok(())
+    }
+}
