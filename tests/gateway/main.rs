@@ -6,15 +6,20 @@
 
 mod harness;
 
+mod accounts;
 mod approval;
 mod audit;
 mod board;
 mod bridge;
 mod cli;
 mod endpoint;
+mod health;
 mod oauth;
 mod pages;
+mod pins;
 mod policy;
 mod promises;
 mod quota;
+mod relay;
+mod stdio;
 mod upstream;

@@ -1,0 +1,7 @@
+//! Upstreams that are child processes.
+
+mod callers;
+mod lifetime;
+mod output;
+pub mod program;
+mod start;
