@@ -55,6 +55,12 @@ class Postern:
         await page.get_by_label("Password").fill("correct horse battery")
         await page.get_by_role("button", name=button).click()
 
+    async def wait_for_tool(self, client, name):
+        """Postern does not hold its start for a slow upstream."""
+        with anyio.fail_after(60):
+            while name not in [tool.name for tool in (await client.list_tools()).tools]:
+                await anyio.sleep(0.1)
+
     def run(self, *args):
         return subprocess.check_output([POSTERN, *args], cwd=self.folder, env={}, text=True)
 

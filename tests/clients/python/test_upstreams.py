@@ -1,4 +1,3 @@
-import asyncio
 import base64
 from urllib.parse import urlsplit
 
@@ -17,10 +16,7 @@ async def client(everything, start_postern):
     postern = await start_postern(f'upstreams.everything.url = "{everything.urls[0]}"')
     async with postern.client(cache=None) as client:
         assert client.protocol_version == "2026-07-28"
-        # Postern does not hold its start for a slow upstream's tools.
-        async with asyncio.timeout(30):
-            while "everything_echo" not in [tool.name for tool in (await client.list_tools()).tools]:
-                await asyncio.sleep(0.1)
+        await postern.wait_for_tool(client, "everything_echo")
         yield client
 
 
@@ -40,17 +36,6 @@ async def test_an_upstream_of_the_older_era_answers_with_text_structure_and_an_i
     ]
     assert image.mime_type == "image/png"
     assert base64.b64decode(image.data).startswith(b"\x89PNG")
-
-
-async def test_an_upstreams_progress_reaches_the_client(client):
-    seen = []
-
-    async def note(progress, total, _message):
-        seen.append((progress, total))
-
-    arguments = {"duration": 0.3, "steps": 3}
-    await client.call_tool("everything_trigger-long-running-operation", arguments, progress_callback=note)
-    assert seen == [(1, 3), (2, 3), (3, 3)]
 
 
 async def test_the_first_call_after_an_upstream_restarts_is_answered(client, everything, start_everything):

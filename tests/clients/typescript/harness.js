@@ -2,12 +2,13 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { after } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { UnauthorizedError } from "@modelcontextprotocol/sdk/client/auth.js";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
@@ -15,8 +16,8 @@ import { chromium } from "playwright-core";
 
 export const EMAIL = "ada@example.com";
 const PASSWORD = "correct horse battery";
-const CLIENTS = resolve(import.meta.dirname, "..");
-const POSTERN = resolve(process.env.POSTERN_BIN ?? join(CLIENTS, "../../target/debug/postern"));
+export const CLIENTS = resolve(import.meta.dirname, "..");
+export const POSTERN = resolve(process.env.POSTERN_BIN ?? join(CLIENTS, "../../target/debug/postern"));
 const UPSTREAMS = {
   everything: [process.execPath, join(CLIENTS, "upstreams/everything.js")],
   modern: [join(CLIENTS, ".venv/bin/python"), join(CLIENTS, "upstreams/modern.py")],
@@ -65,7 +66,21 @@ export async function startPostern(t, { env, settings, javaScriptEnabled = true 
   await setup.close();
 
   const run = (...args) => execFileSync(POSTERN, args, { cwd, env: {}, encoding: "utf8" });
-  return { url, page, run, audit: () => run("audit", "export").trim().split("\n").map(JSON.parse) };
+  return { url, cwd, page, run, audit: () => run("audit", "export").trim().split("\n").map(JSON.parse) };
+}
+
+/** Adds a person with a browser of their own. The result serves `connect` in place of `postern`. */
+export async function addUser(t, { url, cwd }, email, role) {
+  execFileSync(POSTERN, ["user", "add", email, "--role", role, "--password-stdin"], { cwd, env: {}, input: PASSWORD });
+  const page = await browser.newPage();
+  t.after(() => page.close());
+  return { url, page, email };
+}
+
+export function newFolder(t) {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "postern-")));
+  t.after(() => rmSync(folder, { recursive: true }));
+  return folder;
 }
 
 /** Serves `handler` on a free loopback port, and returns the origin. */
@@ -77,7 +92,8 @@ export async function serve(t, handler) {
 }
 
 /** Connects the SDK's client by URL alone. `callback` answers the browser when it comes back. */
-export async function connect(t, { url, page }, { capabilities, callback = (response) => response.end() } = {}) {
+export async function connect(t, person, { capabilities, callback = (response) => response.end() } = {}) {
+  const { url, page, email } = person;
   const saved = {};
   const origin = await serve(t, (request, response) => {
     saved.code ??= new URL(request.url, origin).searchParams.get("code");
@@ -99,7 +115,7 @@ export async function connect(t, { url, page }, { capabilities, callback = (resp
     saveCodeVerifier: (verifier) => (saved.verifier = verifier),
     async redirectToAuthorization(link) {
       await page.goto(link.href);
-      await submitPassword(page, "Sign in");
+      await signIn(page, email);
       await heading(page, "Connect TypeScript SDK?");
       await press(page, "Connect");
       await page.waitForURL((now) => now.origin !== link.origin);
@@ -117,6 +133,18 @@ export async function connect(t, { url, page }, { capabilities, callback = (resp
   return { client, saved };
 }
 
+export const toolNames = async (client) => (await client.listTools()).tools.map((tool) => tool.name);
+
+/** Postern does not hold its start for a slow upstream. Returns the names of all tools. */
+export async function waitForTools(client, upstream) {
+  for (let tries = 0; tries < 600; tries++) {
+    const names = await toolNames(client);
+    if (names.some((name) => name.startsWith(`${upstream}_`))) return names;
+    await sleep(100);
+  }
+  assert.fail(`the tools of ${upstream} were never listed`);
+}
+
 /** Calls a tool that must succeed. */
 export async function call(client, name, args = {}, options = {}) {
   const result = await client.callTool({ name, arguments: args }, undefined, options);
@@ -124,19 +152,25 @@ export async function call(client, name, args = {}, options = {}) {
   return result;
 }
 
-/** Calls a tool that must wait for a person, and returns the refusal. */
-export async function askForApproval(client, name, args) {
+export const text = async (client, name, args) => (await call(client, name, args)).content[0].text;
+
+/** Calls a tool that Postern must refuse with `code`, and returns the refusal. */
+export async function refused(client, code, name, args = {}) {
   const result = await client.callTool({ name, arguments: args });
   const { error } = JSON.parse(result.content[0].text);
-  assert.equal(error?.code, "confirmation_required");
+  assert.equal(error?.code, code);
   return error;
 }
 
+/** Calls a tool that must wait for a person, and returns the refusal. */
+export const askForApproval = (client, name, args) => refused(client, "confirmation_required", name, args);
+
 export const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
 export const heading = (page, name) => page.getByRole("heading", { name, exact: true }).waitFor();
+export const signIn = (page, email) => submitPassword(page, "Sign in", email);
 
-async function submitPassword(page, button) {
-  await page.getByLabel("Email").fill(EMAIL);
+async function submitPassword(page, button, email = EMAIL) {
+  await page.getByLabel("Email").fill(email);
   await page.getByLabel("Password").fill(PASSWORD);
   await press(page, button);
 }

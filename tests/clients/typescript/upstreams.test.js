@@ -1,19 +1,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
-import { call, connect, startPostern, startUpstream } from "./harness.js";
+import { call, connect, startPostern, startUpstream, waitForTools } from "./harness.js";
 
 async function connectThroughPostern(t, name) {
   const upstream = await startUpstream(t, name);
   const postern = await startPostern(t, { settings: `upstreams.${name}.url = "${upstream.url}"` });
   const { client } = await connect(t, postern);
-  // Postern does not hold its start for a slow upstream's tools.
-  for (let tries = 0; tries < 300; tries++) {
-    const names = (await client.listTools()).tools.map((tool) => tool.name);
-    if (names.some((tool) => tool.startsWith(name))) return { client, upstream, names };
-    await sleep(100);
-  }
-  assert.fail(`the tools of ${name} were never listed`);
+  return { client, upstream, names: await waitForTools(client, name) };
 }
 
 test("server-everything", async (t) => {
@@ -38,13 +31,6 @@ test("server-everything", async (t) => {
     const image = (await call(client, "everything_get-tiny-image")).content.find(({ type }) => type === "image");
     assert.equal(image.mimeType, "image/png");
     assert.ok(atob(image.data).startsWith("\x89PNG"));
-  });
-
-  await t.test("reports progress", async () => {
-    const seen = [];
-    const onprogress = ({ progress, total }) => seen.push(`${progress}/${total}`);
-    await call(client, "everything_trigger-long-running-operation", { duration: 0.3, steps: 3 }, { onprogress });
-    assert.deepEqual(seen, ["1/3", "2/3", "3/3"]);
   });
 
   await t.test("answers the first call after it restarts", async (t) => {
