@@ -10,6 +10,7 @@ use crate::mcp::json::{self, Token, Writer};
 use crate::secret::sha256_hex;
 
 const REDACTED: &str = "[redacted]";
+const CUT: &str = "… [cut: ";
 const VALUE_LIMIT: usize = 8 << 10;
 /// Many values that each fit must not add up to a record that fills the disk.
 const RECORD_LIMIT: usize = 64 << 10;
@@ -59,7 +60,7 @@ static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
 /// `whole` keeps long values, for a call that a person approved.
 pub fn redact(arguments: &str, whole: bool) -> String {
     let kept = json::without_stalling(arguments, || clean(arguments, whole));
-    if whole { kept } else { shrink(kept, RECORD_LIMIT) }
+    if whole { kept } else { shrink(cut_collections(kept), RECORD_LIMIT) }
 }
 
 /// Redacted arguments, as kept for a call that was refused.
@@ -124,6 +125,19 @@ fn without_secrets(text: &str) -> Cow<'_, str> {
     })
 }
 
+/// Cuts each long array or object, unless a string in it was what made it long.
+fn cut_collections(arguments: String) -> String {
+    let Some(mut members) = (arguments.len() > VALUE_LIMIT).then(|| Object::parse(&arguments)).flatten() else {
+        return arguments;
+    };
+    for (_, value) in members.iter_mut() {
+        if value.len() > VALUE_LIMIT && value.starts_with(['[', '{']) && !value.contains(CUT) {
+            *value = cut(value, value, VALUE_LIMIT);
+        }
+    }
+    members.to_json()
+}
+
 /// Cuts the long arguments first, so that padding one does not hide the others.
 fn shrink(arguments: String, limit: usize) -> String {
     if arguments.len() <= limit {
@@ -141,7 +155,7 @@ fn shrink(arguments: String, limit: usize) -> String {
 }
 
 fn cut(shown: &str, whole: &str, limit: usize) -> String {
-    json::quote(&format!("{}… [cut: {} bytes, sha256:{}]", start(shown, limit), whole.len(), sha256_hex(whole)))
+    json::quote(&format!("{}{CUT}{} bytes, sha256:{}]", start(shown, limit), whole.len(), sha256_hex(whole)))
 }
 
 fn start(text: &str, bytes: usize) -> &str {
@@ -172,6 +186,7 @@ mod tests {
         );
         assert_eq!(kept["page"]["id"], 7);
         assert_eq!(redact(&arguments, true), arguments);
+        assert!(redact(&json!({ "ids": vec![1; 5000] }).to_string(), false).contains("10001 bytes, sha256:"));
     }
 
     #[test]

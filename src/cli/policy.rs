@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
 
 use super::{Parts, output};
@@ -22,6 +22,12 @@ impl Command {
         match self {
             Command::Apply { file } => {
                 let text = std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
+                // A failed export leaves such a file, and applying it would drop every rule.
+                ensure!(
+                    !text.trim().is_empty(),
+                    "{} is empty; to keep only the built-in roles, write `[roles]` in it",
+                    file.display()
+                );
                 let file = PolicyFile::parse(&file.to_string_lossy(), &text)?;
                 let warnings = admin.policy_warnings(&file).await?;
                 let changes = admin.apply_policy(&file, clock::now()).await?;

@@ -212,7 +212,7 @@ async fn being_rate_limited_does_not_spend_an_approval() {
     assert_eq!(team.ann.run_approved(&asked).await.refusal()["rate_limit_reason"], "user_quota");
 
     team.shop.on("delete_item", async |_| (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "30")]).into_response());
-    team.gateway.apply_policy("").await;
+    team.gateway.apply_policy("[roles]").await;
     let reason = async || team.ann.run_approved(&asked).await.refusal()["rate_limit_reason"].clone();
     eventually("the quota is lifted", async || reason().await == "upstream").await;
     team.shop.on("delete_item", async |seen| seen.succeed());

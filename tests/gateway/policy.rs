@@ -231,3 +231,13 @@ async fn a_refusal_is_structured_unless_the_tool_has_an_output_schema() {
     let typed = team.ann.call("shop_delete_shelf", "{}").await;
     assert!(typed.outcome() == ASKS && typed.result().get("structuredContent").is_none(), "{}", typed.text);
 }
+
+#[tokio::test]
+async fn an_empty_file_does_not_wipe_the_policy() {
+    let gateway = Gateway::stopped("").await;
+    gateway.apply_policy("[roles.support]\nread = 'allow'").await;
+    gateway.write("empty.toml", "\n");
+    let refused = gateway.try_run(&["policy", "apply", "empty.toml"], "").await;
+    assert!(!refused.success && refused.stderr.contains("is empty"), "{}", refused.stderr);
+    assert!(gateway.run(&["policy", "export"]).await.contains("[roles.support]"));
+}
