@@ -9,3 +9,10 @@ for (const button of navigator.clipboard ? document.querySelectorAll("[data-copy
     }, 1500);
   });
 }
+
+// A notice is shown once: reloading the page, or sharing its address, leaves it out.
+const address = new URL(location.href);
+if (address.searchParams.has("notice")) {
+  address.searchParams.delete("notice");
+  history.replaceState(null, "", address);
+}

@@ -3,6 +3,7 @@
 //! Modules are listed by layer, and import only from their own layer or a lower one.
 
 // Doors
+mod api;
 mod cli;
 mod console;
 mod endpoint;

@@ -1,5 +1,6 @@
 //! Each administrative change, once, for every door. A change and its record commit together.
 
+mod access;
 mod onboarding;
 mod people;
 mod rules;
@@ -7,20 +8,47 @@ mod tokens;
 
 use std::sync::Arc;
 
-use crate::audit::Audit;
+use serde_json::Value;
+
+use crate::audit::{Audit, Record};
+use crate::clock::Time;
 use crate::config::Config;
-use crate::db::{self, Db};
+use crate::db::{self, Db, Tx};
 use crate::identity::{Identity, User, users};
+use crate::policy::Policies;
 use crate::upstream::Upstreams;
 
+pub use people::Change;
 pub use rules::Selection;
+pub use tokens::{Listed as ListedGrant, Reach};
 
 pub struct Admin {
     pub config: Arc<Config>,
     pub db: Db,
     pub audit: Audit,
     pub identity: Arc<Identity>,
+    pub policies: Arc<Policies>,
     pub upstreams: Arc<Upstreams>,
+}
+
+/// Who makes a change, through which door, and when. The door has checked that they may.
+#[derive(Clone)]
+pub struct By {
+    /// `None` on the command line.
+    pub email: Option<String>,
+    pub door: String,
+    pub now: Time,
+}
+
+impl By {
+    pub fn command_line(now: Time) -> By {
+        By { email: None, door: "command line".into(), now }
+    }
+
+    /// `detail` has what was changed, with its `before` and `after`.
+    fn event(&self, name: &str, detail: Value) -> Record {
+        Record::event(self.now, name, self.email.as_deref(), detail).through(&self.door)
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +56,9 @@ pub enum Error {
     /// Tells the person why, and nothing was changed.
     #[error("{0}")]
     Refused(String),
+    /// What was named does not exist.
+    #[error("{0}")]
+    Missing(String),
     #[error("the database failed: {0}")]
     Db(db::Error),
 }
@@ -46,6 +77,14 @@ fn refused(message: impl Into<String>) -> Error {
 
 impl Admin {
     async fn user(&self, email: &str) -> Result<User> {
-        users::find(&self.db, email).await?.ok_or_else(|| refused(format!("there is no user {email:?}")))
+        users::find(&self.db, email).await?.ok_or_else(|| Error::Missing(format!("there is no user {email:?}")))
+    }
+
+    /// Commits a change with its record. It is in force in this process at once, and elsewhere within a second.
+    async fn commit(&self, tx: Tx, event: Record) -> Result<()> {
+        self.audit.commit_with(tx, event).await?;
+        // The change stands even if these fail, and the timer tries them again.
+        let _ = tokio::join!(self.identity.sync(), self.policies.sync(), self.upstreams.sync());
+        Ok(())
     }
 }

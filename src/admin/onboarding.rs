@@ -3,12 +3,13 @@
 use secrecy::SecretString;
 use serde_json::json;
 
+use super::access::Admins;
 use super::{Admin, Result, people, refused};
 use crate::audit::Record;
 use crate::clock::Time;
 use crate::db::Tx;
 use crate::identity::password::PasswordHash;
-use crate::identity::{User, links, users};
+use crate::identity::{User, links, members, users};
 use crate::policy::ADMIN;
 use crate::secret::Token;
 
@@ -17,7 +18,7 @@ const USED: &str = "this link has been used";
 impl Admin {
     /// `None` once there is an admin.
     pub async fn setup_link(&self, now: Time) -> Result<Option<String>> {
-        if users::has_admin(&self.db).await? {
+        if members::has_admin(&self.db).await? {
             return Ok(None);
         }
         let mut tx = self.db.begin().await?;
@@ -35,8 +36,8 @@ impl Admin {
         now: Time,
     ) -> Result<Token> {
         let password = PasswordHash::new(password).await.map_err(refused)?;
-        let (mut tx, has_admin) = self.begin_access_change().await?;
-        if has_admin {
+        let (mut tx, admins) = self.begin_access_change().await?;
+        if admins != Admins::None {
             return Err(refused(USED));
         }
         let user = people::create(&mut tx, email, &[ADMIN.to_owned()], now).await?;

@@ -1,82 +1,92 @@
 //! Adding people, and changing what they may do.
 
 use secrecy::SecretString;
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
 
-use super::{Admin, Result, refused};
-use crate::audit::Record;
+use super::{Admin, By, Error, Result, refused};
 use crate::clock::Time;
-use crate::db::{Area, Tx};
+use crate::db::Tx;
+use crate::identity::members::{self, Origin};
 use crate::identity::password::PasswordHash;
+use crate::identity::users::Person;
 use crate::identity::{User, grants, links, users};
 use crate::policy;
 
+/// What is left out stays as it is.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = PersonChange)]
+pub struct Change {
+    pub roles: Option<Vec<String>>,
+    /// Groups from the identity provider are not touched.
+    pub groups: Option<Vec<String>>,
+    pub disabled: Option<bool>,
+}
+
 impl Admin {
+    pub async fn person(&self, email: &str) -> Result<Person> {
+        let email = users::normalize(email);
+        let found = users::list(&self.db).await?.into_iter().find(|person| person.email == email);
+        found.ok_or_else(|| Error::Missing(format!("there is no user {email:?}")))
+    }
+
     /// Without a password, returns an invitation link.
     pub async fn add_user(
         &self,
+        by: &By,
         email: &str,
         roles: &[String],
+        groups: &[String],
         password: Option<SecretString>,
-        now: Time,
     ) -> Result<Option<String>> {
+        if roles.is_empty() && groups.is_empty() {
+            return Err(refused("give the person a role or a group"));
+        }
         let password = hashed(password).await?;
-        let mut tx = self.db.begin().await?;
-        let user = create(&mut tx, email, roles, now).await?;
-        let link = self.set_password_or_invite(&mut tx, &user, password, now).await?;
-        self.audit
-            .commit_with(tx, Record::event(now, "user.added", None, json!({ "user": user.email, "roles": roles })))
-            .await?;
+        let (mut tx, _) = self.begin_access_change().await?;
+        let user = create(&mut tx, email, roles, by.now).await?;
+        set_groups(&mut tx, &user, groups).await?;
+        let link = self.set_password_or_invite(&mut tx, &user, password, by.now).await?;
+        let detail = json!({ "user": user.email, "before": null, "after": standing(&mut tx, &user).await? });
+        self.commit(tx, by.event("user.added", detail)).await?;
         Ok(link)
     }
 
-    /// Replaces the password, and ends all that the old one could have begun: sessions and editors' grants.
-    pub async fn reset_user(&self, email: &str, password: Option<SecretString>, now: Time) -> Result<Option<String>> {
+    /// Replaces the password, and ends all that the old one could have begun: sessions, grants and tokens.
+    pub async fn reset_user(&self, by: &By, email: &str, password: Option<SecretString>) -> Result<Option<String>> {
         let (user, password) = (self.user(email).await?, hashed(password).await?);
         let mut tx = self.db.begin().await?;
-        let revoked = grants::revoke_editors(&mut tx, &user, now).await?;
-        let link = self.set_password_or_invite(&mut tx, &user, password, now).await?;
-        self.audit
-            .commit_with(
-                tx,
-                Record::event(now, "user.reset", None, json!({ "user": user.email, "grants_revoked": revoked })),
-            )
-            .await?;
+        let revoked = grants::revoke_all(&mut tx, &user, by.now).await?;
+        let link = self.set_password_or_invite(&mut tx, &user, password, by.now).await?;
+        let detail = json!({ "user": user.email, "before": { "grants": revoked }, "after": { "grants": 0 } });
+        self.commit(tx, by.event("user.reset", detail)).await?;
         Ok(link)
     }
 
-    pub async fn set_roles(&self, email: &str, roles: &[String], now: Time) -> Result<()> {
+    pub async fn change_user(&self, by: &By, email: &str, change: Change) -> Result<()> {
         let user = self.user(email).await?;
-        let (mut tx, had_admin) = self.begin_access_change().await?;
-        let before = users::roles(&mut tx, &user.id).await?;
-        assign(&mut tx, &user, roles).await?;
-        let event =
-            Record::event(now, "user.roles", None, json!({ "user": user.email, "before": before, "after": roles }));
-        self.commit_access_change(tx, had_admin, event).await
-    }
-
-    pub async fn set_disabled(&self, email: &str, disabled: bool, now: Time) -> Result<()> {
-        let user = self.user(email).await?;
-        let (mut tx, had_admin) = self.begin_access_change().await?;
-        users::set_disabled(&mut tx, &user, disabled.then_some(now)).await?;
-        let name = if disabled { "user.disabled" } else { "user.enabled" };
-        self.commit_access_change(tx, had_admin, Record::event(now, name, None, json!({ "user": user.email }))).await
-    }
-
-    /// Also says whether there is an admin, which cannot change under the transaction.
-    pub(super) async fn begin_access_change(&self) -> Result<(Tx, bool)> {
-        let mut tx = self.db.begin().await?;
-        Area::Identity.bump(&mut tx).await?;
-        let has_admin = users::has_admin(&mut tx).await?;
-        Ok((tx, has_admin))
-    }
-
-    async fn commit_access_change(&self, mut tx: Tx, had_admin: bool, event: Record) -> Result<()> {
-        if had_admin && !users::has_admin(&mut tx).await? {
-            return Err(refused("that would leave no admin; add another first"));
+        let (mut tx, admins) = self.begin_access_change().await?;
+        let before = standing(&mut tx, &user).await?;
+        if let Some(roles) = &change.roles {
+            set_roles(&mut tx, &user, roles).await?;
         }
-        self.audit.commit_with(tx, event).await?;
-        Ok(())
+        if let Some(groups) = &change.groups {
+            set_groups(&mut tx, &user, groups).await?;
+        }
+        if let Some(disabled) = change.disabled {
+            users::set_disabled(&mut tx, &user, disabled.then_some(by.now)).await?;
+        }
+        let after = standing(&mut tx, &user).await?;
+        let name = match change.disabled.filter(|_| before["disabled"] != after["disabled"]) {
+            _ if before == after => return Ok(()),
+            Some(true) => "user.disabled",
+            Some(false) => "user.enabled",
+            None => "user.roles",
+        };
+        let event = by.event(name, json!({ "user": user.email, "before": before, "after": after }));
+        self.commit_access_change(tx, admins, event).await
     }
 
     async fn set_password_or_invite(
@@ -102,19 +112,34 @@ pub(super) async fn create(tx: &mut Tx, email: &str, roles: &[String], now: Time
     }
     let user =
         users::insert(tx, &email, now).await?.ok_or_else(|| refused(format!("{email} already has an account")))?;
-    assign(tx, &user, roles).await?;
+    set_roles(tx, &user, roles).await?;
     Ok(user)
 }
 
-async fn assign(tx: &mut Tx, user: &User, roles: &[String]) -> Result<()> {
-    let known = policy::stored(&mut *tx).await?.all_roles();
-    if let Some(role) = roles.iter().find(|role| !known.contains_key(*role)) {
-        return Err(refused(format!(
-            "there is no role {role:?}; the roles are {}",
-            Vec::from_iter(known.into_keys()).join(", ")
-        )));
+async fn standing(tx: &mut Tx, user: &User) -> Result<Value> {
+    Ok(json!({
+        "roles": members::of(&mut *tx, &user.id).await?.roles,
+        "groups": members::groups(tx, user, Origin::Local).await?,
+        "disabled": users::is_disabled(tx, user).await?,
+    }))
+}
+
+async fn set_roles(tx: &mut Tx, user: &User, roles: &[String]) -> Result<()> {
+    all_known("role", roles, Vec::from_iter(policy::stored(&mut *tx).await?.all_roles().into_keys()))?;
+    Ok(members::set_roles(tx, user, roles).await?)
+}
+
+async fn set_groups(tx: &mut Tx, user: &User, groups: &[String]) -> Result<()> {
+    all_known("group", groups, Vec::from_iter(policy::stored(&mut *tx).await?.groups.into_keys()))?;
+    Ok(members::set_groups(tx, user, Origin::Local, groups).await?)
+}
+
+fn all_known(kind: &str, names: &[String], known: Vec<String>) -> Result<()> {
+    match names.iter().find(|name| !known.contains(name)) {
+        None => Ok(()),
+        Some(name) if known.is_empty() => Err(refused(format!("there is no {kind} {name:?}; the policy has none yet"))),
+        Some(name) => Err(refused(format!("there is no {kind} {name:?}; the {kind}s are {}", known.join(", ")))),
     }
-    Ok(users::set_roles(tx, user, roles).await?)
 }
 
 async fn hashed(password: Option<SecretString>) -> Result<Option<PasswordHash>> {

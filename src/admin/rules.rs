@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Admin, Result, refused};
+use super::{Admin, By, Result, refused};
 use crate::audit::Record;
 use crate::clock::Time;
-use crate::db::Area;
 use crate::identity::users;
 use crate::policy::{self, PolicyFile};
 use crate::upstream::{self, Tool};
@@ -20,18 +19,22 @@ pub enum Selection {
 }
 
 impl Admin {
-    /// Replaces the whole policy. Returns what changed.
-    pub async fn apply_policy(&self, file: &PolicyFile, now: Time) -> Result<Vec<String>> {
-        let mut tx = self.db.begin().await?;
-        Area::Policy.bump(&mut tx).await?;
+    /// Edits the policy, all or nothing, and returns what changed.
+    pub async fn change_policy(
+        &self,
+        by: &By,
+        edit: impl FnOnce(&mut PolicyFile) -> Result<()>,
+    ) -> Result<Vec<String>> {
+        let (mut tx, admins) = self.begin_access_change().await?;
         let before = policy::stored(&mut tx).await?;
-        if before != *file {
-            policy::store(&mut tx, file).await?;
-            self.audit
-                .commit_with(tx, Record::event(now, "policy.applied", None, json!({ "before": before, "after": file })))
-                .await?;
+        let mut after = before.clone();
+        edit(&mut after)?;
+        if before != after {
+            policy::store(&mut tx, &after).await?;
+            let event = by.event("policy.applied", json!({ "before": before, "after": after }));
+            self.commit_access_change(tx, admins, event).await?;
         }
-        Ok(file.changes_from(&before))
+        Ok(after.changes_from(&before))
     }
 
     /// What in a policy has no effect. None is an error: a server may be down, or added next.

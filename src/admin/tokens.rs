@@ -1,33 +1,97 @@
-//! Tokens for scripts.
+//! Tokens for scripts and for the admin API, and the grants of editors.
 
-use super::{Admin, Result, refused};
+use serde::Serialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::{Admin, By, Error, Result, refused};
 use crate::clock::Time;
 use crate::identity::grants::{self, Grant};
-use crate::identity::users;
+use crate::identity::{members, users};
 use crate::policy::Class;
 use crate::secret::Token;
 
+/// What a token opens.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    Tools(Class),
+    AdminApi,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Grant)]
+pub struct Listed {
+    pub id: String,
+    pub user: String,
+    pub name: String,
+    /// `editor` or `token`.
+    pub kind: &'static str,
+    /// `read`, `write`, `destructive`, or `admin` for a token of the admin API.
+    pub scope: &'static str,
+    pub created: Time,
+    pub expires: Time,
+}
+
+impl From<&Grant> for Listed {
+    fn from(grant: &Grant) -> Listed {
+        Listed {
+            id: grant.id.clone(),
+            user: grant.email.clone(),
+            name: grant.name.clone(),
+            kind: if grant.client_id.is_some() { "editor" } else { "token" },
+            scope: if grant.administers { "admin" } else { grant.scope.as_str() },
+            created: grant.created_at,
+            expires: grant.expires_at,
+        }
+    }
+}
+
+/// Keeps a person from filling the database through their own page.
+const MOST_GRANTS: usize = 200;
+
 impl Admin {
-    pub async fn create_token(&self, email: &str, name: &str, scope: Class, now: Time) -> Result<Token> {
-        let user = self.user(email).await?;
+    pub async fn create_token(&self, by: &By, email: &str, name: &str, reach: Reach) -> Result<Token> {
+        let (user, name) = (self.user(email).await?, name.trim());
+        if name.is_empty() || name.chars().count() > 100 {
+            return Err(refused("a token's name has 1 to 100 characters"));
+        }
+        if grants::of_user(&self.db, &user, by.now).await?.len() >= MOST_GRANTS {
+            return Err(refused(format!("{} has {MOST_GRANTS} editors and tokens; revoke some first", user.email)));
+        }
         let mut tx = self.db.begin().await?;
         if users::is_disabled(&mut tx, &user).await? {
             return Err(refused(format!("{} is disabled", user.email)));
         }
-        let mut grant = Grant::new(user, name.to_owned(), scope, now);
+        let mut grant = match reach {
+            Reach::Tools(scope) => Grant::new(user, name.to_owned(), scope, by.now),
+            Reach::AdminApi if members::admins(&mut tx).await?.iter().any(|admin| admin.id == user.id) => {
+                Grant { administers: true, ..Grant::new(user, name.to_owned(), Class::Read, by.now) }
+            }
+            Reach::AdminApi => return Err(refused(format!("{} is not an admin", user.email))),
+        };
         let token = self.identity.create_script_token(&mut tx, &mut grant).await?;
-        self.audit.commit_with(tx, grant.event(now, "token.created", None, None)).await?;
+        let detail = json!({ "user": grant.email, "grant": grant.id, "before": null, "after": Listed::from(&grant) });
+        self.commit(tx, by.event("token.created", detail)).await?;
         Ok(token)
     }
 
-    /// Takes an id or the token itself, as found in a leak.
-    pub async fn revoke_token(&self, id_or_token: &Token, now: Time) -> Result<Grant> {
-        let grant = match grants::find(&self.db, id_or_token.expose(), now).await? {
+    /// Ends an editor's grant or a token. Takes an id, or the token itself as found in a leak.
+    pub async fn revoke(&self, by: &By, id_or_token: &Token) -> Result<Grant> {
+        let grant = match grants::find(&self.db, id_or_token.expose(), by.now).await? {
             Some(grant) => Some(grant),
-            None => grants::find_by_token(&self.db, id_or_token, now).await?,
+            None => grants::find_by_token(&self.db, id_or_token, by.now).await?,
         };
-        let grant = grant.ok_or_else(|| refused("there is no such token; `postern token list` gives the ids"))?;
-        self.identity.revoke(&grant, None, "revoked by an admin", now).await?;
+        let missing = || Error::Missing("there is no such token; `postern token list` gives the ids".into());
+        let grant = grant.ok_or_else(missing)?;
+        let is_own = by.email.as_ref() == Some(&grant.email);
+        let detail = json!({
+            "user": grant.email, "grant": grant.id, "before": Listed::from(&grant), "after": null,
+            "reason": if is_own { "revoked by its owner" } else { "revoked by an admin" },
+        });
+        let mut tx = self.db.begin().await?;
+        if grants::revoke(&mut tx, &grant, by.now).await? {
+            self.commit(tx, by.event("grant.revoked", detail)).await?;
+        }
         Ok(grant)
     }
 }

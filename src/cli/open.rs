@@ -45,6 +45,7 @@ impl Parts {
             db: db.clone(),
             audit: audit.clone(),
             identity: identity.clone(),
+            policies: policies.clone(),
             upstreams: upstreams.clone(),
         });
         Ok(Parts { config, db, keys, audit, identity, policies, upstreams, admin })

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
 
 use super::{Parts, output};
+use crate::admin::By;
 use crate::clock;
 use crate::policy::{self, PolicyFile};
 
@@ -30,7 +31,12 @@ impl Command {
                 );
                 let file = PolicyFile::parse(&file.to_string_lossy(), &text)?;
                 let warnings = admin.policy_warnings(&file).await?;
-                let changes = admin.apply_policy(&file, clock::now()).await?;
+                let changes = admin
+                    .change_policy(&By::command_line(clock::now()), |policy| {
+                        *policy = file;
+                        Ok(())
+                    })
+                    .await?;
                 output::line(&if changes.is_empty() { "no changes".into() } else { changes.join("\n") })?;
                 warnings.iter().for_each(|warning| output::note(&format!("warning: {warning}")));
             }

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::{Parts, listen, output, upkeep};
+use crate::api::Api;
 use crate::approval::Approvals;
 use crate::config::{Builtin, Config};
 use crate::console::Console;
@@ -39,7 +40,7 @@ pub async fn serve(mut config: Config) -> Result<()> {
         policies: parts.policies.clone(),
         approvals: Arc::new(Approvals::new(parts.db.clone(), parts.audit.clone(), parts.keys.cipher.clone())),
         upstreams: parts.upstreams.clone(),
-        quotas: Quotas::default(),
+        quotas: Arc::new(Quotas::default()),
         signer: parts.keys.signer.clone(),
         stopping: stopping.clone(),
     });
@@ -74,6 +75,8 @@ fn router(parts: &Parts, gate: &Arc<Gate>, tasks: &TaskTracker) -> Router {
     let console = Console {
         config: parts.config.clone(),
         db: parts.db.clone(),
+        audit: parts.audit.clone(),
+        quotas: gate.quotas.clone(),
         admin: parts.admin.clone(),
         identity: parts.identity.clone(),
         policies: parts.policies.clone(),
@@ -81,7 +84,11 @@ fn router(parts: &Parts, gate: &Arc<Gate>, tasks: &TaskTracker) -> Router {
         upstreams: parts.upstreams.clone(),
         signer: parts.keys.signer.clone(),
     };
-    endpoint::router(gate.clone(), tasks.clone()).merge(oauth.api()).merge(console.router(oauth.pages()))
+    let api = Api { admin: parts.admin.clone(), approvals: gate.approvals.clone(), quotas: gate.quotas.clone() };
+    endpoint::router(gate.clone(), tasks.clone())
+        .merge(oauth.api())
+        .merge(api.router())
+        .merge(console.router(oauth.pages()))
 }
 
 async fn announce(parts: &Parts) -> Result<()> {

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use clap::Subcommand;
-use serde::Serialize;
 
 use super::{Parts, output};
-use crate::clock::{self, Time};
+use crate::admin::{By, ListedGrant, Reach};
+use crate::clock;
 use crate::identity::{grants, users};
 use crate::policy::Class;
 
@@ -17,6 +17,9 @@ pub enum Command {
         /// The most that the token may do; the person's role still applies
         #[arg(long, default_value = "destructive")]
         scope: Class,
+        /// For the admin API, in place of tools; the person must be an admin
+        #[arg(long, conflicts_with = "scope")]
+        admin: bool,
         /// What to call it in lists and in the audit
         #[arg(long, default_value = "script")]
         name: String,
@@ -35,44 +38,26 @@ pub enum Command {
     },
 }
 
-#[derive(Serialize)]
-struct Row {
-    id: String,
-    user: String,
-    name: String,
-    scope: Class,
-    created: Time,
-    expires: Time,
-}
-
 impl Command {
     pub async fn run(self, Parts { admin, db, .. }: &Parts) -> Result<()> {
-        let now = clock::now();
+        let by = &By::command_line(clock::now());
         match self {
-            Command::Create { email, scope, name } => {
-                output::line(admin.create_token(&email, &name, scope, now).await?.expose())?
+            Command::Create { email, scope, admin: administers, name } => {
+                let reach = if administers { Reach::AdminApi } else { Reach::Tools(scope) };
+                output::line(admin.create_token(by, &email, &name, reach).await?.expose())?
             }
             Command::Revoke { id } => {
-                let grant = admin.revoke_token(&id.as_str().into(), now).await?;
+                let grant = admin.revoke(by, &id.as_str().into()).await?;
                 output::note(&format!("Revoked {} of {}.", grant.id, grant.email));
             }
             Command::List { email, json } => {
                 let only = email.as_deref().map(users::normalize);
-                let tokens = grants::of_scripts(db, now)
+                let tokens = grants::of_scripts(db, by.now)
                     .await?
                     .into_iter()
                     .filter(|grant| only.as_ref().is_none_or(|only| *only == grant.email));
-                let rows: Vec<Row> = tokens
-                    .map(|grant| Row {
-                        id: grant.id,
-                        user: grant.email,
-                        name: grant.name,
-                        scope: grant.scope,
-                        created: grant.created_at,
-                        expires: grant.expires_at,
-                    })
-                    .collect();
-                let cells = |row: &Row| {
+                let rows: Vec<ListedGrant> = tokens.map(|grant| (&grant).into()).collect();
+                let cells = |row: &ListedGrant| {
                     [row.id.clone(), row.user.clone(), row.name.clone(), row.scope.to_string(), row.expires.to_string()]
                 };
                 output::list(&rows, json, ["ID", "USER", "NAME", "SCOPE", "EXPIRES"], cells)?;

@@ -5,6 +5,7 @@ use clap::{Args, Subcommand};
 use secrecy::SecretString;
 
 use super::{Parts, output};
+use crate::admin::{By, Change};
 use crate::clock;
 use crate::identity::users;
 
@@ -14,8 +15,11 @@ pub enum Command {
     Add {
         email: String,
         /// viewer, editor, admin or a role from the policy; may be repeated
-        #[arg(long = "role", value_name = "ROLE", required = true)]
+        #[arg(long = "role", value_name = "ROLE", required_unless_present = "groups")]
         roles: Vec<String>,
+        /// A group from the policy; may be repeated
+        #[arg(long = "group", value_name = "GROUP")]
+        groups: Vec<String>,
         #[command(flatten)]
         password: Password,
     },
@@ -30,11 +34,17 @@ pub enum Command {
         #[arg(value_name = "ROLE", required = true)]
         roles: Vec<String>,
     },
+    /// Replace a person's groups, other than those from the identity provider
+    Groups {
+        email: String,
+        #[arg(value_name = "GROUP")]
+        groups: Vec<String>,
+    },
     /// Stop a person's sign-ins, editors and tokens
     Disable { email: String },
     /// Undo `disable`
     Enable { email: String },
-    /// Replace a password, or print a link to set one; signs out the person's browsers and editors
+    /// Replace a password, or print a link to set one; ends the person's sessions, editors and tokens
     Reset {
         email: String,
         #[command(flatten)]
@@ -51,29 +61,40 @@ pub struct Password {
 
 impl Command {
     pub async fn run(self, Parts { admin, db, .. }: &Parts) -> Result<()> {
-        let now = clock::now();
+        let by = &By::command_line(clock::now());
         let (done, link) = match self {
-            Command::Add { email, roles, password } => {
-                (format!("Added {email}."), admin.add_user(&email, &roles, password.read()?, now).await?)
+            Command::Add { email, roles, groups, password } => {
+                (format!("Added {email}."), admin.add_user(by, &email, &roles, &groups, password.read()?).await?)
             }
             Command::Reset { email, password } => {
-                (format!("Reset {email}."), admin.reset_user(&email, password.read()?, now).await?)
+                (format!("Reset {email}."), admin.reset_user(by, &email, password.read()?).await?)
             }
             Command::Roles { email, roles } => {
-                admin.set_roles(&email, &roles, now).await?;
+                admin.change_user(by, &email, Change { roles: Some(roles.clone()), ..Change::default() }).await?;
                 (format!("{email} now has: {}.", roles.join(", ")), None)
             }
+            Command::Groups { email, groups } => {
+                admin.change_user(by, &email, Change { groups: Some(groups), ..Change::default() }).await?;
+                (format!("Set the groups of {email}."), None)
+            }
             Command::Disable { email } => {
-                admin.set_disabled(&email, true, now).await?;
+                admin.change_user(by, &email, Change { disabled: Some(true), ..Change::default() }).await?;
                 (format!("Disabled {email}."), None)
             }
             Command::Enable { email } => {
-                admin.set_disabled(&email, false, now).await?;
+                admin.change_user(by, &email, Change { disabled: Some(false), ..Change::default() }).await?;
                 (format!("Enabled {email}."), None)
             }
             Command::List { json } => {
-                let cells = |user: &users::Listed| [user.email.clone(), user.roles.join(", "), user.state.into()];
-                return Ok(output::list(&users::list(db).await?, json, ["EMAIL", "ROLES", "STATE"], cells)?);
+                let cells = |user: &users::Person| {
+                    [
+                        user.email.clone(),
+                        user.roles.join(", "),
+                        user.member().groups.join(", "),
+                        user.state.as_str().into(),
+                    ]
+                };
+                return Ok(output::list(&users::list(db).await?, json, ["EMAIL", "ROLES", "GROUPS", "STATE"], cells)?);
             }
         };
         output::note(&format!(

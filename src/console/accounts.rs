@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::text::sentence;
 use super::{Console, Problem, Visitor};
-use crate::identity::{User, users};
+use crate::identity::{User, members};
 use crate::upstream::credentials::{Callback, ConnectError, Credentials, connect_path};
 use crate::{clock, db, secret};
 
@@ -63,7 +63,7 @@ pub async fn disconnect(
     visitor: Visitor,
     Path(upstream): Path<String>,
 ) -> Result<Redirect, Problem> {
-    let user = visitor.user.as_ref().ok_or_else(|| Problem::sign_in_first("/"))?;
+    let user = visitor.signed_in()?;
     console.credentials(&upstream)?.disconnect(user, clock::now()).await?;
     // Closes the session that the old token had opened.
     console.upstreams.refresh_for(&user.id);
@@ -80,14 +80,14 @@ pub async fn client_document(
 impl Console {
     /// The upstreams that take an account of one's own, where the person's roles reach or one is connected.
     pub(super) async fn accounts(&self, user: &User) -> db::Result<Vec<Account>> {
-        let (roles, policy) = (users::roles(&self.db, &user.id).await?, self.policies.get());
+        let (member, policy) = (members::of(&self.db, &user.id).await?, self.policies.get());
         let accounts =
             self.upstreams.names().filter(|name| self.upstreams.credentials(name).is_some()).map(|name| Account {
                 upstream: name.to_owned(),
                 is_connected: !self.upstreams.needs_connecting(name, &user.id),
                 connect_path: connect_path(&self.signer, name, &user.id),
             });
-        Ok(accounts.filter(|account| account.is_connected || policy.reaches(&roles, &account.upstream)).collect())
+        Ok(accounts.filter(|account| account.is_connected || policy.reaches(&member, &account.upstream)).collect())
     }
 
     fn credentials(&self, upstream: &str) -> Result<&Credentials, Problem> {

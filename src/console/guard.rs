@@ -7,24 +7,35 @@ use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Request, State};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use cookie::{Cookie, SameSite};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, Method, StatusCode, header};
 use url::form_urlencoded;
 
 use super::{Console, Problem};
-use crate::identity::User;
+use crate::admin::By;
+use crate::identity::{User, members};
+use crate::policy::{ADMIN, Member};
 use crate::secret::{self, Token};
 use crate::{clock, net};
+
+const NOTICE: &str = "notice";
 
 #[derive(Clone, Default)]
 pub struct Visitor {
     pub user: Option<User>,
+    pub member: Member,
+    /// Their own and their groups'.
+    pub roles: Vec<String>,
     /// Goes into every form, as the field `csrf`.
     pub csrf: String,
+    /// What the form that led here has done.
+    pub notice: Option<String>,
     cookie: Option<Token>,
+    /// Where signing in should lead back to.
     address: String,
+    path: String,
 }
 
 impl Visitor {
@@ -34,6 +45,21 @@ impl Visitor {
 
     pub fn signed_in(&self) -> Result<&User, Problem> {
         self.session().map(|(user, _)| user)
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.roles.iter().any(|role| role == ADMIN)
+    }
+
+    /// For a change that they make now.
+    pub(super) fn by(&self) -> Result<By, Problem> {
+        Ok(By { email: Some(self.signed_in()?.email.clone()), door: "console".into(), now: clock::now() })
+    }
+
+    /// Whether this page belongs to the menu's entry for `section`.
+    pub fn is_in(&self, section: &str) -> bool {
+        let has_pages_below = !matches!(section, "/" | "/admin");
+        self.path.strip_prefix(section).is_some_and(|rest| rest.is_empty() || has_pages_below && rest.starts_with('/'))
     }
 }
 
@@ -54,7 +80,9 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
 
     let is_post = !matches!(parts.method, Method::GET | Method::HEAD);
     if is_post {
-        let form = net::read_request(body, net::SMALL_BODY, console.config.limits.body_timeout.0).await;
+        let is_large = parts.uri.path().starts_with("/admin/");
+        let limit = if is_large { net::ADMIN_BODY } else { net::SMALL_BODY };
+        let form = net::read_request(body, limit, console.config.limits.body_timeout.0).await;
         let form =
             form.map_err(|error| Problem::page(error.status(), "The form was not accepted", error.to_string()))?;
         let has_token =
@@ -71,13 +99,37 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
         Some(token) => console.identity.session_user(token, clock::now()).await?,
         None => None,
     };
-    let address = parts.uri.path_and_query().map_or("/", |address| address.as_str()).to_owned();
-    parts.extensions.insert(Visitor { user, csrf, cookie: sent.clone(), address });
+    let member = match &user {
+        Some(user) => members::of(&console.db, &user.id).await?,
+        None => Member::default(),
+    };
+    let notice = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
+        .find(|(name, _)| name == NOTICE)
+        .and_then(|(_, note)| console.signer.verify(&format!("{NOTICE} {csrf}"), &note).map(str::to_owned));
+    let visitor = Visitor {
+        roles: console.policies.get().roles_of(&member),
+        address: parts.uri.path_and_query().filter(|_| !is_post).map_or("/", |address| address.as_str()).to_owned(),
+        path: parts.uri.path().to_owned(),
+        cookie: sent.clone(),
+        user,
+        member,
+        csrf,
+        notice,
+    };
+    parts.extensions.insert(visitor);
     let response = next.run(Request::from_parts(parts, body)).await;
     Ok((sent.is_none().then(|| console.set_cookie(&cookie)), response).into_response())
 }
 
 impl Console {
+    /// Leads on to `path` after a change, and says there what was done. The text is signed for
+    /// this browser, so no link from elsewhere can put words on a page.
+    pub(super) fn done(&self, visitor: &Visitor, path: &str, notice: &str) -> Response {
+        let note = self.signer.sign(&format!("{NOTICE} {}", visitor.csrf), notice);
+        let query = form_urlencoded::Serializer::new(String::new()).append_pair(NOTICE, &note).finish();
+        Redirect::to(&format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' })).into_response()
+    }
+
     /// Over https, the prefix keeps a neighbouring subdomain from planting a cookie.
     fn cookie_name(&self) -> &'static str {
         if self.config.public_url().starts_with("https:") { "__Host-postern" } else { "postern" }

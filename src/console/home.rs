@@ -13,7 +13,6 @@ use super::{Console, Problem, Visible, Visitor, render};
 use crate::approval::Approval;
 use crate::clock::{self, Time};
 use crate::identity::grants::{self, Grant};
-use crate::identity::users;
 use crate::mcp;
 
 #[derive(Template)]
@@ -21,7 +20,6 @@ use crate::mcp;
 struct HomePage<'a> {
     visitor: &'a Visitor,
     now: Time,
-    roles: Vec<String>,
     url: &'a str,
     editors: Vec<Editor>,
     pending: Vec<Approval>,
@@ -41,7 +39,6 @@ pub async fn show(State(console): State<Arc<Console>>, visitor: Visitor) -> Resu
     Ok(render(&HomePage {
         visitor: &visitor,
         now,
-        roles: users::roles(&console.db, &user.id).await?,
         url: &url,
         editors: editors::all(&url),
         pending: console.approvals.pending(&user.id, now).await?,
@@ -55,12 +52,12 @@ pub async fn revoke(
     visitor: Visitor,
     Path(id): Path<String>,
 ) -> Result<Redirect, Problem> {
-    let (user, now) = (visitor.user.as_ref().ok_or_else(|| Problem::sign_in_first("/"))?, clock::now());
+    let (user, now) = (visitor.signed_in()?, clock::now());
     if let Some(grant) = grants::find(&console.db, &id, now).await? {
         if grant.user_id != user.id {
             return Err(Problem::not_found());
         }
-        console.identity.revoke(&grant, Some(&user.email), "revoked by its owner", now).await?;
+        console.admin.revoke(&visitor.by()?, &id.as_str().into()).await?;
     }
     Ok(Redirect::to("/"))
 }

@@ -10,7 +10,7 @@ use http::StatusCode;
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use super::text::sentence;
+use super::page::{render_refused, why_refused};
 use super::{Console, Problem, Visitor, render};
 use crate::identity::{User, links};
 use crate::secret::Token;
@@ -86,11 +86,7 @@ impl Console {
     fn welcome(&self, session: admin::Result<Token>, page: AccountPage<'_>) -> Result<Response, Problem> {
         match session {
             Ok(session) => Ok((self.set_cookie(&session), Redirect::to("/")).into_response()),
-            Err(admin::Error::Refused(why)) => {
-                Ok((StatusCode::BAD_REQUEST, render(&AccountPage { error: Some(sentence(&why)), ..page }))
-                    .into_response())
-            }
-            Err(admin::Error::Db(error)) => Err(error.into()),
+            Err(error) => Ok(render_refused(&AccountPage { error: Some(why_refused(error)?), ..page })),
         }
     }
 }

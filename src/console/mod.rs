@@ -7,31 +7,38 @@ mod guard;
 mod home;
 mod links;
 mod page;
+mod pages;
+mod routes;
 mod sign_in;
 mod text;
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::routing::{get, post};
+use axum::routing::get;
 use http::header;
 
 pub use guard::Visitor;
 pub use page::{Choice, Problem, render};
+pub use pages::{Access, Pages};
 pub use text::Visible;
 
 use crate::admin::Admin;
 use crate::approval::Approvals;
+use crate::audit::Audit;
 use crate::config::Config;
 use crate::db::Db;
 use crate::identity::Identity;
 use crate::policy::Policies;
+use crate::quota::Quotas;
 use crate::secret::Signer;
 use crate::upstream::Upstreams;
 
 pub struct Console {
     pub config: Arc<Config>,
     pub db: Db,
+    pub audit: Audit,
+    pub quotas: Arc<Quotas>,
     pub admin: Arc<Admin>,
     pub identity: Arc<Identity>,
     pub policies: Arc<Policies>,
@@ -40,29 +47,19 @@ pub struct Console {
     pub signer: Signer,
 }
 
+const STYLES: &str = concat!(include_str!("../../assets/postern.css"), include_str!("../../assets/console.css"));
+
 impl Console {
     /// Every page, `other_pages` included, is behind the one guard.
-    pub fn router(self, other_pages: Router) -> Router {
+    pub fn router(self, other_pages: Pages) -> Router {
         let console = Arc::new(self);
         let asset = |kind: &'static str, text: &'static str| {
             get(move || async move { ([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=300")], text) })
         };
-        Router::new()
-            .route("/", get(home::show))
-            .route("/editors/{id}/revoke", post(home::revoke))
-            .route("/sign-in", get(sign_in::show).post(sign_in::submit))
-            .route("/sign-out", post(sign_in::sign_out))
-            .route("/setup/{token}", get(links::show_setup).post(links::submit_setup))
-            .route("/invite/{token}", get(links::show_invitation).post(links::submit_invitation))
-            .route("/approvals/{id}", get(approval::show).post(approval::decide))
-            .route("/connect/{upstream}", get(accounts::connect))
-            .route("/connect/{upstream}/callback", get(accounts::callback))
-            .route("/connect/{upstream}/disconnect", post(accounts::disconnect))
-            .route("/connect/{upstream}/client.json", get(accounts::client_document))
-            .with_state(console.clone())
-            .merge(other_pages)
+        (routes::all().with_state(console.clone()).into_router())
+            .merge(other_pages.into_router())
             .route_layer(axum::middleware::from_fn_with_state(console, guard::guard))
-            .route("/assets/postern.css", asset("text/css; charset=utf-8", include_str!("../../assets/postern.css")))
+            .route("/assets/postern.css", asset("text/css; charset=utf-8", STYLES))
             .route(
                 "/assets/postern.js",
                 asset("text/javascript; charset=utf-8", include_str!("../../assets/postern.js")),

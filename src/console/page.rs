@@ -1,13 +1,17 @@
 //! Rendering a page, and the ways in which a request can fail to get one.
 
 use askama::Template;
+use axum::body::Bytes;
+use axum::extract::{FromRequest, Request};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use http::StatusCode;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use url::form_urlencoded;
 
 use super::Visitor;
-use crate::db;
+use super::text::sentence;
+use crate::{admin, db};
 
 /// There is no `form-action`: browsers apply it to every redirect after the consent form, and
 /// editors' callbacks redirect onward.
@@ -30,6 +34,19 @@ pub enum Choice {
     Deny,
 }
 
+/// A form. Ticked boxes of one name make a `Vec`.
+pub struct Fields<T>(pub T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Fields<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Fields<T>, Problem> {
+        let refused = |why: String| Problem::page(StatusCode::BAD_REQUEST, "The form was not accepted", sentence(&why));
+        let bytes = Bytes::from_request(request, state).await.map_err(|error| refused(error.body_text()))?;
+        serde_html_form::from_bytes(&bytes).map(Fields).map_err(|error| refused(error.to_string()))
+    }
+}
+
 pub enum Problem {
     Page { status: StatusCode, title: &'static str, message: String },
     Elsewhere(Redirect),
@@ -50,6 +67,19 @@ pub fn render(page: &impl Template) -> Response {
             tracing::error!(%error, "a page could not be rendered");
             StatusCode::INTERNAL_SERVER_ERROR.into_response()
         }
+    }
+}
+
+/// A form once more, as it was filled in, under the reason why it was refused.
+pub fn render_refused(page: &impl Template) -> Response {
+    (StatusCode::BAD_REQUEST, render(page)).into_response()
+}
+
+/// The reason to show above a form. Any other error is a page of its own.
+pub fn why_refused(error: admin::Error) -> Result<String, Problem> {
+    match error {
+        admin::Error::Refused(why) => Ok(sentence(&why)),
+        other => Err(other.into()),
     }
 }
 
@@ -76,6 +106,16 @@ impl From<db::Error> for Problem {
             "Postern is unavailable",
             "It cannot reach its database. Try again in a moment.",
         )
+    }
+}
+
+impl From<admin::Error> for Problem {
+    fn from(error: admin::Error) -> Problem {
+        match error {
+            admin::Error::Refused(why) => Problem::page(StatusCode::BAD_REQUEST, "Nothing was changed", sentence(&why)),
+            admin::Error::Missing(what) => Problem::page(StatusCode::NOT_FOUND, "Not found", sentence(&what)),
+            admin::Error::Db(error) => error.into(),
+        }
     }
 }
 

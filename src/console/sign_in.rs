@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use super::{Console, Problem, Visitor, render};
 use crate::clock;
-use crate::identity::{SignInError, users};
+use crate::identity::{SignInError, members};
 use crate::secret::Token;
 
 #[derive(Template)]
@@ -51,7 +51,7 @@ pub async fn show(
     if visitor.user.is_some() {
         return Ok(Redirect::to(fields.next()).into_response());
     }
-    let needs_setup = !users::has_admin(&console.db).await?;
+    let needs_setup = !members::has_admin(&console.db).await?;
     Ok(render(&SignInPage { visitor: &visitor, next: fields.next(), email: "", error: None, needs_setup }))
 }
 

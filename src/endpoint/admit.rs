@@ -23,17 +23,12 @@ pub async fn check_origin(State(endpoint): State<Arc<Endpoint>>, request: Reques
         .into_response()
 }
 
-pub fn bearer(headers: &HeaderMap) -> Option<&str> {
-    let (scheme, token) = headers::single(headers, &header::AUTHORIZATION)?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
-}
-
 impl Endpoint {
     pub(super) async fn admit(&self, headers: &HeaderMap, upstream: Option<&str>) -> Result<Arc<Caller>, Rejection> {
         let unauthorized = |error: Option<&str>, message: &str| {
             self.challenge(StatusCode::UNAUTHORIZED, upstream, error, Class::Destructive, message)
         };
-        let token = bearer(headers).ok_or_else(|| unauthorized(None, "sign in first"))?;
+        let token = headers::bearer(headers).ok_or_else(|| unauthorized(None, "sign in first"))?;
 
         let caller = self.gate.identity.authenticate(token, clock::now()).await.map_err(|error| {
             // Not 401, which would make the editor throw its tokens away.

@@ -15,7 +15,7 @@ use tokio::time::{Instant, Interval, MissedTickBehavior, interval};
 
 use super::memory::Memory;
 use super::respond::{self, KEEP_ALIVE};
-use super::{Endpoint, Post, Rejection, admit};
+use super::{Endpoint, Post, Rejection};
 use crate::clock;
 use crate::gate::Refusal;
 use crate::identity::Caller;
@@ -152,7 +152,7 @@ impl Listener {
 
     async fn still_admitted(&self) -> Option<Arc<Caller>> {
         let gate = &self.endpoint.gate;
-        let token = admit::bearer(&self.post.headers).filter(|_| !gate.stopping.is_cancelled())?;
+        let token = mcp::headers::bearer(&self.post.headers).filter(|_| !gate.stopping.is_cancelled())?;
         gate.identity.authenticate(token, clock::now()).await.ok()?
     }
 
@@ -161,7 +161,7 @@ impl Listener {
         let now = (self.endpoint.gate.policies.get(), self.endpoint.gate.upstreams.catalog());
         if Arc::ptr_eq(&now.0, &self.seen.0)
             && Arc::ptr_eq(&now.1, &self.seen.1)
-            && caller.roles == self.post.caller.roles
+            && caller.member == self.post.caller.member
         {
             return;
         }
@@ -182,7 +182,7 @@ impl Listener {
         }
         match about {
             Change::List(capability)
-                if self.lists.contains_key(capability) && gate.policies.get().reaches(&caller.roles, &upstream) =>
+                if self.lists.contains_key(capability) && gate.policies.get().reaches(&caller.member, &upstream) =>
             {
                 self.list_changed(capability)
             }

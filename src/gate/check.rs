@@ -49,7 +49,7 @@ impl Gate {
             let message = format!("{} is new or has changed, and is withheld until an admin accepts it.", tool.name);
             return Err(Refusal::new(Code::Forbidden, message).into());
         }
-        let answer = policy.decide(&caller.roles, &**tool).ok_or_else(forbidden)?;
+        let answer = policy.decide(&caller.member, &**tool).ok_or_else(forbidden)?;
         passage.record.note("role", answer.role);
         if let Some(rule) = answer.rule {
             passage.record.note("rule", rule);
@@ -80,7 +80,7 @@ impl Gate {
     }
 
     fn unknown(&self, policy: &Policy, caller: &Caller, approval: Option<&Approval>, passage: &Passage<'_>) -> Stop {
-        if let Some(upstream) = passage.upstream().filter(|upstream| policy.reaches(&caller.roles, upstream)) {
+        if let Some(upstream) = passage.upstream().filter(|upstream| policy.reaches(&caller.member, upstream)) {
             self.upstreams.doubt(upstream, &caller.user_id);
             let not_known = |cause: &str| {
                 Refusal::new(Code::UpstreamError, format!("The tools of `{upstream}` are not known: {cause}.")).into()

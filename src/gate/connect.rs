@@ -36,7 +36,7 @@ impl Gate {
             }
             Health::Up | Health::Down { .. } => true,
         };
-        (!is_ready && self.policies.get().reaches(&caller.roles, upstream)).then(|| upstream.to_owned())
+        (!is_ready && self.policies.get().reaches(&caller.member, upstream)).then(|| upstream.to_owned())
     }
 
     pub(super) async fn make_ready(

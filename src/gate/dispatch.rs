@@ -132,7 +132,7 @@ impl Gate {
             .recheck(caller, crate::clock::now())
             .await
             .map_err(|_| Failure::Database { was_sent: true })?;
-        let decision = now.and_then(|caller| Some(self.policies.get().decide(&caller.roles, tool)?.decision));
+        let decision = now.and_then(|caller| Some(self.policies.get().decide(&caller.member, tool)?.decision));
         let needed = if passage.record.approved_by.is_some() { Decision::Confirm } else { Decision::Allow };
         if decision >= Some(needed) {
             Ok(())

@@ -18,7 +18,7 @@ impl Gate {
         let mut tools = Vec::new();
         let mut needs_approval = false;
         for tool in catalog.view(&caller.user_id, endpoint).tools().filter(|tool| !tool.is_withheld) {
-            let answer = policy.decide(&caller.roles, &**tool);
+            let answer = policy.decide(&caller.member, &**tool);
             if let Some(authorized) = answer.and_then(|answer| policy.authorize(&answer, caller.scope, tool)) {
                 needs_approval |= matches!(authorized, Authorized::OnceApproved(_));
                 let name = if endpoint.is_some() { tool.local_name() } else { &tool.name };

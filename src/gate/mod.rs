@@ -41,7 +41,7 @@ pub struct Gate {
     pub policies: Arc<Policies>,
     pub approvals: Arc<Approvals>,
     pub upstreams: Arc<Upstreams>,
-    pub quotas: Quotas,
+    pub quotas: Arc<Quotas>,
     pub signer: Signer,
     /// Ends the waits for approval when the server stops.
     pub stopping: CancellationToken,

@@ -58,7 +58,7 @@ pub fn may_not_read(upstream: &str) -> Refusal {
 }
 
 fn permit(policy: &Policy, caller: &Caller, readable: Tool) -> Option<Permit<Tool>> {
-    match policy.authorize(&policy.decide(&caller.roles, &readable)?, caller.scope, &Arc::new(readable))? {
+    match policy.authorize(&policy.decide(&caller.member, &readable)?, caller.scope, &Arc::new(readable))? {
         Authorized::Now(permit) => Some(permit),
         Authorized::OnceApproved(_) => None,
     }

@@ -32,15 +32,12 @@ impl Gate {
         let endpoint = passage.endpoint;
         let (policy, catalog) = (self.policies.get(), self.upstreams.catalog());
 
-        let quota = policy.quotas(&caller.roles).into_iter().map(|bucket| {
-            json!({ "applies_to": bucket.label, "rate": bucket.rate, "remaining": usage.remaining(bucket, now) })
-        });
         // Only this grant could run them, and another client's calls are not this one's business.
         let pending = self.approvals.pending(&caller.user_id, now).await?;
         let pending = pending.iter().filter(|approval| approval.grant_id == caller.grant_id).map(|approval| {
             json!({ "approval_id": approval.id, "approval_url": approval.url(&base), "tool": approval.tool, "expires": approval.expires_at })
         });
-        let is_shown = |name: &&str| endpoint.is_none_or(|only| only == *name) && policy.reaches(&caller.roles, name);
+        let is_shown = |name: &&str| endpoint.is_none_or(|only| only == *name) && policy.reaches(&caller.member, name);
         let upstreams = self.upstreams.names().filter(is_shown).map(|name| {
             let health = self.upstreams.health(name, &caller.user_id);
             let mut upstream = json!(health);
@@ -57,15 +54,15 @@ impl Gate {
 
         let mut status = json!({
             "user": caller.email,
-            "roles": caller.roles,
+            "roles": policy.roles_of(&caller.member),
             "client": caller.client,
             "scope": caller.scope.scopes(),
-            "quota": Value::from_iter(quota),
+            "quota": usage.left(policy.quotas(&caller.member), now),
             "pending_approvals": Value::from_iter(pending),
             "upstreams": Value::from_iter(upstreams),
         });
         let allowed = catalog.view(&caller.user_id, endpoint).tools().filter(|tool| {
-            policy.decide(&caller.roles, &***tool).is_some_and(|answer| answer.decision != Decision::Deny)
+            policy.decide(&caller.member, &***tool).is_some_and(|answer| answer.decision != Decision::Deny)
         });
         if let Some(needed) = allowed.map(|tool| policy.class_of(&**tool)).max().filter(|needed| *needed > caller.scope)
         {

@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use moka::sync::Cache;
 
-use super::grants::{self, Grant, SCRIPT_PREFIX};
-use super::{Identity, users};
+use super::grants::{self, ADMIN_PREFIX, Grant, SCRIPT_PREFIX};
+use super::{Identity, members};
 use crate::clock::Time;
 use crate::db;
-use crate::policy::Class;
+use crate::policy::{Class, Member};
 use crate::secret::{Token, sha256};
 
 #[derive(Clone, Debug)]
 pub struct Caller {
     pub user_id: String,
     pub email: String,
-    pub roles: Vec<String>,
+    pub member: Member,
     pub grant_id: String,
     pub client: String,
     pub is_script: bool,
@@ -52,7 +52,7 @@ impl Identity {
             return Ok(None);
         };
         let caller = Arc::new(Caller {
-            roles: Box::pin(users::roles(&self.db, &grant.user_id)).await?,
+            member: Box::pin(members::of(&self.db, &grant.user_id)).await?,
             user_id: grant.user_id,
             email: grant.email,
             grant_id: grant.id,
@@ -71,13 +71,21 @@ impl Identity {
         if grants::usable(&self.db, &caller.grant_id, now).await?.is_none() {
             return Ok(None);
         }
-        Ok(Some(Caller { roles: users::roles(&self.db, &caller.user_id).await?, ..caller.clone() }))
+        Ok(Some(Caller { member: members::of(&self.db, &caller.user_id).await?, ..caller.clone() }))
+    }
+
+    /// The grant of a token made for the admin API. Whether its owner is an admin is not checked here.
+    pub async fn authenticate_admin(&self, token: &Token, now: Time) -> db::Result<Option<Grant>> {
+        if !token.expose().starts_with(ADMIN_PREFIX) {
+            return Ok(None);
+        }
+        Ok(grants::usable_by_token(&self.db, token, now).await?.filter(|grant| grant.administers))
     }
 
     /// The token's grant, narrowed to what the token itself allows.
     async fn grant_as_presented(&self, token: &Token, now: Time) -> db::Result<Option<Grant>> {
         if token.expose().starts_with(SCRIPT_PREFIX) {
-            return grants::usable_by_token(&self.db, token, now).await;
+            return Ok(grants::usable_by_token(&self.db, token, now).await?.filter(|grant| !grant.administers));
         }
         let Some(access) = self.access_tokens.verify(token).filter(|access| access.expires_at > now) else {
             return Ok(None);

@@ -11,6 +11,7 @@ use crate::policy::Class;
 use crate::secret::{self, Token, TokenHash};
 
 pub(super) const SCRIPT_PREFIX: &str = "pst_";
+pub(super) const ADMIN_PREFIX: &str = "psa_";
 
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct Grant {
@@ -24,6 +25,8 @@ pub struct Grant {
     pub scope: Class,
     /// The one upstream whose endpoint the grant is for, if it is not for `/mcp`.
     pub upstream: Option<String>,
+    /// The token opens the admin API, and nothing else.
+    pub administers: bool,
     /// How many refresh tokens have been replaced.
     pub generation: i64,
     pub created_at: Time,
@@ -41,6 +44,7 @@ impl Grant {
             name,
             scope,
             upstream: None,
+            administers: false,
             generation: 0,
             created_at: now,
             refreshed_at: now,
@@ -60,8 +64,8 @@ impl Grant {
 
     pub(super) async fn insert(&self, tx: &mut Tx, token: Option<&TokenHash>) -> db::Result<()> {
         sql("INSERT INTO grants (id, user_id, client_id, token_hash, name, scope, upstream, generation,
-                 created_at, refreshed_at, expires_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $8, $9)")
+                 created_at, refreshed_at, expires_at, administers)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $8, $9, $10)")
         .bind(&self.id)
         .bind(&self.user_id)
         .bind(&self.client_id)
@@ -71,6 +75,7 @@ impl Grant {
         .bind(&self.upstream)
         .bind(self.created_at)
         .bind(self.expires_at)
+        .bind(i64::from(self.administers))
         .run(tx)
         .await?;
         Ok(())
@@ -81,7 +86,7 @@ impl Grant {
 fn live<'a>(condition: &'static str, now: Time) -> Query<'a> {
     let text = format!(
         "SELECT grants.id, user_id, email, client_id, name, scope, upstream, generation,
-             grants.created_at, refreshed_at, expires_at
+             grants.created_at, refreshed_at, expires_at, administers <> 0 AS administers
          FROM grants JOIN users ON users.id = user_id
          WHERE revoked_at IS NULL AND expires_at > $1 AND {condition} ORDER BY grants.created_at"
     );
@@ -113,18 +118,24 @@ pub async fn of_scripts(db: &Db, now: Time) -> db::Result<Vec<Grant>> {
     live("client_id IS NULL", now).all(db).await
 }
 
+/// False if it was revoked already.
+pub async fn revoke(tx: &mut Tx, grant: &Grant, now: Time) -> db::Result<bool> {
+    Area::Identity.bump(tx).await?;
+    let revoke = sql("UPDATE grants SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL");
+    Ok(revoke.bind(&grant.id).bind(now).run(tx).await? == 1)
+}
+
 /// Also voids the codes that would become grants. Returns how many grants there were.
-pub async fn revoke_editors(tx: &mut Tx, user: &User, now: Time) -> db::Result<u64> {
+pub async fn revoke_all(tx: &mut Tx, user: &User, now: Time) -> db::Result<u64> {
     Area::Identity.bump(tx).await?;
     sql("DELETE FROM oauth_codes WHERE user_id = $1").bind(&user.id).run(tx).await?;
-    let revoke =
-        sql("UPDATE grants SET revoked_at = $2 WHERE user_id = $1 AND client_id IS NOT NULL AND revoked_at IS NULL");
+    let revoke = sql("UPDATE grants SET revoked_at = $2 WHERE user_id = $1 AND revoked_at IS NULL");
     revoke.bind(&user.id).bind(now).run(tx).await
 }
 
 impl Identity {
     pub async fn create_script_token(&self, tx: &mut Tx, grant: &mut Grant) -> db::Result<Token> {
-        let token = Token::generate(SCRIPT_PREFIX);
+        let token = Token::generate(if grant.administers { ADMIN_PREFIX } else { SCRIPT_PREFIX });
         grant.expires_at = grant.created_at + self.lifetimes.script_token.0;
         grant.insert(tx, Some(&token.hash())).await?;
         Ok(token)
@@ -133,10 +144,7 @@ impl Identity {
     /// Ends the grant and every token of it.
     pub async fn revoke(&self, grant: &Grant, by: Option<&str>, reason: &str, now: Time) -> db::Result<()> {
         let mut tx = self.db.begin().await?;
-        Area::Identity.bump(&mut tx).await?;
-        let revoke =
-            sql("UPDATE grants SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL").bind(&grant.id).bind(now);
-        if revoke.run(&mut tx).await? == 1 {
+        if revoke(&mut tx, grant, now).await? {
             self.audit.commit_with(tx, grant.event(now, "grant.revoked", by, Some(reason))).await?;
         } else {
             drop(tx);

@@ -1,6 +1,6 @@
 //! One-time links: an invitation to set a password, or the link that creates the first admin.
 
-use super::{User, users};
+use super::{User, members};
 use crate::clock::Time;
 use crate::db::{self, Db, Tx, sql};
 use crate::secret::Token;
@@ -29,7 +29,7 @@ pub async fn is_open_setup(db: &Db, token: &Token, now: Time) -> db::Result<bool
     let hash = token.hash();
     let link =
         sql("SELECT hash FROM links WHERE hash = $1 AND user_id IS NULL AND expires_at > $2").bind(&hash).bind(now);
-    Ok(link.optional::<(String,)>(db).await?.is_some() && !users::has_admin(db).await?)
+    Ok(link.optional::<(String,)>(db).await?.is_some() && !members::has_admin(db).await?)
 }
 
 /// False if someone else got there first.

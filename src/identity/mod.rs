@@ -5,6 +5,7 @@ mod bearer;
 pub mod codes;
 pub mod grants;
 pub mod links;
+pub mod members;
 pub mod password;
 mod refresh;
 pub mod sessions;

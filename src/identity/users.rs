@@ -1,11 +1,15 @@
-//! People and their roles.
+//! People.
+
+use std::collections::HashMap;
 
 use serde::Serialize;
+use utoipa::ToSchema;
 
+use super::members::Origin;
 use super::password::PasswordHash;
 use crate::clock::Time;
 use crate::db::{self, Area, Source, Tx, sql};
-use crate::policy::ADMIN;
+use crate::policy::Member;
 use crate::secret;
 
 #[derive(Clone, Debug, sqlx::FromRow)]
@@ -14,13 +18,51 @@ pub struct User {
     pub email: String,
 }
 
-#[derive(Serialize)]
-pub struct Listed {
+#[derive(Serialize, ToSchema)]
+pub struct Person {
+    pub id: String,
     pub email: String,
+    /// Given directly. Groups may give more.
     pub roles: Vec<String>,
-    /// `active`, `invited` or `disabled`.
-    pub state: &'static str,
+    /// Those that an admin put them in.
+    pub groups: Vec<String>,
+    /// Those that the identity provider last named.
+    pub provider_groups: Vec<String>,
+    pub state: State,
     pub created: Time,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[schema(as = PersonState)]
+pub enum State {
+    Active,
+    Invited,
+    Disabled,
+}
+
+impl State {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            State::Active => "active",
+            State::Invited => "invited",
+            State::Disabled => "disabled",
+        }
+    }
+}
+
+impl Person {
+    pub fn member(&self) -> Member {
+        Member { roles: self.roles.clone(), groups: [&self.groups[..], &self.provider_groups].concat() }
+    }
+
+    pub fn user(&self) -> User {
+        User { id: self.id.clone(), email: self.email.clone() }
+    }
+
+    pub fn is_disabled(&self) -> bool {
+        self.state == State::Disabled
+    }
 }
 
 /// Addresses are kept and compared in this form.
@@ -53,24 +95,6 @@ pub async fn is_disabled(tx: &mut Tx, user: &User) -> db::Result<bool> {
     Ok(since.is_some())
 }
 
-pub async fn roles<'a>(source: impl Into<Source<'a>>, user_id: &str) -> db::Result<Vec<String>> {
-    let rows = sql("SELECT role FROM user_roles WHERE user_id = $1 ORDER BY role").bind(user_id).all(source).await?;
-    Ok(rows.into_iter().map(|(role,)| role).collect())
-}
-
-pub async fn set_roles(tx: &mut Tx, user: &User, roles: &[String]) -> db::Result<()> {
-    Area::Identity.bump(tx).await?;
-    sql("DELETE FROM user_roles WHERE user_id = $1").bind(&user.id).run(tx).await?;
-    for role in roles {
-        sql("INSERT INTO user_roles (user_id, role) VALUES ($1, $2) ON CONFLICT DO NOTHING")
-            .bind(&user.id)
-            .bind(role)
-            .run(tx)
-            .await?;
-    }
-    Ok(())
-}
-
 /// Also ends the sessions and voids the links that the old password, or its absence, stood for.
 pub async fn set_password(tx: &mut Tx, user: &User, password: Option<&PasswordHash>) -> db::Result<()> {
     sql("UPDATE users SET password_hash = $2 WHERE id = $1")
@@ -91,31 +115,32 @@ pub async fn set_disabled(tx: &mut Tx, user: &User, since: Option<Time>) -> db::
     Ok(())
 }
 
-pub async fn has_admin<'a>(source: impl Into<Source<'a>>) -> db::Result<bool> {
-    let admin =
-        sql("SELECT id FROM users JOIN user_roles ON user_id = id WHERE role = $1 AND disabled_at IS NULL LIMIT 1");
-    Ok(admin.bind(ADMIN).optional::<(String,)>(source).await?.is_some())
-}
-
-pub async fn list<'a>(source: impl Into<Source<'a>>) -> db::Result<Vec<Listed>> {
-    let rows: Vec<(String, Option<String>, bool, bool, Time)> =
-        sql("SELECT email, role, disabled_at IS NOT NULL, password_hash IS NULL, created_at
-         FROM users LEFT JOIN user_roles ON user_id = id ORDER BY email, role")
-        .all(source)
-        .await?;
-    let mut users: Vec<Listed> = Vec::new();
-    for (email, role, disabled, invited, created) in rows {
-        let state = if disabled {
-            "disabled"
-        } else if invited {
-            "invited"
-        } else {
-            "active"
-        };
-        match users.last_mut() {
-            Some(last) if last.email == email => last.roles.extend(role),
-            _ => users.push(Listed { email, roles: Vec::from_iter(role), state, created }),
-        }
+pub async fn list<'a>(source: impl Into<Source<'a>>) -> db::Result<Vec<Person>> {
+    let mut source = source.into();
+    let users =
+        "SELECT id, email, disabled_at IS NOT NULL, password_hash IS NULL, created_at FROM users ORDER BY email";
+    let users: Vec<(String, String, bool, bool, Time)> = sql(users).all(source.again()).await?;
+    let held =
+        "SELECT user_id, 'role', role FROM user_roles UNION SELECT user_id, source, name FROM user_groups ORDER BY 3";
+    let mut names: HashMap<(String, String), Vec<String>> = HashMap::new();
+    for (user_id, kind, name) in sql(held).all(source).await? {
+        names.entry((user_id, kind)).or_default().push(name);
     }
-    Ok(users)
+    let people = users.into_iter().map(|(id, email, disabled, invited, created)| {
+        let mut take = |kind: &str| names.remove(&(id.clone(), kind.to_owned())).unwrap_or_default();
+        Person {
+            roles: take("role"),
+            groups: take(Origin::Local.as_str()),
+            provider_groups: take(Origin::Provider.as_str()),
+            state: match (disabled, invited) {
+                (true, _) => State::Disabled,
+                (false, true) => State::Invited,
+                (false, false) => State::Active,
+            },
+            id,
+            email,
+            created,
+        }
+    });
+    Ok(people.collect())
 }

@@ -25,6 +25,11 @@ pub fn encode(text: &str) -> Option<HeaderValue> {
     if safe { text.try_into().ok() } else { format!("=?base64?{}?=", BASE64_STANDARD.encode(text)).try_into().ok() }
 }
 
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = single(headers, &http::header::AUTHORIZATION)?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
 /// The header's text, if it is there exactly once.
 pub fn single<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
     let mut values = headers.get_all(name).iter();

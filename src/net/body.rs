@@ -10,6 +10,8 @@ use hyper::body::Body;
 
 /// Enough for any form or OAuth document.
 pub const SMALL_BODY: ByteSize = ByteSize::kib(64);
+/// An admin may send a whole policy, or tick every tool.
+pub const ADMIN_BODY: ByteSize = ByteSize::mib(1);
 
 #[derive(Debug, thiserror::Error)]
 pub enum BodyError {

@@ -3,7 +3,7 @@
 mod body;
 mod guard;
 
-pub use body::{BodyError, SMALL_BODY, has_media_type, read_reply, read_request};
+pub use body::{ADMIN_BODY, BodyError, SMALL_BODY, has_media_type, read_reply, read_request};
 pub use guard::{Guarded, is_loopback};
 
 pub fn client() -> reqwest::ClientBuilder {

@@ -21,6 +21,7 @@ use tower_http::cors::{AllowHeaders, Any, CorsLayer};
 use crate::audit::Audit;
 use crate::clock::Time;
 use crate::config::Config;
+use crate::console::{Access, Pages};
 use crate::db::{self, Db, Tx, sql};
 use crate::identity::Identity;
 use crate::quota::Throttle;
@@ -74,8 +75,9 @@ impl OAuth {
     }
 
     /// What browsers open. The console wraps these with its sessions and CSRF check.
-    pub fn pages(self: &Arc<Self>) -> Router {
-        Router::new().route("/authorize", get(authorize::ask).post(authorize::decide)).with_state(self.clone())
+    pub fn pages(self: &Arc<Self>) -> Pages {
+        let pages = Pages::new().get(Access::Anyone, "/authorize", authorize::ask);
+        pages.post(Access::Anyone, "/authorize", authorize::decide).with_state(self.clone())
     }
 }
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use wildmatch::WildMatch;
 
-use super::file::Role;
-use super::{Class, Decision, PolicyFile};
+use super::file::{Group, Role};
+use super::{Class, Decision, Member, PolicyFile};
 use crate::approval::Spent;
 use crate::config::Rate;
 use crate::quota::Bucket;
@@ -23,6 +23,7 @@ pub trait Subject {
 #[derive(Default)]
 pub struct Policy {
     roles: BTreeMap<String, CompiledRole>,
+    groups: BTreeMap<String, Group>,
     overrides: BTreeMap<String, Class>,
 }
 
@@ -70,6 +71,7 @@ impl Policy {
     pub fn new(file: PolicyFile) -> Policy {
         Policy {
             roles: file.all_roles().into_iter().map(|(name, role)| (name, CompiledRole::new(role))).collect(),
+            groups: file.groups,
             overrides: file.tools.into_iter().map(|(name, tool)| (name, tool.class)).collect(),
         }
     }
@@ -84,22 +86,22 @@ impl Policy {
     }
 
     /// The answer that wins among a person's roles; `None` if no role reaches the upstream.
-    pub fn decide(&self, roles: &[String], tool: &impl Subject) -> Option<Answer<'_>> {
+    pub fn decide<'p>(&'p self, member: &Member, tool: &impl Subject) -> Option<Answer<'p>> {
         let class = self.class_of(tool);
-        self.held(roles).filter_map(|(name, role)| role.answer(name, tool, class)).max_by_key(|answer| {
+        self.held(member).filter_map(|(name, role)| role.answer(name, tool, class)).max_by_key(|answer| {
             let denied_by_rule = answer.decision == Decision::Deny && answer.rule.is_some();
             (denied_by_rule, answer.decision, std::cmp::Reverse(answer.sustained_interval()))
         })
     }
 
-    pub fn reaches(&self, roles: &[String], upstream: &str) -> bool {
-        self.held(roles).any(|(_, role)| role.reaches(upstream))
+    pub fn reaches(&self, member: &Member, upstream: &str) -> bool {
+        self.held(member).any(|(_, role)| role.reaches(upstream))
     }
 
     /// Every quota that the roles could charge.
-    pub fn quotas(&self, roles: &[String]) -> Vec<&Bucket> {
+    pub fn quotas(&self, member: &Member) -> Vec<&Bucket> {
         let mut buckets: Vec<&Bucket> = Vec::new();
-        for (_, role) in self.held(roles) {
+        for (_, role) in self.held(member) {
             for bucket in
                 role.quota.iter().chain(&role.write_quota).chain(role.rules.iter().flat_map(|(_, quota)| quota))
             {
@@ -111,8 +113,12 @@ impl Policy {
         buckets
     }
 
-    fn held(&self, roles: &[String]) -> impl Iterator<Item = (&String, &CompiledRole)> {
-        roles.iter().filter_map(|name| self.roles.get_key_value(name))
+    pub fn roles_of(&self, member: &Member) -> Vec<String> {
+        member.all_roles(&self.groups)
+    }
+
+    fn held<'p: 'm, 'm>(&'p self, member: &'m Member) -> impl Iterator<Item = (&'p String, &'p CompiledRole)> + 'm {
+        member.held(&self.groups).filter_map(|name| self.roles.get_key_value(name))
     }
 
     /// `None` unless both the roles and the token's scope allow the call.
@@ -214,8 +220,8 @@ mod tests {
 
     fn decide(roles: &[&str], tool: &str, class: Class) -> Option<(Decision, String)> {
         let policy = Policy::new(PolicyFile::parse("policy.toml", FILE).unwrap());
-        let roles: Vec<String> = roles.iter().map(|role| role.to_string()).collect();
-        policy.decide(&roles, &(tool, class)).map(|answer| (answer.decision, answer.role.to_owned()))
+        let member = Member { roles: roles.iter().map(|role| role.to_string()).collect(), groups: vec![] };
+        policy.decide(&member, &(tool, class)).map(|answer| (answer.decision, answer.role.to_owned()))
     }
 
     #[test]

@@ -15,6 +15,8 @@ pub const ADMIN: &str = "admin";
 pub struct PolicyFile {
     pub roles: BTreeMap<String, Role>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub groups: BTreeMap<String, Group>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub tools: BTreeMap<String, Override>,
 }
 
@@ -60,6 +62,12 @@ pub struct Override {
     pub class: Class,
 }
 
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Group {
+    pub roles: Vec<String>,
+}
+
 impl Default for Role {
     fn default() -> Role {
         Role {
@@ -97,6 +105,7 @@ impl PolicyFile {
     /// One line for each role and override that differs from `before`.
     pub fn changes_from(&self, before: &PolicyFile) -> Vec<String> {
         let mut changes = changes("role", &before.all_roles(), &self.all_roles());
+        changes.extend(self::changes("group", &before.groups, &self.groups));
         changes.extend(self::changes("class override", &before.tools, &self.tools));
         changes
     }

@@ -3,12 +3,14 @@
 mod class;
 mod decide;
 mod file;
+mod member;
 
 use std::sync::Arc;
 
 pub use class::Class;
 pub use decide::{Answer, Authorized, Permit, Policy, Subject};
 pub use file::{ADMIN, Decision, PolicyFile};
+pub use member::Member;
 
 use crate::db::{self, Area, Db, Snapshot, Source, Tx, sql};
 

@@ -8,11 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use serde::Serialize;
 
 pub use bucket::Bucket;
 pub use throttle::Throttle;
 
 use crate::clock::Time;
+use crate::config::Rate;
 use bucket::Buckets;
 
 const WINDOW: Duration = Duration::from_secs(60);
@@ -34,6 +36,15 @@ struct State {
     window_start: Time,
     refusals: u32,
     unrecorded: u64,
+}
+
+#[derive(Serialize, utoipa::ToSchema)]
+#[schema(as = Quota)]
+pub struct Left {
+    pub applies_to: String,
+    #[schema(value_type = String, example = "180/min")]
+    pub rate: Rate,
+    pub remaining: u32,
 }
 
 /// Holds a place among the user's calls in flight.
@@ -95,7 +106,16 @@ impl Usage {
         Ok(Reservation { wait, usage: self, charged })
     }
 
-    pub fn remaining(&self, bucket: &Bucket, now: Time) -> u32 {
+    pub fn left(&self, buckets: Vec<&Bucket>, now: Time) -> Vec<Left> {
+        let left = |bucket: &Bucket| Left {
+            applies_to: bucket.label.to_string(),
+            rate: bucket.rate,
+            remaining: self.remaining(bucket, now),
+        };
+        buckets.into_iter().map(left).collect()
+    }
+
+    fn remaining(&self, bucket: &Bucket, now: Time) -> u32 {
         self.0.lock().buckets.remaining(bucket, now)
     }
 

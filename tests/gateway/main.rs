@@ -7,6 +7,7 @@
 mod harness;
 
 mod accounts;
+mod api;
 mod approval;
 mod audit;
 mod board;

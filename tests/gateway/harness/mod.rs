@@ -1,5 +1,6 @@
 //! A gateway, an editor, a browser and an upstream, for tests to put together.
 
+mod api;
 mod browser;
 mod conversation;
 mod database;
@@ -12,6 +13,7 @@ mod upstream;
 
 use std::time::Duration;
 
+pub use api::*;
 pub use browser::*;
 pub use editor::*;
 pub use events::*;

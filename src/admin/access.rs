@@ -1,0 +1,49 @@
+//! The frame around each change that could take away the last admin.
+
+use super::{Admin, Result, refused};
+use crate::audit::Record;
+use crate::db::{Area, Tx};
+use crate::identity::members;
+use crate::identity::users::State;
+
+/// Whether there is any admin, and whether there is one who has a way to sign in.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Admins {
+    None,
+    OnlyInvited,
+    Active,
+}
+
+impl Admin {
+    /// All such changes queue behind one lock, so two cannot each leave the last admin to the other.
+    pub(super) async fn begin_access_change(&self) -> Result<(Tx, Admins)> {
+        let mut tx = self.db.begin().await?;
+        Area::Identity.bump(&mut tx).await?;
+        let admins = admins(&mut tx).await?;
+        Ok((tx, admins))
+    }
+
+    pub(super) async fn commit_access_change(&self, mut tx: Tx, before: Admins, event: Record) -> Result<()> {
+        keep_an_admin(&mut tx, before).await?;
+        self.commit(tx, event).await
+    }
+}
+
+pub async fn keep_an_admin(tx: &mut Tx, before: Admins) -> Result<()> {
+    match admins(tx).await? {
+        after if after >= before => Ok(()),
+        Admins::None => Err(refused("that would leave no admin; add another first")),
+        _ => {
+            Err(refused("that would leave no admin who can sign in; wait until another has accepted their invitation"))
+        }
+    }
+}
+
+async fn admins(tx: &mut Tx) -> Result<Admins> {
+    let admins = members::admins(tx).await?;
+    Ok(match admins.iter().any(|admin| admin.state == State::Active) {
+        true => Admins::Active,
+        false if admins.is_empty() => Admins::None,
+        false => Admins::OnlyInvited,
+    })
+}

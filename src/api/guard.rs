@@ -1,0 +1,37 @@
+//! What every API request passes through. Only an admin token counts: no cookie, and no editor's token.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use http::{StatusCode, header};
+
+use super::{Api, Failure};
+use crate::admin::By;
+use crate::identity::members;
+use crate::mcp::headers;
+use crate::policy::ADMIN;
+use crate::{clock, net};
+
+/// Hands the route a [`By`], and a body that has arrived whole.
+pub async fn guard(State(api): State<Arc<Api>>, request: Request, next: Next) -> Result<Response, Failure> {
+    let (admin, (mut parts, body)) = (&api.admin, request.into_parts());
+    let unauthorized = || {
+        let advice = "send `Authorization: Bearer TOKEN`, with a token from `postern token create EMAIL --admin`";
+        Failure::new(StatusCode::UNAUTHORIZED, "unauthorized", advice)
+    };
+    let token = headers::bearer(&parts.headers).ok_or_else(unauthorized)?.into();
+    // First, so that a slow body cannot carry a request past its token's revocation.
+    let body = net::read_request(body, net::ADMIN_BODY, admin.config.limits.body_timeout.0).await;
+    let now = clock::now();
+    let grant = admin.identity.authenticate_admin(&token, now).await?.ok_or_else(unauthorized)?;
+    let roles = admin.policies.get().roles_of(&members::of(&admin.db, &grant.user_id).await?);
+    if !roles.iter().any(|role| role == ADMIN) {
+        return Err(Failure::new(StatusCode::FORBIDDEN, "forbidden", format!("{} is no longer an admin", grant.email)));
+    }
+    let body = body.map_err(|error| Failure::new(error.status(), "invalid", error.to_string()))?;
+    parts.extensions.insert(By { email: Some(grant.email), door: format!("API: {}", grant.name), now });
+    let response = next.run(Request::from_parts(parts, body.into())).await;
+    Ok(([(header::CACHE_CONTROL, "no-store"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")], response).into_response())
+}

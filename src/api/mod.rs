@@ -1,0 +1,55 @@
+//! The admin API, under `/api/v1`. Its OpenAPI document is made from these routes.
+
+mod guard;
+mod people;
+mod reply;
+
+use std::sync::Arc;
+
+use axum::routing::{any, get};
+use axum::{Json, Router};
+use http::StatusCode;
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa_axum::router::OpenApiRouter;
+
+use crate::admin::Admin;
+use crate::approval::Approvals;
+use crate::quota::Quotas;
+use reply::Failure;
+
+pub struct Api {
+    pub admin: Arc<Admin>,
+    pub approvals: Arc<Approvals>,
+    pub quotas: Arc<Quotas>,
+}
+
+type Routes = OpenApiRouter<Arc<Api>>;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Postern admin API", description = "Takes a token from `postern token create EMAIL --admin`."),
+    security(("admin_token" = [])),
+    components(schemas(reply::Refusal)),
+)]
+struct Document;
+
+impl Api {
+    pub fn router(self) -> Router {
+        let api = Arc::new(self);
+        let routes = [people::routes()].into_iter().fold(Routes::new(), Routes::merge);
+        let (router, mut document) =
+            Routes::with_openapi(Document::openapi()).nest("/api/v1", routes).split_for_parts();
+        let token = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+        document.components.get_or_insert_default().add_security_scheme("admin_token", token);
+        reply::describe_failures(&mut document);
+        let wrong_method =
+            async || Failure::new(StatusCode::METHOD_NOT_ALLOWED, "invalid", "wrong method for this route");
+        router
+            .method_not_allowed_fallback(wrong_method)
+            .route("/api/{*rest}", any(async || Failure::missing("there is no such route; see /api/v1/openapi.json")))
+            .route_layer(axum::middleware::from_fn_with_state(api.clone(), guard::guard))
+            .route("/api/v1/openapi.json", get(Json(document)))
+            .with_state(api)
+    }
+}

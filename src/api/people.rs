@@ -1,0 +1,112 @@
+//! People, and their editors and tokens.
+
+use std::sync::Arc;
+
+use axum::extract::{Path, State};
+use axum::{Extension, Json};
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::reply::{Body, Failure, Reply};
+use super::{Api, Routes};
+use crate::admin::{By, Change, ListedGrant};
+use crate::identity::grants;
+use crate::identity::users::{self, Person};
+use crate::quota::Left;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_people, invite_person))
+        .routes(routes!(get_person, change_person))
+        .routes(routes!(reset_person))
+        .routes(routes!(revoke_grant))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewPerson {
+    email: String,
+    #[serde(default)]
+    roles: Vec<String>,
+    #[serde(default)]
+    groups: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Invitation {
+    /// A one-time link that sets a password. Null where people sign in only through the identity provider.
+    link: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct PersonDetail {
+    #[serde(flatten)]
+    person: Person,
+    quotas: Vec<Left>,
+    grants: Vec<ListedGrant>,
+}
+
+/// List people
+#[utoipa::path(get, path = "/people", tag = "people", responses((status = OK, body = Vec<Person>)))]
+async fn list_people(State(api): State<Arc<Api>>) -> Reply<Vec<Person>> {
+    Ok(Json(users::list(&api.admin.db).await?))
+}
+
+/// Invite a person
+#[utoipa::path(post, path = "/people", tag = "people", request_body = NewPerson, responses((status = CREATED, body = Invitation)))]
+async fn invite_person(
+    State(api): State<Arc<Api>>,
+    Extension(by): Extension<By>,
+    Body(new): Body<NewPerson>,
+) -> Result<(StatusCode, Json<Invitation>), Failure> {
+    let link = api.admin.add_user(&by, &new.email, &new.roles, &new.groups, None).await?;
+    Ok((StatusCode::CREATED, Json(Invitation { link })))
+}
+
+/// Show a person with their quotas, editors and tokens
+#[utoipa::path(get, path = "/people/{email}", tag = "people", responses((status = OK, body = PersonDetail)))]
+async fn get_person(
+    State(api): State<Arc<Api>>,
+    Extension(by): Extension<By>,
+    Path(email): Path<String>,
+) -> Reply<PersonDetail> {
+    let person = api.admin.person(&email).await?;
+    let quotas = api.quotas.of(&person.email).left(api.admin.policies.get().quotas(&person.member()), by.now);
+    let grants = grants::of_user(&api.admin.db, &person.user(), by.now).await?.iter().map(Into::into).collect();
+    Ok(Json(PersonDetail { person, quotas, grants }))
+}
+
+/// Change a person's roles or groups, or disable them
+#[utoipa::path(patch, path = "/people/{email}", tag = "people", request_body = Change, responses((status = OK, body = Person)))]
+async fn change_person(
+    State(api): State<Arc<Api>>,
+    Extension(by): Extension<By>,
+    Path(email): Path<String>,
+    Body(change): Body<Change>,
+) -> Reply<Person> {
+    api.admin.change_user(&by, &email, change).await?;
+    Ok(Json(api.admin.person(&email).await?))
+}
+
+/// Void a person's password, sessions, editors and tokens, and invite them again
+#[utoipa::path(post, path = "/people/{email}/reset", tag = "people", responses((status = OK, body = Invitation)))]
+async fn reset_person(
+    State(api): State<Arc<Api>>,
+    Extension(by): Extension<By>,
+    Path(email): Path<String>,
+) -> Reply<Invitation> {
+    Ok(Json(Invitation { link: api.admin.reset_user(&by, &email, None).await? }))
+}
+
+/// Revoke an editor or a token
+#[utoipa::path(delete, path = "/grants/{id}", tag = "people", responses((status = NO_CONTENT)))]
+async fn revoke_grant(
+    State(api): State<Arc<Api>>,
+    Extension(by): Extension<By>,
+    Path(id): Path<String>,
+) -> Result<StatusCode, Failure> {
+    api.admin.revoke(&by, &id.as_str().into()).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,33 @@
+//! Every page, and who may use it.
+
+use std::sync::Arc;
+
+use super::Access::{Anyone, SignedIn};
+use super::*;
+
+pub fn all() -> Pages<Arc<Console>> {
+    Pages::new()
+        // Signing in
+        .get(Anyone, "/sign-in", sign_in::show)
+        .post(Anyone, "/sign-in", sign_in::submit)
+        .post(Anyone, "/sign-out", sign_in::sign_out)
+        .get(Anyone, "/setup/{token}", links::show_setup)
+        .post(Anyone, "/setup/{token}", links::submit_setup)
+        .get(Anyone, "/invite/{token}", links::show_invitation)
+        .post(Anyone, "/invite/{token}", links::submit_invitation)
+        // Accounts at upstreams
+        .get(SignedIn, "/connect/{upstream}", accounts::connect)
+        .get(Anyone, "/connect/{upstream}/callback", accounts::callback)
+        .post(SignedIn, "/connect/{upstream}/disconnect", accounts::disconnect)
+        .get(Anyone, "/connect/{upstream}/client.json", accounts::client_document)
+        // Each person's own
+        .get(SignedIn, "/", home::show)
+        .post(SignedIn, "/editors/{id}/revoke", home::revoke)
+        // Approvals
+        .get(SignedIn, "/approvals/{id}", approval::show)
+        .post(SignedIn, "/approvals/{id}", approval::decide)
+    // Overview and audit
+    // Upstreams and tools
+    // People
+    // Roles
+}

@@ -1,0 +1,73 @@
+//! Who has which roles and groups.
+
+use super::User;
+use crate::db::{self, Area, Source, Tx, sql};
+use crate::policy::{self, ADMIN, Member};
+
+/// Who put a person in a group.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Local,
+    Provider,
+}
+
+impl Origin {
+    pub(super) fn as_str(self) -> &'static str {
+        match self {
+            Origin::Local => "local",
+            Origin::Provider => "provider",
+        }
+    }
+}
+
+/// One statement, so that a change is seen whole or not at all.
+pub async fn of<'a>(source: impl Into<Source<'a>>, user_id: &str) -> db::Result<Member> {
+    let both = "SELECT role, FALSE FROM user_roles WHERE user_id = $1
+                UNION SELECT name, TRUE FROM user_groups WHERE user_id = $1 ORDER BY 1";
+    let mut member = Member::default();
+    for (name, is_group) in sql(both).bind(user_id).all::<(String, bool)>(source).await? {
+        if is_group { &mut member.groups } else { &mut member.roles }.push(name);
+    }
+    Ok(member)
+}
+
+pub async fn groups(tx: &mut Tx, user: &User, origin: Origin) -> db::Result<Vec<String>> {
+    let rows = sql("SELECT name FROM user_groups WHERE user_id = $1 AND source = $2 ORDER BY name");
+    Ok(rows.bind(&user.id).bind(origin.as_str()).all(tx).await?.into_iter().map(|(name,)| name).collect())
+}
+
+pub async fn set_roles(tx: &mut Tx, user: &User, roles: &[String]) -> db::Result<()> {
+    Area::Identity.bump(tx).await?;
+    sql("DELETE FROM user_roles WHERE user_id = $1").bind(&user.id).run(tx).await?;
+    for role in roles {
+        let insert = sql("INSERT INTO user_roles (user_id, role) VALUES ($1, $2) ON CONFLICT DO NOTHING");
+        insert.bind(&user.id).bind(role).run(tx).await?;
+    }
+    Ok(())
+}
+
+/// Replaces the groups of one origin.
+pub async fn set_groups(tx: &mut Tx, user: &User, origin: Origin, groups: &[String]) -> db::Result<()> {
+    Area::Identity.bump(tx).await?;
+    let delete = sql("DELETE FROM user_groups WHERE user_id = $1 AND source = $2");
+    delete.bind(&user.id).bind(origin.as_str()).run(tx).await?;
+    for group in groups {
+        let insert = sql("INSERT INTO user_groups (user_id, name, source) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
+        insert.bind(&user.id).bind(group).bind(origin.as_str()).run(tx).await?;
+    }
+    Ok(())
+}
+
+/// The people who are not disabled and have the role `admin`, themselves or through a group.
+pub async fn admins<'a>(source: impl Into<Source<'a>>) -> db::Result<Vec<super::users::Person>> {
+    let mut source = source.into();
+    let groups = policy::stored(source.again()).await?.groups;
+    let mut people = super::users::list(source).await?;
+    people
+        .retain(|person| !person.is_disabled() && person.member().all_roles(&groups).iter().any(|role| role == ADMIN));
+    Ok(people)
+}
+
+pub async fn has_admin<'a>(source: impl Into<Source<'a>>) -> db::Result<bool> {
+    Ok(!admins(source).await?.is_empty())
+}

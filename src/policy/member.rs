@@ -1,0 +1,24 @@
+//! A person as the policy sees them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::file::Group;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Member {
+    /// Given to the person directly.
+    pub roles: Vec<String>,
+    pub groups: Vec<String>,
+}
+
+impl Member {
+    /// Their own roles and their groups'. One may come twice.
+    pub(super) fn held<'a>(&'a self, groups: &'a BTreeMap<String, Group>) -> impl Iterator<Item = &'a String> {
+        self.roles.iter().chain(self.groups.iter().filter_map(|name| groups.get(name)).flat_map(|group| &group.roles))
+    }
+
+    /// The same, sorted, and each once.
+    pub fn all_roles(&self, groups: &BTreeMap<String, Group>) -> Vec<String> {
+        Vec::from_iter(BTreeSet::from_iter(self.held(groups).cloned()))
+    }
+}

@@ -1,0 +1,3 @@
+//! The admin API.
+
+mod people;
