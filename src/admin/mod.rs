@@ -5,6 +5,8 @@ mod onboarding;
 mod people;
 mod rules;
 mod tokens;
+mod tools;
+mod upstreams;
 
 use std::sync::Arc;
 
@@ -19,8 +21,9 @@ use crate::policy::Policies;
 use crate::upstream::Upstreams;
 
 pub use people::Change;
-pub use rules::Selection;
 pub use tokens::{Listed as ListedGrant, Reach};
+pub use tools::{Seen, Selection, ToolFilter, ToolPage, ToolView};
+pub use upstreams::{DefinedIn, UpstreamAuth, UpstreamDraft, UpstreamSettings, UpstreamView};
 
 pub struct Admin {
     pub config: Arc<Config>,

@@ -1,22 +1,10 @@
-//! Changes to the policy and to tools' classes.
-
-use std::collections::BTreeSet;
-use std::sync::Arc;
+//! Changes to the policy.
 
 use serde_json::json;
 
-use super::{Admin, By, Result, refused};
-use crate::audit::Record;
-use crate::clock::Time;
+use super::{Admin, By, Result};
 use crate::identity::users;
 use crate::policy::{self, PolicyFile};
-use crate::upstream::{self, Tool};
-
-pub enum Selection {
-    Named(Vec<String>),
-    Upstream(String),
-    All,
-}
 
 impl Admin {
     /// Edits the policy, all or nothing, and returns what changed.
@@ -57,39 +45,5 @@ impl Admin {
         let unknown = file.tools.keys().filter(|name| known.iter().all(|tool| tool.name != **name));
         warnings.extend(unknown.map(|tool| format!("the class of {tool} is overridden, but no such tool is known")));
         Ok(warnings)
-    }
-
-    /// Accepts the tools that wait among the selection, and returns them.
-    pub async fn accept_tools(&self, selection: &Selection, now: Time) -> Result<Vec<Arc<Tool>>> {
-        let catalog = self.upstreams.catalog();
-        let mut tools: Vec<Arc<Tool>> = catalog.all_tools().into_iter().cloned().collect();
-        match selection {
-            Selection::All => {}
-            Selection::Upstream(name) if self.upstreams.has(name) => tools.retain(|tool| tool.upstream == *name),
-            Selection::Upstream(name) => return Err(refused(format!("there is no upstream {name:?}"))),
-            Selection::Named(names) => {
-                if let Some(name) = names.iter().find(|name| tools.iter().all(|tool| tool.name != **name)) {
-                    return Err(refused(format!("there is no tool {name:?}; `postern tools list` gives the names")));
-                }
-                tools.retain(|tool| names.contains(&tool.name));
-            }
-        }
-        // A name is accepted with every definition that anyone sees under it.
-        let pending: BTreeSet<String> =
-            tools.iter().filter(|tool| tool.is_pending()).map(|tool| tool.name.clone()).collect();
-        tools.retain(|tool| pending.contains(&tool.name));
-        if let Some(tool) = upstream::changed_since_shown(&self.db, &tools).await? {
-            return Err(refused(format!(
-                "{} has changed again since `postern tools diff` showed it; look once more",
-                tool.name
-            )));
-        }
-        if !tools.is_empty() {
-            let mut tx = self.db.begin().await?;
-            upstream::accept(&mut tx, &tools).await?;
-
-            self.audit.commit_with(tx, Record::event(now, "tools.accepted", None, json!({ "tools": pending }))).await?;
-        }
-        Ok(tools)
     }
 }

@@ -181,6 +181,14 @@ pub async fn void(tx: &mut Tx, tool: &str, user_id: Option<&str>) -> db::Result<
     Ok(())
 }
 
+/// For an upstream that is removed or changed.
+pub async fn void_upstream(tx: &mut Tx, upstream: &str) -> db::Result<()> {
+    let void = "UPDATE approvals SET state = 'expired'
+                WHERE substr(tool, 1, length($1)) = $1 AND state IN ('pending', 'approved')";
+    sql(void).bind(&format!("{upstream}_")).run(tx).await?;
+    Ok(())
+}
+
 pub async fn sweep(tx: &mut Tx, before: Time) -> db::Result<()> {
     sql("DELETE FROM approvals WHERE expires_at < $1").bind(before).run(tx).await?;
     Ok(())

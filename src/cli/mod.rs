@@ -12,6 +12,7 @@ mod status;
 mod token;
 mod tools;
 mod upkeep;
+mod upstream;
 mod user;
 
 use std::io::{self, IsTerminal};
@@ -61,6 +62,9 @@ enum OnDatabase {
     /// Roles, rules and quotas, as a file
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Add and remove MCP servers by URL
+    #[command(subcommand)]
+    Upstream(upstream::Command),
     /// The upstreams' tools and their classes
     #[command(subcommand)]
     Tools(tools::Command),
@@ -130,6 +134,7 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
         OnDatabase::User(command) => command.run(&parts).await,
         OnDatabase::Token(command) => command.run(&parts).await,
         OnDatabase::Policy(command) => command.run(&parts).await,
+        OnDatabase::Upstream(command) => command.run(&parts).await,
         OnDatabase::Tools(command) => command.run(&parts).await,
         OnDatabase::Audit(command) => command.run(&parts).await,
         OnDatabase::Status { json } => status::run(&parts, json).await,

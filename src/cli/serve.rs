@@ -30,7 +30,7 @@ pub async fn serve(mut config: Config) -> Result<()> {
     config.listen = listener.local_addr()?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let parts = Arc::new(Parts::open(config).await?);
-    parts.upstreams.start(FIRST_LISTS).await;
+    parts.upstreams.start(FIRST_LISTS).await?;
 
     let (stopping, tasks) = (CancellationToken::new(), TaskTracker::new());
     let gate = Arc::new(Gate {

@@ -12,7 +12,7 @@ pub const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Serialize)]
 struct Row<'a> {
-    name: &'a str,
+    name: String,
     #[serde(flatten)]
     health: Health,
     tools: usize,
@@ -30,12 +30,12 @@ pub async fn run(Parts { upstreams, .. }: &Parts, json: bool) -> Result<()> {
     let rows = states.into_iter().map(|(name, health)| {
         let tools = tools.iter().filter(|tool| tool.upstream == name);
         Row {
-            name,
+            name: name.clone(),
             health,
             tools: tools.clone().count(),
             pending: tools.filter(|tool| tool.is_pending()).count(),
             skipped: skipped.iter().filter(|(upstream, _)| *upstream == name).map(|(_, fault)| *fault).collect(),
-            connected_users: upstreams.credentials(name).map(|_| catalog.connected_users(name)),
+            connected_users: upstreams.credentials(&name).map(|_| catalog.connected_users(&name)),
         }
     });
     Ok(output::list(&rows.collect::<Vec<_>>(), json, ["UPSTREAM", "STATE", "TOOLS", "NOTES"], cells)?)
@@ -52,5 +52,5 @@ fn cells(row: &Row<'_>) -> [String; 4] {
         .chain(row.connected_users.map(|users| format!("{users} connected")))
         .chain((row.pending > 0).then(|| format!("{} waiting for `tools accept`", row.pending)))
         .chain(row.skipped.iter().map(|fault| format!("skipped {fault}")));
-    [row.name.into(), state.into(), row.tools.to_string(), notes.collect::<Vec<_>>().join("; ")]
+    [row.name.clone(), state.into(), row.tools.to_string(), notes.collect::<Vec<_>>().join("; ")]
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::status::PATIENCE;
 use super::{Parts, diff, output};
-use crate::admin::Selection;
+use crate::admin::{By, Selection};
 use crate::clock;
 use crate::policy::Class;
 use crate::upstream::{Health, Novelty, Upstreams, classify};
@@ -96,7 +96,7 @@ impl Command {
                 upstreams.probe(|name| catalog.all_tools().iter().all(|tool| tool.upstream != name), PATIENCE).await;
                 let selection =
                     if all { Selection::All } else { upstream.map_or(Selection::Named(tools), Selection::Upstream) };
-                let accepted = parts.admin.accept_tools(&selection, clock::now()).await?;
+                let accepted = parts.admin.accept_tools(&By::command_line(clock::now()), &selection).await?;
                 if accepted.is_empty() {
                     output::note("Nothing here was waiting to be accepted.");
                 }
@@ -119,7 +119,7 @@ async fn list(Parts { upstreams, policies, .. }: &Parts, json: bool) -> Result<(
         Listed {
             tool: classed,
             upstream: tool.upstream.clone(),
-            pending: tool.novelty.is_some() || (tool.is_pending() && !is_overridden),
+            pending: tool.waits(&policy),
             change: tool.novelty,
             withheld: tool.is_withheld,
         }

@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 pub use limits::{Lifetimes, Limits};
 pub use units::{Origin, Period, PublicUrl, Rate};
-pub use upstream::{OAuthClient, Program, Server, Upstream, UpstreamName};
+pub use upstream::{Auth, Definition, OAuthClient, Program, Server, Upstream, UpstreamName};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -74,6 +74,10 @@ impl Default for Config {
 }
 
 impl Config {
+    pub fn names_upstream(&self, name: &str) -> bool {
+        self.upstreams.keys().any(|named| named.0 == name)
+    }
+
     /// The origin that every advertised URL starts with, without a trailing slash.
     pub fn public_url(&self) -> String {
         if let Some(url) = &self.public_url {

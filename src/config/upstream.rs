@@ -1,13 +1,13 @@
 //! The `[upstreams.NAME]` tables. Their values may be secret, so no message here quotes one.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::SecretString;
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use url::Url;
 
 use super::Period;
@@ -47,6 +47,20 @@ pub struct Program {
     pub idle_timeout: Duration,
 }
 
+/// An upstream as the database keeps it, sealed. It has no way to name a command.
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
+pub struct Definition {
+    pub url: Url,
+    pub headers: BTreeMap<String, String>,
+    pub auth: Option<Auth>,
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub scopes: Option<Vec<String>>,
+    pub timeout: Option<String>,
+    pub max_calls: Option<NonZeroU16>,
+    pub pin: bool,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Table {
@@ -69,10 +83,48 @@ struct Table {
     pin: bool,
 }
 
-#[derive(Deserialize)]
-enum Auth {
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+pub enum Auth {
     #[serde(rename = "oauth")]
     OAuth,
+}
+
+impl Server {
+    pub fn url(&self) -> Option<&Url> {
+        match self {
+            Server::Http { url, .. } => Some(url),
+            Server::Stdio(_) => None,
+        }
+    }
+}
+
+impl Definition {
+    pub fn at(url: Url) -> Definition {
+        let (headers, auth, client_id, client_secret, scopes, timeout, max_calls, pin) = Default::default();
+        Definition { url, headers, auth, client_id, client_secret, scopes, timeout, max_calls, pin }
+    }
+
+    /// Checked as a table of the settings file is.
+    pub fn settings(&self) -> Result<Upstream, String> {
+        let Definition { url, headers, auth, client_id, client_secret, scopes, timeout, max_calls, pin } = self.clone();
+        Upstream::try_from(Table {
+            url: Some(url),
+            headers: header_map(headers)?,
+            auth,
+            client_id,
+            client_secret: client_secret.map(Into::into),
+            scopes,
+            timeout: timeout.map(Period::try_from).transpose()?,
+            max_calls,
+            pin,
+            ..Table::default()
+        })
+    }
+
+    /// Whether the URLs differ at most in their credentials and query.
+    pub fn has_address_of(&self, other: &Definition) -> bool {
+        self.url.origin() == other.url.origin() && self.url.path() == other.url.path()
+    }
 }
 
 impl TryFrom<Table> for Upstream {
@@ -133,6 +185,10 @@ fn http_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D
 }
 
 fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::Error> {
+    header_map(BTreeMap::deserialize(deserializer)?).map_err(D::Error::custom)
+}
+
+fn header_map(pairs: BTreeMap<String, String>) -> Result<HeaderMap, String> {
     let header = |(name, value): (String, String)| {
         let key = HeaderName::try_from(&name).map_err(|_| format!("{name:?} is not a header name"))?;
         let own = ["content-type", "content-length", "transfer-encoding", "mcp-session-id", "mcp-protocol-version"];
@@ -144,8 +200,7 @@ fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::E
         value.set_sensitive(true);
         Ok((key, value))
     };
-    let pairs = HashMap::<String, String>::deserialize(deserializer)?;
-    pairs.into_iter().map(header).collect::<Result<_, String>>().map_err(D::Error::custom)
+    pairs.into_iter().map(header).collect()
 }
 
 /// Has no underscore, so `UPSTREAM_TOOL` splits in only one way.

@@ -83,14 +83,14 @@ impl Console {
         let (member, policy) = (members::of(&self.db, &user.id).await?, self.policies.get());
         let accounts =
             self.upstreams.names().filter(|name| self.upstreams.credentials(name).is_some()).map(|name| Account {
-                upstream: name.to_owned(),
-                is_connected: !self.upstreams.needs_connecting(name, &user.id),
-                connect_path: connect_path(&self.signer, name, &user.id),
+                is_connected: !self.upstreams.needs_connecting(&name, &user.id),
+                connect_path: connect_path(&self.signer, &name, &user.id),
+                upstream: name,
             });
         Ok(accounts.filter(|account| account.is_connected || policy.reaches(&member, &account.upstream)).collect())
     }
 
-    fn credentials(&self, upstream: &str) -> Result<&Credentials, Problem> {
+    fn credentials(&self, upstream: &str) -> Result<Arc<Credentials>, Problem> {
         self.upstreams.credentials(upstream).ok_or_else(Problem::not_found)
     }
 }

@@ -37,14 +37,14 @@ impl Gate {
         let pending = pending.iter().filter(|approval| approval.grant_id == caller.grant_id).map(|approval| {
             json!({ "approval_id": approval.id, "approval_url": approval.url(&base), "tool": approval.tool, "expires": approval.expires_at })
         });
-        let is_shown = |name: &&str| endpoint.is_none_or(|only| only == *name) && policy.reaches(&caller.member, name);
+        let is_shown = |name: &String| endpoint.is_none_or(|only| only == name) && policy.reaches(&caller.member, name);
         let upstreams = self.upstreams.names().filter(is_shown).map(|name| {
-            let health = self.upstreams.health(name, &caller.user_id);
+            let health = self.upstreams.health(&name, &caller.user_id);
             let mut upstream = json!(health);
             if health == Health::NeedsConnecting {
-                upstream["connect_url"] = self.connect_url(name, &caller.user_id).into();
+                upstream["connect_url"] = self.connect_url(&name, &caller.user_id).into();
             }
-            let skipped = catalog.view(&caller.user_id, endpoint).skipped(name);
+            let skipped = catalog.view(&caller.user_id, endpoint).skipped(&name);
             if !skipped.is_empty() {
                 upstream["skipped_tools"] = skipped.into();
             }

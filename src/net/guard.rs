@@ -1,5 +1,6 @@
 //! A client for URLs that someone else chose. It reaches public addresses only.
 
+use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -32,13 +33,18 @@ pub struct Guarded {
 }
 
 #[derive(Clone)]
-struct Guard {
+pub struct Guard {
     opened: Arc<[IpNet]>,
+    /// The key of `[network]` that a refusal names, along with the address. Not for a stranger's URL.
+    setting: Option<&'static str>,
 }
 
 impl Guarded {
     pub fn new(opened: &[IpNet], exempt: Option<Origin>) -> Guarded {
-        let guard = Guard { opened: opened.into() };
+        Guarded::behind(Guard { opened: opened.into(), setting: None }, exempt)
+    }
+
+    pub fn behind(guard: Guard, exempt: Option<Origin>) -> Guarded {
         Guarded { guard, exempt, guarded_client: OnceCell::new(), exempt_client: OnceCell::new() }
     }
 
@@ -56,8 +62,8 @@ impl Guarded {
             let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
             self.exempt_client.get_or_try_init(|| async { builder.build() }).await
         // A literal address never meets the resolver.
-        } else if literal_address(url).is_some_and(|address| !self.guard.allows(address)) {
-            return Err(REFUSED.to_owned());
+        } else if let Some(refusal) = self.guard.refuses_literal(url) {
+            return Err(refusal);
         } else {
             // A proxy would resolve the name itself, out of the guard's sight.
             let builder = builder.no_proxy().dns_resolver(self.guard.clone());
@@ -68,6 +74,44 @@ impl Guarded {
 }
 
 impl Guard {
+    pub fn opened_by(setting: &'static str, opened: &[IpNet]) -> Guard {
+        Guard { opened: opened.into(), setting: Some(setting) }
+    }
+
+    /// For a client that only ever asks the origin of `url`.
+    pub fn confine(&self, client: reqwest::ClientBuilder, url: &Url) -> reqwest::ClientBuilder {
+        let client = client.no_proxy().dns_resolver(self.clone());
+        let Some(refusal) = self.refuses_literal(url) else { return client };
+        let refuse = tower::service_fn(move |_| std::future::ready(Err(refusal.clone().into())));
+        client.connector_layer(tower::layer::layer_fn(move |_| refuse.clone()))
+    }
+
+    /// Why a connection would be refused just now, so that it can be said early. Each is still checked.
+    pub async fn refuses(&self, url: &Url) -> Option<String> {
+        let Some(Host::Domain(name)) = url.host() else { return self.refuses_literal(url) };
+        let found = tokio::time::timeout(Duration::from_secs(3), tokio::net::lookup_host((name, 0))).await;
+        self.sift(found.ok()?.ok()?.collect()).err()
+    }
+
+    fn refuses_literal(&self, url: &Url) -> Option<String> {
+        self.sift(vec![(literal_address(url)?, 0).into()]).err()
+    }
+
+    fn sift(&self, found: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, String> {
+        let (allowed, refused): (Vec<_>, Vec<_>) = found.into_iter().partition(|address| self.allows(address.ip()));
+        if !allowed.is_empty() {
+            return Ok(allowed);
+        }
+        let refused: BTreeSet<IpNet> = refused.iter().map(|address| address.ip().to_canonical().into()).collect();
+        let ranges = Vec::from_iter(refused.iter().take(8).map(|range| format!("\"{range}\""))).join(", ");
+        let Some(key) = self.setting else { return Err(REFUSED.to_owned()) };
+        let edit = match self.opened.is_empty() {
+            true => format!("put `{key} = [{ranges}]`"),
+            false => format!("add `{ranges}` to the list `{key}`"),
+        };
+        Err(format!("{REFUSED}; to allow it, {edit} under `[network]` in the settings file, and restart Postern"))
+    }
+
     fn allows(&self, address: IpAddr) -> bool {
         let address = address.to_canonical();
         let within = |ranges: &[IpNet]| ranges.iter().any(|range| range.contains(&address));
@@ -81,11 +125,7 @@ impl Resolve for Guard {
         let guard = self.clone();
         Box::pin(async move {
             let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            let allowed: Vec<SocketAddr> = found.filter(|address| guard.allows(address.ip())).collect();
-            if allowed.is_empty() {
-                return Err(REFUSED.into());
-            }
-            Ok(Box::new(allowed.into_iter()) as Addrs)
+            Ok(Box::new(guard.sift(found.collect())?.into_iter()) as Addrs)
         })
     }
 }
@@ -108,7 +148,7 @@ mod tests {
 
     #[test]
     fn only_public_and_opened_addresses_are_allowed() {
-        let guard = Guard { opened: ["10.1.0.0/16".parse().unwrap()].into() };
+        let guard = Guard::opened_by("upstreams", &["10.1.0.0/16".parse().unwrap()]);
         let allows = |address: &str| guard.allows(address.parse().unwrap());
         for address in ["1.2.3.4", "2a00::1", "10.1.2.3", "::ffff:10.1.2.3"] {
             assert!(allows(address), "{address}");

@@ -4,7 +4,7 @@ mod body;
 mod guard;
 
 pub use body::{ADMIN_BODY, BodyError, SMALL_BODY, has_media_type, read_reply, read_request};
-pub use guard::{Guarded, is_loopback};
+pub use guard::{Guard, Guarded, is_loopback};
 
 pub fn client() -> reqwest::ClientBuilder {
     reqwest::Client::builder()

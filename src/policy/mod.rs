@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub use class::Class;
 pub use decide::{Answer, Authorized, Permit, Policy, Subject};
-pub use file::{ADMIN, Decision, PolicyFile};
+pub use file::{ADMIN, Decision, Override, PolicyFile};
 pub use member::Member;
 
 use crate::db::{self, Area, Db, Snapshot, Source, Tx, sql};

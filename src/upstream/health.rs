@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use http::StatusCode;
+use serde::Serialize;
 use tokio::time::timeout;
 
 use super::remote::{Accounts, WHEN_UP};
@@ -11,13 +13,38 @@ use super::{Health, Upstreams};
 /// How long a call waits for an upstream's first listing, and for one that needs a child or a token first.
 const FIRST_LISTING: Duration = Duration::from_secs(2);
 const SLOW_FIRST_LISTING: Duration = Duration::from_secs(30);
+const TEST: Duration = Duration::from_secs(20);
+
+const OFFERS_OAUTH: &str = "It offers OAuth sign-in. Set `auth` to `oauth`, so that each person connects their own \
+                            account, or give it a valid token as the header `Authorization: Bearer TOKEN`.";
+const WANTS_TOKEN: &str = "It wants credentials. Give it a valid token as a header, usually `Authorization: Bearer \
+                           TOKEN`, or set `auth` to `oauth` if people sign in to it.";
+
+/// What a server said when it was asked just now.
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct Tested {
+    pub health: Health,
+    /// How many it listed, if it did.
+    pub tools: Option<usize>,
+    /// What to try, if it answered HTTP 401.
+    pub hint: Option<&'static str>,
+}
 
 impl Upstreams {
     /// As one user finds it.
     pub fn health(&self, name: &str, user_id: &str) -> Health {
-        match self.remotes.get(name) {
+        match self.remotes.load().get(name) {
             Some(accounts) => accounts.of(user_id).map_or(Health::NeedsConnecting, |account| account.health()),
             None => Health::Up,
+        }
+    }
+
+    /// As last seen, for no user in particular.
+    pub fn overall_health(&self, name: &str) -> Health {
+        match self.accounts(name).map(|accounts| accounts.shared.clone()) {
+            Some(Some(account)) => account.health(),
+            Some(None) if self.catalog().connected_users(name) == 0 => Health::NeedsConnecting,
+            _ => Health::Up,
         }
     }
 
@@ -27,12 +54,12 @@ impl Upstreams {
 
     /// Waits a while for an upstream that has not answered yet, or has just been connected.
     pub async fn settle(&self, name: &str, user_id: &str) {
-        if let Some(accounts) = self.remotes.get(name)
+        if let Some(accounts) = self.accounts(name)
             && let Some(account) = accounts.of(user_id)
         {
             let is_slow = accounts.remote.program().is_some() || accounts.shared.is_none();
             let patience = if is_slow { SLOW_FIRST_LISTING } else { FIRST_LISTING };
-            let _ = timeout(patience.min(accounts.remote.settings.timeout), account.settled()).await;
+            let _ = timeout(patience.min(accounts.remote.entry.settings.timeout), account.settled()).await;
         }
     }
 
@@ -43,21 +70,22 @@ impl Upstreams {
 
     /// A user is active, so the listings of their own accounts are worth keeping current.
     pub fn refresh_for(&self, user_id: &str) {
-        let personal = self.remotes.values().filter(|accounts| accounts.shared.is_none());
+        let remotes = self.remotes.load();
+        let personal = remotes.values().filter(|accounts| accounts.shared.is_none());
         personal.filter_map(|accounts| accounts.of(user_id)).for_each(|account| account.doubt(WHEN_UP));
     }
 
     /// For commands: one look at each upstream that is `wanted`, with no user's credentials.
-    pub async fn probe(&self, wanted: impl Fn(&str) -> bool, patience: Duration) -> Vec<(&str, Health)> {
+    pub async fn probe(&self, wanted: impl Fn(&str) -> bool, patience: Duration) -> Vec<(String, Health)> {
         let probes = self.names().filter(|name| wanted(name)).map(|name| async move {
-            let Some(accounts) = self.remotes.get(name) else { return (name, Health::Up) };
+            let Some(accounts) = self.accounts(&name) else { return (name, Health::Up) };
             // A child has to start first.
             let patience = if accounts.remote.program().is_some() { patience * 4 } else { patience };
             (
                 name,
-                timeout(patience, self.probe_one(accounts))
+                timeout(patience, self.probe_one(&accounts))
                     .await
-                    .unwrap_or_else(|_| down("it did not answer in time".into())),
+                    .unwrap_or_else(|_| late()),
             )
         });
         join_all(probes).await
@@ -71,12 +99,42 @@ impl Upstreams {
                 account.health()
             }
             (None, Some(server)) if let Err(failure) = server.challenge().await => down(failure.to_string()),
-            (None, _) if self.catalog().connected_users(&remote.name) == 0 => Health::NeedsConnecting,
-            (None, _) => Health::Up,
+            (None, _) => self.overall_health(&remote.entry.name),
         }
+    }
+
+    /// For an admin: asks the server now, through their own account if it takes one and they have one.
+    pub async fn test(&self, name: &str, user_id: &str) -> Tested {
+        let mut tested = Tested { health: Health::Up, tools: None, hint: None };
+        if let Some(accounts) = self.accounts(name) {
+            let remote = &accounts.remote;
+            let ask = async {
+                match (accounts.of(user_id), &remote.credentials) {
+                    (Some(account), _) => {
+                        account.look().await;
+                        account.health()
+                    }
+                    (None, Some(credentials)) if let Err(cause) = credentials.check().await => down(cause),
+                    (None, _) => Health::NeedsConnecting,
+                }
+            };
+            tested.health = timeout(TEST, ask).await.unwrap_or_else(|_| late());
+            if let (Health::Down { hangs: false, .. }, None, Some(server)) =
+                (&tested.health, &remote.credentials, remote.dialer.http())
+                && let Ok(Ok((StatusCode::UNAUTHORIZED, challenge))) = timeout(FIRST_LISTING, server.challenge()).await
+            {
+                tested.hint = Some(if challenge.contains("resource_metadata") { OFFERS_OAUTH } else { WANTS_TOKEN });
+            }
+        }
+        tested.tools = (tested.health == Health::Up).then(|| self.catalog().view(user_id, Some(name)).tools().count());
+        tested
     }
 }
 
 fn down(cause: String) -> Health {
     Health::Down { cause, hangs: false }
+}
+
+fn late() -> Health {
+    Health::Down { cause: "it did not answer in time".into(), hangs: true }
 }

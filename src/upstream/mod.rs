@@ -7,46 +7,58 @@ pub mod credentials;
 mod health;
 mod link;
 mod remote;
+mod roster;
+mod stored;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use futures_util::future::join_all;
-use tokio::sync::{Semaphore, broadcast};
+use parking_lot::Mutex;
+use tokio::sync::broadcast;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use catalog::{
-    Catalog, Novelty, RUN_APPROVED, STATUS, Tool, accept, changed_since_shown, mark_shown, pinned_definition,
+    Catalog, Difference, Entry, Novelty, RUN_APPROVED, STATUS, Tool, accept, changed_since_shown, differences, mark_shown,
 };
 pub use classify::classify;
+pub use health::Tested;
 pub use link::{Change, Notice};
 pub use remote::{Health, Subscription};
+pub use stored::Stored;
 
 use crate::audit::Audit;
 use crate::board::{self, Board};
-use crate::config::{Builtin, Config, Server};
+use crate::config::{Builtin, Config};
 use crate::db::{self, Db};
 use crate::identity::Caller;
 use crate::mcp::{Call, CallResult, Channel, Reply};
-use crate::net::Guarded;
 use crate::policy::Permit;
 use crate::secret::Cipher;
 use catalog::Catalogs;
 use credentials::Credentials;
-use link::{Dialer, Dispatch};
-use remote::{Account, Accounts, Remote};
+use link::Dispatch;
+use remote::{Account, Accounts, REPLACED};
+use roster::Roster;
 
 pub struct Upstreams {
     board: Option<Board>,
-    remotes: BTreeMap<String, Accounts>,
+    remotes: ArcSwap<BTreeMap<String, Arc<Accounts>>>,
+    /// Held while `remotes` is replaced. Lookups do not take it.
+    roster: Mutex<Roster>,
     catalogs: Arc<Catalogs>,
     notices: broadcast::Sender<Notice>,
     stopping: CancellationToken,
     /// Children, sessions and token refreshes, which must be wound up before the process ends.
     tasks: TaskTracker,
+    config: Arc<Config>,
+    db: Db,
+    audit: Audit,
+    cipher: Cipher,
 }
 
 /// What an upstream said to a call.
@@ -77,51 +89,37 @@ pub enum Failure {
 }
 
 impl Upstreams {
-    pub async fn load(config: &Arc<Config>, db: Db, audit: Audit, cipher: &Cipher) -> anyhow::Result<Upstreams> {
-        let catalogs = Arc::new(Catalogs::load(config.clone(), db.clone(), audit.clone()).await?);
-        let (notices, stopping, tasks) = (broadcast::Sender::new(1024), CancellationToken::new(), TaskTracker::new());
-        let reply_limit = config.limits.upstream_reply;
-        let mut remotes = BTreeMap::new();
-        for (name, settings) in config.upstreams.iter().map(|(name, settings)| (&name.0, settings)) {
-            let dialer = Dialer::new(name, settings, reply_limit, tasks.clone())?;
-            let credentials = match (&settings.server, dialer.http()) {
-                (Server::Http { url, oauth: Some(client), .. }, Some(server)) => Some(Arc::new(Credentials {
-                    upstream: name.clone(),
-                    url: url.clone(),
-                    server: server.clone(),
-                    settings: client.clone(),
-                    http: Guarded::new(&config.network.upstreams, Some(url.origin())),
-                    base: format!("{}/connect/{name}", config.public_url()),
-                    db: db.clone(),
-                    audit: audit.clone(),
-                    cipher: cipher.clone(),
-                    catalogs: catalogs.clone(),
-                    tasks: tasks.clone(),
-                })),
-                _ => None,
-            };
-            let remote = Remote {
-                name: name.clone(),
-                settings: settings.clone(),
-                dialer,
-                reply_limit,
-                credentials,
-                catalogs: catalogs.clone(),
-                notices: notices.clone(),
-                calls: Semaphore::new(settings.max_calls),
-                stopping: stopping.clone(),
-            };
-            remotes.insert(name.clone(), Accounts::new(remote));
-        }
-        let board = config.builtin.contains(&Builtin::Board).then(|| Board::new(db));
-        Ok(Upstreams { board, remotes, catalogs, notices, stopping, tasks })
+    pub async fn load(config: &Arc<Config>, db: Db, audit: Audit, cipher: &Cipher) -> db::Result<Upstreams> {
+        let upstreams = Upstreams {
+            board: config.builtin.contains(&Builtin::Board).then(|| Board::new(db.clone())),
+            remotes: ArcSwap::default(),
+            roster: Mutex::default(),
+            catalogs: Arc::new(Catalogs::new(config.clone(), db.clone(), audit.clone(), cipher.clone())),
+            notices: broadcast::Sender::new(1024),
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            config: config.clone(),
+            cipher: cipher.clone(),
+            db,
+            audit,
+        };
+        upstreams.sync().await?;
+        Ok(upstreams)
     }
 
     /// Starts following each shared upstream, and gives their first answers `patience` to arrive.
-    pub async fn start(&self, patience: Duration) {
-        let shared = || self.remotes.values().filter_map(|accounts| accounts.shared.as_ref());
-        shared().for_each(|account| drop(tokio::spawn(account.clone().follow())));
-        let _ = timeout(patience, join_all(shared().map(|account| account.settled()))).await;
+    pub async fn start(&self, patience: Duration) -> db::Result<()> {
+        self.note_shadows().await?;
+        self.sync().await?;
+        let remotes = {
+            let mut roster = self.roster.lock();
+            roster.is_following = true;
+            self.remotes.load_full()
+        };
+        remotes.values().for_each(|accounts| accounts.follow());
+        let shared = remotes.values().filter_map(|accounts| accounts.shared.as_ref());
+        let _ = timeout(patience, join_all(shared.map(|account| account.settled()))).await;
+        Ok(())
     }
 
     /// Returns once every child is reaped.
@@ -136,24 +134,27 @@ impl Upstreams {
     }
 
     pub async fn sync(&self) -> db::Result<()> {
-        self.catalogs.sync().await
+        self.catalogs.sync().await?;
+        self.reconcile();
+        Ok(())
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.board.iter().map(|_| board::NAME).chain(self.remotes.keys().map(String::as_str))
+    pub fn names(&self) -> impl Iterator<Item = String> + use<> {
+        let board = self.board.iter().map(|_| board::NAME.to_owned());
+        Vec::from_iter(board.chain(self.remotes.load().keys().cloned())).into_iter()
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.names().any(|known| known == name)
+        (name == board::NAME && self.board.is_some()) || self.remotes.load().contains_key(name)
     }
 
     /// Present where each user connects an account of their own.
-    pub fn credentials(&self, name: &str) -> Option<&Credentials> {
-        self.remotes.get(name)?.remote.credentials.as_deref()
+    pub fn credentials(&self, name: &str) -> Option<Arc<Credentials>> {
+        self.remotes.load().get(name)?.remote.credentials.clone()
     }
 
     pub fn is_stdio(&self, name: &str) -> bool {
-        self.remotes.get(name).is_some_and(|accounts| accounts.remote.program().is_some())
+        self.remotes.load().get(name).is_some_and(|accounts| accounts.remote.program().is_some())
     }
 
     pub fn notices(&self) -> broadcast::Receiver<Notice> {
@@ -172,7 +173,8 @@ impl Upstreams {
         if let Some(board) = self.board.as_ref().filter(|_| tool.upstream == board::NAME) {
             return Box::pin(builtin::call(board.clone(), tool, caller, call)).await;
         }
-        let account = self.account(&tool.upstream, &caller.user_id).ok_or(Failure::NeedsConnecting)?;
+        let accounts = self.server_of(tool).ok_or_else(|| Failure::NotRun(REPLACED.into()))?;
+        let account = accounts.of(&caller.user_id).ok_or(Failure::NeedsConnecting)?;
         match account.call(Dispatch { tool, caller, call, channel }).await? {
             Reply::Error(error) => Ok(Answer::Error(error)),
             Reply::Result(result) => CallResult::parse(result)
@@ -195,6 +197,21 @@ impl Upstreams {
     }
 
     fn account(&self, name: &str, user_id: &str) -> Option<Arc<Account>> {
-        self.remotes.get(name)?.of(user_id)
+        self.remotes.load().get(name)?.of(user_id)
+    }
+
+    fn accounts(&self, name: &str) -> Option<Arc<Accounts>> {
+        self.remotes.load().get(name).cloned()
+    }
+
+    /// A call that was checked against one server's tool never goes to another that has taken its name.
+    fn server_of(&self, tool: &Tool) -> Option<Arc<Accounts>> {
+        let has_listed =
+            |accounts: &Arc<Accounts>| tool.source.as_ref().is_none_or(|source| *source == accounts.remote.entry.source);
+        self.accounts(&tool.upstream).filter(has_listed).or_else(|| {
+            // The catalog can be a moment ahead.
+            self.reconcile();
+            self.accounts(&tool.upstream).filter(has_listed)
+        })
     }
 }

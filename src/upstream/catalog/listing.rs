@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::Tool;
 use super::pins::Pins;
+use super::{Entry, Tool};
 use crate::mcp::{List, Object, json};
 use crate::policy::Subject;
 
@@ -23,15 +23,16 @@ pub struct Listing {
 
 impl Listing {
     /// `pins` is absent for a built-in server, whose tools change only with Postern itself.
-    pub(super) fn parse(upstream: &str, document: &str, pins: Option<(&Pins, bool)>) -> Listing {
+    pub(super) fn parse(upstream: &str, document: &str, pins: Option<(&Pins, &Entry)>) -> Listing {
         let document = Object::parse(document).unwrap_or_default();
         let definitions = |list: List| document.get(list.key()).and_then(json::elements).unwrap_or_default();
         let mut listing = Listing { upstream: upstream.to_owned(), ..Listing::default() };
         for definition in definitions(List::Tools) {
             match Tool::new(upstream, definition) {
                 Ok(mut tool) => {
-                    if let Some((pins, withholds)) = pins {
-                        pins.apply(&mut tool, withholds);
+                    if let Some((pins, entry)) = pins {
+                        pins.apply(&mut tool, entry.settings.pin);
+                        tool.source = Some(entry.source.clone());
                     }
                     listing.add(tool);
                 }

@@ -1,5 +1,7 @@
 //! What every upstream offers, as last stored. Listing reads only this, so it never waits for a server.
 
+mod diff;
+mod entry;
 mod listing;
 mod pins;
 mod route;
@@ -10,14 +12,17 @@ mod tool;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+pub use diff::{Difference, differences};
+pub use entry::Entry;
 pub use listing::Listing;
-pub use pins::{Novelty, accept, changed_since_shown, mark_shown, pinned_definition};
+pub use pins::{Novelty, accept, changed_since_shown, forget_pins, mark_shown};
 pub use route::View;
-pub use store::Catalogs;
+pub use store::{Catalogs, forget_listings};
 pub use tool::{RUN_APPROVED, STATUS, Tool};
 
 #[derive(Default)]
 pub struct Catalog {
+    entries: BTreeMap<String, Arc<Entry>>,
     upstreams: BTreeMap<String, Offers>,
 }
 
@@ -31,6 +36,19 @@ struct Offers {
 }
 
 impl Catalog {
+    /// Every upstream but the built-in ones.
+    pub fn entries(&self) -> impl Iterator<Item = &Arc<Entry>> {
+        self.entries.values()
+    }
+
+    pub fn entry(&self, upstream: &str) -> Option<&Arc<Entry>> {
+        self.entries.get(upstream)
+    }
+
+    pub(super) fn source(&self, upstream: &str) -> Option<&str> {
+        self.entry(upstream).map(|entry| &*entry.source)
+    }
+
     /// What one user sees on `/mcp`, or on the endpoint of one upstream.
     pub fn view<'a>(&'a self, user_id: &'a str, endpoint: Option<&'a str>) -> View<'a> {
         View { catalog: self, user_id, endpoint }

@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::Tool;
-use crate::db::{self, Area, Db, Source, Tx, sql};
+use crate::db::{self, Db, Source, Tx, sql};
 use crate::policy::Class;
 
 /// How a tool differs from what has been seen and accepted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Novelty {
     New,
@@ -74,9 +74,9 @@ impl Pins {
     }
 }
 
-/// Takes these definitions, and no earlier ones, as what their tools are. They are sorted by name.
+/// Takes these definitions, and no earlier ones, as what their tools are. They are sorted by name,
+/// and the catalog's counter is bumped.
 pub async fn accept(tx: &mut Tx, tools: &[Arc<Tool>]) -> db::Result<()> {
-    Area::Catalog.bump(tx).await?;
     // Users with accounts of their own can see different definitions under one name.
     for variants in tools.chunk_by(|a, b| a.name == b.name) {
         let Some(strictest) = variants.iter().max_by_key(|tool| tool.verdict.class) else { continue };
@@ -101,6 +101,19 @@ pub async fn accept(tx: &mut Tx, tools: &[Arc<Tool>]) -> db::Result<()> {
     Ok(())
 }
 
+/// Drops all that was seen and accepted of an upstream's tools.
+pub async fn forget_pins(tx: &mut Tx, upstream: &str) -> db::Result<()> {
+    let prefix = format!("{upstream}_");
+    for forget in [
+        "DELETE FROM tool_pins WHERE substr(name, 1, length($1)) = $1",
+        "DELETE FROM accepted_tools WHERE substr(name, 1, length($1)) = $1",
+        "DELETE FROM shown_tools WHERE substr(name, 1, length($1)) = $1",
+    ] {
+        sql(forget).bind(&prefix).run(tx).await?;
+    }
+    Ok(())
+}
+
 /// Notes what an admin has just been shown, in place of what they were shown before.
 pub async fn mark_shown(db: &Db, tools: &[&Arc<Tool>]) -> db::Result<()> {
     let mut tx = db.begin().await?;
@@ -117,8 +130,8 @@ pub async fn mark_shown(db: &Db, tools: &[&Arc<Tool>]) -> db::Result<()> {
 }
 
 /// A tool that was shown with one definition and now has another.
-pub async fn changed_since_shown<'a>(db: &Db, tools: &'a [Arc<Tool>]) -> db::Result<Option<&'a Tool>> {
-    let shown: Vec<(String, String)> = sql("SELECT name, digest FROM shown_tools").all(db).await?;
+pub async fn changed_since_shown<'a>(tx: &mut Tx, tools: &'a [Arc<Tool>]) -> db::Result<Option<&'a Tool>> {
+    let shown: Vec<(String, String)> = sql("SELECT name, digest FROM shown_tools").all(tx).await?;
     let is_unseen = |tool: &&Tool| {
         let mut digests = shown.iter().filter(|(name, _)| *name == tool.name).peekable();
         tool.novelty.is_some() && digests.peek().is_some() && digests.all(|(_, digest)| *digest != tool.digest)
@@ -126,7 +139,7 @@ pub async fn changed_since_shown<'a>(db: &Db, tools: &'a [Arc<Tool>]) -> db::Res
     Ok(tools.iter().map(Arc::as_ref).find(is_unseen))
 }
 
-pub async fn pinned_definition(db: &Db, tool: &Tool) -> db::Result<Option<String>> {
+pub(super) async fn pinned_definition(db: &Db, tool: &Tool) -> db::Result<Option<String>> {
     let row = sql("SELECT definition FROM tool_pins WHERE name = $1").bind(&tool.name).optional(db).await?;
     Ok(row.map(|(definition,)| definition))
 }

@@ -7,46 +7,30 @@ use serde_json::json;
 use tokio::task::spawn_blocking;
 
 use super::pins::Pins;
-use super::{Catalog, Listing};
+use super::{Catalog, Entry, Listing};
 use crate::audit::{Audit, Record};
 use crate::board::{self, Board};
-use crate::config::{Builtin, Config, Server};
+use crate::config::{Builtin, Config};
 use crate::db::{self, Area, Db, Snapshot, Tx, sql};
-use crate::secret::sha256_hex;
+use crate::secret::{Cipher, sha256_hex};
+use crate::upstream::stored;
 use crate::{approval, clock};
 
 pub struct Catalogs {
     config: Arc<Config>,
-    /// By upstream: a hash of where it is. What another server gave under its name does not count.
-    sources: HashMap<String, String>,
     db: Db,
     audit: Audit,
+    cipher: Cipher,
     current: Snapshot<Catalog>,
 }
 
 impl Catalogs {
-    pub async fn load(config: Arc<Config>, db: Db, audit: Audit) -> db::Result<Catalogs> {
-        let source = |server: &Server| match server {
-            Server::Http { url, oauth, .. } => json!([url, oauth.is_some()]),
-            Server::Stdio(program) => json!([program.name, program.args]),
-        };
-        let sources = config
-            .upstreams
-            .iter()
-            .map(|(name, upstream)| (name.0.clone(), sha256_hex(source(&upstream.server).to_string())))
-            .collect();
-        let catalogs =
-            Catalogs { config, sources, db, audit, current: Snapshot::new(Area::Catalog, Catalog::default()) };
-        catalogs.sync().await?;
-        Ok(catalogs)
+    pub fn new(config: Arc<Config>, db: Db, audit: Audit, cipher: Cipher) -> Catalogs {
+        Catalogs { config, db, audit, cipher, current: Snapshot::new(Area::Catalog, Catalog::default()) }
     }
 
     pub fn get(&self) -> Arc<Catalog> {
         self.current.get()
-    }
-
-    pub fn source(&self, upstream: &str) -> Option<&str> {
-        self.sources.get(upstream).map(String::as_str)
     }
 
     pub async fn sync(&self) -> db::Result<()> {
@@ -62,17 +46,19 @@ impl Catalogs {
             sql("SELECT digest, document FROM listings").all(&self.db).await?.into_iter().collect();
         // After the listings, so that no definition is seen without the floor that it raised.
         let pins = Pins::load((&self.db).into()).await?;
+        // After the pins, so that a server which has just been removed is not seen without its own.
+        let entries = Entry::all(&self.config, stored::all(&self.db, &self.cipher).await?);
 
-        let mut catalog = Catalog::default();
+        let mut catalog = Catalog { entries, ..Catalog::default() };
         let mut owners = std::collections::HashSet::new();
         for (upstream, user_id, source, id, is_alive) in connections {
-            if self.source(&upstream) == Some(&source) {
+            if catalog.source(&upstream) == Some(&source) {
                 owners.insert((upstream.clone(), user_id.clone()));
                 catalog.upstreams.entry(upstream).or_default().connections.extend(is_alive.then_some((user_id, id)));
             }
         }
         let is_current = |upstream: &String, owner: &String, source: &str| {
-            self.source(upstream) == Some(source)
+            catalog.source(upstream) == Some(source)
                 && (owner.is_empty() || owners.contains(&(upstream.clone(), owner.clone())))
         };
         let rows: Vec<_> =
@@ -86,9 +72,9 @@ impl Catalogs {
             }
             let mut parsed: HashMap<(String, String), Arc<Listing>> = HashMap::new();
             for (upstream, owner, _, digest) in rows {
-                let withholds = config.upstreams.iter().any(|(name, settings)| name.0 == upstream && settings.pin);
+                let Some(entry) = catalog.entries.get(&upstream) else { continue };
                 let document = documents.get(&digest).map_or("{}", String::as_str);
-                let parse = || Arc::new(Listing::parse(&upstream, document, Some((&pins, withholds))));
+                let parse = || Arc::new(Listing::parse(&upstream, document, Some((&pins, entry))));
                 let listing = parsed.entry((upstream.clone(), digest)).or_insert_with(parse).clone();
                 let offers = catalog.upstreams.entry(upstream).or_default();
                 if owner.is_empty() {
@@ -103,8 +89,9 @@ impl Catalogs {
     }
 
     /// `owner` is the user whose own account gave the listing.
-    pub async fn store(&self, upstream: &str, owner: Option<&str>, document: String) -> db::Result<()> {
-        let (digest, source, user_id) = (sha256_hex(&document), self.source(upstream), owner.unwrap_or_default());
+    pub async fn store(&self, entry: &Entry, owner: Option<&str>, document: String) -> db::Result<()> {
+        let (upstream, source) = (entry.name.as_str(), &*entry.source);
+        let (digest, user_id) = (sha256_hex(&document), owner.unwrap_or_default());
         let same = sql("SELECT digest FROM catalog WHERE upstream = $1 AND owner = $2 AND source = $3 AND digest = $4");
         if same.bind(upstream).bind(user_id).bind(source).bind(&digest).optional::<(String,)>(&self.db).await?.is_some()
         {
@@ -121,6 +108,10 @@ impl Catalogs {
 
         let mut tx = self.db.begin().await?;
         Area::Catalog.bump(&mut tx).await?;
+        // It was removed or replaced while it was answering.
+        if entry.stored.is_some() && !stored::is_current(&mut tx, upstream, source).await? {
+            return Ok(());
+        }
         let pins = Pins::load((&mut tx).into()).await?;
         // A tool that was away from the last listing is compared with its pin.
         let is_changed = |tool: &&Arc<super::Tool>| {
@@ -163,6 +154,11 @@ impl Catalogs {
         sql("DELETE FROM catalog WHERE upstream = $1 AND owner = $2").bind(upstream).bind(user_id).run(tx).await?;
         drop_unused(tx).await
     }
+}
+
+pub async fn forget_listings(tx: &mut Tx, upstream: &str) -> db::Result<()> {
+    sql("DELETE FROM catalog WHERE upstream = $1").bind(upstream).run(tx).await?;
+    drop_unused(tx).await
 }
 
 async fn drop_unused(tx: &mut Tx) -> db::Result<()> {

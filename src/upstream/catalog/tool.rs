@@ -1,5 +1,7 @@
 //! One tool: its names, its class, and how it is listed.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::{Novelty, schema};
@@ -20,6 +22,8 @@ pub struct Tool {
     /// On `/mcp`, and in policy, quota and audit.
     pub name: String,
     pub upstream: String,
+    /// Of the entry whose server listed it.
+    pub source: Option<Arc<str>>,
     pub own_name: String,
     /// As the upstream sent it.
     pub definition: String,
@@ -91,6 +95,7 @@ impl Tool {
         Tool {
             name: format!("{upstream}_"),
             upstream: upstream.to_owned(),
+            source: None,
             own_name: own_name.to_owned(),
             definition: String::new(),
             digest: String::new(),
@@ -110,6 +115,11 @@ impl Tool {
     /// Whether `postern tools accept` has anything to take.
     pub fn is_pending(&self) -> bool {
         self.novelty.is_some() || self.is_unaccepted_guess()
+    }
+
+    /// Whether an admin has yet to look at it. An override settles a guess, but not a change.
+    pub fn waits(&self, policy: &Policy) -> bool {
+        self.novelty.is_some() || (self.is_unaccepted_guess() && policy.override_of(self).is_none())
     }
 
     /// A read by our guess alone, which counts as a write for now.

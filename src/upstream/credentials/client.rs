@@ -89,7 +89,7 @@ impl Credentials {
     /// A configured client belongs to the first authorization server that it was used with. Its
     /// secret must not follow the upstream's metadata to another.
     async fn bind_to_issuer(&self, id: &str, issuer: &str) -> Result<(), ConnectError> {
-        let client = format!("{} {id}", self.catalogs.source(&self.upstream).unwrap_or_default());
+        let client = format!("{} {id}", self.source);
         let mut tx = self.db.begin().await?;
         let bind = "INSERT INTO client_issuers (client, issuer) VALUES ($1, $2)
                     ON CONFLICT (client) DO UPDATE SET client = excluded.client RETURNING issuer";

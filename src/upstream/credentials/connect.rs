@@ -24,6 +24,9 @@ const TIME_TO_CONNECT: Duration = Duration::from_secs(10 * 60);
 struct Attempt {
     party: Party,
     verifier: String,
+    /// The upstream may be replaced while the person is away.
+    #[serde(default)]
+    source: String,
 }
 
 /// The authorization server's answer.
@@ -52,7 +55,7 @@ impl Credentials {
             .bind(&state.hash())
             .bind(&session.hash())
             .bind(&self.upstream)
-            .bind(&self.seal(state.expose(), &Attempt { party, verifier: verifier.into_secret() }))
+            .bind(&self.seal(state.expose(), &Attempt { party, verifier: verifier.into_secret(), source: self.source.to_string() }))
             .bind(now + TIME_TO_CONNECT)
             .run(&mut tx)
             .await?;
@@ -67,7 +70,10 @@ impl Credentials {
         callback: Callback,
         now: Time,
     ) -> Result<(), ConnectError> {
-        let Attempt { party, verifier } = self.spend_attempt(session, callback.state, now).await?;
+        let Attempt { party, verifier, source } = self.spend_attempt(session, callback.state, now).await?;
+        if source != *self.source {
+            return Err(ConnectError::Refused("the upstream was changed in the meantime; connect again"));
+        }
         // RFC 9207 §2.4, before anything else in the answer is believed.
         let promises_issuer = party.server.authorization_response_iss_parameter_supported == Some(true);
         if callback.iss.map_or(promises_issuer, |issuer| issuer != party.server.issuer) {
@@ -101,7 +107,7 @@ impl Credentials {
             .bind(&self.upstream)
             .bind(&user.id)
             .bind(&id)
-            .bind(self.catalogs.source(&self.upstream))
+            .bind(&*self.source)
             .bind(&self.seal(&self.place(&user.id, &id), &tokens))
             .bind(now)
             .run(&mut tx)

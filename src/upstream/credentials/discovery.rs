@@ -37,7 +37,7 @@ pub struct Discovered {
 
 impl Credentials {
     pub(super) async fn discover(&self) -> Result<Discovered, String> {
-        let challenge = self.server.challenge().await.map_err(|failure| failure.to_string())?;
+        let (_, challenge) = self.server.challenge().await.map_err(|failure| failure.to_string())?;
         let (origin, path) = (&self.url[..Position::BeforePath], self.url.path().trim_end_matches('/'));
         let well_known = format!("{origin}/.well-known/oauth-protected-resource");
         let metadata: Option<ResourceMetadata> = match parameter(&challenge, "resource_metadata") {

@@ -27,6 +27,7 @@ use crate::secret::{Cipher, Signer};
 /// One upstream's OAuth.
 pub struct Credentials {
     pub(super) upstream: String,
+    pub(super) source: Arc<str>,
     pub(super) url: Url,
     pub(super) server: HttpServer,
     pub(super) settings: OAuthClient,
@@ -53,6 +54,11 @@ pub enum ConnectError {
 }
 
 impl Credentials {
+    /// Whether the server and its authorization server say all that connecting needs.
+    pub(super) async fn check(&self) -> Result<(), String> {
+        self.discover().await.map(drop)
+    }
+
     fn redirect_uri(&self) -> String {
         format!("{}/callback", self.base)
     }
@@ -70,6 +76,23 @@ impl Credentials {
 /// The page that begins a connection, for this user alone.
 pub fn connect_path(signer: &Signer, upstream: &str, user_id: &str) -> String {
     format!("/connect/{upstream}?for={}", signer.tag("connect", &format!("{upstream} {user_id}")))
+}
+
+/// Drops every user's account at an upstream, and Postern's own registration.
+pub(super) async fn forget_all(tx: &mut Tx, upstream: &str) -> db::Result<()> {
+    for forget in [
+        "DELETE FROM connections WHERE upstream = $1",
+        "DELETE FROM connect_attempts WHERE upstream = $1",
+        "DELETE FROM upstream_clients WHERE redirect_uri LIKE '%/connect/' || $1 || '/callback'",
+    ] {
+        sql(forget).bind(upstream).run(tx).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn forget_source(tx: &mut Tx, source: &str) -> db::Result<()> {
+    sql("DELETE FROM connections WHERE source = $1").bind(source).run(tx).await?;
+    Ok(())
 }
 
 pub async fn sweep(tx: &mut Tx, before: Time) -> db::Result<()> {

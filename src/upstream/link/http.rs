@@ -17,7 +17,7 @@ use url::Url;
 use super::{Fault, Request, Switchboard, id_of, is_well_formed};
 use crate::clock::{self, Time};
 use crate::mcp::{self, Message, Object, Reply, Version, headers};
-use crate::net::{self, BodyError};
+use crate::net::{self, BodyError, Guard};
 use crate::secret::Token;
 use crate::upstream::Failure;
 
@@ -51,7 +51,7 @@ pub struct Rejection {
 }
 
 impl HttpServer {
-    pub fn new(url: &Url, headers: &HeaderMap, reply_limit: ByteSize) -> reqwest::Result<HttpServer> {
+    pub fn new(url: &Url, headers: &HeaderMap, guard: Option<&Guard>, reply_limit: ByteSize) -> reqwest::Result<HttpServer> {
         let origin = url.origin();
         // Servers often redirect `/mcp` to `/mcp/`. Credentials never leave the origin.
         let redirects = Policy::custom(move |attempt| {
@@ -66,7 +66,9 @@ impl HttpServer {
         // first: before the 5 s of most application servers, or the 60 s of most TLS proxies.
         let idle = Duration::from_secs(if url.scheme() == "https" { 50 } else { 4 });
         let mut client = net::client().redirect(redirects).pool_idle_timeout(idle).default_headers(headers.clone());
-        if net::is_loopback(url) {
+        if let Some(guard) = guard {
+            client = guard.confine(client, url);
+        } else if net::is_loopback(url) {
             client = client.no_proxy();
         }
         if url.scheme() == "http" {
@@ -80,12 +82,12 @@ impl HttpServer {
         Session { server: self.clone(), id: OnceLock::new(), authorization: ArcSwapOption::empty() }
     }
 
-    /// The challenge with which the server answers a request that has no token.
-    pub async fn challenge(&self) -> Result<String, Failure> {
+    /// The status and challenge with which the server answers a request that has no user's token.
+    pub async fn challenge(&self) -> Result<(StatusCode, String), Failure> {
         let ping = self.session().post(Version::V2025_03_26, mcp::request("0", "ping", "{}"));
         let response = ping.timeout(Duration::from_secs(10)).send().await.map_err(failed)?;
         let challenges = response.headers().get_all(http::header::WWW_AUTHENTICATE);
-        Ok(challenges.iter().filter_map(|value| value.to_str().ok()).collect::<Vec<_>>().join(", "))
+        Ok((response.status(), challenges.iter().filter_map(|value| value.to_str().ok()).collect::<Vec<_>>().join(", ")))
     }
 }
 

@@ -15,6 +15,7 @@ use super::stdio::Pipes;
 use super::{Fault, HttpServer, Link, Signals, Switchboard, Transport, late};
 use crate::config::{self, Program, Server};
 use crate::mcp::{self, Capabilities, Object, Reply, Version, json};
+use crate::net::Guard;
 use crate::secret::Token;
 use crate::upstream::Failure;
 
@@ -44,11 +45,12 @@ impl Dialer {
     pub fn new(
         name: &str,
         settings: &config::Upstream,
+        guard: Option<&Guard>,
         reply_limit: ByteSize,
         tasks: TaskTracker,
     ) -> reqwest::Result<Dialer> {
         let target = match &settings.server {
-            Server::Http { url, headers, .. } => Target::Http(HttpServer::new(url, headers, reply_limit)?),
+            Server::Http { url, headers, .. } => Target::Http(HttpServer::new(url, headers, guard, reply_limit)?),
             Server::Stdio(program) => {
                 Target::Stdio { program: program.clone(), places: Arc::new(Semaphore::new(program.max_processes)) }
             }

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::pool::Pool;
-use super::{Health, Remote};
+use super::{Health, REPLACED, Remote};
 use crate::mcp::{Capabilities, Object, Reply};
 use crate::upstream::Failure;
 use crate::upstream::credentials::Connection;
@@ -60,9 +60,23 @@ impl Account {
             }
             health => *health == Health::Up,
         };
-        let _in_flight = self.remote.calls.try_acquire().map_err(|_| Failure::Busy)?;
+        let Remote { calls, retired, cut_off, entry, .. } = &*self.remote;
+        let in_flight = calls.try_acquire();
+        if retired.is_cancelled() {
+            return Err(Failure::NotRun(REPLACED.into()));
+        }
+        let _in_flight = in_flight.map_err(|_| Failure::Busy)?;
         let can_be_asked = dispatch.channel.capabilities.has(Capabilities::SHARED);
-        let relay = |seat: Seat| seat.relay(dispatch, self.remote.settings.timeout);
+        let relay = |seat: Seat| async move {
+            if cut_off.is_cancelled() {
+                return Err(Failure::NotRun(REPLACED.into()).into());
+            }
+            tokio::select! {
+                biased;
+                reply = seat.relay(dispatch, entry.settings.timeout) => reply,
+                () = cut_off.cancelled() => Err(Failure::MayHaveRun(REPLACED.into()).into()),
+            }
+        };
         let reply = match self.on_a_link(Some((&dispatch.caller.grant_id, can_be_asked)), relay).await {
             // The modern era sends ordinary errors about a request with these statuses.
             Err(Fault::Rejected(Rejection {

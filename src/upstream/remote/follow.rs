@@ -20,7 +20,7 @@ const PAGE_PATIENCE: Duration = Duration::from_secs(20);
 const HANGING: Duration = Duration::from_secs(2);
 const PERSONAL_IDLE: Duration = Duration::from_secs(10 * 60);
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
 #[serde(tag = "state", rename_all = "snake_case")]
 pub enum Health {
     /// It has not answered since the start.
@@ -72,14 +72,14 @@ impl Account {
                 }
             }
         };
-        self.closed.run_until_cancelled(following).await;
+        self.closed.run_until_cancelled(self.remote.retired.run_until_cancelled(following)).await;
     }
 
     /// Fetches and stores the listing. Returns whether that worked.
     pub async fn look(&self) -> bool {
         let (remote, started) = (&self.remote, Instant::now());
         let changed = std::mem::take(&mut *self.signals.changed.lock());
-        let patience = PAGE_PATIENCE.min(remote.settings.timeout);
+        let patience = PAGE_PATIENCE.min(remote.entry.settings.timeout);
         let had_several = self.pool.size() > 1;
         let list = |seat: Seat| async move {
             let (link, previous, started) = (&seat.link, self.last_listing.lock().clone(), Instant::now());
@@ -103,8 +103,8 @@ impl Account {
             Ok(listing) => {
                 let text = listing.to_json();
                 *self.last_listing.lock() = listing;
-                if let Err(error) = remote.catalogs.store(&remote.name, self.signals.owner.as_deref(), text).await {
-                    tracing::error!(upstream = remote.name, %error, "listing not stored");
+                if let Err(error) = remote.catalogs.store(&remote.entry, self.signals.owner.as_deref(), text).await {
+                    tracing::error!(upstream = remote.entry.name, %error, "listing not stored");
                     return false;
                 }
                 changed.into_iter().for_each(|list| self.signals.publish(Change::List(list)));
@@ -122,8 +122,8 @@ impl Account {
         if self.health.send_replace(health.clone()) != health {
             let user = self.signals.owner.as_deref();
             match &health {
-                Health::Down { cause, .. } => tracing::warn!(upstream = remote.name, user, cause, "upstream is down"),
-                Health::Up => tracing::info!(upstream = remote.name, user, "upstream is up"),
+                Health::Down { cause, .. } => tracing::warn!(upstream = remote.entry.name, user, cause, "upstream is down"),
+                Health::Up => tracing::info!(upstream = remote.entry.name, user, "upstream is up"),
                 _ => {}
             }
         }

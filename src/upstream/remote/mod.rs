@@ -7,6 +7,7 @@ mod subscription;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytesize::ByteSize;
 use parking_lot::Mutex;
@@ -17,15 +18,16 @@ pub use account::Account;
 pub use follow::{Health, WHEN_UP};
 pub use subscription::Subscription;
 
-use super::catalog::Catalogs;
+use super::catalog::{Catalogs, Entry};
 use super::credentials::Credentials;
 use super::link::{Dialer, Notice, Signals};
-use crate::config::{self, Program, Server};
+use crate::config::{Program, Server};
+
+pub const REPLACED: &str = "an admin has just removed or changed it";
 
 /// What all accounts of one upstream have in common.
 pub struct Remote {
-    pub name: String,
-    pub settings: config::Upstream,
+    pub entry: Arc<Entry>,
     pub dialer: Dialer,
     pub reply_limit: ByteSize,
     /// Present where each user connects an account of their own.
@@ -33,6 +35,10 @@ pub struct Remote {
     pub catalogs: Arc<Catalogs>,
     pub notices: broadcast::Sender<Notice>,
     pub calls: Semaphore,
+    /// It was removed or changed, and takes no more calls.
+    pub retired: CancellationToken,
+    /// The calls that it still had are given up.
+    pub cut_off: CancellationToken,
     pub stopping: CancellationToken,
 }
 
@@ -45,11 +51,23 @@ pub struct Accounts {
 
 impl Remote {
     fn signals(&self, owner: Option<&str>) -> Arc<Signals> {
-        Arc::new(Signals::new(&self.name, owner, self.notices.clone()))
+        Arc::new(Signals::new(&self.entry.name, owner, self.notices.clone()))
+    }
+
+    /// Closes the sessions once the running calls have ended, or `grace` has.
+    pub fn wind_up(self: &Arc<Self>, grace: Duration) {
+        self.retired.cancel();
+        let remote = self.clone();
+        tokio::spawn(async move {
+            let all = u32::try_from(remote.entry.settings.max_calls).unwrap_or(u32::MAX);
+            let _idle = tokio::time::timeout(grace, remote.calls.acquire_many(all)).await;
+            remote.cut_off.cancel();
+            remote.stopping.cancel();
+        });
     }
 
     pub fn program(&self) -> Option<&Program> {
-        match &self.settings.server {
+        match &self.entry.settings.server {
             Server::Stdio(program) => Some(program),
             Server::Http { .. } => None,
         }
@@ -57,11 +75,19 @@ impl Remote {
 }
 
 impl Accounts {
-    pub fn new(remote: Remote) -> Accounts {
+    /// `earlier` is the same server under other settings, whose subscriptions carry over.
+    pub fn new(remote: Remote, earlier: Option<&Accounts>) -> Accounts {
         let remote = Arc::new(remote);
-        let shared =
-            remote.credentials.is_none().then(|| Arc::new(Account::new(remote.clone(), remote.signals(None), None)));
-        Accounts { remote, shared, personal: Mutex::default() }
+        let signals = earlier.and_then(|earlier| Some(earlier.shared.as_ref()?.signals.clone()));
+        let shared = || Arc::new(Account::new(remote.clone(), signals.unwrap_or_else(|| remote.signals(None)), None));
+        let shared = remote.credentials.is_none().then(shared);
+        let personal = earlier.map(|earlier| earlier.personal.lock().clone()).unwrap_or_default();
+        Accounts { remote, shared, personal: personal.into() }
+    }
+
+    /// Users' own accounts are followed from their first use.
+    pub fn follow(&self) {
+        self.shared.iter().for_each(|account| drop(tokio::spawn(account.clone().follow())));
     }
 
     /// `None` if the user has yet to connect.
@@ -71,13 +97,16 @@ impl Accounts {
         }
         let mut personal = self.personal.lock();
         let catalog = self.remote.catalogs.get();
-        let connection = catalog.connection(&self.remote.name, user_id);
+        // A connection to a server that has since taken this one's name is not for this one.
+        let Entry { name, source, .. } = &*self.remote.entry;
+        let connection = catalog.connection(name, user_id).filter(|_| catalog.source(name) == Some(source));
         let old = personal.get(user_id);
-        if let Some(account) = old.filter(|account| account.connection_id() == connection) {
+        let own = old.filter(|account| Arc::ptr_eq(&account.remote, &self.remote));
+        if let Some(account) = own.filter(|account| account.connection_id() == connection) {
             return Some(account.clone());
         }
         // A session that was opened with one connection's token never serves another.
-        old.inspect(|old| old.closed.cancel());
+        own.inspect(|old| old.closed.cancel());
         let connection = connection?;
         // The user's subscriptions carry over.
         let signals = old.map_or_else(|| self.remote.signals(Some(user_id)), |old| old.signals.clone());

@@ -51,7 +51,7 @@ impl Pool {
                 let growing = Box::pin(self.grow(caller, token));
                 let late = || Err(Failure::NotRun("it did not answer in time".into()).into());
                 let grown = match caller {
-                    Some(_) => timeout(self.remote.settings.timeout, growing).await.unwrap_or_else(|_| late()),
+                    Some(_) => timeout(self.remote.entry.settings.timeout, growing).await.unwrap_or_else(|_| late()),
                     None => growing.await,
                 };
                 grown.or_else(|fault| self.choose(caller, true).ok_or(fault))?

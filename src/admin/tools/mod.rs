@@ -1,0 +1,117 @@
+//! Accepting tools, and overriding their classes.
+
+mod view;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+pub use view::{ToolFilter, ToolPage, ToolView};
+
+use super::{Admin, By, Error, Result, refused};
+use crate::db::Area;
+use crate::policy::{Class, Override, Subject};
+use crate::upstream::{self, Tool};
+
+pub enum Selection {
+    /// As a page or the API gave them. The others are held to what `postern tools diff` last showed.
+    Seen(Vec<Seen>),
+    Named(Vec<String>),
+    Upstream(String),
+    All,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Seen {
+    pub name: String,
+    /// As it was listed.
+    pub digest: String,
+}
+
+/// Each name, with every definition that anyone sees under it.
+type ByName<'a> = BTreeMap<&'a str, Vec<&'a Arc<Tool>>>;
+
+impl Admin {
+    /// Accepts the tools that wait among the selection, all or none, and returns them.
+    pub async fn accept_tools(&self, by: &By, selection: &Selection) -> Result<Vec<Arc<Tool>>> {
+        // With the catalog locked and then read, no listing can arrive between the check and the change.
+        let mut tx = self.db.begin().await?;
+        Area::Catalog.bump(&mut tx).await?;
+        self.upstreams.sync().await?;
+        let catalog = self.upstreams.catalog();
+        let mut chosen = self.select(by_name(&catalog), selection)?;
+        chosen.retain(|_, variants| variants.iter().any(|tool| tool.is_pending()));
+        let tools: Vec<Arc<Tool>> = chosen.values().flatten().copied().cloned().collect();
+        if !matches!(selection, Selection::Seen(_))
+            && let Some(Tool { name, .. }) = upstream::changed_since_shown(&mut tx, &tools).await?
+        {
+            return Err(refused(format!(
+                "{name} has changed again since `postern tools diff` showed it; look once more"
+            )));
+        }
+        if !tools.is_empty() {
+            upstream::accept(&mut tx, &tools).await?;
+            let classes = |class: fn(&Tool) -> Class| {
+                BTreeMap::from_iter(chosen.iter().map(|(name, all)| (name, all.iter().map(|tool| class(tool)).max())))
+            };
+            let (before, after) = (classes(Tool::class), classes(|tool| tool.verdict.class));
+            let detail = json!({ "tools": Vec::from_iter(chosen.keys()), "before": before, "after": after });
+            self.commit(tx, by.event("tools.accepted", detail)).await?;
+        }
+        Ok(tools)
+    }
+
+    /// `None` removes the overrides. Returns what changed in the policy.
+    pub async fn override_tools(&self, by: &By, names: &[String], class: Option<Class>) -> Result<Vec<String>> {
+        let catalog = self.upstreams.catalog();
+        let known = by_name(&catalog);
+        self.change_policy(by, |file| {
+            for name in names {
+                // An override can outlive its tool, and must still be removable.
+                if file.tools.remove(name).is_none() && !known.contains_key(name.as_str()) {
+                    return Err(no_tool(name));
+                }
+                file.tools.extend(class.map(|class| (name.clone(), Override { class })));
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    fn select<'a>(&self, mut all: ByName<'a>, selection: &Selection) -> Result<ByName<'a>> {
+        let pick = |name: &str| {
+            let (name, variants) = all.get_key_value(name).ok_or_else(|| no_tool(name))?;
+            Ok((*name, variants.clone()))
+        };
+        let pick_unchanged = |seen: &Seen| match pick(&seen.name)? {
+            (name, variants) if view::digest(&variants) == seen.digest => Ok((name, variants)),
+            (name, _) => Err(refused(format!("the tool {name} has changed since it was shown; look once more"))),
+        };
+        match selection {
+            Selection::Seen(seen) => seen.iter().map(pick_unchanged).collect(),
+            Selection::Named(names) => names.iter().map(|name| pick(name)).collect(),
+            Selection::Upstream(name) if self.upstreams.has(name) => {
+                all.retain(|_, variants| variants.iter().any(|tool| tool.upstream == *name));
+                Ok(all)
+            }
+            Selection::Upstream(name) => Err(Error::Missing(format!("there is no upstream {name:?}"))),
+            Selection::All => Ok(all),
+        }
+    }
+}
+
+fn by_name(catalog: &upstream::Catalog) -> ByName<'_> {
+    let mut all = ByName::new();
+    for tool in catalog.all_tools() {
+        all.entry(&tool.name).or_default().push(tool);
+    }
+    all
+}
+
+fn no_tool(name: &str) -> Error {
+    Error::Missing(format!("there is no tool {name:?}; `postern tools list` gives the names"))
+}

@@ -1,0 +1,128 @@
+//! The catalog as admins see it.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use super::{by_name, no_tool};
+use crate::admin::{Admin, Result};
+use crate::mcp::Object;
+use crate::policy::{Class, Policy};
+use crate::secret::sha256_hex;
+use crate::upstream::{Difference, Novelty, Tool, differences};
+
+#[derive(Default)]
+pub struct ToolFilter {
+    pub upstream: Option<String>,
+    /// The class in force.
+    pub class: Option<Class>,
+    pub waiting: Option<bool>,
+    /// Any part of the name, in either case.
+    pub name: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ToolPage {
+    /// How many match, on all pages.
+    pub total: usize,
+    pub tools: Vec<ToolView>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ToolView {
+    /// As on `/mcp`.
+    pub name: String,
+    pub upstream: String,
+    /// The class in force.
+    pub class: Class,
+    pub reason: String,
+    pub overridden: bool,
+    /// It is a guessed read, or is new or changed, and waits to be accepted.
+    pub waiting: bool,
+    pub withheld: bool,
+    pub change: Option<Novelty>,
+    pub class_if_accepted: Class,
+    /// Stands for these very definitions. Accepting needs it.
+    pub digest: String,
+    /// More than one where people with their own accounts see different ones.
+    pub definitions: Vec<ToolDefinition>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ToolDefinition {
+    /// As the upstream sent it.
+    #[schema(value_type = Object)]
+    pub definition: Box<RawValue>,
+    /// From what was first seen or last accepted.
+    pub differences: Vec<Difference>,
+}
+
+impl ToolDefinition {
+    pub fn description(&self) -> String {
+        let description = || Some(Object::parse(self.definition.get())?.text("description")?.into_owned());
+        description().unwrap_or_default()
+    }
+}
+
+impl Admin {
+    /// In order of name. Only the tools that are returned cost a trip to the database.
+    pub async fn list_tools(&self, filter: &ToolFilter, offset: usize, limit: usize) -> Result<ToolPage> {
+        let (catalog, policy) = (self.upstreams.catalog(), self.policies.get());
+        let part = filter.name.as_deref().map(|part| part.trim().to_ascii_lowercase());
+        let mut matching = by_name(&catalog);
+        matching.retain(|_, variants| {
+            let tool = strictest(variants, &policy);
+            filter.upstream.as_ref().is_none_or(|upstream| *upstream == tool.upstream)
+                && filter.class.is_none_or(|class| class == policy.class_of(tool))
+                && filter.waiting.is_none_or(|waiting| waiting == variants.iter().any(|tool| tool.waits(&policy)))
+                && part.as_ref().is_none_or(|part| tool.name.to_ascii_lowercase().contains(part))
+        });
+        let mut tools = Vec::new();
+        for variants in Vec::from_iter(matching.values().skip(offset).take(limit)) {
+            tools.push(self.view(variants, &policy).await?);
+        }
+        Ok(ToolPage { total: matching.len(), tools })
+    }
+
+    pub async fn tool(&self, name: &str) -> Result<ToolView> {
+        let catalog = self.upstreams.catalog();
+        let variants = by_name(&catalog).remove(name).ok_or_else(|| no_tool(name))?;
+        self.view(&variants, &self.policies.get()).await
+    }
+
+    async fn view(&self, variants: &[&Arc<Tool>], policy: &Policy) -> Result<ToolView> {
+        let mut definitions = Vec::new();
+        for tool in variants {
+            let definition = RawValue::from_string(tool.definition.clone()).map_err(crate::db::corrupt)?;
+            definitions.push(ToolDefinition { definition, differences: differences(&self.db, tool).await? });
+        }
+        let tool = strictest(variants, policy);
+        let own = variants.iter().map(|tool| tool.verdict.class).fold(Class::Read, Class::max);
+        Ok(ToolView {
+            name: tool.name.clone(),
+            upstream: tool.upstream.clone(),
+            class: policy.class_of(tool),
+            reason: tool.reason(policy),
+            overridden: policy.override_of(tool).is_some(),
+            waiting: variants.iter().any(|tool| tool.waits(policy)),
+            withheld: variants.iter().any(|tool| tool.is_withheld),
+            change: variants.iter().find_map(|tool| tool.novelty),
+            class_if_accepted: policy.override_of(tool).unwrap_or(own),
+            digest: digest(variants),
+            definitions,
+        })
+    }
+}
+
+/// Of one name's definitions and the server that gave them.
+pub(super) fn digest(variants: &[&Arc<Tool>]) -> String {
+    let parts = variants.iter().flat_map(|tool| [tool.source.as_deref().unwrap_or_default(), &tool.digest]);
+    sha256_hex(Vec::from_iter(parts).join(" "))
+}
+
+/// There is at least one.
+fn strictest<'a>(variants: &[&'a Arc<Tool>], policy: &Policy) -> &'a Tool {
+    variants.iter().copied().max_by_key(|tool| policy.class_of(&***tool)).unwrap_or(variants[0])
+}

@@ -1,0 +1,125 @@
+//! What an admin asks for in an upstream. No message here quotes a value, which may be a secret.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU16;
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+use utoipa::ToSchema;
+
+use crate::config::{Auth, Definition};
+
+const HIDDEN: &str = "***";
+const LARGEST: usize = 32 << 10;
+
+/// What is left out stays as it is, and what is empty is cleared. Secrets are never shown again.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct UpstreamDraft {
+    /// The URL as it is shown, with `***`, stands for the stored one.
+    pub url: Option<String>,
+    /// Sent with every request. They replace all the stored ones.
+    pub headers: Option<BTreeMap<String, String>>,
+    pub auth: Option<UpstreamAuth>,
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub scopes: Option<Vec<String>>,
+    /// For one call, such as `120s`.
+    pub timeout: Option<String>,
+    #[schema(value_type = Option<u16>, minimum = 1)]
+    pub max_calls: Option<NonZeroU16>,
+    /// Withhold new and changed tools until they are accepted.
+    pub pin: Option<bool>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum UpstreamAuth {
+    /// Everyone shares the headers, if there are any.
+    #[default]
+    None,
+    /// Each person connects their own account.
+    OAuth,
+}
+
+impl UpstreamDraft {
+    /// From lines of `Name: value`.
+    pub fn parse_headers(text: &str) -> Result<BTreeMap<String, String>, String> {
+        let mut headers = BTreeMap::new();
+        for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
+            let pair = line.split_once(':').map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
+            let (name, value) = pair.ok_or_else(|| format!("line {number} of the headers is not `Name: value`"))?;
+            if headers.insert(name, value).is_some() {
+                return Err(format!("line {number} of the headers repeats a name"));
+            }
+        }
+        Ok(headers)
+    }
+
+    pub(super) fn over(&self, before: Option<&Definition>) -> Result<Definition, String> {
+        let url = self.url_over(before.map(|before| &before.url))?;
+        let mut after = Definition { url: url.clone(), ..before.cloned().unwrap_or_else(|| Definition::at(url)) };
+        let text = |given: &String| Some(given.trim().to_owned()).filter(|given| !given.is_empty());
+        match self.auth {
+            Some(UpstreamAuth::OAuth) => after.auth = Some(Auth::OAuth),
+            Some(UpstreamAuth::None) => (after.auth, after.client_id, after.scopes) = (None, None, None),
+            None => {}
+        }
+        after.headers = self.headers.clone().unwrap_or(after.headers);
+        after.client_id = self.client_id.as_ref().map_or(after.client_id, text);
+        let kept_secret = after.client_secret.filter(|_| after.client_id.is_some());
+        after.client_secret = self.client_secret.as_ref().map_or(kept_secret, text);
+        after.scopes = self.scopes.clone().or(after.scopes).filter(|scopes| !scopes.is_empty());
+        after.timeout = self.timeout.as_ref().map_or(after.timeout, text);
+        after.max_calls = self.max_calls.or(after.max_calls);
+        after.pin = self.pin.unwrap_or(after.pin);
+
+        if let Some(before) = before {
+            self.check_secrets_stay(before, &after)?;
+        }
+        if after.settings()?.timeout.is_zero() {
+            return Err("the timeout must be longer than zero".into());
+        }
+        if serde_json::json!(after).to_string().len() > LARGEST {
+            return Err("the URL, headers and client together are larger than 32 KiB".into());
+        }
+        Ok(after)
+    }
+
+    /// Whoever may edit an upstream must not be able to read its secrets by pointing it at themselves.
+    fn check_secrets_stay(&self, before: &Definition, after: &Definition) -> Result<(), String> {
+        if self.headers.is_none() && !after.headers.is_empty() && before.url.origin() != after.url.origin() {
+            return Err("the stored headers are not sent to another origin: enter them again, or remove them".into());
+        }
+        // Any other URL may name another authorization server.
+        let is_same_client = before.url == after.url && before.client_id == after.client_id;
+        if self.client_secret.is_none() && after.client_secret.is_some() && !is_same_client {
+            let why = "the stored client secret is not used with another URL or client ID: enter it again, or remove it";
+            return Err(why.into());
+        }
+        Ok(())
+    }
+
+    fn url_over(&self, before: Option<&Url>) -> Result<Url, String> {
+        let given = self.url.as_deref().map(str::trim);
+        if let Some(before) = before.filter(|before| given.is_none_or(|given| given == shown(before))) {
+            return Ok(before.clone());
+        }
+        let url = given.and_then(|given| Url::parse(given).ok()).filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut url = url.ok_or("the URL must start with https:// or http://, such as https://mcp.example.com/mcp")?;
+        if url.username() == HIDDEN || url.query().is_some_and(|query| query.split('&').any(|part| part == HIDDEN)) {
+            return Err(format!("the URL has changed, so type the part that is shown as {HIDDEN} again"));
+        }
+        url.set_fragment(None);
+        Ok(url)
+    }
+}
+
+/// Without its credentials and query.
+pub(super) fn shown(url: &Url) -> String {
+    let (mut url, has_user) = (url.clone(), !url.username().is_empty() || url.password().is_some());
+    let _ = (url.set_password(None), url.set_username(if has_user { HIDDEN } else { "" }));
+    url.set_query(url.query().map(|_| HIDDEN));
+    url.set_fragment(None);
+    url.into()
+}

@@ -1,0 +1,102 @@
+//! Adding, changing and removing the upstreams that the database keeps.
+
+mod draft;
+mod view;
+
+use serde_json::{Value, json};
+
+pub use draft::{UpstreamAuth, UpstreamDraft};
+pub use view::{DefinedIn, UpstreamSettings, UpstreamView};
+
+use super::{Admin, By, Error, Result, refused};
+use crate::config::{Definition, UpstreamName};
+use crate::db::{Area, Tx};
+use crate::policy::{self, Class};
+
+impl Admin {
+    pub async fn add_upstream(&self, by: &By, name: &str, draft: &UpstreamDraft) -> Result<()> {
+        UpstreamName::try_from(name.to_owned()).map_err(refused)?;
+        let after = draft.over(None).map_err(refused)?;
+        self.check_address(&after).await?;
+        let mut tx = self.begin_upstream_change().await?;
+        if self.config.names_upstream(name) || self.upstreams.stored(&mut tx, name).await?.is_some() {
+            return Err(refused(format!("there is already an upstream named {name}")));
+        }
+        self.upstreams.store(&mut tx, name, None, &after).await?;
+        let detail = json!({ "upstream": name, "before": null, "after": on_record(&after) });
+        self.commit(tx, by.event("upstream.added", detail)).await
+    }
+
+    pub async fn change_upstream(&self, by: &By, name: &str, draft: &UpstreamDraft) -> Result<()> {
+        self.upstreams.sync().await?;
+        let known = self.upstreams.catalog().entry(name).and_then(|entry| entry.stored.clone());
+        let known = known.ok_or_else(|| self.not_stored(name))?;
+        let after = draft.over(Some(&known)).map_err(refused)?;
+        if after == known {
+            return Ok(());
+        }
+        // Before the transaction, which must not wait for DNS.
+        self.check_address(&after).await?;
+        let mut tx = self.begin_upstream_change().await?;
+        let before = self.upstreams.stored(&mut tx, name).await?.filter(|before| before.definition == known);
+        let before = before.ok_or_else(|| refused(format!("someone else has just changed {name}; try again")))?;
+        self.upstreams.store(&mut tx, name, Some(&before), &after).await?;
+        let dropped = if known.has_address_of(&after) { Vec::new() } else { drop_overrides(&mut tx, name).await? };
+        let detail = json!({
+            "upstream": name, "before": on_record(&known), "after": on_record(&after),
+            // The two can look the same, because they hide these.
+            "hidden_values_changed": known.headers != after.headers
+                || known.client_secret != after.client_secret
+                || (known.url != after.url && known.has_address_of(&after)),
+            "overrides_removed": dropped,
+        });
+        self.commit(tx, by.event("upstream.changed", detail)).await
+    }
+
+    pub async fn remove_upstream(&self, by: &By, name: &str) -> Result<()> {
+        let mut tx = self.begin_upstream_change().await?;
+        let removed = self.upstreams.remove(&mut tx, name).await?.ok_or_else(|| self.not_stored(name))?;
+        let dropped = if removed.was_in_force { drop_overrides(&mut tx, name).await? } else { Vec::new() };
+        let before = removed.definition.as_ref().map(on_record);
+        let detail = json!({ "upstream": name, "before": before, "after": null, "overrides_removed": dropped });
+        self.commit(tx, by.event("upstream.removed", detail)).await
+    }
+
+    /// Takes its turn with changes to the policy too, because it may drop overrides.
+    async fn begin_upstream_change(&self) -> Result<Tx> {
+        let (mut tx, _) = self.begin_access_change().await?;
+        Area::Catalog.bump(&mut tx).await?;
+        Ok(tx)
+    }
+
+    async fn check_address(&self, Definition { url, .. }: &Definition) -> Result<()> {
+        let Some(guard) = self.upstreams.guard_for(url) else { return Ok(()) };
+        guard.refuses(url).await.map_or(Ok(()), |why| Err(refused(format!("that server cannot be used: {why}"))))
+    }
+
+    fn not_stored(&self, name: &str) -> Error {
+        match self.upstreams.has(name) {
+            true => refused(format!("the upstream {name} comes from the settings file; change it there")),
+            false => no_upstream(name),
+        }
+    }
+}
+
+/// Trust in one server's tools must not pass to the next with its name. Distrust may.
+async fn drop_overrides(tx: &mut Tx, upstream: &str) -> Result<Vec<String>> {
+    let (mut file, prefix) = (policy::stored(&mut *tx).await?, format!("{upstream}_"));
+    let trusting = file.tools.extract_if(.., |name, set| name.starts_with(&prefix) && set.class < Class::Destructive);
+    let dropped: Vec<String> = trusting.map(|(name, _)| name).collect();
+    if !dropped.is_empty() {
+        policy::store(tx, &file).await?;
+    }
+    Ok(dropped)
+}
+
+fn on_record(definition: &Definition) -> Value {
+    json!(definition.settings().ok().as_ref().map(UpstreamSettings::from))
+}
+
+fn no_upstream(name: &str) -> Error {
+    Error::Missing(format!("there is no upstream {name:?}"))
+}

@@ -1,0 +1,129 @@
+//! Upstreams as admins and the audit see them, with no secret.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::draft::{UpstreamAuth, shown};
+use super::no_upstream;
+use crate::admin::{Admin, Result};
+use crate::config::{self, Server};
+use crate::upstream::Health;
+
+#[derive(Serialize, ToSchema)]
+pub struct UpstreamView {
+    pub name: String,
+    pub defined_in: DefinedIn,
+    /// The settings file has taken the name of a stored upstream, which is not in force.
+    pub shadows_stored: bool,
+    /// Absent for a built-in server.
+    pub settings: Option<UpstreamSettings>,
+    /// As this process last saw it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub health: Option<Health>,
+    pub tools: usize,
+    /// Tools that wait to be accepted.
+    pub waiting: usize,
+    /// Each malformed tool, with its fault.
+    pub skipped: Vec<String>,
+    /// Where each person connects their own account.
+    pub connected_users: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DefinedIn {
+    Postern,
+    SettingsFile,
+    Database,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+pub struct UpstreamSettings {
+    /// With `***` for its credentials and query.
+    pub url: Option<String>,
+    /// Without its arguments.
+    pub program: Option<String>,
+    pub header_names: Vec<String>,
+    pub auth: UpstreamAuth,
+    pub client_id: Option<String>,
+    pub has_client_secret: bool,
+    pub scopes: Vec<String>,
+    pub timeout: String,
+    pub max_calls: usize,
+    pub pin: bool,
+}
+
+impl From<&config::Upstream> for UpstreamSettings {
+    fn from(&config::Upstream { ref server, timeout, max_calls, pin }: &config::Upstream) -> UpstreamSettings {
+        let timeout = humantime::format_duration(timeout).to_string();
+        let common = UpstreamSettings { timeout, max_calls, pin, ..UpstreamSettings::default() };
+        match server {
+            Server::Stdio(program) => UpstreamSettings { program: Some(program.name.clone()), ..common },
+            Server::Http { url, headers, oauth } => {
+                let client = oauth.clone().unwrap_or_default();
+                UpstreamSettings {
+                    url: Some(shown(url)),
+                    header_names: headers.keys().map(ToString::to_string).collect(),
+                    auth: if oauth.is_some() { UpstreamAuth::OAuth } else { UpstreamAuth::None },
+                    client_id: client.id,
+                    has_client_secret: client.secret.is_some(),
+                    scopes: client.scopes.unwrap_or_default(),
+                    ..common
+                }
+            }
+        }
+    }
+}
+
+impl DefinedIn {
+    pub fn label(self) -> &'static str {
+        match self {
+            DefinedIn::Postern => "built in",
+            DefinedIn::SettingsFile => "settings file",
+            DefinedIn::Database => "stored",
+        }
+    }
+}
+
+impl UpstreamView {
+    /// Its URL or program.
+    pub fn address(&self) -> &str {
+        let address = self.settings.as_ref().and_then(|settings| settings.url.as_ref().or(settings.program.as_ref()));
+        address.map_or("", String::as_str)
+    }
+}
+
+impl Admin {
+    pub fn list_upstreams(&self) -> Vec<UpstreamView> {
+        let (catalog, policy) = (self.upstreams.catalog(), self.policies.get());
+        let (tools, skipped) = (catalog.all_tools(), catalog.skipped());
+        let view = |name: String| {
+            let entry = catalog.entry(&name);
+            let tools = tools.iter().filter(|tool| tool.upstream == name);
+            let waiting = tools.clone().filter(|tool| tool.waits(&policy));
+            let skipped = skipped.iter().filter(|(upstream, _)| *upstream == name);
+            UpstreamView {
+                defined_in: match entry {
+                    None => DefinedIn::Postern,
+                    Some(entry) if entry.stored.is_some() => DefinedIn::Database,
+                    Some(_) => DefinedIn::SettingsFile,
+                },
+                shadows_stored: entry.is_some_and(|entry| entry.shadows),
+                settings: entry.map(|entry| (&entry.settings).into()),
+                health: Some(self.upstreams.overall_health(&name)),
+                tools: BTreeSet::from_iter(tools.map(|tool| &tool.name)).len(),
+                waiting: BTreeSet::from_iter(waiting.map(|tool| &tool.name)).len(),
+                skipped: skipped.map(|(_, fault)| (*fault).to_owned()).collect(),
+                connected_users: self.upstreams.credentials(&name).map(|_| catalog.connected_users(&name)),
+                name,
+            }
+        };
+        self.upstreams.names().map(view).collect()
+    }
+
+    pub fn upstream(&self, name: &str) -> Result<UpstreamView> {
+        self.list_upstreams().into_iter().find(|upstream| upstream.name == name).ok_or_else(|| no_upstream(name))
+    }
+}

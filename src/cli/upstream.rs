@@ -1,0 +1,97 @@
+//! `postern upstream`.
+
+use std::io;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+
+use super::{Parts, output};
+use crate::admin::{By, UpstreamAuth, UpstreamDraft, UpstreamView};
+use crate::clock;
+use crate::upstream::{Health, Tested};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Store an upstream, and test it
+    Add(Add),
+    /// List the upstreams, without asking them; `postern status` asks
+    List {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Remove a stored upstream, with its accepted classes, approvals and connected accounts
+    Remove { name: String },
+}
+
+#[derive(Args)]
+pub struct Add {
+    name: String,
+    url: String,
+    /// Read headers from stdin, one `Name: value` a line
+    #[arg(long)]
+    headers_stdin: bool,
+    /// Each person connects their own account
+    #[arg(long)]
+    oauth: bool,
+    /// For a server that does not register clients
+    #[arg(long, value_name = "ID", requires = "oauth")]
+    client_id: Option<String>,
+    /// Read that client's secret from stdin
+    #[arg(long, requires = "client_id", conflicts_with = "headers_stdin")]
+    client_secret_stdin: bool,
+    /// For one call [default: 120s]
+    #[arg(long, value_name = "PERIOD")]
+    timeout: Option<String>,
+    /// Withhold new and changed tools until they are accepted
+    #[arg(long)]
+    pin: bool,
+}
+
+impl Command {
+    pub async fn run(self, parts: &Parts) -> Result<()> {
+        match self {
+            Command::Add(add) => add.run(parts).await,
+            Command::List { json } => {
+                let cells = |upstream: &UpstreamView| {
+                    let hides = if upstream.shadows_stored { ", over a stored one" } else { "" };
+                    let from = format!("{}{hides}", upstream.defined_in.label());
+                    [upstream.name.clone(), from, upstream.tools.to_string(), upstream.address().to_owned()]
+                };
+                let mut upstreams = parts.admin.list_upstreams();
+                upstreams.iter_mut().for_each(|upstream| upstream.health = None);
+                Ok(output::list(&upstreams, json, ["UPSTREAM", "FROM", "TOOLS", "ADDRESS"], cells)?)
+            }
+            Command::Remove { name } => {
+                parts.admin.remove_upstream(&By::command_line(clock::now()), &name).await?;
+                Ok(output::line(&format!("removed {name}"))?)
+            }
+        }
+    }
+}
+
+impl Add {
+    async fn run(self, parts: &Parts) -> Result<()> {
+        let stdin = |is_wanted: bool| is_wanted.then(|| io::read_to_string(io::stdin())).transpose();
+        let headers = stdin(self.headers_stdin)?.as_deref().map(UpstreamDraft::parse_headers).transpose();
+        let draft = UpstreamDraft {
+            url: Some(self.url),
+            headers: headers.map_err(anyhow::Error::msg)?,
+            auth: self.oauth.then_some(UpstreamAuth::OAuth),
+            client_id: self.client_id,
+            client_secret: stdin(self.client_secret_stdin)?,
+            timeout: self.timeout,
+            pin: Some(self.pin),
+            ..UpstreamDraft::default()
+        };
+        let name = self.name;
+        parts.admin.add_upstream(&By::command_line(clock::now()), &name, &draft).await?;
+        output::line(&format!("added {name}"))?;
+        let Tested { health, tools, hint } = parts.upstreams.test(&name, "").await;
+        output::note(&match health {
+            Health::Down { cause, .. } => format!("warning: {name} is down: {cause}. {}", hint.unwrap_or_default()),
+            Health::NeedsConnecting => "Each person can now connect their account on the home page.".into(),
+            Health::Up | Health::Connecting => format!("Tools listed: {}.", tools.unwrap_or_default()),
+        });
+        Ok(())
+    }
+}

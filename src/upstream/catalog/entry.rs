@@ -1,0 +1,52 @@
+//! Which upstreams there are: those of the settings file, and the stored ones whose names it leaves free.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use crate::config::{self, Config, Definition, Server};
+use crate::secret::sha256_hex;
+use crate::upstream::Stored;
+
+pub struct Entry {
+    pub name: String,
+    pub settings: config::Upstream,
+    /// A hash of where it is. What another server gave under its name does not count.
+    pub source: Arc<str>,
+    /// Absent for one from the settings file.
+    pub stored: Option<Definition>,
+    /// It is from the settings file, and a stored one has its name.
+    pub shadows: bool,
+}
+
+impl Entry {
+    pub(super) fn all(config: &Config, stored: Vec<Stored>) -> BTreeMap<String, Arc<Entry>> {
+        let mut entries = BTreeMap::new();
+        for (name, settings) in &config.upstreams {
+            let source = match &settings.server {
+                Server::Http { url, oauth, .. } => json!([url, oauth.is_some()]),
+                Server::Stdio(program) => json!([program.name, program.args]),
+            };
+            let (name, source) = (name.0.clone(), sha256_hex(source.to_string()).into());
+            let shadows = stored.iter().any(|stored| stored.name == name);
+            entries.insert(name.clone(), Arc::new(Entry { name, settings: settings.clone(), source, stored: None, shadows }));
+        }
+        for stored in stored.into_iter().filter(|stored| !config.names_upstream(&stored.name)) {
+            let (source, Stored { name, definition, .. }) = (stored.source().into(), stored);
+            match definition.settings() {
+                Ok(settings) => {
+                    let entry = Entry { name: name.clone(), settings, source, stored: Some(definition), shadows: false };
+                    entries.insert(name, Arc::new(entry));
+                }
+                Err(fault) => tracing::error!(upstream = name, fault, "upstream left out"),
+            }
+        }
+        entries
+    }
+
+    /// Whether sessions that were opened for `other` may go on.
+    pub(in crate::upstream) fn is_same_as(&self, other: &Entry) -> bool {
+        self.source == other.source && self.stored == other.stored
+    }
+}

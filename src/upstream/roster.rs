@@ -1,0 +1,111 @@
+//! Keeps the running upstreams in step with the catalog's entries.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use super::credentials::Credentials;
+use super::link::Dialer;
+use super::remote::{Accounts, Remote};
+use super::{Catalog, Entry, Upstreams};
+use crate::config::Server;
+use crate::net::{self, Guard, Guarded};
+
+/// How long calls may go on at a server that has been removed or replaced.
+const LAST_CALLS: Duration = Duration::from_secs(3);
+
+#[derive(Default)]
+pub struct Roster {
+    made_from: Arc<Catalog>,
+    /// Only a server follows its upstreams. A command asks them when it must.
+    pub is_following: bool,
+}
+
+impl Upstreams {
+    /// Starts what is new, and winds up what is gone or changed. The rest keep their sessions.
+    pub(super) fn reconcile(&self) {
+        let mut roster = self.roster.lock();
+        let (catalog, before) = (self.catalog(), self.remotes.load_full());
+        if Arc::ptr_eq(&std::mem::replace(&mut roster.made_from, catalog.clone()), &catalog) {
+            return;
+        }
+        let running = |entry: &Entry| before.get(&entry.name).filter(|accounts| accounts.remote.entry.is_same_as(entry));
+        let mut after = BTreeMap::new();
+        for entry in catalog.entries() {
+            if let Some(accounts) = running(entry) {
+                after.insert(entry.name.clone(), accounts.clone());
+                continue;
+            }
+            match self.remote(entry) {
+                Ok(remote) => {
+                    let earlier = before.get(&entry.name).filter(|earlier| earlier.remote.entry.source == entry.source);
+                    let accounts = Arc::new(Accounts::new(remote, earlier.map(Arc::as_ref)));
+                    if roster.is_following {
+                        accounts.follow();
+                    }
+                    after.insert(entry.name.clone(), accounts);
+                }
+                Err(error) => tracing::error!(upstream = entry.name, cause = net::cause(error), "upstream left out"),
+            }
+        }
+        self.remotes.store(Arc::new(after));
+        for Accounts { remote, .. } in before.values().map(Arc::as_ref) {
+            match catalog.entry(&remote.entry.name) {
+                Some(entry) if entry.is_same_as(&remote.entry) => {}
+                // Only its settings have changed, so there is no cause to cut a call short.
+                Some(entry) if entry.source == remote.entry.source => remote.wind_up(remote.entry.settings.timeout),
+                _ => remote.wind_up(LAST_CALLS),
+            }
+        }
+    }
+
+    /// What a URL from the console, the API or a command must pass, unless the settings file names its origin.
+    pub fn guard_for(&self, url: &Url) -> Option<Guard> {
+        let mut named = self.config.upstreams.values().filter_map(|settings| settings.server.url());
+        (!named.any(|named| named.origin() == url.origin())).then(|| self.guard())
+    }
+
+    fn guard(&self) -> Guard {
+        Guard::opened_by("upstreams", &self.config.network.upstreams)
+    }
+
+    fn remote(&self, entry: &Arc<Entry>) -> reqwest::Result<Remote> {
+        let Entry { name, settings, .. } = &**entry;
+        let (guard, reply_limit) =
+            (settings.server.url().and_then(|url| self.guard_for(url)), self.config.limits.upstream_reply);
+        let dialer = Dialer::new(name, settings, guard.as_ref(), reply_limit, self.tasks.clone())?;
+        let credentials = match (&settings.server, dialer.http()) {
+            (Server::Http { url, oauth: Some(client), .. }, Some(server)) => Some(Arc::new(Credentials {
+                upstream: name.clone(),
+                source: entry.source.clone(),
+                url: url.clone(),
+                server: server.clone(),
+                settings: client.clone(),
+                http: Guarded::behind(self.guard(), guard.is_none().then(|| url.origin())),
+                base: format!("{}/connect/{name}", self.config.public_url()),
+                db: self.db.clone(),
+                audit: self.audit.clone(),
+                cipher: self.cipher.clone(),
+                catalogs: self.catalogs.clone(),
+                tasks: self.tasks.clone(),
+            })),
+            _ => None,
+        };
+        Ok(Remote {
+            entry: entry.clone(),
+            dialer,
+            reply_limit,
+            credentials,
+            catalogs: self.catalogs.clone(),
+            notices: self.notices.clone(),
+            calls: Semaphore::new(settings.max_calls),
+            retired: CancellationToken::new(),
+            cut_off: CancellationToken::new(),
+            stopping: self.stopping.child_token(),
+        })
+    }
+}
