@@ -16,3 +16,15 @@ if (address.searchParams.has("notice")) {
   address.searchParams.delete("notice");
   history.replaceState(null, "", address);
 }
+
+// One box that ticks all those of a name in its form.
+for (const all of document.getElementsByTagName("input")) {
+  if (all.dataset.tickAll) {
+    all.parentElement?.removeAttribute("hidden");
+    all.addEventListener("change", () => {
+      for (const box of all.form?.getElementsByTagName("input") ?? []) {
+        if (box.name === all.dataset.tickAll) box.checked = all.checked;
+      }
+    });
+  }
+}

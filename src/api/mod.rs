@@ -3,6 +3,8 @@
 mod guard;
 mod people;
 mod reply;
+mod tools;
+mod upstreams;
 
 use std::sync::Arc;
 
@@ -37,7 +39,8 @@ struct Document;
 impl Api {
     pub fn router(self) -> Router {
         let api = Arc::new(self);
-        let routes = [people::routes()].into_iter().fold(Routes::new(), Routes::merge);
+        let routes =
+            [people::routes(), upstreams::routes(), tools::routes()].into_iter().fold(Routes::new(), Routes::merge);
         let (router, mut document) =
             Routes::with_openapi(Document::openapi()).nest("/api/v1", routes).split_for_parts();
         let token = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));

@@ -74,6 +74,7 @@ impl Add {
         let stdin = |is_wanted: bool| is_wanted.then(|| io::read_to_string(io::stdin())).transpose();
         let headers = stdin(self.headers_stdin)?.as_deref().map(UpstreamDraft::parse_headers).transpose();
         let draft = UpstreamDraft {
+            name: Some(self.name),
             url: Some(self.url),
             headers: headers.map_err(anyhow::Error::msg)?,
             auth: self.oauth.then_some(UpstreamAuth::OAuth),
@@ -83,10 +84,10 @@ impl Add {
             pin: Some(self.pin),
             ..UpstreamDraft::default()
         };
-        let name = self.name;
-        parts.admin.add_upstream(&By::command_line(clock::now()), &name, &draft).await?;
+        let by = By::command_line(clock::now());
+        let name = parts.admin.add_upstream(&by, &draft).await?;
         output::line(&format!("added {name}"))?;
-        let Tested { health, tools, hint } = parts.upstreams.test(&name, "").await;
+        let Tested { health, tools, hint } = parts.admin.test_upstream(&by, &name).await?;
         output::note(&match health {
             Health::Down { cause, .. } => format!("warning: {name} is down: {cause}. {}", hint.unwrap_or_default()),
             Health::NeedsConnecting => "Each person can now connect their account on the home page.".into(),

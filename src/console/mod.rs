@@ -11,6 +11,8 @@ mod pages;
 mod routes;
 mod sign_in;
 mod text;
+mod tools;
+mod upstreams;
 
 use std::sync::Arc;
 
@@ -47,7 +49,11 @@ pub struct Console {
     pub signer: Signer,
 }
 
-const STYLES: &str = concat!(include_str!("../../assets/postern.css"), include_str!("../../assets/console.css"));
+const STYLES: &str = concat!(
+    include_str!("../../assets/postern.css"),
+    include_str!("../../assets/console.css"),
+    include_str!("../../assets/tools.css")
+);
 
 impl Console {
     /// Every page, `other_pages` included, is behind the one guard.

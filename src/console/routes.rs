@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Access::{Anyone, SignedIn};
+use super::Access::{Admin, Anyone, SignedIn};
 use super::*;
 
 pub fn all() -> Pages<Arc<Console>> {
@@ -26,8 +26,17 @@ pub fn all() -> Pages<Arc<Console>> {
         // Approvals
         .get(SignedIn, "/approvals/{id}", approval::show)
         .post(SignedIn, "/approvals/{id}", approval::decide)
-    // Overview and audit
-    // Upstreams and tools
+        // Overview and audit
+        // Upstreams and tools
+        .get(Admin, "/admin/upstreams", upstreams::list)
+        .post(Admin, "/admin/upstreams", upstreams::add)
+        .get(Admin, "/admin/upstreams/{name}", upstreams::show)
+        .post(Admin, "/admin/upstreams/{name}", upstreams::change)
+        .post(Admin, "/admin/upstreams/{name}/remove", upstreams::remove)
+        .get(Admin, "/admin/tools", tools::list)
+        .post(Admin, "/admin/tools", tools::change_listed)
+        .get(Admin, "/admin/tools/{name}", tools::show)
+        .post(Admin, "/admin/tools/{name}", tools::change_one)
     // People
     // Roles
 }

@@ -30,6 +30,29 @@ impl fmt::Display for Visible<'_> {
     }
 }
 
+/// A message whose `quoted` parts are to be typed exactly.
+pub struct Quoting<'a>(pub &'a str);
+
+impl HtmlSafe for Quoting<'_> {}
+
+impl fmt::Display for Quoting<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut rest = self.0;
+        while let Some((plain, after)) = rest.split_once('`')
+            && let Some((quoted, after)) = after.split_once('`')
+        {
+            write!(f, "{}<code>{}</code>", Visible(plain), Visible(quoted))?;
+            rest = after;
+        }
+        Visible(rest).fmt(f)
+    }
+}
+
+/// "1 tool", "2 tools".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// "3 minutes". Relative times need no time zone.
 pub fn roughly(duration: Duration) -> String {
     let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];

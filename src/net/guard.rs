@@ -109,7 +109,9 @@ impl Guard {
             true => format!("put `{key} = [{ranges}]`"),
             false => format!("add `{ranges}` to the list `{key}`"),
         };
-        Err(format!("{REFUSED}; to allow it, {edit} under `[network]` in the settings file, and restart Postern"))
+        Err(format!(
+            "its address is not public; to allow it, {edit} under `[network]` in the settings file, and restart Postern"
+        ))
     }
 
     fn allows(&self, address: IpAddr) -> bool {

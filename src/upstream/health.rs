@@ -15,10 +15,12 @@ const FIRST_LISTING: Duration = Duration::from_secs(2);
 const SLOW_FIRST_LISTING: Duration = Duration::from_secs(30);
 const TEST: Duration = Duration::from_secs(20);
 
-const OFFERS_OAUTH: &str = "It offers OAuth sign-in. Set `auth` to `oauth`, so that each person connects their own \
-                            account, or give it a valid token as the header `Authorization: Bearer TOKEN`.";
+const OFFERS_OAUTH: &str = "It offers OAuth. Have each person connect their own account, or give it a valid token as \
+                            the header `Authorization: Bearer TOKEN`.";
 const WANTS_TOKEN: &str = "It wants credentials. Give it a valid token as a header, usually `Authorization: Bearer \
-                           TOKEN`, or set `auth` to `oauth` if people sign in to it.";
+                           TOKEN`, or use OAuth if people sign in to it.";
+const WRONG_PATH: &str = "Check the URL: it is the one that an editor would be given, and often ends in `/mcp`. The \
+                          old HTTP transport, often at `/sse`, is not supported.";
 
 /// What a server said when it was asked just now.
 #[derive(Serialize, utoipa::ToSchema)]
@@ -26,7 +28,7 @@ pub struct Tested {
     pub health: Health,
     /// How many it listed, if it did.
     pub tools: Option<usize>,
-    /// What to try, if it answered HTTP 401.
+    /// What to try, if its HTTP status tells.
     pub hint: Option<&'static str>,
 }
 
@@ -81,12 +83,7 @@ impl Upstreams {
             let Some(accounts) = self.accounts(&name) else { return (name, Health::Up) };
             // A child has to start first.
             let patience = if accounts.remote.program().is_some() { patience * 4 } else { patience };
-            (
-                name,
-                timeout(patience, self.probe_one(&accounts))
-                    .await
-                    .unwrap_or_else(|_| late()),
-            )
+            (name, timeout(patience, self.probe_one(&accounts)).await.unwrap_or_else(|_| late()))
         });
         join_all(probes).await
     }
@@ -121,9 +118,14 @@ impl Upstreams {
             tested.health = timeout(TEST, ask).await.unwrap_or_else(|_| late());
             if let (Health::Down { hangs: false, .. }, None, Some(server)) =
                 (&tested.health, &remote.credentials, remote.dialer.http())
-                && let Ok(Ok((StatusCode::UNAUTHORIZED, challenge))) = timeout(FIRST_LISTING, server.challenge()).await
+                && let Ok(Ok((status, challenge))) = timeout(FIRST_LISTING, server.challenge()).await
             {
-                tested.hint = Some(if challenge.contains("resource_metadata") { OFFERS_OAUTH } else { WANTS_TOKEN });
+                tested.hint = match status {
+                    StatusCode::UNAUTHORIZED if challenge.contains("resource_metadata") => Some(OFFERS_OAUTH),
+                    StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Some(WANTS_TOKEN),
+                    StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => Some(WRONG_PATH),
+                    _ => None,
+                };
             }
         }
         tested.tools = (tested.health == Health::Up).then(|| self.catalog().view(user_id, Some(name)).tools().count());

@@ -23,7 +23,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use catalog::{
-    Catalog, Difference, Entry, Novelty, RUN_APPROVED, STATUS, Tool, accept, changed_since_shown, differences, mark_shown,
+    Catalog, Difference, Entry, Novelty, RUN_APPROVED, STATUS, Tool, accept, changed_since_shown, differences,
+    mark_shown,
 };
 pub use classify::classify;
 pub use health::Tested;
@@ -206,8 +207,9 @@ impl Upstreams {
 
     /// A call that was checked against one server's tool never goes to another that has taken its name.
     fn server_of(&self, tool: &Tool) -> Option<Arc<Accounts>> {
-        let has_listed =
-            |accounts: &Arc<Accounts>| tool.source.as_ref().is_none_or(|source| *source == accounts.remote.entry.source);
+        let has_listed = |accounts: &Arc<Accounts>| {
+            tool.source.as_ref().is_none_or(|source| *source == accounts.remote.entry.source)
+        };
         self.accounts(&tool.upstream).filter(has_listed).or_else(|| {
             // The catalog can be a moment ahead.
             self.reconcile();

@@ -33,7 +33,8 @@ impl Upstreams {
         if Arc::ptr_eq(&std::mem::replace(&mut roster.made_from, catalog.clone()), &catalog) {
             return;
         }
-        let running = |entry: &Entry| before.get(&entry.name).filter(|accounts| accounts.remote.entry.is_same_as(entry));
+        let running =
+            |entry: &Entry| before.get(&entry.name).filter(|accounts| accounts.remote.entry.is_same_as(entry));
         let mut after = BTreeMap::new();
         for entry in catalog.entries() {
             if let Some(accounts) = running(entry) {

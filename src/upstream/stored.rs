@@ -111,7 +111,9 @@ impl Upstreams {
 pub(super) async fn all(db: &Db, cipher: &Cipher) -> db::Result<Vec<Stored>> {
     let rows = sql("SELECT name, id, sealed FROM upstreams").all(db).await?;
     let opened = rows.into_iter().map(|row| Stored::open(cipher, row));
-    Ok(opened.filter_map(|stored| stored.inspect_err(|error| tracing::error!(%error, "upstream left out")).ok()).collect())
+    Ok(opened
+        .filter_map(|stored| stored.inspect_err(|error| tracing::error!(%error, "upstream left out")).ok())
+        .collect())
 }
 
 pub(super) async fn is_current(tx: &mut Tx, name: &str, source: &str) -> db::Result<bool> {

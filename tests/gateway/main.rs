@@ -23,4 +23,6 @@ mod promises;
 mod quota;
 mod relay;
 mod stdio;
+mod stored;
+mod tools;
 mod upstream;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
 use super::{by_name, no_tool};
 use crate::admin::{Admin, Result};
@@ -13,7 +14,12 @@ use crate::policy::{Class, Policy};
 use crate::secret::sha256_hex;
 use crate::upstream::{Difference, Novelty, Tool, differences};
 
-#[derive(Default)]
+const PAGE: usize = 100;
+const LARGEST_PAGE: usize = 1000;
+
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 pub struct ToolFilter {
     pub upstream: Option<String>,
     /// The class in force.
@@ -21,6 +27,9 @@ pub struct ToolFilter {
     pub waiting: Option<bool>,
     /// Any part of the name, in either case.
     pub name: Option<String>,
+    pub offset: Option<usize>,
+    /// 100 unless given, and at most 1,000.
+    pub limit: Option<usize>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -64,11 +73,16 @@ impl ToolDefinition {
         let description = || Some(Object::parse(self.definition.get())?.text("description")?.into_owned());
         description().unwrap_or_default()
     }
+
+    pub fn indented(&self) -> String {
+        let text = self.definition.get();
+        serde_json::from_str::<Value>(text).map_or_else(|_| text.to_owned(), |value| format!("{value:#}"))
+    }
 }
 
 impl Admin {
     /// In order of name. Only the tools that are returned cost a trip to the database.
-    pub async fn list_tools(&self, filter: &ToolFilter, offset: usize, limit: usize) -> Result<ToolPage> {
+    pub async fn list_tools(&self, filter: &ToolFilter) -> Result<ToolPage> {
         let (catalog, policy) = (self.upstreams.catalog(), self.policies.get());
         let part = filter.name.as_deref().map(|part| part.trim().to_ascii_lowercase());
         let mut matching = by_name(&catalog);
@@ -79,6 +93,7 @@ impl Admin {
                 && filter.waiting.is_none_or(|waiting| waiting == variants.iter().any(|tool| tool.waits(&policy)))
                 && part.as_ref().is_none_or(|part| tool.name.to_ascii_lowercase().contains(part))
         });
+        let (offset, limit) = (filter.offset.unwrap_or(0), filter.limit.unwrap_or(PAGE).min(LARGEST_PAGE));
         let mut tools = Vec::new();
         for variants in Vec::from_iter(matching.values().skip(offset).take(limit)) {
             tools.push(self.view(variants, &policy).await?);

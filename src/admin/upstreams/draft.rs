@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 
+use http::HeaderName;
 use serde::{Deserialize, Serialize};
 use url::Url;
 use utoipa::ToSchema;
@@ -16,6 +17,8 @@ const LARGEST: usize = 32 << 10;
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct UpstreamDraft {
+    /// Needed to add one, and cannot be changed.
+    pub name: Option<String>,
     /// The URL as it is shown, with `***`, stands for the stored one.
     pub url: Option<String>,
     /// Sent with every request. They replace all the stored ones.
@@ -48,6 +51,8 @@ impl UpstreamDraft {
         let mut headers = BTreeMap::new();
         for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
             let pair = line.split_once(':').map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
+            // What stands before a stray colon may be part of a secret, so it must not be quoted as a bad name.
+            let pair = pair.filter(|(name, _)| HeaderName::try_from(name).is_ok());
             let (name, value) = pair.ok_or_else(|| format!("line {number} of the headers is not `Name: value`"))?;
             if headers.insert(name, value).is_some() {
                 return Err(format!("line {number} of the headers repeats a name"));
@@ -94,7 +99,8 @@ impl UpstreamDraft {
         // Any other URL may name another authorization server.
         let is_same_client = before.url == after.url && before.client_id == after.client_id;
         if self.client_secret.is_none() && after.client_secret.is_some() && !is_same_client {
-            let why = "the stored client secret is not used with another URL or client ID: enter it again, or remove it";
+            let why =
+                "the stored client secret is not used with another URL or client ID: enter it again, or remove it";
             return Err(why.into());
         }
         Ok(())

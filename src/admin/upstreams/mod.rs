@@ -3,6 +3,8 @@
 mod draft;
 mod view;
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 pub use draft::{UpstreamAuth, UpstreamDraft};
@@ -12,9 +14,12 @@ use super::{Admin, By, Error, Result, refused};
 use crate::config::{Definition, UpstreamName};
 use crate::db::{Area, Tx};
 use crate::policy::{self, Class};
+use crate::upstream::Tested;
 
 impl Admin {
-    pub async fn add_upstream(&self, by: &By, name: &str, draft: &UpstreamDraft) -> Result<()> {
+    /// Returns its name. It need not be up: [`Admin::test_upstream`] tells.
+    pub async fn add_upstream(&self, by: &By, draft: &UpstreamDraft) -> Result<String> {
+        let name = draft.name.as_deref().unwrap_or_default().trim();
         UpstreamName::try_from(name.to_owned()).map_err(refused)?;
         let after = draft.over(None).map_err(refused)?;
         self.check_address(&after).await?;
@@ -24,10 +29,14 @@ impl Admin {
         }
         self.upstreams.store(&mut tx, name, None, &after).await?;
         let detail = json!({ "upstream": name, "before": null, "after": on_record(&after) });
-        self.commit(tx, by.event("upstream.added", detail)).await
+        self.commit(tx, by.event("upstream.added", detail)).await?;
+        Ok(name.to_owned())
     }
 
     pub async fn change_upstream(&self, by: &By, name: &str, draft: &UpstreamDraft) -> Result<()> {
+        if draft.name.as_ref().is_some_and(|given| given != name) {
+            return Err(refused("an upstream cannot be renamed; add it under the new name, and remove this one"));
+        }
         self.upstreams.sync().await?;
         let known = self.upstreams.catalog().entry(name).and_then(|entry| entry.stored.clone());
         let known = known.ok_or_else(|| self.not_stored(name))?;
@@ -39,9 +48,11 @@ impl Admin {
         self.check_address(&after).await?;
         let mut tx = self.begin_upstream_change().await?;
         let before = self.upstreams.stored(&mut tx, name).await?.filter(|before| before.definition == known);
-        let before = before.ok_or_else(|| refused(format!("someone else has just changed {name}; try again")))?;
+        let before =
+            before.ok_or_else(|| refused(format!("someone else has just changed the upstream {name}; try again")))?;
         self.upstreams.store(&mut tx, name, Some(&before), &after).await?;
-        let dropped = if known.has_address_of(&after) { Vec::new() } else { drop_overrides(&mut tx, name).await? };
+        let dropped =
+            if known.has_address_of(&after) { BTreeMap::new() } else { drop_overrides(&mut tx, name).await? };
         let detail = json!({
             "upstream": name, "before": on_record(&known), "after": on_record(&after),
             // The two can look the same, because they hide these.
@@ -56,10 +67,22 @@ impl Admin {
     pub async fn remove_upstream(&self, by: &By, name: &str) -> Result<()> {
         let mut tx = self.begin_upstream_change().await?;
         let removed = self.upstreams.remove(&mut tx, name).await?.ok_or_else(|| self.not_stored(name))?;
-        let dropped = if removed.was_in_force { drop_overrides(&mut tx, name).await? } else { Vec::new() };
+        let dropped = if removed.was_in_force { drop_overrides(&mut tx, name).await? } else { BTreeMap::new() };
         let before = removed.definition.as_ref().map(on_record);
         let detail = json!({ "upstream": name, "before": before, "after": null, "overrides_removed": dropped });
         self.commit(tx, by.event("upstream.removed", detail)).await
+    }
+
+    /// Asks the server now, through the admin's own account where it takes one.
+    pub async fn test_upstream(&self, by: &By, name: &str) -> Result<Tested> {
+        if !self.upstreams.has(name) {
+            return Err(no_upstream(name));
+        }
+        let user_id = match &by.email {
+            Some(email) => self.user(email).await?.id,
+            None => String::new(),
+        };
+        Ok(self.upstreams.test(name, &user_id).await)
     }
 
     /// Takes its turn with changes to the policy too, because it may drop overrides.
@@ -76,17 +99,18 @@ impl Admin {
 
     fn not_stored(&self, name: &str) -> Error {
         match self.upstreams.has(name) {
-            true => refused(format!("the upstream {name} comes from the settings file; change it there")),
+            true => refused(format!("only the settings file can change or remove the upstream {name}")),
             false => no_upstream(name),
         }
     }
 }
 
 /// Trust in one server's tools must not pass to the next with its name. Distrust may.
-async fn drop_overrides(tx: &mut Tx, upstream: &str) -> Result<Vec<String>> {
+/// This shares the transaction that replaces the server, so no call falls in between.
+async fn drop_overrides(tx: &mut Tx, upstream: &str) -> Result<BTreeMap<String, Class>> {
     let (mut file, prefix) = (policy::stored(&mut *tx).await?, format!("{upstream}_"));
     let trusting = file.tools.extract_if(.., |name, set| name.starts_with(&prefix) && set.class < Class::Destructive);
-    let dropped: Vec<String> = trusting.map(|(name, _)| name).collect();
+    let dropped = BTreeMap::from_iter(trusting.map(|(name, set)| (name, set.class)));
     if !dropped.is_empty() {
         policy::store(tx, &file).await?;
     }

@@ -39,7 +39,7 @@ pub enum DefinedIn {
     Database,
 }
 
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Clone, Default, Serialize, ToSchema)]
 pub struct UpstreamSettings {
     /// With `***` for its credentials and query.
     pub url: Option<String>,

@@ -30,13 +30,17 @@ impl Entry {
             };
             let (name, source) = (name.0.clone(), sha256_hex(source.to_string()).into());
             let shadows = stored.iter().any(|stored| stored.name == name);
-            entries.insert(name.clone(), Arc::new(Entry { name, settings: settings.clone(), source, stored: None, shadows }));
+            entries.insert(
+                name.clone(),
+                Arc::new(Entry { name, settings: settings.clone(), source, stored: None, shadows }),
+            );
         }
         for stored in stored.into_iter().filter(|stored| !config.names_upstream(&stored.name)) {
             let (source, Stored { name, definition, .. }) = (stored.source().into(), stored);
             match definition.settings() {
                 Ok(settings) => {
-                    let entry = Entry { name: name.clone(), settings, source, stored: Some(definition), shadows: false };
+                    let entry =
+                        Entry { name: name.clone(), settings, source, stored: Some(definition), shadows: false };
                     entries.insert(name, Arc::new(entry));
                 }
                 Err(fault) => tracing::error!(upstream = name, fault, "upstream left out"),

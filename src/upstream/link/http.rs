@@ -51,7 +51,12 @@ pub struct Rejection {
 }
 
 impl HttpServer {
-    pub fn new(url: &Url, headers: &HeaderMap, guard: Option<&Guard>, reply_limit: ByteSize) -> reqwest::Result<HttpServer> {
+    pub fn new(
+        url: &Url,
+        headers: &HeaderMap,
+        guard: Option<&Guard>,
+        reply_limit: ByteSize,
+    ) -> reqwest::Result<HttpServer> {
         let origin = url.origin();
         // Servers often redirect `/mcp` to `/mcp/`. Credentials never leave the origin.
         let redirects = Policy::custom(move |attempt| {
@@ -87,7 +92,10 @@ impl HttpServer {
         let ping = self.session().post(Version::V2025_03_26, mcp::request("0", "ping", "{}"));
         let response = ping.timeout(Duration::from_secs(10)).send().await.map_err(failed)?;
         let challenges = response.headers().get_all(http::header::WWW_AUTHENTICATE);
-        Ok((response.status(), challenges.iter().filter_map(|value| value.to_str().ok()).collect::<Vec<_>>().join(", ")))
+        Ok((
+            response.status(),
+            challenges.iter().filter_map(|value| value.to_str().ok()).collect::<Vec<_>>().join(", "),
+        ))
     }
 }
 

@@ -122,7 +122,9 @@ impl Account {
         if self.health.send_replace(health.clone()) != health {
             let user = self.signals.owner.as_deref();
             match &health {
-                Health::Down { cause, .. } => tracing::warn!(upstream = remote.entry.name, user, cause, "upstream is down"),
+                Health::Down { cause, .. } => {
+                    tracing::warn!(upstream = remote.entry.name, user, cause, "upstream is down")
+                }
                 Health::Up => tracing::info!(upstream = remote.entry.name, user, "upstream is up"),
                 _ => {}
             }

@@ -1,0 +1,76 @@
+//! The servers behind the gate.
+
+use std::sync::Arc;
+
+use axum::extract::{Path, State};
+use axum::{Extension, Json};
+use http::StatusCode;
+use utoipa_axum::routes;
+
+use super::reply::{Body, Failure, Reply};
+use super::{Api, Routes};
+use crate::admin::{By, UpstreamDraft, UpstreamView};
+use crate::upstream::Tested;
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_upstreams, add_upstream))
+        .routes(routes!(get_upstream, change_upstream, remove_upstream))
+        .routes(routes!(test_upstream))
+}
+
+/// List upstreams with their health
+#[utoipa::path(get, path = "/upstreams", tag = "upstreams", responses((status = OK, body = Vec<UpstreamView>)))]
+async fn list_upstreams(State(api): State<Arc<Api>>) -> Json<Vec<UpstreamView>> {
+    Json(api.admin.list_upstreams())
+}
+
+/// Add an upstream by URL
+#[utoipa::path(post, path = "/upstreams", tag = "upstreams", request_body = UpstreamDraft, responses((status = CREATED, body = UpstreamView)))]
+async fn add_upstream(
+    State(api): State<Arc<Api>>,
+    Extension(by): Extension<By>,
+    Body(draft): Body<UpstreamDraft>,
+) -> Result<(StatusCode, Json<UpstreamView>), Failure> {
+    let name = api.admin.add_upstream(&by, &draft).await?;
+    Ok((StatusCode::CREATED, Json(api.admin.upstream(&name)?)))
+}
+
+/// Show an upstream
+#[utoipa::path(get, path = "/upstreams/{name}", tag = "upstreams", responses((status = OK, body = UpstreamView)))]
+async fn get_upstream(State(api): State<Arc<Api>>, Path(name): Path<String>) -> Reply<UpstreamView> {
+    Ok(Json(api.admin.upstream(&name)?))
+}
+
+/// Change a stored upstream
+#[utoipa::path(patch, path = "/upstreams/{name}", tag = "upstreams", request_body = UpstreamDraft, responses((status = OK, body = UpstreamView)))]
+async fn change_upstream(
+    State(api): State<Arc<Api>>,
+    Extension(by): Extension<By>,
+    Path(name): Path<String>,
+    Body(draft): Body<UpstreamDraft>,
+) -> Reply<UpstreamView> {
+    api.admin.change_upstream(&by, &name, &draft).await?;
+    Ok(Json(api.admin.upstream(&name)?))
+}
+
+/// Remove a stored upstream, with its accepted classes, approvals and connected accounts
+#[utoipa::path(delete, path = "/upstreams/{name}", tag = "upstreams", responses((status = NO_CONTENT)))]
+async fn remove_upstream(
+    State(api): State<Arc<Api>>,
+    Extension(by): Extension<By>,
+    Path(name): Path<String>,
+) -> Result<StatusCode, Failure> {
+    api.admin.remove_upstream(&by, &name).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Ask an upstream for its tools now
+#[utoipa::path(post, path = "/upstreams/{name}/test", tag = "upstreams", responses((status = OK, body = Tested)))]
+async fn test_upstream(
+    State(api): State<Arc<Api>>,
+    Extension(by): Extension<By>,
+    Path(name): Path<String>,
+) -> Reply<Tested> {
+    Ok(Json(api.admin.test_upstream(&by, &name).await?))
+}

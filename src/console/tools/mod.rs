@@ -1,0 +1,116 @@
+//! The tools: their classes, what waits for an admin, and accepting or overriding them.
+
+mod filter;
+mod form;
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::{Path, Query, State};
+use axum::response::Response;
+
+use super::page::{Fields, render_refused, why_refused};
+use super::{Console, Problem, Visible, Visitor, render, text};
+use crate::admin::{ToolFilter, ToolPage, ToolView};
+use crate::policy::Class;
+use crate::upstream::Novelty;
+use filter::{Filter, PAGE};
+use form::ToolsForm;
+
+#[derive(Template)]
+#[template(path = "tools/list.html")]
+struct ListPage<'a> {
+    visitor: &'a Visitor,
+    filter: Filter,
+    upstreams: Vec<String>,
+    page: ToolPage,
+    /// Whatever the filter.
+    waiting: usize,
+    ticked: Vec<String>,
+    refusal: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "tools/one.html")]
+struct OnePage<'a> {
+    visitor: &'a Visitor,
+    tool: ToolView,
+    refusal: Option<String>,
+}
+
+impl ListPage<'_> {
+    fn waiting_here(&self) -> usize {
+        self.page.tools.iter().filter(|tool| tool.waiting).count()
+    }
+
+    fn last_shown(&self) -> usize {
+        self.filter.offset + self.page.tools.len()
+    }
+
+    fn previous(&self) -> Option<String> {
+        (self.filter.offset > 0).then(|| self.filter.address(self.filter.offset.saturating_sub(PAGE)))
+    }
+
+    fn next(&self) -> Option<String> {
+        (self.last_shown() < self.page.total).then(|| self.filter.address(self.last_shown()))
+    }
+}
+
+pub async fn list(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Query(filter): Query<Filter>,
+) -> Result<Response, Problem> {
+    Ok(render(&console.tools_page(&visitor, filter).await?))
+}
+
+pub async fn change_listed(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Query(filter): Query<Filter>,
+    Fields(form): Fields<ToolsForm>,
+) -> Result<Response, Problem> {
+    match form.apply(&console.admin, &visitor.by()?).await {
+        Ok(notice) => Ok(console.done(&visitor, &filter.address(filter.offset), &notice)),
+        Err(error) => {
+            let (refusal, page) = (Some(why_refused(error)?), console.tools_page(&visitor, filter).await?);
+            Ok(render_refused(&ListPage { ticked: form.tool, refusal, ..page }))
+        }
+    }
+}
+
+pub async fn show(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Path(name): Path<String>,
+) -> Result<Response, Problem> {
+    Ok(render(&OnePage { visitor: &visitor, tool: console.admin.tool(&name).await?, refusal: None }))
+}
+
+pub async fn change_one(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Path(name): Path<String>,
+    Fields(mut form): Fields<ToolsForm>,
+) -> Result<Response, Problem> {
+    let tool = console.admin.tool(&name).await?;
+    form.tool = vec![name];
+    match form.apply(&console.admin, &visitor.by()?).await {
+        Ok(notice) => Ok(console.done(&visitor, &format!("/admin/tools/{}", tool.name), &notice)),
+        Err(error) => Ok(render_refused(&OnePage { visitor: &visitor, tool, refusal: Some(why_refused(error)?) })),
+    }
+}
+
+impl Console {
+    async fn tools_page<'a>(&self, visitor: &'a Visitor, mut filter: Filter) -> Result<ListPage<'a>, Problem> {
+        let mut page = self.admin.list_tools(&filter.for_admin()).await?;
+        // Accepting the last page of waiting tools leaves nothing at its address.
+        if page.tools.is_empty() && filter.offset > 0 {
+            filter.offset = page.total.saturating_sub(1) / PAGE * PAGE;
+            page = self.admin.list_tools(&filter.for_admin()).await?;
+        }
+        let waiting = ToolFilter { waiting: Some(true), limit: Some(0), ..ToolFilter::default() };
+        let (waiting, upstreams) = (self.admin.list_tools(&waiting).await?.total, self.upstreams.names().collect());
+        Ok(ListPage { visitor, filter, upstreams, page, waiting, ticked: Vec::new(), refusal: None })
+    }
+}

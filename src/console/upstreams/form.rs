@@ -1,0 +1,79 @@
+//! The form that adds or changes an upstream.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::admin::{Error, UpstreamAuth, UpstreamDraft, UpstreamSettings};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct UpstreamForm {
+    pub name: String,
+    pub url: String,
+    pub auth: SignIn,
+    /// Private, like the secret, so that no template can send them back.
+    headers: String,
+    pub client_id: String,
+    client_secret: String,
+    pub scopes: String,
+    pub timeout: String,
+    pub pin: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SignIn {
+    #[default]
+    None,
+    Headers,
+    OAuth,
+}
+
+impl UpstreamForm {
+    pub fn of(settings: &UpstreamSettings) -> UpstreamForm {
+        UpstreamForm {
+            url: settings.url.clone().unwrap_or_default(),
+            auth: match settings.auth {
+                UpstreamAuth::OAuth => SignIn::OAuth,
+                UpstreamAuth::None if settings.header_names.is_empty() => SignIn::None,
+                UpstreamAuth::None => SignIn::Headers,
+            },
+            client_id: settings.client_id.clone().unwrap_or_default(),
+            scopes: settings.scopes.join(" "),
+            timeout: settings.timeout.clone(),
+            pin: settings.pin,
+            ..UpstreamForm::default()
+        }
+    }
+
+    /// Whether a secret was typed, which a refused form does not bring back.
+    pub fn had_secret(&self) -> bool {
+        !(self.headers.is_empty() && self.client_secret.is_empty())
+    }
+
+    /// A secret that is left empty stays as it is in `stored`. Fields of the other ways to sign in are ignored.
+    pub fn draft(&self, stored: Option<&UpstreamSettings>) -> Result<UpstreamDraft, Error> {
+        let (was, is_oauth) = (stored.map(|stored| UpstreamForm::of(stored).auth), self.auth == SignIn::OAuth);
+        let headers = match self.auth {
+            SignIn::Headers if !self.headers.trim().is_empty() => {
+                Some(UpstreamDraft::parse_headers(&self.headers).map_err(Error::Refused)?)
+            }
+            SignIn::Headers | SignIn::OAuth if was == Some(self.auth) => None,
+            SignIn::Headers => return Err(Error::Refused("enter at least one header, or choose None".into())),
+            SignIn::None | SignIn::OAuth => Some(BTreeMap::new()),
+        };
+        Ok(UpstreamDraft {
+            name: stored.is_none().then(|| self.name.clone()),
+            url: Some(self.url.clone()),
+            headers,
+            auth: Some(if is_oauth { UpstreamAuth::OAuth } else { UpstreamAuth::None }),
+            client_id: is_oauth.then(|| self.client_id.clone()),
+            client_secret: (is_oauth && !self.client_secret.is_empty()).then(|| self.client_secret.clone()),
+            scopes: is_oauth.then(|| self.scopes.split_whitespace().map(String::from).collect()),
+            timeout: stored.is_none_or(|stored| stored.timeout != self.timeout).then(|| self.timeout.clone()),
+            max_calls: None,
+            pin: Some(self.pin),
+        })
+    }
+}

@@ -1,0 +1,67 @@
+//! What a change ends, and what it leaves.
+
+use super::*;
+
+#[tokio::test]
+async fn a_new_header_lets_a_running_call_finish_and_serves_the_next() {
+    let scene = Scene::with_shop().await;
+    let release = scene.shop.hold("add_item");
+    let change = async {
+        scene.shop.receives("add_item", 1).await;
+        scene.api.ok("PATCH", "/upstreams/shop", json!({ "headers": { "X-Key": "new" } })).await;
+        scene.ann.call("shop_get_item", "{}").await.ok();
+        release.cancel();
+    };
+    tokio::join!(scene.ann.call("shop_add_item", "{}"), change).0.ok();
+    assert_eq!(scene.shop.seen("get_item")[0].headers["x-key"], "new");
+}
+
+#[tokio::test]
+async fn a_write_that_a_removal_cuts_off_has_an_unknown_outcome() {
+    let scene = Scene::with_shop().await;
+    let _never = scene.shop.hold("add_item");
+    let remove = async {
+        scene.shop.receives("add_item", 1).await;
+        scene.api.ok("DELETE", "/upstreams/shop", Value::Null).await;
+    };
+    let (answer, ()) = tokio::join!(scene.ann.call("shop_add_item", "{}"), remove);
+    assert_eq!((answer.outcome().as_str(), scene.shop.seen("add_item").len()), ("outcome_unknown", 1));
+}
+
+#[tokio::test]
+async fn trust_in_one_server_does_not_pass_to_the_next_with_its_name() {
+    for is_removed_first in [true, false] {
+        let (scene, next) = (Scene::with_shop().await, Upstream::start(Era::Modern).await);
+        for (tool, class) in [("shop_add_item", "read"), ("shop_get_item", "destructive")] {
+            scene.api.ok("POST", "/tools/override", json!({ "tools": [tool], "class": class })).await;
+        }
+        let asked = scene.ann.call("shop_delete_item", "{}").await.asked();
+        scene.gateway.browser(ANN).await.decide(&asked.url, "approve").await;
+
+        if is_removed_first {
+            scene.api.ok("DELETE", "/upstreams/shop", Value::Null).await;
+            scene.add(json!({ "name": "shop", "url": next.url })).await;
+        } else {
+            scene.api.ok("PATCH", "/upstreams/shop", json!({ "url": next.url })).await;
+            scene.test().await;
+        }
+        assert_ne!(scene.ann.call("shop_delete_item", "{}").await.asked(), asked);
+        assert!(next.seen("delete_item").is_empty());
+        assert_eq!(scene.api.get("/tools/shop_add_item").await["class"], "write");
+        assert_eq!(scene.api.get("/tools/shop_get_item").await["class"], "destructive");
+        let events = scene.events(if is_removed_first { "upstream.removed" } else { "upstream.changed" }).await;
+        assert_eq!(events[0]["detail"]["overrides_removed"], json!({ "shop_add_item": "read" }));
+    }
+}
+
+#[tokio::test]
+async fn an_altered_row_is_left_out_and_can_be_removed() {
+    let mut scene = Scene::with_shop().await;
+    scene.api.ok("POST", "/upstreams", json!({ "name": "depot", "url": scene.shop.url })).await;
+    let copy = "UPDATE upstreams SET sealed = (SELECT sealed FROM upstreams WHERE name = 'shop') WHERE name = 'depot'";
+    scene.gateway.database.run(copy).await;
+    scene.restart_with(LOOPBACK).await;
+    assert_eq!(scene.api.send("GET", "/upstreams/depot", Value::Null).await.0, 404);
+    scene.ann.call("shop_get_item", "{}").await.ok();
+    scene.gateway.run(&["upstream", "remove", "depot"]).await;
+}
