@@ -19,8 +19,8 @@ const OFFERS_OAUTH: &str = "It offers OAuth. Have each person connect their own 
                             the header `Authorization: Bearer TOKEN`.";
 const WANTS_TOKEN: &str = "It wants credentials. Give it a valid token as a header, usually `Authorization: Bearer \
                            TOKEN`, or use OAuth if people sign in to it.";
-const WRONG_PATH: &str = "Check the URL: it is the one that an editor would be given, and often ends in `/mcp`. The \
-                          old HTTP transport, often at `/sse`, is not supported.";
+const WRONG_PATH: &str = "The right URL is the one that an editor would be given, and often ends in `/mcp`. The old \
+                          HTTP transport, often at `/sse`, is not supported.";
 
 /// What a server said when it was asked just now.
 #[derive(Serialize, utoipa::ToSchema)]

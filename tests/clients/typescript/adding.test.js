@@ -23,7 +23,7 @@ test("an admin adds a real server in the console, overrides its classes and remo
   await askForApproval(client, "demo_echo", { message: "hi" });
 
   await page.goto(new URL("/admin/upstreams/demo", postern.url).href);
-  await page.getByText("Remove demo").click();
+  await page.getByText("Remove this upstream").click();
   await press(page, "Remove for good");
   await page.getByText("Removed demo.").waitFor();
   assert.ok(!(await toolNames(client)).includes("demo_echo"));
