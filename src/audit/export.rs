@@ -1,15 +1,14 @@
 //! The record as JSON lines or CSV: one line for each call and each event.
 
 use std::io::Write;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
-use serde::Serialize;
-use serde_json::value::RawValue;
+use futures_util::{Stream, StreamExt, stream};
+use regex::{Captures, Regex};
 
-use super::Audit;
-use super::chain::{self, Stored};
-use super::record::EVENT;
-use crate::clock::Time;
+use super::{Audit, Entry, Filter, Length, chain, index};
+use crate::db;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -36,38 +35,9 @@ const CSV_HEADER: [&str; 12] = [
 const SHOWN: &str = "kind <> 'intent' OR NOT EXISTS \
     (SELECT 1 FROM audit closing WHERE closing.intent = audit.seq AND closing.seq <= $2)";
 
-#[derive(Serialize)]
-struct Line<'a> {
-    seq: i64,
-    time: Time,
-    user: &'a Option<String>,
-    client: &'a Option<String>,
-    #[serde(flatten)]
-    subject: Subject<'a>,
-    detail: &'a RawValue,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Subject<'a> {
-    Event {
-        event: &'a str,
-    },
-    Call {
-        tool: &'a str,
-        class: &'a Option<String>,
-        arguments: &'a RawValue,
-        outcome: &'a Option<String>,
-        duration_ms: Option<i64>,
-        approved_by: &'a Option<String>,
-    },
-}
-
 impl Audit {
     pub async fn export(&self, format: Format, mut out: impl Write) -> Result<()> {
-        if let Format::Csv = format {
-            out.write_all(&csv_line(CSV_HEADER.map(String::from))?)?;
-        }
+        out.write_all(&format.header()?)?;
         // The end is fixed first, so a call that finishes during the export still has one line.
         let end = self.checkpoint().await?.seq;
         let mut after = 0;
@@ -76,63 +46,79 @@ impl Audit {
         {
             for stored in page {
                 after = stored.seq;
-                out.write_all(&match format {
-                    Format::Jsonl => json_line(&stored).with_context(|| format!("audit record {after} is damaged"))?,
-                    Format::Csv => csv_line(cells(stored))?,
-                })?;
+                out.write_all(&format.line(stored.into())?)?;
             }
         }
         Ok(out.flush()?)
     }
+
+    /// Every line that matches, newest first. A page is read only when the one before has been taken.
+    pub async fn export_matching(
+        &self,
+        format: Format,
+        mut filter: Filter,
+    ) -> db::Result<impl Stream<Item = Result<Vec<u8>>> + use<>> {
+        let extent = index::extent(&self.db).await?;
+        (filter.before, filter.limit) = (None, 200);
+        let pages = stream::try_unfold((self.clone(), Some(filter)), move |(audit, filter)| async move {
+            let Some(mut filter) = filter else { return Ok(None) };
+            let found = audit.search_within(extent, &filter, Length::Whole).await?;
+            let lines: Result<Vec<_>> = found.entries.into_iter().map(|entry| format.line(entry)).collect();
+            filter.before = found.next;
+            Ok(Some((lines?.concat(), (audit, found.next.and(Some(filter))))))
+        });
+        Ok(stream::iter([format.header()]).chain(pages))
+    }
 }
 
-fn json_line(Stored { seq, record, .. }: &Stored) -> Result<Vec<u8>> {
-    let subject = if record.kind == EVENT {
-        Subject::Event { event: &record.name }
-    } else {
-        Subject::Call {
-            tool: &record.name,
-            class: &record.class,
-            arguments: serde_json::from_str(record.arguments.as_deref().unwrap_or("null"))?,
-            outcome: &record.outcome,
-            duration_ms: record.duration_ms,
-            approved_by: &record.approved_by,
+impl Format {
+    fn header(self) -> Result<Vec<u8>> {
+        match self {
+            Format::Jsonl => Ok(Vec::new()),
+            Format::Csv => csv_line(CSV_HEADER.map(String::from)),
         }
-    };
-    let detail = serde_json::from_str(&record.detail)?;
-    let mut line = serde_json::to_vec(&Line {
-        seq: *seq,
-        time: record.time,
-        user: &record.email,
-        client: &record.client,
-        subject,
-        detail,
-    })?;
-    line.push(b'\n');
-    Ok(line)
+    }
+
+    fn line(self, entry: Entry) -> Result<Vec<u8>> {
+        match self {
+            Format::Jsonl => {
+                let line = serde_json::to_string(&entry);
+                Ok((line.with_context(|| format!("audit record {} is damaged", entry.seq))? + "\n").into())
+            }
+            Format::Csv => csv_line(cells(entry)),
+        }
+    }
 }
 
-fn cells(Stored { seq, record, .. }: Stored) -> [String; 12] {
-    let (tool, event) = if record.kind == EVENT { (None, Some(record.name)) } else { (Some(record.name), None) };
+fn cells(entry: Entry) -> [String; 12] {
+    let (tool, event) = if entry.is_event() { (None, Some(entry.name)) } else { (Some(entry.name), None) };
     let cells = [
-        Some(seq.to_string()),
-        Some(record.time.to_string()),
-        record.email,
-        record.client,
+        Some(entry.seq.to_string()),
+        Some(entry.time.to_string()),
+        entry.email,
+        entry.client,
         tool,
         event,
-        record.class,
-        record.arguments,
-        record.outcome,
-        record.duration_ms.map(|duration| duration.to_string()),
-        record.approved_by,
-        Some(record.detail),
+        entry.class,
+        entry.arguments,
+        entry.outcome,
+        entry.duration_ms.map(|duration| duration.to_string()),
+        entry.approved_by,
+        Some(entry.detail),
     ];
-    cells.map(|cell| as_text(cell.unwrap_or_default()))
+    cells.map(|cell| as_text(&cell.unwrap_or_default()))
 }
 
-/// Keeps a spreadsheet from running the cell as a formula.
-fn as_text(cell: String) -> String {
+/// Keeps a spreadsheet from running the cell as a formula, and the cell from hiding or reordering text.
+fn as_text(cell: &str) -> String {
+    #[expect(clippy::expect_used, reason = "the pattern is a tested constant")]
+    static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[\p{C}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}--[\t\n\r]]").expect("invalid pattern")
+    });
+    // As JSON spells them, so that a cell of JSON keeps its meaning.
+    let escape =
+        |found: &Captures<'_>| found[0].encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect::<String>();
+    let cell = UNSEEN.replace_all(cell, escape).into_owned();
     let starts_formula = cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     if starts_formula || cell.starts_with(['\t', '\r', '\n']) { format!("'{cell}") } else { cell }
 }

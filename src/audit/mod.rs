@@ -1,9 +1,14 @@
 //! The record of every call and change: append-only, and chained with a keyed hash.
 
 mod chain;
+mod entry;
 mod export;
+mod index;
+pub mod outcome;
+mod overview;
 mod record;
 mod redact;
+mod search;
 mod verify;
 mod writer;
 
@@ -11,9 +16,13 @@ use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot};
 
+pub use entry::{Entry, Line};
 pub use export::Format;
+pub use index::UNRECORDED;
+pub use overview::{Busy, Figures, Overview, Period};
 pub use record::{CallRecord, Record};
 pub use redact::{abridge, redact};
+pub use search::{Criteria, Filter, Found, Length};
 pub use verify::Checkpoint;
 
 use crate::db::{self, Db, Tx};

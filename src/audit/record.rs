@@ -24,6 +24,7 @@ pub struct Record {
     pub(super) intent: Option<i64>,
 }
 
+pub(super) const CALL: &str = "call";
 pub(super) const INTENT: &str = "intent";
 pub(super) const EVENT: &str = "event";
 
@@ -67,7 +68,7 @@ impl CallRecord {
     pub fn finish(self, outcome: &str, duration_ms: i64) -> Record {
         Record {
             time: self.time,
-            kind: "call".into(),
+            kind: CALL.into(),
             name: self.tool,
             email: Some(self.email),
             client: Some(self.client),

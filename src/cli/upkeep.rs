@@ -27,6 +27,7 @@ pub fn start(parts: &Arc<Parts>, gate: &Arc<Gate>, stopping: &CancellationToken)
         parts.upstreams.clone(),
         |upstreams| async move { upstreams.sync().await },
     );
+    every(SYNC, "index the audit", stopping, parts.clone(), |parts| async move { parts.audit.catch_up().await });
     every(MINUTE, "record counts", stopping, gate.clone(), |gate| async move {
         gate.record_counts(clock::now()).await;
         Ok(())

@@ -33,7 +33,7 @@ pub enum Db {
     Postgres(PgPool),
 }
 
-/// A write transaction whose commit survives power loss. Dropping it rolls back.
+/// A write transaction. Dropping it rolls back.
 ///
 /// On SQLite it holds the only writer: never wait for another write while one is open.
 pub enum Tx {
@@ -49,11 +49,16 @@ pub enum Survives {
 }
 
 impl Db {
+    /// Its commit survives power loss.
     pub async fn begin(&self) -> Result<Tx> {
+        self.begin_surviving(Survives::PowerLoss).await
+    }
+
+    pub async fn begin_surviving(&self, survives: Survives) -> Result<Tx> {
         when_unlocked(|| async {
             match self {
                 Db::Sqlite { writer, syncing, .. } => {
-                    let connection = sqlite_writer(writer, syncing, Survives::PowerLoss).await?;
+                    let connection = sqlite_writer(writer, syncing, survives).await?;
                     let begin = sqlx::SqlSafeStr::into_sql_str("BEGIN IMMEDIATE");
                     Ok(Tx::Sqlite(Transaction::begin(connection, Some(begin)).await?))
                 }

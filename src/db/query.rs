@@ -10,13 +10,14 @@ use super::{Db, Error, Result, Survives, Tx, in_time, sqlite_writer, when_unlock
 use crate::clock::Time;
 
 pub fn sql<'a>(text: impl SqlSafeStr) -> Query<'a> {
-    Query { text: text.into_sql_str(), params: Vec::new() }
+    Query { text: text.into_sql_str(), params: Vec::new(), is_cached: true }
 }
 
 #[must_use]
 pub struct Query<'a> {
     text: SqlStr,
     params: Vec<Param<'a>>,
+    is_cached: bool,
 }
 
 pub enum Param<'a> {
@@ -49,11 +50,17 @@ impl<'a> Query<'a> {
         self
     }
 
+    /// For a read whose text never comes again. It would push others out of the connection's cache.
+    pub fn uncached(self) -> Query<'a> {
+        Query { is_cached: false, ..self }
+    }
+
     pub async fn all<'s, T: Row>(self, source: impl Into<Source<'s>>) -> Result<Vec<T>> {
         macro_rules! fetch {
             ($database:ty, $executor:expr) => {{
                 let arguments = arguments::<$database>(&self.params)?;
-                let rows = in_time(sqlx::query_with(self.text, arguments).fetch_all($executor)).await?;
+                let query = sqlx::query_with(self.text, arguments).persistent(self.is_cached);
+                let rows = in_time(query.fetch_all($executor)).await?;
                 rows.iter().map(T::from_row).collect()
             }};
         }

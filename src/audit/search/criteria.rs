@@ -1,0 +1,120 @@
+//! A search as a person or a script states it.
+
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
+use serde::Deserialize;
+
+use super::Filter;
+use crate::audit::index::Field;
+use crate::audit::outcome::{self, REFUSED};
+use crate::audit::record::{CALL, EVENT};
+use crate::clock::Time;
+
+const LONGEST: usize = 300;
+
+/// Everything is text, so that a form can be shown again as it was typed. Empty means any.
+#[derive(Clone, Default, Deserialize, utoipa::IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Criteria {
+    /// The email of who made the call or the change.
+    pub user: String,
+    /// The email of who approved the call.
+    pub approved_by: String,
+    /// A tool's name on `/mcp`, or an event's, in full.
+    pub tool: String,
+    /// `call` or `event`.
+    pub kind: String,
+    /// `read`, `write` or `destructive`.
+    pub class: String,
+    /// An outcome, or `refused` for any refusal.
+    pub outcome: String,
+    /// The earliest time: RFC 3339, or a date with or without a time, in UTC.
+    pub from: String,
+    /// The first time that is left out.
+    pub to: String,
+    /// Text in the arguments, the detail or the name. One request looks through a limited number of records.
+    pub q: String,
+    /// The `next_cursor` of the page before.
+    pub cursor: String,
+    /// Records on a page, from 1 to 200. The default is 50.
+    pub limit: String,
+}
+
+impl Criteria {
+    /// The error names the field at fault.
+    pub fn parse(&self) -> Result<Filter, String> {
+        let email = |field, typed| text(field, typed).map(|email| email.map(|email| email.to_lowercase()));
+        let fields = [
+            (Field::User, email("user", &self.user)?),
+            (Field::Approver, email("approved_by", &self.approved_by)?),
+            (Field::Name, text("tool", &self.tool)?),
+            (Field::Kind, one_of("kind", &self.kind, [CALL, EVENT])?),
+            (Field::Class, one_of("class", &self.class, ["read", "write", "destructive"])?),
+            (Field::Outcome, one_of("outcome", &self.outcome, outcome::all().chain([REFUSED]))?),
+        ];
+        let (from, to) = (time("from", &self.from)?, time("to", &self.to)?);
+        if from.zip(to).is_some_and(|(from, to)| from >= to) {
+            return Err("`from` must be earlier than `to`".into());
+        }
+        Ok(Filter {
+            fields: fields.into_iter().filter_map(|(field, value)| Some((field, value?))).collect(),
+            from,
+            to,
+            spellings: text("q", &self.q)?.map(spellings).unwrap_or_default(),
+            before: number("cursor", &self.cursor, i64::MAX, "one that an earlier page gave")?,
+            limit: number("limit", &self.limit, 200, "a number from 1 to 200")?.unwrap_or(50),
+        })
+    }
+
+    /// The fields that narrow the search, for a link to it.
+    pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        let Criteria { user, approved_by, tool, kind, class, outcome, from, to, q, cursor: _, limit } = self;
+        let names = ["user", "approved_by", "tool", "kind", "class", "outcome", "from", "to", "q", "limit"];
+        let values = [user, approved_by, tool, kind, class, outcome, from, to, q, limit].map(String::as_str);
+        names.into_iter().zip(values).filter(|(_, value)| !value.is_empty())
+    }
+}
+
+fn text(field: &str, typed: &str) -> Result<Option<String>, String> {
+    match typed.trim() {
+        "" => Ok(None),
+        text if text.chars().count() > LONGEST => Err(format!("`{field}` is longer than {LONGEST} characters")),
+        text => Ok(Some(crate::db::without_nul(text).into())),
+    }
+}
+
+/// Arguments are kept as the JSON that was sent, and some clients escape all that is not ASCII.
+fn spellings(text: String) -> Vec<String> {
+    let unit = |unit: u16| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).into(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    let quoted = text.replace('\\', r"\\").replace('"', r#"\""#);
+    let mut spellings = vec![quoted.encode_utf16().map(unit).collect(), quoted, text];
+    spellings.dedup();
+    spellings
+}
+
+fn one_of(field: &str, typed: &str, choices: impl IntoIterator<Item = &'static str>) -> Result<Option<String>, String> {
+    let choices: Vec<&str> = choices.into_iter().collect();
+    match typed {
+        "" => Ok(None),
+        _ if choices.contains(&typed) => Ok(Some(typed.into())),
+        _ => Err(format!("`{field}` must be one of {}", choices.join(", "))),
+    }
+}
+
+fn number(field: &str, typed: &str, most: i64, expected: &str) -> Result<Option<i64>, String> {
+    match typed.parse().ok().filter(|number| (1..=most).contains(number)) {
+        None if !typed.is_empty() => Err(format!("`{field}` must be {expected}")),
+        number => Ok(number),
+    }
+}
+
+fn time(field: &str, typed: &str) -> Result<Option<Time>, String> {
+    let Some(typed) = text(field, typed)? else { return Ok(None) };
+    let time = typed.parse().or_else(|_| Offset::UTC.to_timestamp(typed.parse::<DateTime>()?));
+    let time = time.map_err(|_| format!("`{field}` must be a time such as 2026-01-31 or 2026-01-31T09:00:00Z"))?;
+    Ok(Some(Time(time.as_millisecond())))
+}
