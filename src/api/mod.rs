@@ -1,6 +1,8 @@
 //! The admin API, under `/api/v1`. Its OpenAPI document is made from these routes.
 
+mod audit;
 mod guard;
+mod overview;
 mod people;
 mod reply;
 mod tools;
@@ -39,8 +41,9 @@ struct Document;
 impl Api {
     pub fn router(self) -> Router {
         let api = Arc::new(self);
-        let routes =
-            [people::routes(), upstreams::routes(), tools::routes()].into_iter().fold(Routes::new(), Routes::merge);
+        let routes = [people::routes(), upstreams::routes(), tools::routes(), audit::routes(), overview::routes()]
+            .into_iter()
+            .fold(Routes::new(), Routes::merge);
         let (router, mut document) =
             Routes::with_openapi(Document::openapi()).nest("/api/v1", routes).split_for_parts();
         let token = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));

@@ -2,10 +2,13 @@
 
 mod accounts;
 mod approval;
+mod audit;
+mod chart;
 mod editors;
 mod guard;
 mod home;
 mod links;
+mod overview;
 mod page;
 mod pages;
 mod routes;
@@ -52,7 +55,8 @@ pub struct Console {
 const STYLES: &str = concat!(
     include_str!("../../assets/postern.css"),
     include_str!("../../assets/console.css"),
-    include_str!("../../assets/tools.css")
+    include_str!("../../assets/tools.css"),
+    include_str!("../../assets/charts.css")
 );
 
 impl Console {

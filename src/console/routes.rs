@@ -27,6 +27,13 @@ pub fn all() -> Pages<Arc<Console>> {
         .get(SignedIn, "/approvals/{id}", approval::show)
         .post(SignedIn, "/approvals/{id}", approval::decide)
         // Overview and audit
+        .get(Admin, "/admin", overview::show)
+        .get(Admin, "/admin/audit", audit::list::everyone)
+        .get(Admin, "/admin/audit/export.csv", audit::export::csv)
+        .get(Admin, "/admin/audit/export.jsonl", audit::export::jsonl)
+        .get(Admin, "/admin/audit/{seq}", audit::record::any)
+        .get(SignedIn, "/calls", audit::list::own)
+        .get(SignedIn, "/calls/{seq}", audit::record::own)
         // Upstreams and tools
         .get(Admin, "/admin/upstreams", upstreams::list)
         .post(Admin, "/admin/upstreams", upstreams::add)

@@ -1,3 +1,5 @@
 //! The admin API.
 
+mod audit;
+mod audit_index;
 mod people;

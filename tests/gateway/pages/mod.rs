@@ -1,7 +1,9 @@
 //! The pages, in a browser without JavaScript.
 
+mod audit;
 mod home;
 mod links;
+mod overview;
 mod safety;
 mod sign_in;
 

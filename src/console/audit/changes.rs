@@ -1,0 +1,93 @@
+//! A record's JSON as people read it: member by member, and a change as what differs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use crate::mcp::{Object, json};
+
+pub struct Member {
+    pub name: String,
+    /// So that the text `5` is not taken for the number.
+    pub is_text: bool,
+    pub value: String,
+}
+
+pub struct Change {
+    /// Empty where the value as a whole changed.
+    pub path: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+/// What is not an object is shown as one member, so nothing that was recorded is hidden.
+pub fn members(text: &str) -> Vec<Member> {
+    let member = |(name, value): (&str, &str)| match json::unquote(value) {
+        Some(text) => Member { name: name.into(), is_text: true, value: text.into() },
+        None => Member { name: name.into(), is_text: false, value: json::indent(value) },
+    };
+    match Object::parse(text) {
+        Some(object) => object.iter().map(member).collect(),
+        None => vec![Member { name: "(as recorded)".into(), is_text: false, value: text.into() }],
+    }
+}
+
+/// The differences between a detail's `before` and `after`, if it has either.
+pub fn changes(detail: &str) -> Option<Vec<Change>> {
+    let detail: Value = serde_json::from_str(detail).ok()?;
+    detail.get("before").or(detail.get("after"))?;
+    let [mut before, mut after] = ["before", "after"].map(|side| {
+        let mut leaves = BTreeMap::new();
+        flatten(String::new(), &detail[side], &mut leaves);
+        leaves
+    });
+    let paths: BTreeSet<String> = before.keys().chain(after.keys()).cloned().collect();
+    let differing = paths.into_iter().filter_map(|path| {
+        let (before, after) = (before.remove(&path), after.remove(&path));
+        (before != after).then(|| Change { path, before: before.map(plain), after: after.map(plain) })
+    });
+    Some(differing.collect())
+}
+
+fn flatten<'a>(path: String, value: &'a Value, leaves: &mut BTreeMap<String, &'a Value>) {
+    match value {
+        Value::Null => {}
+        Value::Object(members) if !members.is_empty() || path.is_empty() => {
+            for (key, member) in members {
+                // Quoted, or a key with a dot could hide a change to the field that it spells.
+                let key =
+                    if key.contains(['.', '"', '[']) || key.is_empty() { format!("{key:?}") } else { key.clone() };
+                flatten(if path.is_empty() { key } else { format!("{path}.{key}") }, member, leaves);
+            }
+        }
+        Value::Array(items) if items.iter().any(Value::is_object) => {
+            items.iter().enumerate().for_each(|(index, item)| flatten(format!("{path}[{}]", index + 1), item, leaves));
+        }
+        leaf => drop(leaves.insert(path, leaf)),
+    }
+}
+
+fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) if !text.is_empty() => text.clone(),
+        Value::Array(items) if !items.is_empty() => items.iter().map(plain).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
+}
+
+/// One line for a list. `text` may have been cut anywhere.
+pub fn gist(text: &str) -> String {
+    const LENGTH: usize = 110;
+    let line = match Object::parse(text) {
+        Some(object) => {
+            let mut members: Vec<_> = object.iter().collect();
+            // What it is about comes first, and the past before the present.
+            members.sort_by_key(|(name, _)| ["before", "after", "approval_id"].iter().position(|late| late == name));
+            let member = |(name, value)| format!("{name}: {}", json::unquote(value).unwrap_or(value.into()));
+            members.into_iter().map(member).collect::<Vec<_>>().join(" · ")
+        }
+        None => text.into(),
+    };
+    let shown: String = line.replace('\n', " ").chars().take(LENGTH).collect();
+    if shown.len() < line.len() { shown + "…" } else { shown }
+}
