@@ -13,9 +13,18 @@ use super::document::{Document, Mistake};
 const DEFAULT_FILE: &str = "postern.toml";
 
 // Other `POSTERN_` variables are left alone: Kubernetes, for one, sets its own.
-const KEYS: [&str; 8] =
-    ["listen", "public_url", "data_dir", "database_url", "allowed_origins", "builtin", "retry_wait", "refresh_grace"];
-const TABLES: [&str; 3] = ["limits", "lifetimes", "network"];
+const KEYS: [&str; 9] = [
+    "listen",
+    "public_url",
+    "data_dir",
+    "database_url",
+    "allowed_origins",
+    "builtin",
+    "retry_wait",
+    "refresh_grace",
+    "local_passwords",
+];
+const TABLES: [&str; 4] = ["limits", "lifetimes", "network", "oidc"];
 
 type Variables = BTreeMap<String, String>;
 
@@ -49,6 +58,14 @@ impl Config {
             if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
                 let message = "must start with postgres://; leave it out to use SQLite";
                 return Err(document.mistake_at(&["database_url".into()], message));
+            }
+        }
+        match &config.oidc {
+            Some(oidc) => oidc.check().map_err(|(key, why)| document.mistake_at(&["oidc".into(), key.into()], &why))?,
+            None if config.local_passwords => {}
+            None => {
+                let message = "nobody could sign in; add an `[oidc]` table first";
+                return Err(document.mistake_at(&["local_passwords".into()], message));
             }
         }
         Ok(config)
@@ -94,7 +111,9 @@ fn set_from_variable<'a>(document: &mut Document<'a>, variable: &'a str, text: &
     };
     let span = document.span_for(variable);
     let place = |value| Spanned::new(span.clone(), value);
-    let is_list = table == Some("network") || ["allowed_origins", "builtin"].contains(&key) || key.contains("_per_");
+    let is_list = table == Some("network")
+        || ["allowed_origins", "builtin", "allowed_domains", "scopes"].contains(&key)
+        || key.contains("_per_");
     let value = match DeValue::parse(text).map(Spanned::into_inner) {
         Ok(DeValue::Array(items)) if is_list => {
             DeValue::Array(items.into_iter().map(|item| place(item.into_inner())).collect())
@@ -103,7 +122,8 @@ fn set_from_variable<'a>(document: &mut Document<'a>, variable: &'a str, text: &
             let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
             DeValue::Array(items.map(|item| place(DeValue::String(item.into()))).collect())
         }
-        Ok(number @ DeValue::Integer(_)) if table.is_some() => number,
+        Ok(number @ DeValue::Integer(_)) if table == Some("limits") => number,
+        Ok(flag @ DeValue::Boolean(_)) if table.is_none() => flag,
         _ => DeValue::String(text.into()),
     };
 
@@ -161,6 +181,40 @@ mod tests {
         }
         let message = parse("", &[("POSTERN_RETRY_WAIT", "x")]).unwrap_err();
         assert!(message.starts_with("POSTERN_RETRY_WAIT: "), "{message}");
+    }
+
+    #[test]
+    fn a_mistake_about_the_provider_names_its_key_and_line() {
+        let oidc = "[oidc]\nclient_id = \"postern\"\nissuer = \"https://id.example.com\"\n";
+        for (text, expected) in [
+            (format!("{oidc}recheck = \"13h\""), "line 4: oidc.recheck: must be from"),
+            (format!("{oidc}client_secret = \"\""), "line 4: oidc.client_secret: must not be empty"),
+            (format!("{oidc}allowed_domains = [\"@example.com\"]"), "line 4: oidc.allowed_domains: "),
+            (format!("{oidc}allowed_domains = [\"*.example.com\"]"), "line 4: oidc.allowed_domains: "),
+            (format!("{oidc}scopes = [\"email groups\"]"), "line 4: oidc.scopes: give each"),
+            (format!("{oidc}parameters = {{ state = \"x\" }}"), "line 4: oidc.parameters: Postern sets `state`"),
+            (format!("{oidc}group_claim = \"groups\""), "line 4: oidc.group_claim: unknown key"),
+            (oidc.replace("https", "http"), "line 3: oidc.issuer: must be an https"),
+            (oidc.replace(".com", ".com/.well-known/openid-configuration"), "line 3: oidc.issuer: must be the issuer"),
+            ("\nlocal_passwords = false".into(), "line 2: local_passwords: nobody could sign in"),
+        ] {
+            let message = parse(&text, &[]).unwrap_err();
+            assert!(message.contains(expected), "{message}");
+        }
+    }
+
+    #[test]
+    fn the_provider_can_be_set_by_variables_alone() {
+        let variables = [
+            ("POSTERN_LOCAL_PASSWORDS", "false"),
+            ("POSTERN_OIDC_ISSUER", "https://id.example.com"),
+            ("POSTERN_OIDC_CLIENT_ID", "1234"),
+            ("POSTERN_OIDC_ALLOWED_DOMAINS", "Example.com, example.org"),
+        ];
+        let Config { local_passwords, oidc, .. } = parse("", &variables).unwrap();
+        let oidc = oidc.unwrap();
+        assert_eq!((local_passwords, oidc.client_id.as_str(), oidc.name()), (false, "1234", "id.example.com"));
+        assert!(oidc.allows("ann@example.com") && !oidc.allows("ann@notexample.com"));
     }
 
     #[test]

@@ -3,6 +3,7 @@
 pub mod document;
 mod limits;
 mod load;
+mod oidc;
 mod units;
 mod upstream;
 
@@ -15,6 +16,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 pub use limits::{Lifetimes, Limits};
+pub use oidc::Oidc;
 pub use units::{Origin, Period, PublicUrl, Rate};
 pub use upstream::{Auth, Definition, OAuthClient, Program, Server, Upstream, UpstreamName};
 
@@ -29,6 +31,8 @@ pub struct Config {
     pub builtin: Vec<Builtin>,
     pub retry_wait: Period,
     pub refresh_grace: Period,
+    pub local_passwords: bool,
+    pub oidc: Option<Oidc>,
     pub upstreams: BTreeMap<UpstreamName, Upstream>,
     pub limits: Limits,
     pub lifetimes: Lifetimes,
@@ -50,6 +54,7 @@ pub enum Builtin {
 #[serde(default, deny_unknown_fields)]
 pub struct Network {
     pub clients: Vec<IpNet>,
+    pub provider: Vec<IpNet>,
     pub upstreams: Vec<IpNet>,
 }
 
@@ -64,6 +69,8 @@ impl Default for Config {
             builtin: vec![Builtin::Board],
             retry_wait: Period::seconds(2),
             refresh_grace: Period::minutes(5),
+            local_passwords: true,
+            oidc: None,
             upstreams: BTreeMap::new(),
             limits: Limits::default(),
             lifetimes: Lifetimes::default(),

@@ -27,6 +27,12 @@ impl From<db::Error> for SignInError {
 }
 
 impl Identity {
+    /// Whether the person can sign in with a password. One who uses the identity provider has none.
+    pub async fn has_password(&self, user: &User) -> db::Result<bool> {
+        let stored = sql("SELECT id FROM users WHERE id = $1 AND password_hash IS NOT NULL").bind(&user.id);
+        Ok(self.local_passwords && stored.optional::<(String,)>(&self.db).await?.is_some())
+    }
+
     pub async fn sign_in(
         &self,
         email: &str,
@@ -59,7 +65,7 @@ impl Identity {
         let account = sql("SELECT id, password_hash FROM users WHERE email = $1 AND disabled_at IS NULL").bind(email);
         let (id, hash): (Option<String>, Option<String>) = account.optional(&self.db).await?.unwrap_or_default();
         let detail = json!({ "address": from });
-        let right = password::verify(password, hash.clone()).await;
+        let right = self.local_passwords && password::verify(password, hash.clone()).await;
         let Some(id) = id.clone().filter(|_| right) else {
             // An unknown name is not recorded: people do type their password into that field.
             let _ = self.audit.commit(Record::event(now, "sign_in.failed", id.map(|_| email), detail)).await;

@@ -14,6 +14,11 @@ pub fn client() -> reqwest::ClientBuilder {
         .referer(false)
 }
 
+/// Whether what is sent there is hidden from the network.
+pub fn is_confidential(url: &url::Url) -> bool {
+    url.scheme() == "https" || url.scheme() == "http" && is_loopback(url)
+}
+
 /// The root cause of a failed request, without its URL, which may hold a secret.
 pub fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();

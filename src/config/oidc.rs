@@ -1,0 +1,122 @@
+//! The `[oidc]` table: the team's identity provider.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use secrecy::SecretString;
+use serde::Deserialize;
+use url::{Host, Url};
+
+use super::Period;
+
+const LONGEST_UNASKED: Period = Period::minutes(12 * 60);
+/// What makes the flow safe is not for a setting to replace.
+const OWN_PARAMETERS: [&str; 9] = [
+    "client_id",
+    "code_challenge",
+    "code_challenge_method",
+    "nonce",
+    "redirect_uri",
+    "response_mode",
+    "response_type",
+    "scope",
+    "state",
+];
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Oidc {
+    pub issuer: Issuer,
+    pub client_id: String,
+    pub client_secret: Option<SecretString>,
+    name: Option<String>,
+    #[serde(default)]
+    allowed_domains: Vec<Domain>,
+    pub default_role: Option<String>,
+    pub groups_claim: Option<String>,
+    pub scopes: Option<Vec<String>>,
+    /// Added to the authorization request.
+    pub parameters: Option<BTreeMap<String, String>>,
+    recheck: Option<Period>,
+}
+
+impl Oidc {
+    /// What the pages call the provider.
+    pub fn name(&self) -> &str {
+        self.name.as_deref().or(self.issuer.url.host_str()).unwrap_or_default()
+    }
+
+    /// How long the provider's word for a person holds.
+    pub fn recheck(&self) -> Duration {
+        self.recheck.unwrap_or(LONGEST_UNASKED).0
+    }
+
+    /// `email` is in lower case.
+    pub fn allows(&self, email: &str) -> bool {
+        let domain = email.rsplit_once('@').map(|(_, domain)| domain);
+        self.allowed_domains.is_empty() || self.allowed_domains.iter().any(|allowed| Some(&*allowed.0) == domain)
+    }
+
+    /// `Err` is a key, and what is wrong with its value.
+    pub(super) fn check(&self) -> Result<(), (&'static str, String)> {
+        let texts = [
+            ("client_id", Some(self.client_id.as_str())),
+            ("client_secret", self.client_secret.as_ref().map(secrecy::ExposeSecret::expose_secret)),
+            ("name", self.name.as_deref()),
+            ("default_role", self.default_role.as_deref()),
+            ("groups_claim", self.groups_claim.as_deref()),
+        ];
+        if let Some((key, _)) = texts.iter().find(|(_, text)| text.is_some_and(|text| text.trim().is_empty())) {
+            return Err((key, "must not be empty".into()));
+        }
+        if !(Duration::from_secs(1)..=LONGEST_UNASKED.0).contains(&self.recheck()) {
+            return Err(("recheck", "must be from \"1s\" to \"12h\"".into()));
+        }
+        if self.scopes.iter().flatten().any(|scope| scope.is_empty() || scope.contains(char::is_whitespace)) {
+            return Err(("scopes", "give each scope by itself, as in [\"email\", \"groups\"]".into()));
+        }
+        match self.parameters.iter().flatten().find(|(name, _)| OWN_PARAMETERS.contains(&name.as_str())) {
+            Some((name, _)) => Err(("parameters", format!("Postern sets `{name}` itself"))),
+            None => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Issuer {
+    /// Issuers are compared as text, where a trailing slash counts.
+    pub text: String,
+    pub url: Url,
+}
+
+impl TryFrom<String> for Issuer {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Issuer, Self::Error> {
+        let url = Url::parse(&text).ok().filter(crate::net::is_confidential);
+        let url = url.ok_or("must be an https:// URL, or http:// on loopback")?;
+        if url.query().is_some() || url.fragment().is_some() || url.authority().contains('@') {
+            return Err("must have no query, fragment or password");
+        }
+        if url.path().contains("/.well-known/") {
+            return Err("must be the issuer itself, without /.well-known/openid-configuration");
+        }
+        Ok(Issuer { text, url })
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Domain(String);
+
+impl TryFrom<String> for Domain {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Domain, String> {
+        match Host::parse(&text) {
+            Ok(Host::Domain(_)) if !text.contains('*') && !text.starts_with('.') => Ok(Domain(text.to_lowercase())),
+            _ => Err(format!("{text:?} is not a domain such as \"example.com\"; list each subdomain by itself")),
+        }
+    }
+}
