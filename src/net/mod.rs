@@ -2,9 +2,11 @@
 
 mod body;
 mod guard;
+mod oauth;
 
 pub use body::{ADMIN_BODY, BodyError, SMALL_BODY, has_media_type, read_reply, read_request};
 pub use guard::{Guard, Guarded, is_loopback};
+pub use oauth::Unreachable;
 
 pub fn client() -> reqwest::ClientBuilder {
     reqwest::Client::builder()

@@ -1,10 +1,8 @@
 //! Postern as a client of one authorization server: how it becomes known there, and asks for tokens.
 
-use futures_util::future::BoxFuture;
 use oauth2::basic::{BasicClient, BasicErrorResponseType, BasicRequestTokenError, BasicTokenResponse};
 use oauth2::{
-    AsyncHttpClient, AuthType, AuthUrl, ClientId, ClientSecret, EndpointNotSet, EndpointSet, HttpRequest, HttpResponse,
-    TokenResponse, TokenUrl,
+    AsyncHttpClient, AuthType, AuthUrl, ClientId, ClientSecret, EndpointNotSet, EndpointSet, TokenResponse, TokenUrl,
 };
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
@@ -14,7 +12,7 @@ use super::discovery::{AuthServer, lists};
 use super::{ConnectError, Credentials};
 use crate::clock::Time;
 use crate::db::{self, Tx, sql};
-use crate::net;
+use crate::net::Unreachable;
 
 /// All that a request for tokens needs. It is only ever stored sealed.
 #[derive(Clone, Deserialize, Serialize)]
@@ -41,10 +39,6 @@ pub struct Tokens {
     /// In milliseconds, a little before the access token expires.
     pub renew_at: Option<i64>,
 }
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Unreachable(String);
 
 pub enum TokenFault {
     /// The grant, or Postern's registration, is no more.
@@ -141,8 +135,11 @@ impl Credentials {
         let request = http::Request::post(endpoint.as_str()).header(http::header::CONTENT_TYPE, "application/json");
         let request =
             request.body(self.metadata(method).to_string().into_bytes()).map_err(|error| error.to_string())?;
-        let response =
-            self.call(request).await.map_err(|fault| format!("its registration endpoint cannot be used: {fault}"))?;
+        let response = self
+            .http
+            .call(request)
+            .await
+            .map_err(|fault| format!("its registration endpoint cannot be used: {fault}"))?;
         let client = serde_json::from_slice(response.body()).ok().filter(|_| response.status().is_success());
         client.ok_or_else(|| {
             format!("it refused to register Postern, with HTTP {}; an admin can set `client_id`", response.status())
@@ -168,26 +165,6 @@ impl Credentials {
             Some(secret) => oauth.set_client_secret(ClientSecret::new(secret.to_owned())),
             None => oauth,
         }
-    }
-}
-
-/// The oauth2 crate's way onto the guarded client.
-impl<'c> AsyncHttpClient<'c> for Credentials {
-    type Error = Unreachable;
-    type Future = BoxFuture<'c, Result<HttpResponse, Unreachable>>;
-
-    fn call(&'c self, request: HttpRequest) -> Self::Future {
-        Box::pin(async move {
-            let request = reqwest::Request::try_from(request).map_err(|error| Unreachable(net::cause(error)))?;
-            let response = self.http.send(request).await.map_err(Unreachable)?;
-            let mut reply = HttpResponse::default();
-            (*reply.status_mut(), *reply.headers_mut()) = (response.status(), response.headers().clone());
-            *reply.body_mut() = net::read_reply(response, net::SMALL_BODY)
-                .await
-                .map_err(|error| Unreachable(error.to_string()))?
-                .into();
-            Ok(reply)
-        })
     }
 }
 

@@ -84,7 +84,7 @@ impl Credentials {
         let exchange = oauth
             .exchange_code(AuthorizationCode::new(code.expose().to_owned()))
             .set_pkce_verifier(PkceCodeVerifier::new(verifier));
-        let reply = exchange.add_extra_param("resource", &party.resource).request_async(self).await;
+        let reply = exchange.add_extra_param("resource", &party.resource).request_async(&self.http).await;
 
         let mut tx = self.db.begin().await?;
         let tokens = match self.tokens(party, reply, now) {
@@ -138,7 +138,7 @@ impl Credentials {
         if let (Some(endpoint), Some(refresh)) = (party.server.revocation_endpoint.clone(), refresh) {
             let oauth = self.oauth(&party).set_revocation_url(RevocationUrl::from_url(endpoint));
             if let Ok(request) = oauth.revoke_token(RefreshToken::new(refresh).into()) {
-                let _ = request.request_async(self).await;
+                let _ = request.request_async(&self.http).await;
             }
         }
     }

@@ -91,7 +91,7 @@ impl Connection {
     async fn refresh(&self, Tokens { party, refresh, .. }: Tokens) -> Result<Tokens, TokenFault> {
         let (oauth, token) = (self.credentials.oauth(&party), RefreshToken::new(refresh.ok_or(TokenFault::Dead)?));
         let request = oauth.exchange_refresh_token(&token).add_extra_param("resource", &party.resource);
-        let reply = request.request_async(&*self.credentials).await;
+        let reply = request.request_async(&self.credentials.http).await;
         let mut fresh = self.credentials.tokens(party, reply, clock::now())?;
         // A server that does not rotate sends none back.
         fresh.refresh.get_or_insert(token.into_secret());
