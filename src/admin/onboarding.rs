@@ -35,13 +35,30 @@ impl Admin {
         password: SecretString,
         now: Time,
     ) -> Result<Token> {
-        let password = PasswordHash::new(password).await.map_err(refused)?;
+        let password = self.hash(password).await?;
+        let (tx, user) = self.begin_first_admin(email, now).await?;
+        self.welcome(tx, link, &user, &password, "user.first_admin", now).await
+    }
+
+    /// The same without a password, for an admin who will sign in through the identity provider.
+    pub async fn name_first_admin(&self, link: &Token, email: &str, now: Time) -> Result<()> {
+        let (mut tx, user) = self.begin_first_admin(email, now).await?;
+        if self.config.oidc.as_ref().is_some_and(|oidc| !oidc.allows(&user.email)) {
+            return Err(refused(format!("the domain of {} is not in `oidc.allowed_domains`", user.email)));
+        }
+        if !links::spend(&mut tx, link).await? {
+            return Err(refused(USED));
+        }
+        self.commit(tx, Record::event(now, "user.first_admin", Some(&user.email), json!({ "user": user.email }))).await
+    }
+
+    async fn begin_first_admin(&self, email: &str, now: Time) -> Result<(Tx, User)> {
         let (mut tx, admins) = self.begin_access_change().await?;
         if admins != Admins::None {
             return Err(refused(USED));
         }
         let user = people::create(&mut tx, email, &[ADMIN.to_owned()], now).await?;
-        self.welcome(tx, link, &user, &password, "user.first_admin", now).await
+        Ok((tx, user))
     }
 
     /// `link` has been found to invite `user`. Returns a browser session.
@@ -52,7 +69,7 @@ impl Admin {
         password: SecretString,
         now: Time,
     ) -> Result<Token> {
-        let password = PasswordHash::new(password).await.map_err(refused)?;
+        let password = self.hash(password).await?;
         // Takes the lock that a reset takes first, so that the two cannot deadlock.
         let (tx, _) = self.begin_access_change().await?;
         self.welcome(tx, link, user, &password, "user.password_set", now).await

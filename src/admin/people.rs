@@ -11,7 +11,7 @@ use crate::db::Tx;
 use crate::identity::members::{self, Origin};
 use crate::identity::password::PasswordHash;
 use crate::identity::users::Person;
-use crate::identity::{User, grants, links, users};
+use crate::identity::{User, grants, links, provider, users};
 use crate::policy;
 
 /// What is left out stays as it is.
@@ -32,7 +32,7 @@ impl Admin {
         found.ok_or_else(|| Error::Missing(format!("there is no user {email:?}")))
     }
 
-    /// Without a password, returns an invitation link.
+    /// Without a password, returns an invitation link, unless passwords are switched off.
     pub async fn add_user(
         &self,
         by: &By,
@@ -44,7 +44,7 @@ impl Admin {
         if roles.is_empty() && groups.is_empty() {
             return Err(refused("give the person a role or a group"));
         }
-        let password = hashed(password).await?;
+        let password = self.hashed(password).await?;
         let (mut tx, _) = self.begin_access_change().await?;
         let user = create(&mut tx, email, roles, by.now).await?;
         set_groups(&mut tx, &user, groups).await?;
@@ -55,10 +55,12 @@ impl Admin {
     }
 
     /// Replaces the password, and ends all that the old one could have begun: sessions, grants and tokens.
+    /// It also undoes the tie to an account at the identity provider.
     pub async fn reset_user(&self, by: &By, email: &str, password: Option<SecretString>) -> Result<Option<String>> {
-        let (user, password) = (self.user(email).await?, hashed(password).await?);
+        let (user, password) = (self.user(email).await?, self.hashed(password).await?);
         let mut tx = self.db.begin().await?;
         let revoked = grants::revoke_all(&mut tx, &user, by.now).await?;
+        provider::unlink(&mut tx, &user).await?;
         let link = self.set_password_or_invite(&mut tx, &user, password, by.now).await?;
         let detail = json!({ "user": user.email, "before": { "grants": revoked }, "after": { "grants": 0 } });
         self.commit(tx, by.event("user.reset", detail)).await?;
@@ -89,6 +91,22 @@ impl Admin {
         self.commit_access_change(tx, admins, event).await
     }
 
+    pub(super) async fn hash(&self, password: SecretString) -> Result<PasswordHash> {
+        if !self.config.local_passwords {
+            return Err(refused(
+                "passwords are switched off by `local_passwords`; people sign in through the provider",
+            ));
+        }
+        PasswordHash::new(password).await.map_err(refused)
+    }
+
+    async fn hashed(&self, password: Option<SecretString>) -> Result<Option<PasswordHash>> {
+        match password {
+            Some(password) => self.hash(password).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
     async fn set_password_or_invite(
         &self,
         tx: &mut Tx,
@@ -97,7 +115,7 @@ impl Admin {
         now: Time,
     ) -> Result<Option<String>> {
         users::set_password(tx, user, password.as_ref()).await?;
-        if password.is_some() {
+        if password.is_some() || !self.config.local_passwords {
             return Ok(None);
         }
         let token = links::create(tx, Some(user), now + self.config.lifetimes.invitation.0).await?;
@@ -139,12 +157,5 @@ fn all_known(kind: &str, names: &[String], known: Vec<String>) -> Result<()> {
         None => Ok(()),
         Some(name) if known.is_empty() => Err(refused(format!("there is no {kind} {name:?}; the policy has none yet"))),
         Some(name) => Err(refused(format!("there is no {kind} {name:?}; the {kind}s are {}", known.join(", ")))),
-    }
-}
-
-async fn hashed(password: Option<SecretString>) -> Result<Option<PasswordHash>> {
-    match password {
-        Some(password) => PasswordHash::new(password).await.map(Some).map_err(refused),
-        None => Ok(None),
     }
 }

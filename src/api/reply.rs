@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use utoipa::ToSchema;
 use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
 
+use crate::identity::Unconfirmed;
 use crate::{admin, db};
 
 pub struct Failure(StatusCode, Refusal);
@@ -47,6 +48,16 @@ impl From<db::Error> for Failure {
     fn from(error: db::Error) -> Failure {
         tracing::error!(%error, "the database failed during an API request");
         Failure::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", "Postern cannot reach its database")
+    }
+}
+
+impl From<Unconfirmed> for Failure {
+    fn from(why: Unconfirmed) -> Failure {
+        match why {
+            Unconfirmed::SignInAgain => Failure::new(StatusCode::UNAUTHORIZED, "unauthorized", why.to_string()),
+            Unconfirmed::Unreachable => Failure::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", why.to_string()),
+            Unconfirmed::Db(error) => error.into(),
+        }
     }
 }
 

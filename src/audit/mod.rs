@@ -57,8 +57,12 @@ impl Audit {
     }
 
     /// Commits `tx` with the record in it, so that a change and its record stand or fall together.
-    pub async fn commit_with(&self, mut tx: Tx, record: Record) -> db::Result<i64> {
-        let head = self.chain.append(&self.db, &mut tx, &[record]).await?;
+    pub async fn commit_with(&self, tx: Tx, record: Record) -> db::Result<i64> {
+        self.commit_all_with(tx, &[record]).await
+    }
+
+    pub async fn commit_all_with(&self, mut tx: Tx, records: &[Record]) -> db::Result<i64> {
+        let head = self.chain.append(&self.db, &mut tx, records).await?;
         tx.commit().await?;
         Ok(head.seq)
     }

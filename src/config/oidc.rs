@@ -34,6 +34,7 @@ pub struct Oidc {
     allowed_domains: Vec<Domain>,
     pub default_role: Option<String>,
     pub groups_claim: Option<String>,
+    email_verified_claim: Option<String>,
     pub scopes: Option<Vec<String>>,
     /// Added to the authorization request.
     pub parameters: Option<BTreeMap<String, String>>,
@@ -44,6 +45,10 @@ impl Oidc {
     /// What the pages call the provider.
     pub fn name(&self) -> &str {
         self.name.as_deref().or(self.issuer.url.host_str()).unwrap_or_default()
+    }
+
+    pub fn email_verified_claim(&self) -> &str {
+        self.email_verified_claim.as_deref().unwrap_or("email_verified")
     }
 
     /// How long the provider's word for a person holds.
@@ -65,6 +70,7 @@ impl Oidc {
             ("name", self.name.as_deref()),
             ("default_role", self.default_role.as_deref()),
             ("groups_claim", self.groups_claim.as_deref()),
+            ("email_verified_claim", self.email_verified_claim.as_deref()),
         ];
         if let Some((key, _)) = texts.iter().find(|(_, text)| text.is_some_and(|text| text.trim().is_empty())) {
             return Err((key, "must not be empty".into()));

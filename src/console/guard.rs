@@ -32,7 +32,7 @@ pub struct Visitor {
     pub csrf: String,
     /// What the form that led here has done.
     pub notice: Option<String>,
-    cookie: Option<Token>,
+    pub(super) cookie: Option<Token>,
     /// Where signing in should lead back to.
     address: String,
     path: String,
@@ -96,7 +96,7 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
     }
 
     let user = match &sent {
-        Some(token) => console.identity.session_user(token, clock::now()).await?,
+        Some(token) => console.user_of(token, parts.uri.path()).await?,
         None => None,
     };
     let member = match &user {

@@ -11,6 +11,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 use super::page::{render_refused, why_refused};
+use super::provider::Ways;
 use super::{Console, Problem, Visitor, render};
 use crate::identity::{User, links};
 use crate::secret::Token;
@@ -20,6 +21,7 @@ use crate::{admin, clock};
 #[template(path = "new_account.html")]
 struct AccountPage<'a> {
     visitor: &'a Visitor,
+    ways: Ways<'a>,
     is_first_admin: bool,
     email: &'a str,
     error: Option<String>,
@@ -38,7 +40,7 @@ pub async fn show_setup(
     Path(link): Path<Token>,
 ) -> Result<Response, Problem> {
     console.check_setup(&link).await?;
-    Ok(render(&AccountPage { visitor: &visitor, is_first_admin: true, email: "", error: None }))
+    Ok(render(&AccountPage { visitor: &visitor, ways: console.ways(), is_first_admin: true, email: "", error: None }))
 }
 
 pub async fn submit_setup(
@@ -48,8 +50,19 @@ pub async fn submit_setup(
     Form(fields): Form<Fields>,
 ) -> Result<Response, Problem> {
     console.check_setup(&link).await?;
-    let session = console.admin.create_first_admin(&link, &fields.email, fields.password, clock::now()).await;
-    console.welcome(session, AccountPage { visitor: &visitor, is_first_admin: true, email: &fields.email, error: None })
+    let page = AccountPage {
+        visitor: &visitor,
+        ways: console.ways(),
+        is_first_admin: true,
+        email: &fields.email,
+        error: None,
+    };
+    let session = match page.ways.password {
+        true => console.admin.create_first_admin(&link, &fields.email, fields.password, clock::now()).await,
+        // They get no session yet: the provider must first say that the address is theirs.
+        false => console.admin.name_first_admin(&link, &fields.email, clock::now()).await.map(|()| Token::generate("")),
+    };
+    console.welcome(session, page)
 }
 
 pub async fn show_invitation(
@@ -58,7 +71,13 @@ pub async fn show_invitation(
     Path(link): Path<Token>,
 ) -> Result<Response, Problem> {
     let user = console.invited(&link).await?;
-    Ok(render(&AccountPage { visitor: &visitor, is_first_admin: false, email: &user.email, error: None }))
+    Ok(render(&AccountPage {
+        visitor: &visitor,
+        ways: console.ways(),
+        is_first_admin: false,
+        email: &user.email,
+        error: None,
+    }))
 }
 
 pub async fn submit_invitation(
@@ -69,7 +88,10 @@ pub async fn submit_invitation(
 ) -> Result<Response, Problem> {
     let user = console.invited(&link).await?;
     let session = console.admin.accept_invitation(&link, &user, fields.password, clock::now()).await;
-    console.welcome(session, AccountPage { visitor: &visitor, is_first_admin: false, email: &user.email, error: None })
+    console.welcome(
+        session,
+        AccountPage { visitor: &visitor, ways: console.ways(), is_first_admin: false, email: &user.email, error: None },
+    )
 }
 
 impl Console {

@@ -11,6 +11,7 @@ mod links;
 mod overview;
 mod page;
 mod pages;
+mod provider;
 mod routes;
 mod sign_in;
 mod text;

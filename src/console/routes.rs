@@ -10,6 +10,8 @@ pub fn all() -> Pages<Arc<Console>> {
         // Signing in
         .get(Anyone, "/sign-in", sign_in::show)
         .post(Anyone, "/sign-in", sign_in::submit)
+        .post(Anyone, "/sign-in/provider", provider::leave)
+        .get(Anyone, crate::identity::provider::CALLBACK_PATH, provider::callback)
         .post(Anyone, "/sign-out", sign_in::sign_out)
         .get(Anyone, "/setup/{token}", links::show_setup)
         .post(Anyone, "/setup/{token}", links::submit_setup)

@@ -11,6 +11,7 @@ use http::{StatusCode, header};
 use secrecy::SecretString;
 use serde::Deserialize;
 
+use super::provider::Ways;
 use super::{Console, Problem, Visitor, render};
 use crate::clock;
 use crate::identity::{SignInError, members};
@@ -20,6 +21,7 @@ use crate::secret::Token;
 #[template(path = "sign_in.html")]
 struct SignInPage<'a> {
     visitor: &'a Visitor,
+    ways: Ways<'a>,
     next: &'a str,
     email: &'a str,
     error: Option<String>,
@@ -36,7 +38,7 @@ pub struct Fields {
 
 impl Fields {
     /// A path of ours, which no browser would read as another host.
-    fn next(&self) -> &str {
+    pub fn next(&self) -> &str {
         let is_plain = self.next.bytes().all(|byte| byte.is_ascii_graphic());
         let is_path = self.next.strip_prefix('/').is_some_and(|rest| !rest.starts_with(['/', '\\']));
         if is_plain && is_path { &self.next } else { "/" }
@@ -52,7 +54,14 @@ pub async fn show(
         return Ok(Redirect::to(fields.next()).into_response());
     }
     let needs_setup = !members::has_admin(&console.db).await?;
-    Ok(render(&SignInPage { visitor: &visitor, next: fields.next(), email: "", error: None, needs_setup }))
+    Ok(render(&SignInPage {
+        visitor: &visitor,
+        ways: console.ways(),
+        next: fields.next(),
+        email: "",
+        error: None,
+        needs_setup,
+    }))
 }
 
 pub async fn submit(
@@ -64,12 +73,16 @@ pub async fn submit(
     let again = |error: String| {
         render(&SignInPage {
             visitor: &visitor,
+            ways: console.ways(),
             next: fields.next(),
             email: &fields.email,
             error: Some(error),
             needs_setup: false,
         })
     };
+    if !console.config.local_passwords {
+        return Ok((StatusCode::FORBIDDEN, again("Passwords are switched off.".into())).into_response());
+    }
     Ok(match console.identity.sign_in(&fields.email, fields.password.clone(), peer.ip(), clock::now()).await {
         Ok(session) => (console.set_cookie(&session), Redirect::to(fields.next())).into_response(),
         Err(SignInError::Wrong) => {
@@ -85,8 +98,8 @@ pub async fn submit(
 }
 
 pub async fn sign_out(State(console): State<Arc<Console>>, visitor: Visitor) -> Result<Response, Problem> {
-    if let Ok((user, session)) = visitor.session() {
-        console.identity.sign_out(user, session, clock::now()).await?;
+    if let Some(session) = &visitor.cookie {
+        console.identity.sign_out(session, clock::now()).await?;
     }
     Ok((console.set_cookie(&Token::generate("")), Redirect::to("/sign-in")).into_response())
 }

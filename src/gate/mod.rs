@@ -18,7 +18,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 pub use ending::Outcome;
-pub use refusal::Refusal;
+pub use refusal::{Code, Refusal};
 
 use crate::approval::Approvals;
 use crate::audit::{self, Audit, Record};
@@ -32,7 +32,6 @@ use crate::secret::Signer;
 use crate::upstream::{Answer, RUN_APPROVED, STATUS, Upstreams};
 use ending::{Stop, conclude};
 use passage::Passage;
-use refusal::Code;
 
 pub struct Gate {
     pub config: Arc<Config>,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use moka::sync::Cache;
 
 use super::grants::{self, ADMIN_PREFIX, Grant, SCRIPT_PREFIX};
-use super::{Identity, members};
+use super::provider::{self, Credential};
+use super::{Identity, Unconfirmed, members};
 use crate::clock::Time;
 use crate::db;
 use crate::policy::{Class, Member};
@@ -23,6 +24,8 @@ pub struct Caller {
     /// The one upstream that the token is for, if it is not for `/mcp`.
     pub upstream: Option<String>,
     expires_at: Time,
+    /// When the identity provider must be asked again.
+    confirmed_until: Time,
 }
 
 /// Tokens already checked, by hash. It fills on demand, so a new grant needs no reload anywhere.
@@ -40,17 +43,19 @@ impl Caller {
 }
 
 impl Identity {
-    pub async fn authenticate(&self, token: &str, now: Time) -> db::Result<Option<Arc<Caller>>> {
+    pub async fn authenticate(&self, token: &str, now: Time) -> Result<Option<Arc<Caller>>, Unconfirmed> {
         // Taken before the lookup: if a revocation lands meanwhile, the entry goes into a
         // snapshot that is being replaced.
         let callers = self.callers.get();
         let key = sha256(token);
-        if let Some(caller) = callers.get(&key) {
+        if let Some(caller) = callers.get(&key).filter(|caller| caller.confirmed_until > now) {
             return Ok((caller.expires_at > now).then_some(caller));
         }
         let Some(grant) = Box::pin(self.grant_as_presented(&token.into(), now)).await? else {
             return Ok(None);
         };
+        // Before the groups are read, which the provider may change.
+        let confirmed_until = Box::pin(self.confirm_owner(&grant, now)).await?;
         let caller = Arc::new(Caller {
             member: Box::pin(members::of(&self.db, &grant.user_id)).await?,
             user_id: grant.user_id,
@@ -61,6 +66,7 @@ impl Identity {
             scope: grant.scope,
             upstream: grant.upstream,
             expires_at: grant.expires_at,
+            confirmed_until,
         });
         callers.insert(key, caller.clone());
         Ok(Some(caller))
@@ -68,18 +74,29 @@ impl Identity {
 
     /// The caller as they stand now, for a call that has waited. `None` if their access has ended.
     pub async fn recheck(&self, caller: &Caller, now: Time) -> db::Result<Option<Caller>> {
-        if grants::usable(&self.db, &caller.grant_id, now).await?.is_none() {
+        if grants::usable(&self.db, &caller.grant_id, now).await?.is_none()
+            || provider::has_lapsed(&self.db, &caller.user_id).await?
+        {
             return Ok(None);
         }
         Ok(Some(Caller { member: members::of(&self.db, &caller.user_id).await?, ..caller.clone() }))
     }
 
     /// The grant of a token made for the admin API. Whether its owner is an admin is not checked here.
-    pub async fn authenticate_admin(&self, token: &Token, now: Time) -> db::Result<Option<Grant>> {
+    pub async fn authenticate_admin(&self, token: &Token, now: Time) -> Result<Option<Grant>, Unconfirmed> {
         if !token.expose().starts_with(ADMIN_PREFIX) {
             return Ok(None);
         }
-        Ok(grants::usable_by_token(&self.db, token, now).await?.filter(|grant| grant.administers))
+        let Some(grant) = grants::usable_by_token(&self.db, token, now).await?.filter(|grant| grant.administers) else {
+            return Ok(None);
+        };
+        self.confirm_owner(&grant, now).await?;
+        Ok(Some(grant))
+    }
+
+    pub(super) async fn confirm_owner(&self, grant: &Grant, now: Time) -> Result<Time, Unconfirmed> {
+        let held = if grant.client_id.is_some() { Credential::FromSignIn } else { Credential::Token };
+        self.confirm(&grant.user_id, held, now).await
     }
 
     /// The token's grant, narrowed to what the token itself allows.

@@ -7,13 +7,16 @@ pub mod grants;
 pub mod links;
 pub mod members;
 pub mod password;
+pub mod provider;
 mod refresh;
 pub mod sessions;
 pub mod users;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use bearer::Caller;
+pub use provider::Unconfirmed;
 pub use sessions::SignInError;
 pub use users::User;
 
@@ -31,6 +34,7 @@ pub struct Identity {
     lifetimes: Lifetimes,
     refresh_grace: Duration,
     local_passwords: bool,
+    provider: Option<Arc<provider::Provider>>,
     access_tokens: access::AccessTokens,
     callers: Snapshot<bearer::Callers>,
     failures_by_account: Throttle,
@@ -40,6 +44,7 @@ pub struct Identity {
 impl Identity {
     pub async fn load(config: &Config, db: Db, audit: Audit, keys: &Keys) -> anyhow::Result<Identity> {
         let identity = Identity {
+            provider: provider::Provider::new(config, &db, &audit, &keys.cipher).map(Arc::new),
             db,
             audit,
             signer: keys.signer.clone(),
@@ -69,6 +74,7 @@ pub async fn sweep(tx: &mut db::Tx, before: Time) -> db::Result<()> {
     for statement in [
         "DELETE FROM oauth_codes WHERE expires_at < $1",
         "DELETE FROM links WHERE expires_at < $1",
+        "DELETE FROM provider_sign_ins WHERE expires_at < $1",
         "DELETE FROM sessions WHERE expires_at < $1",
         "DELETE FROM grants WHERE expires_at < $1",
     ] {

@@ -5,8 +5,8 @@
 
 use std::time::Duration;
 
-use super::Identity;
 use super::grants::{self, Grant};
+use super::{Identity, Unconfirmed};
 use crate::clock::Time;
 use crate::db::{self, Tx, sql};
 use crate::secret::Token;
@@ -38,11 +38,15 @@ impl Identity {
     }
 
     /// The usable grant that a refresh token belongs to, and the token's generation.
-    pub async fn grant_to_refresh(&self, token: &Token, now: Time) -> db::Result<Option<(Grant, i64)>> {
+    pub async fn grant_to_refresh(&self, token: &Token, now: Time) -> Result<Option<(Grant, i64)>, Unconfirmed> {
         let Some((id, generation)) = self.read_refresh_token(token) else {
             return Ok(None);
         };
-        Ok(grants::usable(&self.db, id, now).await?.map(|grant| (grant, generation)))
+        let Some(grant) = grants::usable(&self.db, id, now).await? else {
+            return Ok(None);
+        };
+        self.confirm_owner(&grant, now).await?;
+        Ok(Some((grant, generation)))
     }
 
     /// The live grant that an access or refresh token belongs to, however old the token.

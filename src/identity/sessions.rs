@@ -6,7 +6,8 @@ use std::time::Duration;
 use secrecy::SecretString;
 use serde_json::json;
 
-use super::{Identity, User, password, users};
+use super::provider::Credential;
+use super::{Identity, Unconfirmed, User, password, users};
 use crate::audit::Record;
 use crate::clock::Time;
 use crate::db::{self, Tx, sql};
@@ -94,18 +95,22 @@ impl Identity {
         Ok(token)
     }
 
-    pub async fn session_user(&self, token: &Token, now: Time) -> db::Result<Option<User>> {
-        sql("SELECT id, email FROM sessions JOIN users ON id = user_id WHERE hash = $1 AND expires_at > $2 AND disabled_at IS NULL")
-            .bind(&token.hash())
-            .bind(now)
-            .optional(&self.db)
-            .await
+    pub async fn session_user(&self, token: &Token, now: Time) -> Result<Option<User>, Unconfirmed> {
+        let live = "SELECT id, email FROM sessions JOIN users ON id = user_id
+                    WHERE hash = $1 AND expires_at > $2 AND disabled_at IS NULL";
+        let Some(user) = sql(live).bind(&token.hash()).bind(now).optional::<User>(&self.db).await? else {
+            return Ok(None);
+        };
+        self.confirm(&user.id, Credential::FromSignIn, now).await?;
+        Ok(Some(user))
     }
 
-    pub async fn sign_out(&self, user: &User, token: &Token, now: Time) -> db::Result<()> {
+    pub async fn sign_out(&self, token: &Token, now: Time) -> db::Result<()> {
         let mut tx = self.db.begin().await?;
-        sql("DELETE FROM sessions WHERE hash = $1").bind(&token.hash()).run(&mut tx).await?;
-        self.audit.commit_with(tx, Record::event(now, "sign_out", Some(&user.email), json!({}))).await?;
+        let end = "DELETE FROM sessions WHERE hash = $1 RETURNING (SELECT email FROM users WHERE id = user_id)";
+        if let Some((email,)) = sql(end).bind(&token.hash()).optional::<(String,)>(&mut tx).await? {
+            self.audit.commit_with(tx, Record::event(now, "sign_out", Some(&email), json!({}))).await?;
+        }
         Ok(())
     }
 }

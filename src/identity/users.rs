@@ -117,8 +117,8 @@ pub async fn set_disabled(tx: &mut Tx, user: &User, since: Option<Time>) -> db::
 
 pub async fn list<'a>(source: impl Into<Source<'a>>) -> db::Result<Vec<Person>> {
     let mut source = source.into();
-    let users =
-        "SELECT id, email, disabled_at IS NOT NULL, password_hash IS NULL, created_at FROM users ORDER BY email";
+    let users = "SELECT id, email, disabled_at IS NOT NULL, password_hash IS NULL AND subject IS NULL, created_at
+                 FROM users LEFT JOIN provider_accounts ON user_id = id ORDER BY email";
     let users: Vec<(String, String, bool, bool, Time)> = sql(users).all(source.again()).await?;
     let held =
         "SELECT user_id, 'role', role FROM user_roles UNION SELECT user_id, source, name FROM user_groups ORDER BY 3";

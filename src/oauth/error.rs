@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::clock::whole_seconds;
 use crate::db;
+use crate::identity::Unconfirmed;
 use crate::net::BodyError;
 
 #[derive(Debug)]
@@ -53,6 +54,19 @@ impl Error {
 impl From<db::Error> for Error {
     fn from(error: db::Error) -> Error {
         Error::internal(error)
+    }
+}
+
+impl From<Unconfirmed> for Error {
+    fn from(why: Unconfirmed) -> Error {
+        match why {
+            Unconfirmed::SignInAgain => Error::invalid_grant(&why.to_string()),
+            Unconfirmed::Unreachable => Error {
+                status: StatusCode::SERVICE_UNAVAILABLE,
+                ..Error::new("temporarily_unavailable", why.to_string())
+            },
+            Unconfirmed::Db(error) => error.into(),
+        }
     }
 }
 

@@ -20,6 +20,7 @@ mod pages;
 mod pins;
 mod policy;
 mod promises;
+mod provider;
 mod quota;
 mod relay;
 mod stdio;

@@ -1,0 +1,184 @@
+//! Asking the provider again. One request asks, on whichever replica, and the others wait for its
+//! answer: a refresh token that is sent twice can end the grant.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use openidconnect::{Nonce, OAuth2TokenResponse, RefreshToken};
+use serde_json::json;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::Provider;
+use super::accounts::{self, Account};
+use super::claims::Profile;
+use super::client::Fault;
+use crate::clock::{self, Time};
+use crate::db::{self, Area, sql};
+use crate::identity::{Identity, sessions};
+
+/// Longer than all the requests of one recheck can take.
+const TURN: Duration = Duration::from_secs(60);
+const LONGEST_WAIT: Duration = Duration::from_secs(15);
+const POLL: Duration = Duration::from_millis(50);
+/// After a failure, requests are refused at once for this long.
+const PAUSE: Duration = Duration::from_secs(2);
+const FOREVER: Time = Time(i64::MAX);
+
+/// Why a session or token that is otherwise good does not count now.
+#[derive(Debug, thiserror::Error)]
+pub enum Unconfirmed {
+    #[error("the token's owner must sign in to Postern again, through the identity provider")]
+    SignInAgain,
+    #[error("Postern cannot reach the identity provider. Try again later.")]
+    Unreachable,
+    #[error(transparent)]
+    Db(#[from] db::Error),
+}
+
+#[derive(PartialEq)]
+pub enum Credential {
+    /// A browser's session or an editor's grant.
+    FromSignIn,
+    /// A script's or the admin API's, which an account that never signs in may hold.
+    Token,
+}
+
+enum Answer {
+    Confirmed(Profile),
+    Lapsed(String),
+    Failed(String),
+}
+
+impl Identity {
+    /// Until when the person counts without another question to the provider.
+    pub(in crate::identity) async fn confirm(
+        &self,
+        user_id: &str,
+        held: Credential,
+        now: Time,
+    ) -> Result<Time, Unconfirmed> {
+        let started = Instant::now();
+        while started.elapsed() < LONGEST_WAIT {
+            let Some(account) = accounts::of(&self.db, user_id).await? else {
+                return (self.local_passwords || held == Credential::Token)
+                    .then_some(FOREVER)
+                    .ok_or(Unconfirmed::SignInAgain);
+            };
+            let provider = self.provider.as_ref().filter(|provider| provider.settings.issuer.text == account.issuer);
+            let (provider, confirmed_at) = provider.zip(account.confirmed_at).ok_or(Unconfirmed::SignInAgain)?;
+            let until = confirmed_at + provider.settings.recheck();
+            if until > now {
+                return Ok(until);
+            }
+            if account.failed_at + PAUSE > now {
+                break;
+            }
+            if account.asking_until > now + started.elapsed() {
+                sleep(POLL).await;
+                continue;
+            }
+            // On a task of its own: a refresh that was dropped halfway would lose the new token.
+            let Ok(Ok(asked)) = timeout(LONGEST_WAIT, tokio::spawn(provider.clone().recheck(account))).await else {
+                break;
+            };
+            asked?;
+            self.sync().await?;
+        }
+        Err(Unconfirmed::Unreachable)
+    }
+}
+
+impl Provider {
+    /// Leaves its finding in the account's row, unless another request has taken the turn.
+    async fn recheck(self: Arc<Self>, account: Account) -> db::Result<()> {
+        let turn = clock::now() + TURN;
+        let mut tx = self.db.begin().await?;
+        let take = "UPDATE provider_accounts SET asking_until = $2
+                    WHERE user_id = $1 AND asking_until = $3 AND confirmed_at = $4 AND failed_at = $5";
+        let take = sql(take).bind(&account.user.id).bind(turn).bind(account.asking_until);
+        if take.bind(account.confirmed_at).bind(account.failed_at).run(&mut tx).await? == 0 {
+            return Ok(());
+        }
+        tx.commit().await?;
+
+        let mut token = self.refresh_token(&account);
+        let answer = match &mut token {
+            None => Answer::Lapsed("the provider gave no refresh token".into()),
+            Some(token) => self.ask(&account, token).await.unwrap_or_else(|fault| match fault {
+                Fault::Refused => Answer::Lapsed("the provider refused the refresh token".into()),
+                Fault::Unusable(cause) => Answer::Failed(cause),
+            }),
+        };
+        self.settle(&account, turn, token, answer, clock::now()).await
+    }
+
+    /// Replaces `token` as soon as the provider has, so the new one is kept whatever fails afterwards.
+    async fn ask(&self, account: &Account, token: &mut RefreshToken) -> Result<Answer, Fault> {
+        let client = self.discover().await?;
+        let tokens = client.refresh(token).await?;
+        if let Some(new) = tokens.refresh_token() {
+            *token = new.clone();
+        }
+        // OpenID Connect Core §12.2: the subject must be the same, and there need be no nonce.
+        let (subject, profile) = client.verify(&tokens, |_: Option<&Nonce>| Ok(()))?.unzip();
+        if subject.is_some_and(|subject| subject != account.subject) {
+            return Ok(Answer::Lapsed("the provider answered about someone else".into()));
+        }
+        let profile = match client.complete(profile, &tokens, &account.subject).await? {
+            None if self.settings.groups_claim.is_some() => {
+                return Ok(Answer::Lapsed("the provider names groups only at a sign-in".into()));
+            }
+            profile => profile.unwrap_or_default(),
+        };
+        Ok(self.check_domain(&account.user, &profile).map_or_else(Answer::Lapsed, |()| Answer::Confirmed(profile)))
+    }
+
+    async fn settle(
+        &self,
+        Account { user, confirmed_at, .. }: &Account,
+        turn: Time,
+        token: Option<RefreshToken>,
+        answer: Answer,
+        now: Time,
+    ) -> db::Result<()> {
+        let mut tx = self.db.begin().await?;
+        let (token, confirmed_at, failed_at) = match &answer {
+            Answer::Confirmed(_) => (token, Some(now), Time(0)),
+            Answer::Lapsed(_) => (None, None, Time(0)),
+            Answer::Failed(_) => (token, *confirmed_at, now),
+        };
+        if !matches!(answer, Answer::Failed(_)) {
+            // Before the row, which is the order in which a sign-in locks them.
+            Area::Identity.bump(&mut tx).await?;
+        }
+        let store = "UPDATE provider_accounts
+                     SET sealed_refresh_token = $3, confirmed_at = $4, failed_at = $5, asking_until = 0
+                     WHERE user_id = $1 AND asking_until = $2";
+        let sealed = token.map(|token| self.seal(user, &token));
+        // A sign-in or a reset in the meantime wins.
+        if sql(store).bind(&user.id).bind(turn).bind(&sealed).bind(confirmed_at).bind(failed_at).run(&mut tx).await?
+            == 0
+        {
+            return Ok(());
+        }
+        let event = match answer {
+            Answer::Confirmed(profile) => {
+                accounts::set_groups(&mut tx, user, profile.groups()).await?.map(|detail| ("user.groups", detail))
+            }
+            Answer::Lapsed(reason) => {
+                sessions::end_all(&mut tx, user).await?;
+                Some(("user.lapsed", json!({ "user": user.email, "reason": reason })))
+            }
+            Answer::Failed(cause) => {
+                tracing::warn!(user = user.email, cause, "the identity provider could not be asked");
+                None
+            }
+        };
+        match event {
+            Some((name, detail)) => {
+                self.audit.commit_with(tx, self.event(now, name, Some(&user.email), detail)).await.map(drop)
+            }
+            None => tx.commit().await,
+        }
+    }
+}
