@@ -115,7 +115,7 @@ export async function connect(t, person, { capabilities, callback = (response) =
     saveCodeVerifier: (verifier) => (saved.verifier = verifier),
     async redirectToAuthorization(link) {
       await page.goto(link.href);
-      await signIn(page, email);
+      await (person.signIn ?? signIn)(page, email);
       await heading(page, "Connect TypeScript SDK?");
       await press(page, "Connect");
       await page.waitForURL((now) => now.origin !== link.origin);
