@@ -36,3 +36,11 @@ pub async fn is_open_setup(db: &Db, token: &Token, now: Time) -> db::Result<bool
 pub async fn spend(tx: &mut Tx, token: &Token) -> db::Result<bool> {
     Ok(sql("DELETE FROM links WHERE hash = $1").bind(&token.hash()).run(tx).await? == 1)
 }
+
+/// For a change that may take away the last admin, which must not bring an old link back to life.
+pub(super) async fn void_setup_if_done(tx: &mut Tx) -> db::Result<()> {
+    if members::has_admin(&mut *tx).await? {
+        sql("DELETE FROM links WHERE user_id IS NULL").run(tx).await?;
+    }
+    Ok(())
+}

@@ -6,9 +6,9 @@ use serde_json::json;
 use super::Provider;
 use crate::audit::Record;
 use crate::clock::Time;
-use crate::db::{self, Db, Source, Tx, sql};
-use crate::identity::User;
+use crate::db::{self, Area, Db, Source, Tx, sql};
 use crate::identity::members::{self, Origin};
+use crate::identity::{User, links};
 
 #[derive(sqlx::FromRow)]
 pub struct Account {
@@ -37,7 +37,8 @@ pub async fn has_lapsed(db: &Db, user_id: &str) -> db::Result<bool> {
 
 /// Makes the person a local one, without the provider's groups.
 pub async fn unlink(tx: &mut Tx, user: &User) -> db::Result<()> {
-    members::set_groups(tx, user, Origin::Provider, &[]).await?;
+    Area::Identity.bump(tx).await?;
+    set_groups(tx, user, &[]).await?;
     sql("DELETE FROM provider_accounts WHERE user_id = $1").bind(&user.id).run(tx).await?;
     Ok(())
 }
@@ -50,6 +51,7 @@ pub async fn set_groups(tx: &mut Tx, user: &User, groups: &[String]) -> db::Resu
     if before == groups {
         return Ok(None);
     }
+    links::void_setup_if_done(tx).await?;
     members::set_groups(tx, user, Origin::Provider, groups).await?;
     let (before, after) = (json!({ "provider_groups": before }), json!({ "provider_groups": groups }));
     Ok(Some(json!({ "user": user.email, "before": before, "after": after })))

@@ -119,3 +119,13 @@ async fn after_a_move_to_another_provider_nothing_works_until_a_sign_in_there() 
     scene.sign_in("1234").await;
     assert_eq!(status(&script).await, 200);
 }
+
+#[tokio::test]
+async fn the_first_admins_link_stays_dead_when_the_provider_takes_the_last_admin_away() {
+    let scene = Scene::start(USUAL).await;
+    for groups in [&["owners"][..], &[]] {
+        scene.provider.set("ann", ANN, groups);
+        let mut browser = scene.sign_in("ann").await;
+        assert_eq!(browser.get(scene.gateway.setup_link.as_ref().unwrap()).await.status, 404);
+    }
+}

@@ -184,3 +184,13 @@ async fn racing_requests_on_two_replicas_refresh_once_even_if_the_first_hangs_up
     assert_eq!(tokio::join!(racing, release).0, [200; 16]);
     assert_eq!(scene.provider.books().refreshes, 1);
 }
+
+#[tokio::test]
+async fn a_turn_that_a_dead_process_held_is_taken_over_once_it_runs_out() {
+    let mut scene = Scene::start(USUAL).await;
+    let mut browser = scene.sign_in("ann").await;
+    scene.hours_pass(12).await;
+    scene.gateway.database.run("UPDATE provider_accounts SET asking_until = confirmed_at + 60000").await;
+    assert!(is_signed_in(&mut browser).await);
+    assert_eq!(scene.provider.books().refreshes, 1);
+}
