@@ -26,8 +26,8 @@ impl Database {
 
     pub async fn run(&mut self, sql: String) -> Result<()> {
         match self {
-            Database::Sqlite(connection) => drop(connection.execute(AssertSqlSafe(sql)).await?),
-            Database::Postgres(connection) => drop(connection.execute(AssertSqlSafe(sql)).await?),
+            Database::Sqlite(connection) => _ = connection.execute(AssertSqlSafe(sql)).await?,
+            Database::Postgres(connection) => _ = connection.execute(AssertSqlSafe(sql)).await?,
         }
         Ok(())
     }

@@ -49,13 +49,16 @@ impl Audit {
     }
 }
 
+/// Span, facet, start and name.
+type TallyKey<'a> = (i64, Facet, i64, Cow<'a, str>);
+
 struct Block<'a> {
     number: i64,
     times: Option<(Time, Time)>,
     /// Each term, with its bitmap.
     terms: Vec<(String, String)>,
-    /// Calls and refusals, by span, facet, start and name.
-    tallies: BTreeMap<(i64, Facet, i64, Cow<'a, str>), (i64, i64)>,
+    /// Calls and refusals.
+    tallies: BTreeMap<TallyKey<'a>, (i64, i64)>,
 }
 
 impl<'a> Block<'a> {

@@ -61,6 +61,11 @@ impl ListPage<'_> {
     }
 }
 
+/// The attribute for an option of a list.
+fn selected(chosen: &str, value: &str) -> &'static str {
+    if chosen == value { " selected" } else { "" }
+}
+
 pub async fn everyone(
     State(console): State<Arc<Console>>,
     visitor: Visitor,

@@ -68,9 +68,10 @@ async fn paging_and_export_keep_the_filter_and_a_bad_one_comes_back_as_typed() {
     let csv = admin.get(&link(&second.html, "CSV")).await.html;
     assert_eq!((csv.lines().count(), csv.matches("shop_get_item").count()), (4, 3), "{csv}");
 
-    let refused = admin.get("/admin/audit?tool=shop_get_item&from=2026-02-01&to=2026-01-01").await;
+    let refused = admin.get("/admin/audit?tool=shop_get_item&class=read&from=2026-02-01&to=2026-01-01").await;
     assert!(refused.status == 400 && refused.html.contains("must be earlier"), "{}", refused.html);
     assert!(refused.html.contains(r#"name="tool" value="shop_get_item""#));
+    assert!(refused.html.contains(r#"<option value="read" selected>"#));
     for address in ["/admin/audit?usr=ann", "/admin/audit/export.csv?class=delete"] {
         assert_eq!(admin.get(address).await.status, 400, "{address}");
     }
