@@ -31,5 +31,6 @@ mod db;
 mod mcp;
 mod net;
 mod secret;
+mod text;
 
 pub use cli::run;

@@ -1,8 +1,11 @@
 //! Each administrative change, once, for every door. A change and its record commit together.
 
 mod access;
+mod explain;
 mod onboarding;
+mod password;
 mod people;
+mod replay;
 mod rules;
 mod tokens;
 mod tools;
@@ -20,7 +23,9 @@ use crate::identity::{Identity, User, users};
 use crate::policy::Policies;
 use crate::upstream::Upstreams;
 
+pub use explain::Explanation;
 pub use people::Change;
+pub use rules::Trial;
 pub use tokens::{Listed as ListedGrant, Reach};
 pub use tools::{Seen, Selection, ToolFilter, ToolPage, ToolView};
 pub use upstreams::{DefinedIn, UpstreamAuth, UpstreamDraft, UpstreamSettings, UpstreamView};

@@ -12,7 +12,7 @@ use crate::identity::members::{self, Origin};
 use crate::identity::password::PasswordHash;
 use crate::identity::users::Person;
 use crate::identity::{User, grants, links, provider, users};
-use crate::policy;
+use crate::{approval, policy};
 
 /// What is left out stays as it is.
 #[derive(Default, Deserialize, ToSchema)]
@@ -79,6 +79,9 @@ impl Admin {
         }
         if let Some(disabled) = change.disabled {
             users::set_disabled(&mut tx, &user, disabled.then_some(by.now)).await?;
+            if disabled {
+                approval::void_all_of(&mut tx, &user.id).await?;
+            }
         }
         let after = standing(&mut tx, &user).await?;
         let name = match change.disabled.filter(|_| before["disabled"] != after["disabled"]) {

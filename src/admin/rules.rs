@@ -1,10 +1,33 @@
 //! Changes to the policy.
 
+use serde::Serialize;
 use serde_json::json;
+use utoipa::ToSchema;
 
-use super::{Admin, By, Result};
+use super::access::keep_an_admin;
+use super::replay::Replay;
+use super::{Admin, By, Result, refused};
+use crate::db::Tx;
 use crate::identity::users;
 use crate::policy::{self, PolicyFile};
+
+#[derive(Serialize, ToSchema)]
+pub struct Trial {
+    pub changes: Vec<String>,
+    pub warnings: Vec<String>,
+    pub replay: Replay,
+}
+
+/// Stores the edited policy in `tx`, and gives it as it was and as it is.
+async fn stage(tx: &mut Tx, edit: impl FnOnce(&mut PolicyFile) -> Result<()>) -> Result<(PolicyFile, PolicyFile)> {
+    let before = policy::stored(&mut *tx).await?;
+    let mut after = before.clone();
+    edit(&mut after)?;
+    after.check().map_err(|fault| refused(fault.to_string()))?;
+    after.tidy();
+    policy::store(tx, &after).await?;
+    Ok((before, after))
+}
 
 impl Admin {
     /// Edits the policy, all or nothing, and returns what changed.
@@ -14,15 +37,22 @@ impl Admin {
         edit: impl FnOnce(&mut PolicyFile) -> Result<()>,
     ) -> Result<Vec<String>> {
         let (mut tx, admins) = self.begin_access_change().await?;
-        let before = policy::stored(&mut tx).await?;
-        let mut after = before.clone();
-        edit(&mut after)?;
+        let (before, after) = stage(&mut tx, edit).await?;
         if before != after {
-            policy::store(&mut tx, &after).await?;
             let event = by.event("policy.applied", json!({ "before": before, "after": after }));
             self.commit_access_change(tx, admins, event).await?;
         }
         Ok(after.changes_from(&before))
+    }
+
+    /// What `change_policy` would do, or why it would refuse. Nothing is changed.
+    pub async fn try_policy(&self, edit: impl FnOnce(&mut PolicyFile) -> Result<()>) -> Result<Trial> {
+        let (mut tx, admins) = self.begin_access_change().await?;
+        let (before, after) = stage(&mut tx, edit).await?;
+        keep_an_admin(&mut tx, admins).await?;
+        drop(tx);
+        let (changes, warnings) = (after.changes_from(&before), self.policy_warnings(&after).await?);
+        Ok(Trial { changes, warnings, replay: self.replay(before, after).await? })
     }
 
     /// What in a policy has no effect. None is an error: a server may be down, or added next.
@@ -42,6 +72,12 @@ impl Admin {
             );
         }
         let known = catalog.all_tools();
+        for (name, role) in &roles {
+            let idle = role.rules.iter().filter(|rule| known.iter().all(|tool| !rule.covers(&tool.name)));
+            warnings.extend(
+                idle.map(|rule| format!("role {name} has a rule for {}, which matches no known tool", rule.tools)),
+            );
+        }
         let unknown = file.tools.keys().filter(|name| known.iter().all(|tool| tool.name != **name));
         warnings.extend(unknown.map(|tool| format!("the class of {tool} is overridden, but no such tool is known")));
         Ok(warnings)

@@ -4,6 +4,7 @@ mod audit;
 mod guard;
 mod overview;
 mod people;
+mod policy;
 mod reply;
 mod tools;
 mod upstreams;
@@ -18,13 +19,13 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::admin::Admin;
-use crate::approval::Approvals;
+use crate::gate::Gate;
 use crate::quota::Quotas;
 use reply::Failure;
 
 pub struct Api {
     pub admin: Arc<Admin>,
-    pub approvals: Arc<Approvals>,
+    pub gate: Arc<Gate>,
     pub quotas: Arc<Quotas>,
 }
 
@@ -41,9 +42,16 @@ struct Document;
 impl Api {
     pub fn router(self) -> Router {
         let api = Arc::new(self);
-        let routes = [people::routes(), upstreams::routes(), tools::routes(), audit::routes(), overview::routes()]
-            .into_iter()
-            .fold(Routes::new(), Routes::merge);
+        let routes = [
+            people::routes(),
+            policy::routes(),
+            upstreams::routes(),
+            tools::routes(),
+            audit::routes(),
+            overview::routes(),
+        ]
+        .into_iter()
+        .fold(Routes::new(), Routes::merge);
         let (router, mut document) =
             Routes::with_openapi(Document::openapi()).nest("/api/v1", routes).split_for_parts();
         let token = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));

@@ -5,6 +5,7 @@ use sqlx::AssertSqlSafe;
 use super::Approvals;
 use crate::clock::Time;
 use crate::db::{self, Query, Source, sql};
+use crate::identity::User;
 use crate::policy::Class;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +22,7 @@ pub struct Approval {
     pub id: String,
     pub fingerprint: String,
     pub user_id: String,
+    pub email: String,
     pub grant_id: String,
     pub client: String,
     pub tool: String,
@@ -29,7 +31,13 @@ pub struct Approval {
     pub reason: String,
     #[sqlx(try_from = "String")]
     pub state: State,
+    /// The role whose reviewers decide. Without one, the caller does.
+    pub review_role: Option<String>,
     pub decided_by: Option<String>,
+    /// `browser` or `editor`.
+    pub decided_in: Option<String>,
+    /// What whoever decided has said to the caller.
+    pub comment: Option<String>,
     pub created_at: Time,
     pub expires_at: Time,
 }
@@ -39,6 +47,12 @@ pub struct StoredCall {
     pub definition: String,
     pub arguments: String,
     pub extras: String,
+}
+
+impl State {
+    pub fn is_open(self) -> bool {
+        matches!(self, State::Pending | State::Approved)
+    }
 }
 
 impl TryFrom<String> for State {
@@ -56,13 +70,17 @@ impl TryFrom<String> for State {
     }
 }
 
-/// `now` is `$1`. An approval that is out of time, or whose grant was revoked, reads as expired.
-fn select<'a>(condition: &'static str, now: Time) -> Query<'a> {
+const LIVE: &str = "a.expires_at > $1 AND grants.expires_at > $1 AND revoked_at IS NULL AND disabled_at IS NULL";
+
+/// `now` is `$1`. An approval that is out of time, or whose grant has ended, reads as expired.
+fn select<'a>(condition: &str, now: Time) -> Query<'a> {
     let text = format!(
-        "SELECT a.id, fingerprint, a.user_id, grant_id, client, tool, class, reason, decided_by, a.created_at, a.expires_at,
-             CASE WHEN state IN ('pending', 'approved') AND (a.expires_at <= $1 OR revoked_at IS NOT NULL)
+        "SELECT a.id, fingerprint, a.user_id, email, grant_id, client, tool, class, reason, review_role,
+             decided_by, decided_in, comment, a.created_at, a.expires_at,
+             CASE WHEN state IN ('pending', 'approved') AND NOT ({LIVE})
                  THEN 'expired' ELSE state END AS state
-         FROM approvals a JOIN grants ON grants.id = grant_id WHERE {condition} ORDER BY a.created_at"
+         FROM approvals a JOIN grants ON grants.id = grant_id JOIN users ON users.id = a.user_id
+         WHERE {condition}"
     );
     sql(AssertSqlSafe(text)).bind(now)
 }
@@ -77,8 +95,10 @@ pub(super) async fn standing<'a>(
 }
 
 pub(super) async fn pending<'a>(source: impl Into<Source<'a>>, user_id: &str, now: Time) -> db::Result<Vec<Approval>> {
-    let condition = "a.user_id = $2 AND state = 'pending' AND a.expires_at > $1 AND revoked_at IS NULL";
-    select(condition, now).bind(user_id).all(source).await
+    select(&format!("a.user_id = $2 AND state = 'pending' AND {LIVE} ORDER BY a.created_at"), now)
+        .bind(user_id)
+        .all(source)
+        .await
 }
 
 impl Approvals {
@@ -88,6 +108,19 @@ impl Approvals {
 
     pub async fn pending(&self, user_id: &str, now: Time) -> db::Result<Vec<Approval>> {
         pending(&self.db, user_id, now).await
+    }
+
+    /// Everyone's, oldest first.
+    pub async fn pending_reviews(&self, now: Time) -> db::Result<Vec<Approval>> {
+        let condition = format!("state = 'pending' AND review_role IS NOT NULL AND {LIVE} ORDER BY a.created_at");
+        select(&condition, now).all(&self.db).await
+    }
+
+    /// The latest that were decided for this person or by them. The audit keeps them for longer.
+    pub async fn decided(&self, user: &User, now: Time) -> db::Result<Vec<Approval>> {
+        let condition =
+            "decided_by IS NOT NULL AND (a.user_id = $2 OR decided_by = $3) ORDER BY a.created_at DESC LIMIT 20";
+        select(condition, now).bind(&user.id).bind(&user.email).all(&self.db).await
     }
 
     pub async fn stored_call(&self, approval: &Approval) -> db::Result<StoredCall> {

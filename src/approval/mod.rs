@@ -1,5 +1,6 @@
 //! Calls that wait for a person. One approval runs one exact call, once.
 
+mod decide;
 mod lookup;
 
 use std::time::Duration;
@@ -7,19 +8,19 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::sync::Notify;
 
+pub use decide::{Place, Verdict};
 pub use lookup::{Approval, State};
 
 use crate::audit::{Audit, Record};
 use crate::clock::Time;
 use crate::db::{self, Db, Survives, Tx, sql};
-use crate::identity::{Caller, User};
+use crate::identity::Caller;
 use crate::mcp::json;
 use crate::policy::Class;
 use crate::secret::{self, Cipher};
 
-const TIME_TO_DECIDE: Duration = Duration::from_secs(15 * 60);
-const TIME_TO_RUN: Duration = Duration::from_secs(15 * 60);
-const DENIAL_LASTS: Duration = Duration::from_secs(5 * 60);
+const TIME_TO_CONFIRM: Duration = Duration::from_secs(15 * 60);
+const TIME_TO_REVIEW: Duration = Duration::from_secs(24 * 3600);
 /// Asking costs no quota, so the room that one user's unused approvals take is bounded.
 const MOST_BYTES: i64 = 128 << 20;
 
@@ -40,6 +41,14 @@ pub struct Request<'a> {
     /// The call's other params. Clients vary them, so they are stored and shown but not compared.
     pub extras: String,
     pub reason: String,
+    /// The role whose reviewers decide, if the caller may not.
+    pub review_role: Option<&'a str>,
+}
+
+pub enum Found {
+    Standing(Approval),
+    New(Approval),
+    TooMany,
 }
 
 /// Proof that an approval was used up.
@@ -60,11 +69,11 @@ impl Approvals {
         Approvals { db, audit, cipher, decided: Notify::new() }
     }
 
-    /// The approval that stands for this call, or a new one. `None` if the user has too many.
-    pub async fn find_or_create(&self, request: &Request<'_>, limit: u32, now: Time) -> db::Result<Option<Approval>> {
+    /// The approval that stands for this call, or a new one.
+    pub async fn find_or_create(&self, request: &Request<'_>, limit: u32, now: Time) -> db::Result<Found> {
         let (caller, fingerprint) = (request.caller, request.fingerprint());
         if let Some(standing) = lookup::standing(&self.db, &fingerprint, now).await? {
-            return Ok(Some(standing));
+            return Ok(Found::Standing(standing));
         }
         let id = secret::new_id();
         let sealed = self.cipher.seal(&id, [&request.extras, "\0", request.arguments].concat().as_bytes());
@@ -72,21 +81,21 @@ impl Approvals {
         let mut tx = self.db.begin().await?;
         tx.lock("approvals").await?;
         if let Some(standing) = lookup::standing(&mut tx, &fingerprint, now).await? {
-            return Ok(Some(standing));
+            return Ok(Found::Standing(standing));
         }
         let unused = "SELECT CAST(COALESCE(SUM(octet_length(sealed_arguments)), 0) AS BIGINT)
                       FROM approvals WHERE user_id = $1 AND state <> 'spent'";
         let (bytes,): (i64,) = sql(unused).bind(&caller.user_id).one(&mut tx).await?;
         if bytes > MOST_BYTES || lookup::pending(&mut tx, &caller.user_id, now).await?.len() >= limit as usize {
-            return Ok(None);
+            return Ok(Found::TooMany);
         }
         let lapse = sql(
             "UPDATE approvals SET state = 'expired' WHERE fingerprint = $1 AND state IN ('pending', 'approved', 'denied')",
         );
         lapse.bind(&fingerprint).run(&mut tx).await?;
         sql("INSERT INTO approvals (id, fingerprint, user_id, grant_id, client, tool, class, definition,
-                 sealed_arguments, reason, state, created_at, expires_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'pending', $11, $12)")
+                 sealed_arguments, reason, state, created_at, expires_at, review_role)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'pending', $11, $12, $13)")
         .bind(&id)
         .bind(&fingerprint)
         .bind(&caller.user_id)
@@ -98,57 +107,19 @@ impl Approvals {
         .bind(&sealed)
         .bind(&request.reason)
         .bind(now)
-        .bind(now + TIME_TO_DECIDE)
+        .bind(now + if request.review_role.is_some() { TIME_TO_REVIEW } else { TIME_TO_CONFIRM })
+        .bind(request.review_role)
         .run(&mut tx)
         .await?;
-        let created = lookup::standing(&mut tx, &fingerprint, now).await?;
+        let created = lookup::standing(&mut tx, &fingerprint, now).await?.ok_or(db::Error::RowNotFound)?;
         let event = Record::event(
             now,
             "approval.requested",
             Some(&caller.email),
-            json!({ "approval_id": id, "tool": request.tool }),
+            json!({ "approval_id": id, "tool": request.tool, "needs": if request.review_role.is_some() { "review" } else { "confirm" } }),
         );
         self.audit.commit_with(tx, event.through(&caller.client)).await?;
-        Ok(created)
-    }
-
-    /// Records the caller's own decision. Does nothing to an approval that is not theirs or not pending.
-    pub async fn decide(&self, id: &str, user: &User, approve: bool, now: Time) -> db::Result<()> {
-        let (state, lasts) = if approve { ("approved", TIME_TO_RUN) } else { ("denied", DENIAL_LASTS) };
-        let mut tx = self.db.begin().await?;
-        let decided: Option<(String, String)> = sql("UPDATE approvals SET state = $3, decided_by = $4, expires_at = $5
-             WHERE id = $1 AND user_id = $2 AND state = 'pending' AND expires_at > $6 RETURNING tool, client")
-        .bind(id)
-        .bind(&user.id)
-        .bind(state)
-        .bind(&user.email)
-        .bind(now + lasts)
-        .bind(now)
-        .optional(&mut tx)
-        .await?;
-        if let Some((tool, client)) = decided {
-            let event = Record::event(
-                now,
-                &format!("approval.{state}"),
-                Some(&user.email),
-                json!({ "approval_id": id, "tool": tool }),
-            );
-            self.audit.commit_with(tx, event.through(&client)).await?;
-            self.decided.notify_waiters();
-        }
-        Ok(())
-    }
-
-    /// Returns when the approval is no longer pending, or is gone.
-    pub async fn decision(&self, id: &str, now: impl Fn() -> Time) -> db::Result<()> {
-        loop {
-            let nudged = self.decided.notified();
-            if self.get(id, now()).await?.is_none_or(|approval| approval.state != State::Pending) {
-                return Ok(());
-            }
-            // A decision made in another process gives no nudge.
-            let _ = tokio::time::timeout(Duration::from_millis(500), nudged).await;
-        }
+        Ok(Found::New(created))
     }
 
     /// Uses the approval up in the same commit as the call's intent, whose number it returns.
@@ -186,6 +157,13 @@ pub async fn void_upstream(tx: &mut Tx, upstream: &str) -> db::Result<()> {
     let void = "UPDATE approvals SET state = 'expired'
                 WHERE substr(tool, 1, length($1)) = $1 AND state IN ('pending', 'approved')";
     sql(void).bind(&format!("{upstream}_")).run(tx).await?;
+    Ok(())
+}
+
+/// For a person who is disabled, so that enabling them brings none back.
+pub async fn void_all_of(tx: &mut Tx, user_id: &str) -> db::Result<()> {
+    let void = "UPDATE approvals SET state = 'expired' WHERE user_id = $1 AND state IN ('pending', 'approved')";
+    sql(void).bind(user_id).run(tx).await?;
     Ok(())
 }
 

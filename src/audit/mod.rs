@@ -6,6 +6,7 @@ mod export;
 mod index;
 pub mod outcome;
 mod overview;
+mod recent;
 mod record;
 mod redact;
 mod search;

@@ -51,7 +51,7 @@ static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
         r"(\b(?i:password|passwd|secret|api_?key|access_token)=)[\w.~%+/-]+",
         r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\s*[\w+/=]{40,})*(?:\s*[\w+/=]*\s*-----END [A-Z ]*-----)?",
         r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
-        r"\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|ntn_|npm_|hf_|AIza|ps[ctr]_)[\w.-]{16,}",
+        r"\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|ntn_|npm_|hf_|AIza|ps[actr]_)[\w.-]{16,}",
         r"\bA[KS]IA[A-Z0-9]{16}\b",
     ];
     RegexBuilder::new(&patterns.join("|")).unicode(false).build().expect("invalid pattern")
@@ -61,6 +61,10 @@ static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
 pub fn redact(arguments: &str, whole: bool) -> String {
     let kept = json::without_stalling(arguments, || clean(arguments, whole));
     if whole { kept } else { shrink(cut_collections(kept), RECORD_LIMIT) }
+}
+
+pub(super) fn is_altered(arguments: &str) -> bool {
+    arguments.contains(REDACTED) || arguments.contains(CUT)
 }
 
 /// Redacted arguments, as kept for a call that was refused.

@@ -1,10 +1,10 @@
 //! What commands print. Results go to stdout, and remarks to stderr.
 
 use std::io::{self, Write};
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
 use serde::Serialize;
+
+pub use crate::text::printable;
 
 pub fn line(text: &str) -> io::Result<()> {
     writeln!(io::stdout(), "{text}")
@@ -48,12 +48,4 @@ pub fn list<T: Serialize, const N: usize>(
     table.iter().try_for_each(|row| {
         line(row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>().trim_end())
     })
-}
-
-/// Keeps an upstream's or a client's text from driving the terminal, or hiding from its reader.
-pub fn printable(text: &str) -> String {
-    #[expect(clippy::expect_used, reason = "the pattern is a tested constant")]
-    static INVISIBLE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[\p{C}\p{Default_Ignorable_Code_Point}]").expect("invalid pattern"));
-    INVISIBLE.replace_all(text, |found: &Captures<'_>| found[0].escape_default().to_string()).into_owned()
 }

@@ -35,6 +35,7 @@ pub async fn serve(mut config: Config) -> Result<()> {
     let (stopping, tasks) = (CancellationToken::new(), TaskTracker::new());
     let gate = Arc::new(Gate {
         config: parts.config.clone(),
+        db: parts.db.clone(),
         audit: parts.audit.clone(),
         identity: parts.identity.clone(),
         policies: parts.policies.clone(),
@@ -81,10 +82,11 @@ fn router(parts: &Parts, gate: &Arc<Gate>, tasks: &TaskTracker) -> Router {
         identity: parts.identity.clone(),
         policies: parts.policies.clone(),
         approvals: gate.approvals.clone(),
+        gate: gate.clone(),
         upstreams: parts.upstreams.clone(),
         signer: parts.keys.signer.clone(),
     };
-    let api = Api { admin: parts.admin.clone(), approvals: gate.approvals.clone(), quotas: gate.quotas.clone() };
+    let api = Api { admin: parts.admin.clone(), gate: gate.clone(), quotas: gate.quotas.clone() };
     endpoint::router(gate.clone(), tasks.clone())
         .merge(oauth.api())
         .merge(api.router())

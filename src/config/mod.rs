@@ -3,6 +3,7 @@
 pub mod document;
 mod limits;
 mod load;
+mod notify;
 mod oidc;
 mod units;
 mod upstream;
@@ -16,6 +17,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 pub use limits::{Lifetimes, Limits};
+pub use notify::Notify;
 pub use oidc::Oidc;
 pub use units::{Origin, Period, PublicUrl, Rate};
 pub use upstream::{Auth, Definition, OAuthClient, Program, Server, Upstream, UpstreamName};
@@ -37,6 +39,7 @@ pub struct Config {
     pub limits: Limits,
     pub lifetimes: Lifetimes,
     pub network: Network,
+    pub notify: Notify,
     /// Only ever from the environment, so that it is not saved beside the data by accident.
     #[serde(skip)]
     pub master_key: Option<SecretString>,
@@ -75,6 +78,7 @@ impl Default for Config {
             limits: Limits::default(),
             lifetimes: Lifetimes::default(),
             network: Network::default(),
+            notify: Notify::default(),
             master_key: None,
         }
     }

@@ -83,6 +83,14 @@ impl fmt::Display for Rate {
     }
 }
 
+impl utoipa::ToSchema for Rate {}
+
+impl utoipa::PartialSchema for Rate {
+    fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+        utoipa::openapi::ObjectBuilder::new().schema_type(utoipa::openapi::Type::String).examples(["180/min"]).into()
+    }
+}
+
 impl From<Rate> for String {
     fn from(rate: Rate) -> String {
         rate.to_string()

@@ -3,25 +3,28 @@
 use std::sync::Arc;
 
 use askama::Template;
-use axum::Form;
 use axum::extract::{Path, State as Shared};
 use axum::response::{Redirect, Response};
 use http::StatusCode;
 use serde::Deserialize;
 
+use super::page::Fields;
 use super::text::roughly;
 use super::{Choice, Console, Problem, Visible, Visitor, render};
-use crate::approval::{Approval, State};
+use crate::approval::{Approval, Place, State, Verdict};
 use crate::clock;
-use crate::identity::User;
 use crate::mcp::{Object, json};
+
+const LONGEST_REASON: usize = 1000;
 
 #[derive(Template)]
 #[template(path = "approval.html")]
 struct ApprovalPage<'a> {
     visitor: &'a Visitor,
-    email: &'a str,
     approval: &'a Approval,
+    is_own: bool,
+    may_decide: bool,
+    reviewers: String,
     description: Option<&'a str>,
     arguments: Vec<Argument<'a>>,
     extras: Option<String>,
@@ -40,6 +43,8 @@ struct Argument<'a> {
 #[derive(Deserialize)]
 pub struct Decided {
     decision: Choice,
+    #[serde(default)]
+    reason: String,
 }
 
 pub async fn show(
@@ -48,7 +53,7 @@ pub async fn show(
     Path(id): Path<String>,
 ) -> Result<Response, Problem> {
     let (user, now) = (visitor.signed_in()?, clock::now());
-    let approval = console.own_approval(user, &id).await?;
+    let (approval, may_decide) = console.approval_for(&visitor, &id).await?;
     let stored = console.approvals.stored_call(&approval).await?;
     let (definition, arguments) =
         (Object::parse(&stored.definition).unwrap_or_default(), Object::parse(&stored.arguments));
@@ -66,8 +71,10 @@ pub async fn show(
     };
     Ok(render(&ApprovalPage {
         visitor: &visitor,
-        email: &user.email,
         approval: &approval,
+        is_own: approval.user_id == user.id,
+        may_decide,
+        reviewers: console.policies.get().reviewers(approval.review_role.as_deref().unwrap_or_default()).join(" or "),
         description: definition.text("description").as_deref(),
         arguments: arguments.iter().map(argument).collect(),
         extras: (stored.extras != "{}").then(|| json::indent(&stored.extras)),
@@ -81,21 +88,42 @@ pub async fn decide(
     Shared(console): Shared<Arc<Console>>,
     visitor: Visitor,
     Path(id): Path<String>,
-    Form(form): Form<Decided>,
+    Fields(form): Fields<Decided>,
 ) -> Result<Redirect, Problem> {
-    let user = visitor.signed_in()?;
-    let approval = console.own_approval(user, &id).await?;
-    console.approvals.decide(&approval.id, user, form.decision == Choice::Approve, clock::now()).await?;
+    let (approval, may_decide) = console.approval_for(&visitor, &id).await?;
+    if !may_decide {
+        let message = "A review is decided by one of the role’s reviewers, and never by the person who made the call.";
+        return Err(Problem::page(StatusCode::FORBIDDEN, "Someone else must decide", message));
+    }
+    // A browser counts a line break as one character, and sends two.
+    let reason = form.reason.trim().replace("\r\n", "\n");
+    if reason.chars().count() > LONGEST_REASON {
+        let message = format!("A reason has at most {LONGEST_REASON} characters. Go back and shorten it.");
+        return Err(Problem::page(StatusCode::BAD_REQUEST, "Nothing was decided", message));
+    }
+    let verdict = Verdict {
+        by: visitor.signed_in()?,
+        approve: form.decision == Choice::Approve,
+        place: Place::Browser,
+        comment: Some(&*reason).filter(|reason| !reason.is_empty()),
+    };
+    console.approvals.decide(&approval, verdict, clock::now()).await?;
     Ok(Redirect::to(&approval.url("")))
 }
 
 impl Console {
-    async fn own_approval(&self, user: &User, id: &str) -> Result<Approval, Problem> {
-        self.approvals.get(id, clock::now()).await?.filter(|approval| approval.user_id == user.id).ok_or_else(|| {
-            let message =
-                format!("Only the person who made a call can approve it, and you are signed in as {}.", user.email);
-            Problem::page(StatusCode::NOT_FOUND, "You have no such approval", message)
-        })
+    /// An approval that the visitor may see, and whether it is theirs to decide.
+    async fn approval_for(&self, visitor: &Visitor, id: &str) -> Result<(Approval, bool), Problem> {
+        let (user, policy) = (visitor.signed_in()?, self.policies.get());
+        if let Some(approval) = self.approvals.get(id, clock::now()).await?
+            && let may_decide = approval.may_be_decided_by(user, &visitor.member, &policy)
+            && (may_decide || approval.user_id == user.id || approval.decided_by.as_ref() == Some(&user.email))
+        {
+            return Ok((self.gate.settled(approval).await?, may_decide));
+        }
+        let message =
+            format!("Only its caller and their reviewers can see a call, and you are signed in as {}.", user.email);
+        Err(Problem::page(StatusCode::NOT_FOUND, "You have no such approval", message))
     }
 }
 

@@ -130,6 +130,11 @@ impl Console {
         Redirect::to(&format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' })).into_response()
     }
 
+    /// The visitor as their next request will show them, once `session` is their cookie.
+    pub(super) fn with_session(&self, visitor: Visitor, session: &Token) -> Visitor {
+        Visitor { csrf: self.signer.tag("csrf", session.expose()), ..visitor }
+    }
+
     /// Over https, the prefix keeps a neighbouring subdomain from planting a cookie.
     fn cookie_name(&self) -> &'static str {
         if self.config.public_url().starts_with("https:") { "__Host-postern" } else { "postern" }

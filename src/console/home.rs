@@ -8,7 +8,7 @@ use axum::response::{Redirect, Response};
 
 use super::accounts::Account;
 use super::editors::{self, Editor};
-use super::text::roughly;
+use super::text::{ago, until};
 use super::{Console, Problem, Visible, Visitor, render};
 use crate::approval::Approval;
 use crate::clock::{self, Time};
@@ -27,12 +27,6 @@ struct HomePage<'a> {
     grants: Vec<Grant>,
 }
 
-impl HomePage<'_> {
-    fn ago(&self, time: &Time) -> String {
-        format!("{} ago", roughly(self.now.since(*time)))
-    }
-}
-
 pub async fn show(State(console): State<Arc<Console>>, visitor: Visitor) -> Result<Response, Problem> {
     let (user, now) = (visitor.signed_in()?, clock::now());
     let url = mcp::endpoint_url(&console.config.public_url(), None);
@@ -41,7 +35,7 @@ pub async fn show(State(console): State<Arc<Console>>, visitor: Visitor) -> Resu
         now,
         url: &url,
         editors: editors::all(&url),
-        pending: console.approvals.pending(&user.id, now).await?,
+        pending: console.to_decide(&visitor, now).await?,
         accounts: console.accounts(user).await?,
         grants: grants::of_user(&console.db, user, now).await?,
     }))
@@ -52,12 +46,6 @@ pub async fn revoke(
     visitor: Visitor,
     Path(id): Path<String>,
 ) -> Result<Redirect, Problem> {
-    let (user, now) = (visitor.signed_in()?, clock::now());
-    if let Some(grant) = grants::find(&console.db, &id, now).await? {
-        if grant.user_id != user.id {
-            return Err(Problem::not_found());
-        }
-        console.admin.revoke(&visitor.by()?, &id.as_str().into()).await?;
-    }
+    console.revoke_own(&visitor, &id).await?;
     Ok(Redirect::to("/"))
 }

@@ -7,11 +7,15 @@ mod chart;
 mod editors;
 mod guard;
 mod home;
+mod inbox;
 mod links;
 mod overview;
 mod page;
 mod pages;
+mod people;
+mod profile;
 mod provider;
+mod roles;
 mod routes;
 mod sign_in;
 mod text;
@@ -34,6 +38,7 @@ use crate::approval::Approvals;
 use crate::audit::Audit;
 use crate::config::Config;
 use crate::db::Db;
+use crate::gate::Gate;
 use crate::identity::Identity;
 use crate::policy::Policies;
 use crate::quota::Quotas;
@@ -45,6 +50,7 @@ pub struct Console {
     pub db: Db,
     pub audit: Audit,
     pub quotas: Arc<Quotas>,
+    pub gate: Arc<Gate>,
     pub admin: Arc<Admin>,
     pub identity: Arc<Identity>,
     pub policies: Arc<Policies>,

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use url::form_urlencoded;
 
-use super::Visitor;
 use super::text::sentence;
+use super::{Visible, Visitor};
 use crate::{admin, db};
 
 /// There is no `form-action`: browsers apply it to every redirect after the consent form, and
@@ -58,6 +58,17 @@ struct MessagePage<'a> {
     visitor: &'a Visitor,
     title: &'a str,
     message: &'a str,
+}
+
+/// Shows a new token or link. It is the answer to the form itself, so that no address holds it.
+#[derive(Template)]
+#[template(path = "secret.html")]
+pub struct SecretPage<'a> {
+    pub visitor: &'a Visitor,
+    pub title: &'a str,
+    pub advice: &'a str,
+    pub secret: &'a str,
+    pub back: &'a str,
 }
 
 pub fn render(page: &impl Template) -> Response {

@@ -25,7 +25,12 @@ pub fn all() -> Pages<Arc<Console>> {
         // Each person's own
         .get(SignedIn, "/", home::show)
         .post(SignedIn, "/editors/{id}/revoke", home::revoke)
+        .get(SignedIn, "/account", profile::show)
+        .post(SignedIn, "/account/password", profile::change_password)
+        .post(SignedIn, "/account/tokens", profile::create_token)
+        .post(SignedIn, "/account/tokens/{id}/revoke", profile::revoke_token)
         // Approvals
+        .get(SignedIn, "/approvals", inbox::show)
         .get(SignedIn, "/approvals/{id}", approval::show)
         .post(SignedIn, "/approvals/{id}", approval::decide)
         // Overview and audit
@@ -46,6 +51,19 @@ pub fn all() -> Pages<Arc<Console>> {
         .post(Admin, "/admin/tools", tools::change_listed)
         .get(Admin, "/admin/tools/{name}", tools::show)
         .post(Admin, "/admin/tools/{name}", tools::change_one)
-    // People
-    // Roles
+        // People
+        .get(Admin, "/admin/people", people::list)
+        .post(Admin, "/admin/people", people::invite)
+        .get(Admin, "/admin/people/{id}", people::person::show)
+        .post(Admin, "/admin/people/{id}", people::person::assign)
+        .post(Admin, "/admin/people/{id}/disable", people::person::disable)
+        .post(Admin, "/admin/people/{id}/enable", people::person::enable)
+        .post(Admin, "/admin/people/{id}/reset", people::person::reset)
+        .post(Admin, "/admin/people/{id}/grants/{grant}/revoke", people::person::revoke)
+        // Roles
+        .get(Admin, "/admin/roles", roles::show)
+        .post(Admin, "/admin/roles/groups", roles::save_group)
+        .get(Admin, "/admin/roles/edit", roles::editor::show)
+        .post(Admin, "/admin/roles/edit", roles::editor::submit)
+        .get(Admin, "/admin/roles/access", roles::access::show)
 }

@@ -7,6 +7,8 @@ use std::time::Duration;
 use askama::filters::{Escaper, Html, HtmlSafe};
 use regex::Regex;
 
+use crate::clock::Time;
+
 /// Whatever draws nothing or reorders its neighbours, apart from the plain space and line feed.
 #[expect(clippy::expect_used, reason = "the pattern is a tested constant")]
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
@@ -63,6 +65,14 @@ pub fn roughly(duration: Duration) -> String {
         }
         None => "less than a minute".into(),
     }
+}
+
+pub fn ago(time: &Time, now: &Time) -> String {
+    format!("{} ago", roughly(now.since(*time)))
+}
+
+pub fn until(time: &Time, now: &Time) -> String {
+    roughly(time.since(*now))
 }
 
 pub fn sentence(message: &str) -> String {

@@ -1,6 +1,6 @@
 //! The gate's part in approval: getting the link to the person, waiting, and spending the approval.
 //!
-//! Nothing that a client says approves a call. Accepting a link only means that it was opened.
+//! Outside [`prompt`], nothing that a client says approves a call. Accepting a link only means that it was opened.
 
 use std::future::pending;
 
@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 
 use super::check::Checked;
 use super::passage::is_accepted;
-use super::{Code, Gate, Passage, Refusal, Stop};
-use crate::approval::{Approval, State};
+use super::standing::{LOOK_AGAIN, Watch};
+use super::{Code, Gate, Passage, Refusal, Stop, prompt};
+use crate::approval::{Approval, Found, State};
 use crate::identity::Caller;
-use crate::mcp::{Capabilities, Object, RpcError, json};
+use crate::mcp::{Capabilities, Object, Reply, RpcError, json};
 use crate::policy::{Authorized, Permit};
 use crate::upstream::{RUN_APPROVED, Tool};
-use crate::{audit, clock, secret};
+use crate::{audit, clock, db, secret};
 
 const STATE_PURPOSE: &str = "approval state";
 const INPUT_KEY: &str = "approval";
@@ -36,7 +37,7 @@ impl Gate {
         passage.record.class = Some(approval.class.as_str());
         passage.record.note("via", RUN_APPROVED);
         passage.record.note("approval_id", approval.id.as_str());
-        if !matches!(approval.state, State::Pending | State::Approved) {
+        if !approval.state.is_open() {
             return Err(self.not_approved(&approval).into());
         }
         self.restore(&approval, passage).await?;
@@ -62,26 +63,20 @@ impl Gate {
             (Some(approval), _) => self.wait(approval, passage, pending()).await?,
             (None, Some(state)) => {
                 let approval = self.resumed(state, &checked.request(caller, passage).fingerprint()).await?;
-                let answer = passage
-                    .call
-                    .input_responses
-                    .as_deref()
-                    .and_then(|answers| Object::parse(answers)?.remove(INPUT_KEY));
-                if answer.as_deref().is_some_and(is_accepted) {
-                    self.wait(approval, passage, pending()).await?
-                } else {
-                    approval
+                let answers = passage.call.input_responses.as_deref().and_then(Object::parse).unwrap_or_default();
+                match answers.get(INPUT_KEY) {
+                    Some(answer) if prompt::form(checked, passage).is_some() => {
+                        self.take_answer(approval, answer).await?
+                    }
+                    Some(answer) if is_accepted(answer) => self.wait(approval, passage, pending()).await?,
+                    _ => approval,
                 }
             }
-            (None, None) => {
-                let limit = self.config.limits.pending_approvals;
-                let message =
-                    format!("You have too many approvals waiting. Decide some at {}.", self.config.public_url());
-                let found =
-                    self.approvals.find_or_create(&checked.request(caller, passage), limit, clock::now()).await?;
-                let approval = found.ok_or_else(|| Refusal::rate_limited("pending_approvals", &message, None))?;
-                if approval.state == State::Pending { self.elicit(approval, passage).await? } else { approval }
-            }
+            (None, None) => match self.find_or_ask(caller, checked, passage).await? {
+                // The caller can do nothing on a review's page, so their client is not asked to open it.
+                approval if approval.state != State::Pending || approval.review_role.is_some() => approval,
+                approval => self.elicit(approval, checked, passage).await?,
+            },
         };
         passage.record.note("approval_id", approval.id.as_str());
         if approval.state != State::Approved {
@@ -91,16 +86,42 @@ impl Gate {
         Ok(approval)
     }
 
+    async fn find_or_ask(
+        &self,
+        caller: &Caller,
+        checked: &Checked<'_>,
+        passage: &Passage<'_>,
+    ) -> Result<Approval, Stop> {
+        let (request, limit) = (checked.request(caller, passage), self.config.limits.pending_approvals);
+        let mut found = self.approvals.find_or_create(&request, limit, clock::now()).await?;
+        if let Found::Standing(standing) = found {
+            found = match self.settled(standing).await? {
+                voided if voided.state == State::Expired => {
+                    self.approvals.find_or_create(&request, limit, clock::now()).await?
+                }
+                standing => Found::Standing(standing),
+            };
+        }
+        match found {
+            Found::New(review) if review.review_role.is_some() => {
+                self.announce(&review);
+                Ok(review)
+            }
+            Found::New(approval) | Found::Standing(approval) => Ok(approval),
+            Found::TooMany => {
+                let message =
+                    format!("You have too many approvals waiting. See {}/approvals.", self.config.public_url());
+                Err(Refusal::rate_limited("pending_approvals", &message, None).into())
+            }
+        }
+    }
+
     fn not_approved(&self, approval: &Approval) -> Refusal {
         match approval.state {
             State::Pending | State::Approved => self.confirmation_required(approval),
-            State::Denied => {
-                Refusal::new(Code::Declined, "The person declined this call. Do not repeat it unless they ask.")
-            }
+            State::Denied => declined(approval),
             State::Spent => already_used(),
-            State::Expired => {
-                Refusal::new(Code::Forbidden, "This approval has expired. Call the tool again to ask anew.")
-            }
+            State::Expired => no_longer_stands(),
         }
     }
 
@@ -113,7 +134,10 @@ impl Gate {
         let mut record = passage.record.clone();
         record.arguments = audit::redact(passage.call.arguments(), true);
         record.approved_by.clone_from(&approval.decided_by);
-        record.note("approved_in", "browser");
+        record.note("approved_in", approval.decided_in.as_deref());
+        if let Some(comment) = &approval.comment {
+            record.note("approval_reason", comment.as_str());
+        }
         let (spent, intent) =
             self.approvals.spend(&approval.id, record.to_intent(), clock::now()).await?.ok_or_else(already_used)?;
         record.intent = Some(intent);
@@ -124,13 +148,21 @@ impl Gate {
         })
     }
 
-    /// Offers the link through the client, if it can open one.
-    async fn elicit(&self, approval: Approval, passage: &mut Passage<'_>) -> Result<Approval, Stop> {
-        let message = format!("{} needs your approval before it runs.", approval.tool);
-        let mut params = json!({ "mode": "url", "message": message, "url": approval.url(&self.config.public_url()) });
-        if !passage.channel.capabilities.has(Capabilities::URL) {
+    /// Offers a form or the link through the client, if it can show one.
+    async fn elicit(
+        &self,
+        approval: Approval,
+        checked: &Checked<'_>,
+        passage: &mut Passage<'_>,
+    ) -> Result<Approval, Stop> {
+        let form = prompt::form(checked, passage);
+        let is_form = form.is_some();
+        if !is_form && !passage.channel.capabilities.has(Capabilities::URL) {
             return Ok(approval);
         }
+        let message = format!("{} needs your approval before it runs.", approval.tool);
+        let link = json!({ "mode": "url", "message": message, "url": approval.url(&self.config.public_url()) });
+        let mut params = form.unwrap_or(link);
         // The state is signed and the approval stored, so this round survives a restart.
         if passage.channel.modern {
             passage.record.note("approval_id", approval.id.as_str());
@@ -140,6 +172,15 @@ impl Gate {
                 "inputRequests": { INPUT_KEY: { "method": "elicitation/create", "params": params } },
             });
             return Err(Stop::InputRequired(result.to_string()));
+        }
+        if is_form {
+            let (form, mut reply) = (Object::parse(&params.to_string()).unwrap_or_default(), None);
+            let answered = async { reply = passage.channel.ask("elicitation/create", form).await };
+            let approval = self.wait(approval, passage, answered).await?;
+            return match reply {
+                Some(Reply::Result(answer)) => self.take_answer(approval, &answer).await,
+                _ => Ok(approval),
+            };
         }
         let id = Value::from(secret::new_id());
         params["elicitationId"] = id.clone();
@@ -179,28 +220,67 @@ impl Gate {
                 biased;
                 () = give_up => {}
                 // A database that fails here fails the look below too.
-                _ = self.approvals.decision(&approval.id, clock::now) => {}
+                _ = self.decision(&approval.id) => {}
                 () = tokio::time::sleep(self.config.limits.approval_wait.0) => {}
             }
         };
         self.while_wanted(passage, waiting).await?;
-        Ok(self
-            .approvals
-            .get(&approval.id, clock::now())
-            .await?
-            .unwrap_or(Approval { state: State::Expired, ..approval }))
+        self.reread(approval).await
+    }
+
+    /// Returns when the approval is no longer pending, or is gone.
+    async fn decision(&self, id: &str) -> db::Result<()> {
+        let mut watch = Watch::default();
+        loop {
+            let nudged = self.approvals.any_decision();
+            let Some(mut approval) = self.approvals.get(id, clock::now()).await? else { return Ok(()) };
+            if approval.state == State::Pending && watch.has_changed(self) {
+                approval = self.settled(approval).await?;
+            }
+            if approval.state != State::Pending {
+                return Ok(());
+            }
+            let _ = tokio::time::timeout(LOOK_AGAIN, nudged).await;
+        }
+    }
+
+    pub(super) async fn reread(&self, approval: Approval) -> Result<Approval, Stop> {
+        let stored = self.approvals.get(&approval.id, clock::now()).await?;
+        Ok(stored.unwrap_or(Approval { state: State::Expired, ..approval }))
     }
 
     fn confirmation_required(&self, approval: &Approval) -> Refusal {
         let url = approval.url(&self.config.public_url());
-        let message = format!(
-            "This call has not run: a person must approve it. Show them {url} and then call {RUN_APPROVED} with this \
-             approval_id, which waits for their decision."
-        );
+        let message = match &approval.review_role {
+            None => format!(
+                "This call has not run: a person must approve it. Show them {url} and then call {RUN_APPROVED} with \
+                 this approval_id, which waits for their decision."
+            ),
+            Some(role) => format!(
+                "This call has not run: someone else, with the role {}, must review it, which can take hours. Tell the \
+                 person, who can pass on {url} to a reviewer. Later call {RUN_APPROVED} with this approval_id.",
+                self.policies.get().reviewers(role).join(" or "),
+            ),
+        };
         Refusal::new(Code::ConfirmationRequired, message)
             .with("approval_id", approval.id.as_str())
             .with("approval_url", url)
     }
+}
+
+fn declined(approval: &Approval) -> Refusal {
+    let reviewer = approval.decided_by.as_ref().filter(|_| approval.review_role.is_some());
+    let who = reviewer.map_or("The person".into(), |email| format!("The reviewer, {email},"));
+    let why = approval.comment.as_ref().map(|comment| format!(" Their reason: {}", json::quote(comment)));
+    let message = format!("{who} declined this call. Do not repeat it unless they ask.{}", why.unwrap_or_default());
+    approval
+        .comment
+        .iter()
+        .fold(Refusal::new(Code::Declined, message), |refusal, why| refusal.with("reason", why.as_str()))
+}
+
+pub fn no_longer_stands() -> Refusal {
+    Refusal::new(Code::Forbidden, "This approval has expired, or access has changed. Call the tool again to ask anew.")
 }
 
 fn already_used() -> Refusal {

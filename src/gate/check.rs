@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::resources::may_not_read;
 use super::{Code, Gate, Passage, Refusal, Stop};
 use crate::approval::{Approval, Request};
+use crate::audit::CallRecord;
 use crate::identity::Caller;
 use crate::mcp::{Kind, RpcError};
-use crate::policy::{Answer, Authorized, Class, Decision, Policy};
+use crate::policy::{Answer, Arguments, Authorized, Class, Decision, Policy};
 use crate::upstream::{Health, Tool};
 
 pub struct Checked<'p> {
@@ -49,15 +50,22 @@ impl Gate {
             let message = format!("{} is new or has changed, and is withheld until an admin accepts it.", tool.name);
             return Err(Refusal::new(Code::Forbidden, message).into());
         }
-        let answer = policy.decide(&caller.member, &**tool).ok_or_else(forbidden)?;
-        passage.record.note("role", answer.role);
-        if let Some(rule) = answer.rule {
-            passage.record.note("rule", rule);
-        }
+        let answer = policy.decide(&caller.member, &**tool, &Arguments::of(passage.checked_arguments()));
+        let answer = answer.ok_or_else(forbidden)?;
+        note_grounds(&mut passage.record, &answer);
         let authorized = match policy.authorize(&answer, caller.scope, tool) {
             // Only a tool can wait for approval.
             Some(Authorized::OnceApproved(_)) if !is_tool => return Err(forbidden().into()),
             Some(authorized) => authorized,
+            None if answer.decision == Decision::Deny && answer.is_conditional && is_tool => {
+                let doubt = if answer.is_in_doubt {
+                    " A rule needs an argument that is missing or of another type."
+                } else {
+                    ""
+                };
+                let message = format!("Your role may not call {} with these arguments.{doubt}", tool.name);
+                return Err(Refusal::new(Code::Forbidden, message).into());
+            }
             None if answer.decision == Decision::Deny => return Err(forbidden().into()),
             None => return Err(Stop::NeedsScope(class)),
         };
@@ -101,16 +109,29 @@ impl Gate {
     }
 }
 
+fn note_grounds(record: &mut CallRecord, answer: &Answer<'_>) {
+    record.note("role", answer.role);
+    if let Some((_, rule)) = answer.rule {
+        record.note("rule", rule.tools.as_str());
+        if let Some(when) = &rule.when {
+            record.note("when", when.as_str());
+        }
+    }
+    if answer.is_in_doubt {
+        record.note("condition_unevaluated", true);
+    }
+}
+
 impl Checked<'_> {
     pub(super) fn request<'a>(&'a self, caller: &'a Caller, passage: &'a Passage<'_>) -> Request<'a> {
-        let Answer { role, rule, .. } = self.answer;
-        let class = self.tool.reason(self.policy);
+        let Answer { role, rule, decision, .. } = self.answer;
+        let needs = if decision == Decision::Review { "a second person's review" } else { "the caller's approval" };
+        let (class, why) = (self.class, self.tool.reason(self.policy));
         let reason = match rule {
-            Some(rule) => format!(
-                "The rule {rule} of your role, {role}, needs your approval for this {} tool. {class}",
-                self.class
-            ),
-            None => format!("Your role, {role}, needs your approval for {} tools. {class}", self.class),
+            Some((_, rule)) => {
+                format!("The role {role} needs {needs} for this {class} tool, by its rule for {rule}. {why}")
+            }
+            None => format!("The role {role} needs {needs} for {class} tools. {why}"),
         };
         Request {
             caller,
@@ -120,6 +141,7 @@ impl Checked<'_> {
             arguments: passage.call.arguments(),
             extras: passage.call.extras(),
             reason,
+            review_role: (decision == Decision::Review).then_some(role),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Sends a permitted call. It is sent again only if the upstream said that it did not run, or
 //! asked for input and to be called again with it.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -26,9 +27,22 @@ impl Gate {
         passage: &mut Passage<'_>,
     ) -> Result<Answer, Stop> {
         passage.was_dispatched = true;
-        let mut rounds = 1;
+        let (mut rounds, mut has_lost_access) = (1, false);
         let failure = loop {
-            let failure = match self.upstreams.dispatch(permit, caller, &passage.call, passage.channel).await {
+            let outcome = {
+                let mut sending = pin!(self.upstreams.dispatch(permit, caller, &passage.call, passage.channel));
+                tokio::select! {
+                    biased;
+                    outcome = &mut sending => outcome,
+                    () = self.access_ends(caller, permit.tool(), passage.checked_arguments()) => {
+                        // Cancelling tells the upstream to stop, as the client could have.
+                        has_lost_access = true;
+                        passage.channel.cancelled.cancel();
+                        sending.await
+                    }
+                }
+            };
+            let failure = match outcome {
                 Ok(Answer::Result(result)) if result.is_incomplete => {
                     rounds += 1;
                     passage.record.note("rounds", rounds);
@@ -56,6 +70,10 @@ impl Gate {
         };
 
         let upstream = &permit.tool().upstream;
+        if has_lost_access {
+            let stopped = || Refusal::outcome_unknown("it was stopped because this connection's access ended");
+            return Err(if class > Class::Read { stopped() } else { Refusal::access_ended() }.into());
+        }
         let may_have_run = rounds > 1
             || matches!(failure, Failure::MayHaveRun(_) | Failure::Cancelled | Failure::Database { was_sent: true });
         if may_have_run && class > Class::Read {
@@ -127,18 +145,10 @@ impl Gate {
                 None
             }
         };
-        let now = self
-            .identity
-            .recheck(caller, crate::clock::now())
-            .await
-            .map_err(|_| Failure::Database { was_sent: true })?;
-        let decision = now.and_then(|caller| Some(self.policies.get().decide(&caller.member, tool)?.decision));
-        let needed = if passage.record.approved_by.is_some() { Decision::Confirm } else { Decision::Allow };
-        if decision >= Some(needed) {
-            Ok(())
-        } else {
-            Err(failed("the caller's access ended while it waited for input"))
-        }
+        let decision = self.decision_now(caller, tool, passage.checked_arguments()).await;
+        let decision = decision.map_err(|_| Failure::Database { was_sent: true })?;
+        let needed = if passage.record.approved_by.is_some() { Decision::Review } else { Decision::Allow };
+        if decision >= needed { Ok(()) } else { Err(failed("the caller's access ended while it waited for input")) }
     }
 }
 

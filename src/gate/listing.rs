@@ -9,7 +9,7 @@ use crate::policy::Authorized;
 use crate::upstream::{RUN_APPROVED, STATUS};
 
 impl Gate {
-    /// Each as JSON text, in a stable order. The decision is the one that a call would get.
+    /// Each as JSON text, in a stable order. A tool is there if some arguments could get it past the gate.
     pub fn list(&self, list: List, caller: &Caller, endpoint: Option<&str>, modern: bool) -> Vec<String> {
         if list != List::Tools {
             return self.entries(list, caller, endpoint);
@@ -18,11 +18,14 @@ impl Gate {
         let mut tools = Vec::new();
         let mut needs_approval = false;
         for tool in catalog.view(&caller.user_id, endpoint).tools().filter(|tool| !tool.is_withheld) {
-            let answer = policy.decide(&caller.member, &**tool);
-            if let Some(authorized) = answer.and_then(|answer| policy.authorize(&answer, caller.scope, tool)) {
-                needs_approval |= matches!(authorized, Authorized::OnceApproved(_));
+            let class = policy.class_of(&**tool);
+            let prospects = policy.prospects(&caller.member, &**tool);
+            let passes =
+                Vec::from_iter(prospects.iter().filter_map(|answer| policy.authorize(answer, caller.scope, tool)));
+            if !passes.is_empty() {
+                needs_approval |= passes.iter().any(|pass| matches!(pass, Authorized::OnceApproved(_)));
                 let name = if endpoint.is_some() { tool.local_name() } else { &tool.name };
-                tools.push(tool.listing(name, policy.class_of(&**tool), modern));
+                tools.push(tool.listing(name, class, modern));
             }
         }
         tools.extend(needs_approval.then(|| run_approved().to_string()));

@@ -6,9 +6,12 @@ mod connect;
 mod dispatch;
 mod ending;
 mod listing;
+mod notify;
 mod passage;
+mod prompt;
 mod refusal;
 mod resources;
+mod standing;
 mod status;
 
 use std::sync::Arc;
@@ -24,6 +27,7 @@ use crate::approval::Approvals;
 use crate::audit::{self, Audit, Record};
 use crate::clock::{self, Time};
 use crate::config::Config;
+use crate::db::Db;
 use crate::identity::{Caller, Identity};
 use crate::mcp::{Call, Channel, Kind, RpcError};
 use crate::policy::{Authorized, Class, Policies};
@@ -35,6 +39,7 @@ use passage::Passage;
 
 pub struct Gate {
     pub config: Arc<Config>,
+    pub db: Db,
     pub audit: Audit,
     pub identity: Arc<Identity>,
     pub policies: Arc<Policies>,
@@ -112,9 +117,13 @@ impl Gate {
         if named.is_some() || matches!(checked.authorized, Authorized::OnceApproved(_)) {
             let found = Box::pin(self.approval(caller, &checked, named, passage)).await?;
             let caller = Box::pin(self.identity.recheck(caller, clock::now())).await?;
-            let caller = caller.ok_or_else(|| Refusal::new(Code::Forbidden, "This connection's access has ended."))?;
+            let caller = caller.ok_or_else(Refusal::access_ended)?;
             later_policy = self.policies.get();
             checked = self.check(&later_policy, &caller, Some(&found), passage)?;
+            if !Box::pin(self.fits(&found, &checked.answer, &later_policy)).await? {
+                Box::pin(self.settled(found)).await?;
+                return Err(approve::no_longer_stands().into());
+            }
             approval = Some(found);
         }
         // The only state that gets this far is an approval's. An upstream's never comes from a client.
@@ -129,6 +138,11 @@ impl Gate {
             .map_err(Refusal::over_quota)?;
         if !reservation.wait.is_zero() {
             passage.retry_after(reservation.wait, "user_quota").await?;
+            if Box::pin(self.decision_now(caller, &checked.tool, passage.checked_arguments())).await?
+                < checked.answer.decision
+            {
+                return Err(Refusal::access_ended().into());
+            }
         }
         if passage.channel.cancelled.is_cancelled() {
             return Err(Stop::Cancelled);

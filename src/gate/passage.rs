@@ -50,6 +50,11 @@ impl<'a> Passage<'a> {
         self.endpoint.or_else(|| Some(by_name()?.0))
     }
 
+    /// What conditions see. Prompts and resources are allowed by the upstream, as if without arguments.
+    pub fn checked_arguments(&self) -> &str {
+        if self.call.kind == Kind::Tool { self.call.arguments() } else { "{}" }
+    }
+
     /// Only a tool's result can carry a refusal. Anything else gets it as an error.
     pub fn refuse(&self, refusal: &Refusal) -> Outcome {
         match self.call.kind {

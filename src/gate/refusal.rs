@@ -72,6 +72,10 @@ impl Refusal {
         )
     }
 
+    pub fn access_ended() -> Refusal {
+        Refusal::new(Code::Forbidden, "This connection's access has ended or changed.")
+    }
+
     pub fn unavailable() -> Refusal {
         Refusal::new(Code::Unavailable, "Postern cannot reach its database. Nothing was changed. Try again later.")
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Code, Gate, Refusal};
 use crate::identity::Caller;
 use crate::mcp::{Kind, List, RpcError};
-use crate::policy::{Authorized, Permit, Policy};
+use crate::policy::{Arguments, Authorized, Permit, Policy};
 use crate::upstream::{Subscription, Tool};
 
 impl Gate {
@@ -58,7 +58,11 @@ pub fn may_not_read(upstream: &str) -> Refusal {
 }
 
 fn permit(policy: &Policy, caller: &Caller, readable: Tool) -> Option<Permit<Tool>> {
-    match policy.authorize(&policy.decide(&caller.member, &readable)?, caller.scope, &Arc::new(readable))? {
+    match policy.authorize(
+        &policy.decide(&caller.member, &readable, &Arguments::of("{}"))?,
+        caller.scope,
+        &Arc::new(readable),
+    )? {
         Authorized::Now(permit) => Some(permit),
         Authorized::OnceApproved(_) => None,
     }

@@ -62,7 +62,7 @@ impl Gate {
             "upstreams": Value::from_iter(upstreams),
         });
         let allowed = catalog.view(&caller.user_id, endpoint).tools().filter(|tool| {
-            policy.decide(&caller.member, &***tool).is_some_and(|answer| answer.decision != Decision::Deny)
+            policy.at_best(&caller.member, &***tool).is_some_and(|answer| answer.decision != Decision::Deny)
         });
         if let Some(needed) = allowed.map(|tool| policy.class_of(&**tool)).max().filter(|needed| *needed > caller.scope)
         {
@@ -74,7 +74,7 @@ impl Gate {
 
 fn how_to_widen(caller: &Caller, needed: Class, base: &str) -> String {
     let way = match caller.is_script {
-        true => format!("Ask an admin for a token with `--scope {needed}`."),
+        true => format!("Create a token with the scope `{needed}` at {base}/account."),
         false => format!("Revoke this editor at {base}, connect it again, and grant `{needed}` on the consent page."),
     };
     format!("Your role allows more tools than this connection's scope. {way}")

@@ -1,7 +1,9 @@
 //! Who has which roles and groups.
 
+use std::sync::Arc;
+
 use super::User;
-use crate::db::{self, Area, Source, Tx, sql};
+use crate::db::{self, Area, Db, Source, Tx, sql};
 use crate::policy::{self, ADMIN, Member};
 
 /// Who put a person in a group.
@@ -70,4 +72,19 @@ pub async fn admins<'a>(source: impl Into<Source<'a>>) -> db::Result<Vec<super::
 
 pub async fn has_admin<'a>(source: impl Into<Source<'a>>) -> db::Result<bool> {
     Ok(!admins(source).await?.is_empty())
+}
+
+/// A person's roles and groups, unless they are disabled or unknown.
+pub async fn of_active(db: &Db, email: &str) -> db::Result<Option<(User, Member)>> {
+    let user = sql("SELECT id, email FROM users WHERE email = $1 AND disabled_at IS NULL").bind(email);
+    let Some(user) = user.optional::<User>(db).await? else { return Ok(None) };
+    let member = of(db, &user.id).await?;
+    Ok(Some((user, member)))
+}
+
+impl super::Identity {
+    /// Stays the same allocation until someone's access changes.
+    pub fn edition(&self) -> Arc<dyn Send + Sync> {
+        self.callers.get()
+    }
 }

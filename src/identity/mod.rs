@@ -6,6 +6,7 @@ pub mod codes;
 pub mod grants;
 pub mod links;
 pub mod members;
+pub mod own_password;
 pub mod password;
 pub mod provider;
 mod refresh;

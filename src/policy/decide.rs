@@ -2,14 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use wildmatch::WildMatch;
-
-use super::file::{Group, Role};
-use super::{Class, Decision, Member, PolicyFile};
+use super::file::Group;
+use super::role::CompiledRole;
+use super::{Answer, Arguments, Class, Decision, Member, PolicyFile};
 use crate::approval::Spent;
-use crate::config::Rate;
 use crate::quota::Bucket;
 
 /// A tool, as far as policy is concerned.
@@ -25,23 +22,6 @@ pub struct Policy {
     roles: BTreeMap<String, CompiledRole>,
     groups: BTreeMap<String, Group>,
     overrides: BTreeMap<String, Class>,
-}
-
-struct CompiledRole {
-    role: Role,
-    rules: Vec<(WildMatch, Vec<Bucket>)>,
-    quota: Vec<Bucket>,
-    write_quota: Vec<Bucket>,
-}
-
-/// One role's answer.
-#[derive(Clone, Copy)]
-pub struct Answer<'a> {
-    pub decision: Decision,
-    pub role: &'a str,
-    /// The glob of the rule that decided, if one did.
-    pub rule: Option<&'a str>,
-    quotas: [&'a [Bucket]; 3],
 }
 
 pub enum Authorized<T> {
@@ -86,28 +66,58 @@ impl Policy {
     }
 
     /// The answer that wins among a person's roles; `None` if no role reaches the upstream.
-    pub fn decide<'p>(&'p self, member: &Member, tool: &impl Subject) -> Option<Answer<'p>> {
+    /// Where a condition cannot be evaluated, it is the strictest that could have won.
+    pub fn decide(&self, member: &Member, tool: &impl Subject, arguments: &Arguments) -> Option<Answer<'_>> {
+        self.could_win(member, tool, arguments).into_iter().min_by_key(Answer::generosity)
+    }
+
+    /// Each answer that some arguments could get.
+    pub fn prospects(&self, member: &Member, tool: &impl Subject) -> Vec<Answer<'_>> {
+        self.could_win(member, tool, &Arguments::any())
+    }
+
+    /// The most generous of those. A tool is listed unless this is `deny`.
+    pub fn at_best(&self, member: &Member, tool: &impl Subject) -> Option<Answer<'_>> {
+        self.prospects(member, tool).into_iter().max_by_key(Answer::generosity)
+    }
+
+    fn could_win(&self, member: &Member, tool: &impl Subject, arguments: &Arguments) -> Vec<Answer<'_>> {
         let class = self.class_of(tool);
-        self.held(member).filter_map(|(name, role)| role.answer(name, tool, class)).max_by_key(|answer| {
-            let denied_by_rule = answer.decision == Decision::Deny && answer.rule.is_some();
-            (denied_by_rule, answer.decision, std::cmp::Reverse(answer.sustained_interval()))
-        })
+        let (mut answers, mut to_beat) = (Vec::new(), None);
+        for (name, role) in self.held(member).filter(|(_, role)| role.role.reaches(tool.upstream())) {
+            let own = role.answers(name, tool, class, arguments);
+            // Whatever its conditions come to, this role answers at least its lowest.
+            to_beat = to_beat.max(own.iter().map(Answer::precedence).min());
+            answers.extend(own);
+        }
+        let (is_conditional, is_in_doubt) =
+            (answers.iter().any(|answer| answer.is_conditional), answers.iter().any(|answer| answer.is_in_doubt));
+        answers.retain(|answer| Some(answer.precedence()) >= to_beat);
+        for answer in &mut answers {
+            (answer.is_conditional, answer.is_in_doubt) = (is_conditional, is_in_doubt);
+        }
+        answers
     }
 
     pub fn reaches(&self, member: &Member, upstream: &str) -> bool {
-        self.held(member).any(|(_, role)| role.reaches(upstream))
+        self.held(member).any(|(_, role)| role.role.reaches(upstream))
     }
 
-    /// Every quota that the roles could charge.
+    /// The roles whose holders decide the reviews that `role` asks for.
+    pub fn reviewers(&self, role: &str) -> &[String] {
+        self.roles.get(role).map_or(&[], |role| &role.role.reviewers)
+    }
+
+    pub fn may_review(&self, member: &Member, role: &str) -> bool {
+        self.held(member).any(|(name, _)| self.reviewers(role).contains(name))
+    }
+
+    /// Every quota that the person's roles could charge.
     pub fn quotas(&self, member: &Member) -> Vec<&Bucket> {
         let mut buckets: Vec<&Bucket> = Vec::new();
-        for (_, role) in self.held(member) {
-            for bucket in
-                role.quota.iter().chain(&role.write_quota).chain(role.rules.iter().flat_map(|(_, quota)| quota))
-            {
-                if !buckets.contains(&bucket) {
-                    buckets.push(bucket);
-                }
+        for bucket in self.held(member).flat_map(|(_, role)| role.buckets()) {
+            if !buckets.contains(&bucket) {
+                buckets.push(bucket);
             }
         }
         buckets
@@ -126,63 +136,9 @@ impl Policy {
         match answer.decision {
             _ if self.class_of(&**tool) > scope => None,
             Decision::Deny => None,
-            Decision::Confirm => Some(Authorized::OnceApproved(Held(tool.clone()))),
+            Decision::Review | Decision::Confirm => Some(Authorized::OnceApproved(Held(tool.clone()))),
             Decision::Allow => Some(Authorized::Now(Permit(tool.clone()))),
         }
-    }
-}
-
-impl CompiledRole {
-    fn new(role: Role) -> CompiledRole {
-        let buckets = |label: &str, rates: &[Rate]| rates.iter().map(|rate| Bucket::new(label, *rate)).collect();
-        CompiledRole {
-            rules: role
-                .rules
-                .iter()
-                .map(|rule| (WildMatch::new(&rule.tools), buckets(&format!("tools {}", rule.tools), &rule.quota)))
-                .collect(),
-            quota: buckets("all calls", &role.quota),
-            write_quota: buckets("writes", &role.write_quota),
-            role,
-        }
-    }
-
-    fn reaches(&self, upstream: &str) -> bool {
-        self.role.upstreams.as_ref().is_none_or(|reached| reached.iter().any(|name| name == upstream))
-    }
-
-    fn answer<'a>(&'a self, name: &'a str, tool: &impl Subject, class: Class) -> Option<Answer<'a>> {
-        if !self.reaches(tool.upstream()) {
-            return None;
-        }
-        let matched = self.role.rules.iter().zip(&self.rules).find(|(_, (glob, _))| glob.matches(tool.name()));
-        let (decision, waived) = match (matched, class) {
-            (Some((rule, _)), _) => (rule.decision, rule.waive_approval),
-            (None, Class::Read) => (self.role.read, false),
-            (None, Class::Write) => (self.role.write, false),
-            (None, Class::Destructive) => (self.role.destructive, false),
-        };
-        Some(Answer {
-            decision: if class == Class::Destructive && !waived { decision.min(Decision::Confirm) } else { decision },
-            role: name,
-            rule: matched.map(|(rule, _)| rule.tools.as_str()),
-            quotas: [
-                &self.quota,
-                if class > Class::Read { &self.write_quota } else { &[] },
-                matched.map_or(&[], |(_, (_, quota))| quota),
-            ],
-        })
-    }
-}
-
-impl<'a> Answer<'a> {
-    pub fn quotas(&self) -> impl Iterator<Item = &'a Bucket> + Clone + use<'a> {
-        self.quotas.into_iter().flatten()
-    }
-
-    /// The time between calls that these quotas allow in the long run.
-    fn sustained_interval(&self) -> Duration {
-        self.quotas().map(|bucket| bucket.rate.interval()).max().unwrap_or_default()
     }
 }
 
@@ -221,7 +177,9 @@ mod tests {
     fn decide(roles: &[&str], tool: &str, class: Class) -> Option<(Decision, String)> {
         let policy = Policy::new(PolicyFile::parse("policy.toml", FILE).unwrap());
         let member = Member { roles: roles.iter().map(|role| role.to_string()).collect(), groups: vec![] };
-        policy.decide(&member, &(tool, class)).map(|answer| (answer.decision, answer.role.to_owned()))
+        policy
+            .decide(&member, &(tool, class), &Arguments::of("{}"))
+            .map(|answer| (answer.decision, answer.role.to_owned()))
     }
 
     #[test]

@@ -1,8 +1,10 @@
 //! The policy as an admin writes it.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::Class;
 use crate::config::Rate;
@@ -10,7 +12,7 @@ use crate::config::document::{Document, Mistake};
 
 pub const ADMIN: &str = "admin";
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PolicyFile {
     pub roles: BTreeMap<String, Role>,
@@ -21,16 +23,19 @@ pub struct PolicyFile {
 }
 
 /// From the strictest to the most generous.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Decision {
     #[default]
     Deny,
+    /// Someone else approves.
+    Review,
+    /// The caller approves.
     Confirm,
     Allow,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Role {
     pub read: Decision,
@@ -38,6 +43,12 @@ pub struct Role {
     pub destructive: Decision,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub upstreams: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub boards: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "are_admins")]
+    pub reviewers: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub trust_editor_prompt: bool,
     pub quota: Vec<Rate>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub write_quota: Vec<Rate>,
@@ -45,10 +56,12 @@ pub struct Role {
     pub rules: Vec<Rule>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     pub tools: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when: Option<String>,
     pub decision: Decision,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub waive_approval: bool,
@@ -56,13 +69,13 @@ pub struct Rule {
     pub quota: Vec<Rate>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Override {
     pub class: Class,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Group {
     pub roles: Vec<String>,
@@ -75,6 +88,9 @@ impl Default for Role {
             write: Decision::Deny,
             destructive: Decision::Deny,
             upstreams: None,
+            boards: None,
+            reviewers: vec![ADMIN.into()],
+            trust_editor_prompt: false,
             quota: vec![Rate::per_minute(180)],
             write_quota: Vec::new(),
             rules: Vec::new(),
@@ -82,68 +98,97 @@ impl Default for Role {
     }
 }
 
+fn are_admins(reviewers: &[String]) -> bool {
+    reviewers == [ADMIN]
+}
+
+impl Decision {
+    pub const ALL: [Decision; 4] = [Decision::Allow, Decision::Confirm, Decision::Review, Decision::Deny];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Decision::Deny => "deny",
+            Decision::Review => "review",
+            Decision::Confirm => "confirm",
+            Decision::Allow => "allow",
+        }
+    }
+}
+
+impl fmt::Display for Decision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// The calls that it matches.
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.tools)?;
+        self.when.iter().try_for_each(|when| write!(f, " when {when}"))
+    }
+}
+
+impl Rule {
+    pub fn covers(&self, tool: &str) -> bool {
+        wildmatch::WildMatch::new(&self.tools).matches(tool)
+    }
+}
+
+impl Role {
+    pub fn built_in() -> BTreeMap<String, Role> {
+        let viewer = Role { read: Decision::Allow, ..Role::default() };
+        let editor = Role { write: Decision::Allow, destructive: Decision::Confirm, ..viewer.clone() };
+        [("viewer", viewer), ("editor", editor.clone()), (ADMIN, editor)].map(|(name, role)| (name.into(), role)).into()
+    }
+
+    pub fn of(&self, class: Class) -> Decision {
+        match class {
+            Class::Read => self.read,
+            Class::Write => self.write,
+            Class::Destructive => self.destructive,
+        }
+    }
+
+    pub fn reaches(&self, upstream: &str) -> bool {
+        let allows = |names: &Option<Vec<String>>, wanted: &str| {
+            names.as_ref().is_none_or(|names| names.iter().any(|name| name.eq_ignore_ascii_case(wanted)))
+        };
+        // The built-in server has the one board.
+        allows(&self.upstreams, upstream) && (upstream != "board" || allows(&self.boards, "default"))
+    }
+}
+
 impl PolicyFile {
     pub fn parse(name: &str, text: &str) -> Result<PolicyFile, Mistake> {
+        // A failed export leaves such a file, and applying it would drop every rule.
+        if text.trim_start_matches('\u{feff}').trim().is_empty() {
+            return Err(Mistake(format!("{name} is empty; to keep only the built-in roles, write `[roles]` in it")));
+        }
         let document = Document::parse(name, text)?;
         let file: PolicyFile = document.read()?;
-        for (name, role) in &file.roles {
-            check_role(name, role).map_err(|(keys, message)| {
-                document.mistake_at(&[vec!["roles".to_owned(), name.clone()], keys].concat(), message)
-            })?;
-        }
+        file.check().map_err(|fault| document.mistake_at(&fault.path, &fault.message))?;
         Ok(file)
+    }
+
+    /// As `parse` takes it, with the built-in roles written out.
+    pub fn to_toml(&self) -> String {
+        toml::to_string(&PolicyFile { roles: self.all_roles(), ..self.clone() }).unwrap_or_default()
+    }
+
+    /// Changes whenever the policy does, so that an edit of an older one can be refused.
+    pub fn digest(&self) -> String {
+        crate::secret::sha256_hex(self.to_toml())
     }
 
     /// The file's roles, and each built-in role that it does not replace.
     pub fn all_roles(&self) -> BTreeMap<String, Role> {
-        let viewer = Role { read: Decision::Allow, ..Role::default() };
-        let editor = Role { write: Decision::Allow, destructive: Decision::Confirm, ..viewer.clone() };
-        let built_in = [("viewer", viewer), ("editor", editor.clone()), (ADMIN, editor)];
-        built_in.map(|(name, role)| (name.to_owned(), role)).into_iter().chain(self.roles.clone()).collect()
+        Role::built_in().into_iter().chain(self.roles.clone()).collect()
     }
 
-    /// One line for each role and override that differs from `before`.
-    pub fn changes_from(&self, before: &PolicyFile) -> Vec<String> {
-        let mut changes = changes("role", &before.all_roles(), &self.all_roles());
-        changes.extend(self::changes("group", &before.groups, &self.groups));
-        changes.extend(self::changes("class override", &before.tools, &self.tools));
-        changes
+    /// Drops each role that only repeats a built-in one.
+    pub fn tidy(&mut self) {
+        let built_in = Role::built_in();
+        self.roles.retain(|name, role| built_in.get(name) != Some(role));
     }
-}
-
-fn changes<T: PartialEq>(kind: &str, before: &BTreeMap<String, T>, after: &BTreeMap<String, T>) -> Vec<String> {
-    let set = after.iter().filter_map(|(name, value)| match before.get(name) {
-        None => Some(format!("added {kind} {name}")),
-        Some(old) => (old != value).then(|| format!("changed {kind} {name}")),
-    });
-    let removed = before.keys().filter(|name| !after.contains_key(*name)).map(|name| format!("removed {kind} {name}"));
-    set.chain(removed).collect()
-}
-
-/// An error is the path to the value within the role, and what is wrong with it.
-fn check_role(name: &str, role: &Role) -> Result<(), (Vec<String>, &'static str)> {
-    let is_name = |text: &str, extra: &str| {
-        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c) || extra.contains(c))
-    };
-    if !is_name(name, "") {
-        return Err((vec![], "a role's name has only letters, digits, `_` and `-`"));
-    }
-    if role.destructive == Decision::Allow {
-        let message = "\"allow\" is refused for destructive tools; use \"confirm\", or a rule with waive_approval";
-        return Err((vec!["destructive".into()], message));
-    }
-    if role.quota.is_empty() {
-        return Err((vec!["quota".into()], "needs at least one rate, such as \"180/min\""));
-    }
-    for (index, rule) in role.rules.iter().enumerate() {
-        let at = |key: &str| vec!["rules".to_owned(), index.to_string(), key.to_owned()];
-        // A deny rule that silently matched nothing would leave its tools open.
-        if !is_name(&rule.tools, "*?") {
-            return Err((at("tools"), "can match no tool: write a name as on /mcp, with `*` or `?` as wildcards"));
-        }
-        if rule.waive_approval && rule.decision != Decision::Allow {
-            return Err((at("waive_approval"), "needs decision = \"allow\""));
-        }
-    }
-    Ok(())
 }

@@ -1,16 +1,25 @@
 //! Who may call what: roles, their rules and their quotas.
 
+mod arguments;
+mod changes;
+mod check;
 mod class;
+mod condition;
 mod decide;
 mod file;
 mod member;
+#[cfg(test)]
+mod properties;
+mod role;
 
 use std::sync::Arc;
 
+pub use arguments::Arguments;
 pub use class::Class;
-pub use decide::{Answer, Authorized, Permit, Policy, Subject};
-pub use file::{ADMIN, Decision, Override, PolicyFile};
+pub use decide::{Authorized, Permit, Policy, Subject};
+pub use file::{ADMIN, Decision, Group, Override, PolicyFile, Role, Rule};
 pub use member::Member;
+pub use role::Answer;
 
 use crate::db::{self, Area, Db, Snapshot, Source, Tx, sql};
 

@@ -42,7 +42,6 @@ struct State {
 #[schema(as = Quota)]
 pub struct Left {
     pub applies_to: String,
-    #[schema(value_type = String, example = "180/min")]
     pub rate: Rate,
     pub remaining: u32,
 }

@@ -23,6 +23,8 @@ mod promises;
 mod provider;
 mod quota;
 mod relay;
+mod review;
+mod routes;
 mod stdio;
 mod stored;
 mod tools;

@@ -20,6 +20,7 @@ export const CLIENTS = resolve(import.meta.dirname, "..");
 export const POSTERN = resolve(process.env.POSTERN_BIN ?? join(CLIENTS, "../../target/debug/postern"));
 const UPSTREAMS = {
   everything: [process.execPath, join(CLIENTS, "upstreams/everything.js")],
+  git: [process.execPath, join(CLIENTS, "upstreams/git.js")],
   modern: [join(CLIENTS, ".venv/bin/python"), join(CLIENTS, "upstreams/modern.py")],
 };
 
@@ -45,7 +46,7 @@ async function start(t, [command, ...args], count, { cwd, env }) {
 }
 
 export async function startUpstream(t, name, port = "0") {
-  const { urls, stop } = await start(t, UPSTREAMS[name], 1, { env: { PORT: port } });
+  const { urls, stop } = await start(t, UPSTREAMS[name], 1, { env: { PORT: port, PATH: process.env.PATH } });
   return { url: urls[0], stop };
 }
 
@@ -74,6 +75,18 @@ export async function addUser(t, { url, cwd }, email, role) {
   execFileSync(POSTERN, ["user", "add", email, "--role", role, "--password-stdin"], { cwd, env: {}, input: PASSWORD });
   const page = await browser.newPage();
   t.after(() => page.close());
+  return { url, page, email };
+}
+
+/** Follows an invitation in a browser of the person's own. The result serves `connect` too. */
+export async function acceptInvitation(t, { url }, email, link) {
+  const page = await browser.newPage();
+  t.after(() => page.close());
+  await page.goto(link);
+  await page.getByLabel("Password").fill(PASSWORD);
+  await press(page, "Set password");
+  await heading(page, "Your gateway");
+  await press(page, "Sign out");
   return { url, page, email };
 }
 

@@ -13,10 +13,10 @@ async fn a_person_is_invited_changed_and_disabled_and_each_change_has_its_before
     let page = browser.get(invited["link"].as_str().unwrap()).await;
     browser.submit(&page, page.url.path(), &[("password", PASSWORD)]).await;
     let ann = gateway.editor_with(&gateway.run(&["token", "create", ANN]).await);
-    assert_eq!(ann.call("board_add_inbox", json!({ "title": "a" })).await.outcome(), "forbidden");
+    assert_eq!(ann.call("board_add_inbox", json!({ "task": "a" })).await.outcome(), "forbidden");
 
     api.ok("PATCH", &format!("/people/{ANN}"), json!({ "groups": ["helpdesk"] })).await;
-    assert_eq!(ann.call("board_add_inbox", json!({ "title": "a" })).await.outcome(), "ok");
+    assert_eq!(ann.call("board_add_inbox", json!({ "task": "a" })).await.outcome(), "ok");
     let shown = api.get(&format!("/people/{ANN}")).await;
     assert_eq!((&shown["groups"], &shown["grants"][0]["kind"]), (&json!(["helpdesk"]), &json!("token")));
 

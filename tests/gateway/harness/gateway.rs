@@ -48,8 +48,13 @@ impl Gateway {
 
     /// On a free port the first time, and on the same one after that.
     pub async fn serve(&mut self) {
+        self.serve_with(&[]).await;
+    }
+
+    pub async fn serve_with(&mut self, variables: &[(&str, &str)]) {
         let log = File::options().create(true).append(true).open(self.path("server.log")).unwrap();
-        let mut server = self.command(&["serve"]).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        let mut command = self.command(&["serve"]);
+        let mut server = command.envs(variables.iter().copied()).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
         self.setup_link = None;
         loop {

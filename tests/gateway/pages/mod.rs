@@ -2,10 +2,12 @@
 
 mod audit;
 mod home;
+mod hostile;
 mod links;
 mod overview;
 mod safety;
 mod sign_in;
+mod team;
 
 use crate::harness::*;
 

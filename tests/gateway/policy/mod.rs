@@ -1,5 +1,10 @@
 //! Roles, scopes, rules and the classes that they apply to.
 
+mod agreement;
+mod conditions;
+mod in_force;
+mod trying;
+
 use serde_json::{Value, json};
 
 use crate::harness::*;

@@ -1,0 +1,37 @@
+//! A person's change of their own password.
+
+use secrecy::SecretString;
+use serde_json::json;
+
+use super::{Admin, By, Result, refused};
+use crate::identity::{SignInError, User, own_password, users};
+use crate::secret::Token;
+
+impl Admin {
+    /// Signs out all their browsers, and returns a new session for this one.
+    pub async fn change_password(
+        &self,
+        by: &By,
+        user: &User,
+        current: SecretString,
+        new: SecretString,
+    ) -> Result<Token> {
+        let wrong = || refused("your current password is not right");
+        let matched = self.identity.confirm_password(user, current, by.now).await.map_err(|error| match error {
+            SignInError::Throttled(wait) => {
+                refused(format!("too many wrong passwords; wait {} seconds", wait.as_secs() + 1))
+            }
+            SignInError::Db(error) => error.into(),
+            _ => wrong(),
+        })?;
+        let new = self.hash(new).await?;
+        let mut tx = self.db.begin().await?;
+        if !own_password::is_still(&mut tx, user, &matched).await? {
+            return Err(wrong());
+        }
+        users::set_password(&mut tx, user, Some(&new)).await?;
+        let session = self.identity.start_session(&mut tx, &user.id, by.now).await?;
+        self.commit(tx, by.event("user.password_changed", json!({ "user": user.email }))).await?;
+        Ok(session)
+    }
+}

@@ -1,0 +1,101 @@
+//! The grid of roles, and the groups that hand them out.
+
+pub mod access;
+pub mod editor;
+mod form;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::State;
+use axum::response::Response;
+use serde::Deserialize;
+
+use super::page::{Fields, render_refused, why_refused};
+use super::text::sentence;
+use super::{Console, Problem, Visible, Visitor, render};
+use crate::admin;
+use crate::identity::users;
+use crate::policy::{self, Class, Decision, Group, Member, PolicyFile, Role};
+
+#[derive(Template)]
+#[template(path = "roles/grid.html")]
+struct RolesPage<'a> {
+    visitor: &'a Visitor,
+    upstreams: Vec<String>,
+    rows: Vec<Row>,
+    groups: BTreeMap<String, Group>,
+    warnings: Vec<String>,
+    error: Option<String>,
+}
+
+struct Row {
+    name: String,
+    role: Role,
+    holders: usize,
+    /// For each upstream that it reaches: how many tools it lists, and of how many.
+    reach: Vec<Option<(usize, usize)>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct GroupForm {
+    name: String,
+    roles: Vec<String>,
+    remove: Option<String>,
+}
+
+pub async fn show(State(console): State<Arc<Console>>, visitor: Visitor) -> Result<Response, Problem> {
+    Ok(render(&console.roles(&visitor).await?))
+}
+
+pub async fn save_group(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Fields(GroupForm { name, roles, remove }): Fields<GroupForm>,
+) -> Result<Response, Problem> {
+    let name = name.trim();
+    let edit = |policy: &mut PolicyFile| {
+        match remove {
+            Some(_) => policy.groups.remove(name),
+            None if roles.is_empty() => return Err(admin::Error::Refused("give the group at least one role".into())),
+            None => policy.groups.insert(name.into(), Group { roles }),
+        };
+        Ok(())
+    };
+    match console.admin.change_policy(&visitor.by()?, edit).await {
+        Ok(changes) => Ok(console.policy_changed(&visitor, &changes)),
+        Err(error) => {
+            Ok(render_refused(&RolesPage { error: Some(why_refused(error)?), ..console.roles(&visitor).await? }))
+        }
+    }
+}
+
+impl Console {
+    fn policy_changed(&self, visitor: &Visitor, changes: &[String]) -> Response {
+        self.done(visitor, "/admin/roles", &sentence(changes.first().map_or("nothing has changed", String::as_str)))
+    }
+
+    async fn roles<'a>(&self, visitor: &'a Visitor) -> Result<RolesPage<'a>, Problem> {
+        let (file, policy, catalog) = (policy::stored(&self.db).await?, self.policies.get(), self.upstreams.catalog());
+        let people = users::list(&self.db).await?;
+        let held = Vec::from_iter(people.iter().flat_map(|person| policy.roles_of(&person.member())));
+        let upstreams = Vec::from_iter(self.upstreams.names());
+        let mut tools = catalog.all_tools();
+        tools.dedup_by_key(|tool| &tool.name);
+        let rows = file.all_roles().into_iter().map(|(name, role)| {
+            let member = Member { roles: vec![name.clone()], groups: Vec::new() };
+            let reach = upstreams.iter().map(|upstream| {
+                let own = tools.iter().filter(|tool| tool.upstream == *upstream);
+                let answers =
+                    own.clone().filter(|tool| !tool.is_withheld).filter_map(|tool| policy.at_best(&member, &***tool));
+                role.reaches(upstream)
+                    .then(|| (answers.filter(|answer| answer.decision != Decision::Deny).count(), own.count()))
+            });
+            Row { holders: held.iter().filter(|held| **held == name).count(), reach: reach.collect(), name, role }
+        });
+        let (rows, warnings) = (rows.collect(), self.admin.policy_warnings(&file).await?);
+        Ok(RolesPage { visitor, upstreams, rows, groups: file.groups, warnings, error: None })
+    }
+}

@@ -1,0 +1,55 @@
+//! Announces a waiting review to the team's chat, in the form that Slack's incoming webhooks take.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::Gate;
+use crate::approval::Approval;
+use crate::net;
+use crate::text::printable;
+
+const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_secs(2), Duration::from_secs(20)];
+
+impl Gate {
+    /// In the background: a chat that is down holds up no call, and the inbox has the review anyway.
+    pub(super) fn announce(&self, review: &Approval) {
+        let Some(url) = self.config.notify.url.clone() else { return };
+        // Neither the arguments nor the client's name, which a model or a stranger wrote.
+        let text = format!(
+            "{} asks to run {}, a {} tool. Review it: {}",
+            as_text(&review.email),
+            review.tool,
+            review.class,
+            review.url(&self.config.public_url()),
+        );
+        let message = json!({ "text": text, "mrkdwn": false, "unfurl_links": false }).to_string();
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(async move {
+            for pause in PAUSES {
+                tokio::time::sleep(pause).await;
+                match post(url.expose(), message.clone()).await {
+                    Ok(status) if status.is_success() => return,
+                    Ok(status) => {
+                        tracing::warn!(%status, "the webhook refused the notice of a review");
+                        if !status.is_server_error() && status != http::StatusCode::TOO_MANY_REQUESTS {
+                            return;
+                        }
+                    }
+                    Err(error) => tracing::warn!(cause = net::cause(error), "the webhook could not be reached"),
+                }
+            }
+        }));
+    }
+}
+
+async fn post(url: &url::Url, message: String) -> reqwest::Result<http::StatusCode> {
+    let client = net::client().timeout(Duration::from_secs(10));
+    let client = if net::is_loopback(url) { client.no_proxy() } else { client }.build()?;
+    let request = client.post(url.clone()).header(http::header::CONTENT_TYPE, "application/json").body(message);
+    Ok(request.send().await?.status())
+}
+
+/// Slack reads `<!channel>` and `<url|label>` as commands.
+fn as_text(text: &str) -> String {
+    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}

@@ -1,0 +1,96 @@
+//! What makes a policy unfit to apply, however it was written.
+
+use super::condition::Condition;
+use super::{Decision, PolicyFile, Role, Rule};
+
+pub struct Fault {
+    /// The keys that lead to the value. A number picks an array's element.
+    pub path: Vec<String>,
+    pub message: String,
+}
+
+/// For a policy that came from no file, and so has no lines.
+impl std::fmt::Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (within, rest) = match &Vec::from_iter(self.path.iter().map(String::as_str))[..] {
+            ["roles", name, "rules", index, rest @ ..] => {
+                (format!("rule {} of the role {name:?}", index.parse::<usize>().unwrap_or(0) + 1), rest.concat())
+            }
+            [kind, name, rest @ ..] => (format!("the {} {name:?}", kind.trim_end_matches('s')), rest.concat()),
+            _ => ("the policy".into(), String::new()),
+        };
+        write!(f, "in {within}{}{rest}: {}", if rest.is_empty() { "" } else { ", " }, self.message)
+    }
+}
+
+fn fault(key: &str, message: impl Into<String>) -> Result<(), Fault> {
+    Err(Fault { path: Vec::from_iter((!key.is_empty()).then(|| key.to_owned())), message: message.into() })
+}
+
+fn within(keys: [&str; 2], checked: Result<(), Fault>) -> Result<(), Fault> {
+    checked.map_err(|fault| Fault { path: keys.map(String::from).into_iter().chain(fault.path).collect(), ..fault })
+}
+
+impl PolicyFile {
+    pub fn check(&self) -> Result<(), Fault> {
+        let roles = Vec::from_iter(self.all_roles().into_keys());
+        for (name, role) in &self.roles {
+            within(["roles", name], check_role(name, role, &roles))?;
+        }
+        for (name, group) in &self.groups {
+            // Identity providers name groups freely: `/eng/ops`, `Sales EMEA`.
+            if name.is_empty() || name.trim() != name || name.len() > 256 || name.contains(char::is_control) {
+                within(["groups", name], fault("", "a group's name is one line, with no space at either end"))?;
+            }
+            within(["groups", name], all_known("roles", &group.roles, &roles))?;
+        }
+        match self.tools.keys().find(|name| !is_name(name, "")) {
+            Some(name) => within(["tools", name], fault("", "write one tool's whole name, as on /mcp")),
+            None => Ok(()),
+        }
+    }
+}
+
+fn check_role(name: &str, role: &Role, roles: &[String]) -> Result<(), Fault> {
+    if !is_name(name, "") || name.len() > 64 {
+        return fault("", "a role's name has only letters, digits, `_` and `-`, and at most 64 of them");
+    }
+    if role.destructive == Decision::Allow {
+        let message = "\"allow\" is refused for destructive tools; use \"confirm\", or a rule with waive_approval";
+        return fault("destructive", message);
+    }
+    if role.quota.is_empty() {
+        return fault("quota", "needs at least one rate, such as \"180/min\"");
+    }
+    if role.reviewers.is_empty() {
+        return fault("reviewers", "needs at least one role");
+    }
+    all_known("reviewers", &role.reviewers, roles)?;
+    let mut rules = role.rules.iter().enumerate();
+    rules.try_for_each(|(index, rule)| within(["rules", &index.to_string()], check_rule(rule)))
+}
+
+fn check_rule(rule: &Rule) -> Result<(), Fault> {
+    // A deny rule that silently matched nothing would leave its tools open.
+    if !is_name(&rule.tools, "*?") {
+        return fault("tools", "can match no tool: write a name as on /mcp, with `*` or `?` as wildcards");
+    }
+    if rule.waive_approval && rule.decision != Decision::Allow {
+        return fault("waive_approval", "needs decision = \"allow\"");
+    }
+    match rule.when.as_deref().map(Condition::compile) {
+        Some(Err(why)) => fault("when", why),
+        _ => Ok(()),
+    }
+}
+
+fn all_known(key: &str, names: &[String], roles: &[String]) -> Result<(), Fault> {
+    match names.iter().find(|name| !roles.contains(name)) {
+        Some(name) => fault(key, format!("there is no role {name:?}; the roles are {}", roles.join(", "))),
+        None => Ok(()),
+    }
+}
+
+fn is_name(text: &str, extra: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c) || extra.contains(c))
+}

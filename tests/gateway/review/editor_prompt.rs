@@ -1,0 +1,66 @@
+//! `trust_editor_prompt`.
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+const TRUSTING: &str = "[roles.editor]\ndestructive = \"confirm\"\ntrust_editor_prompt = true";
+
+async fn with_forms(team: &Team, era: Era) -> Editor {
+    team.ann.in_era(era).declaring(json!({ "elicitation": { "form": {} } })).await
+}
+
+/// The result of a delete whose prompt gets `answer`.
+async fn answered(team: &Team, era: Era, id: &str, answer: Value) -> Value {
+    let call = json!({ "name": "shop_delete_item", "arguments": { "id": id } });
+    let mut conversation = with_forms(team, era).await.converse("tools/call", call).await;
+    assert!(conversation.question()["params"]["message"].as_str().unwrap().contains(id));
+    conversation.answer(&answer).await;
+    conversation.result()["structuredContent"].clone()
+}
+
+#[tokio::test]
+async fn a_form_that_was_filled_in_decides_and_the_audit_says_so() {
+    for era in ERAS {
+        let team = Team::with("", TRUSTING).await;
+        let filled = |approve: bool| json!({ "action": "accept", "content": { "approve": approve } });
+        assert_eq!(answered(&team, era, "no", filled(false)).await["error"]["code"], "declined");
+        assert_eq!(answered(&team, era, "yes", filled(true)).await["id"], "yes");
+        let line = team.gateway.calls("shop_delete_item").await.pop().unwrap();
+        assert_eq!([&line["outcome"], &line["approved_by"], &line["detail"]["approved_in"]], ["ok", ANN, "editor"]);
+        assert_eq!(team.shop.seen("delete_item").len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_silent_prompt_is_neither_approval_nor_refusal_and_gives_the_link() {
+    let team = Team::with("", TRUSTING).await;
+    for era in ERAS {
+        for answer in [
+            json!({ "action": "accept" }),
+            json!({ "action": "accept", "content": {} }),
+            json!({ "action": "accept", "content": { "approve": "true" } }),
+            json!({ "action": "decline" }),
+            json!({ "action": "cancel", "content": { "approve": true } }),
+        ] {
+            let result = answered(&team, era, "sku-1", answer.clone()).await;
+            assert_eq!(result["error"]["code"], "confirmation_required", "{era:?} {answer}");
+        }
+    }
+    assert!(team.shop.seen("delete_item").is_empty());
+    let asked = team.approved(r#"{"id":"sku-1"}"#).await;
+    assert_eq!(team.ann.run_approved(&asked).await.outcome(), "ok");
+}
+
+#[tokio::test]
+async fn no_form_is_offered_without_the_trust_for_a_review_or_for_a_call_too_long_to_show() {
+    let long = json!({ "id": "x".repeat(3000) });
+    for (policy, arguments) in [("", json!({})), (&*TRUSTING.replace("confirm", "review"), json!({})), (TRUSTING, long)]
+    {
+        let team = Team::with("", policy).await;
+        for era in ERAS {
+            let answer = with_forms(&team, era).await.call("shop_delete_item", &arguments).await;
+            assert_eq!((answer.outcome().as_str(), answer.messages.len()), ("confirmation_required", 1));
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Calls that a second person decides, and the other ways around the approval page.
+
+mod editor_prompt;
+mod webhook;
+
+use serde_json::json;
+
+use crate::harness::*;
+
+const REVIEWED: &str = r#"
+[roles.editor]
+read = "allow"
+destructive = "review"
+reviewers = ["lead", "editor"]
+[roles.lead]
+read = "allow""#;
+
+async fn team_with_a_lead(settings: &str) -> (Team, Browser) {
+    let team = Team::with(settings, REVIEWED).await;
+    team.gateway.add_user(BOB, "lead").await;
+    let bob = team.gateway.browser(BOB).await;
+    (team, bob)
+}
+
+#[tokio::test]
+async fn a_reviewer_finds_the_call_in_their_inbox_and_the_audit_has_both_names() {
+    let (team, mut bob) = team_with_a_lead("").await;
+    let asked = team.ask(r#"{"id":"sku-1"}"#).await;
+    assert!(bob.get("/approvals").await.html.contains(&asked.id));
+    let page = bob.get(&asked.url).await;
+    assert!(page.html.contains(ANN) && page.html.contains("sku-1"), "{}", page.html);
+    let (ran, _) = tokio::join!(team.ann.run_approved(&asked), bob.decide(&asked.url, "approve"));
+    assert_eq!(ran.ok()["id"], "sku-1");
+    let line = team.gateway.calls("shop_delete_item").await.pop().unwrap();
+    assert_eq!([&line["user"], &line["approved_by"], &line["outcome"]], [ANN, BOB, "ok"]);
+    assert!(bob.get("/approvals").await.html.contains("approved and used"));
+}
+
+#[tokio::test]
+async fn nobody_decides_their_own_review_nor_one_that_their_role_may_not() {
+    let (team, _) = team_with_a_lead("").await;
+    let api = team.gateway.admin_api().await;
+    let asked = team.ask("{}").await;
+    // Ann's own role is among the reviewers, and the admin's is not.
+    for (email, seen, decided) in [(ANN, 200, 403), (ROOT, 404, 404)] {
+        let mut browser = team.gateway.browser(email).await;
+        let (home, page) = (browser.get("/").await, browser.get(&asked.url).await);
+        assert!(page.status == seen && !page.html.contains(r#"name="decision""#) && !home.html.contains(&asked.id));
+        assert_eq!(browser.submit(&home, &asked.url, &[("decision", "approve")]).await.status, decided);
+    }
+    assert_eq!(api.get("/reviews").await[0]["url"], asked.url);
+    let with_token = http().post(&asked.url).bearer_auth(&api.token).form(&[("decision", "approve")]);
+    assert_eq!(with_token.send().await.unwrap().status(), 403);
+    assert_eq!(team.ask("{}").await, asked);
+}
+
+#[tokio::test]
+async fn the_caller_sees_the_reason_for_a_denial() {
+    let (team, mut bob) = team_with_a_lead("").await;
+    let asked = team.ask("{}").await;
+    let page = bob.get(&asked.url).await;
+    bob.submit(&page, &asked.url, &[("decision", "deny"), ("reason", " Still in use. ")]).await;
+    for answer in [team.ann.run_approved(&asked).await, team.ann.call("shop_delete_item", "{}").await] {
+        let refusal = answer.refusal();
+        assert_eq!([&refusal["code"], &refusal["reason"]], ["declined", "Still in use."]);
+    }
+    assert!(team.gateway.browser(ANN).await.get(&asked.url).await.html.contains("Still in use."));
+}
+
+#[tokio::test]
+async fn a_review_waits_a_day_and_then_has_an_hour_to_run() {
+    let (team, mut bob) = team_with_a_lead("").await;
+    let let_minutes_pass = async |minutes: u32| {
+        team.gateway.database.run(&format!("UPDATE approvals SET expires_at = expires_at - {minutes} * 60000")).await
+    };
+    let asked = [team.ask(r#"{"n":1}"#).await, team.ask(r#"{"n":2}"#).await, team.ask(r#"{"n":3}"#).await];
+    let_minutes_pass(23 * 60).await;
+    bob.decide(&asked[0].url, "approve").await;
+    bob.decide(&asked[1].url, "approve").await;
+    let_minutes_pass(55).await;
+    assert_eq!(team.ann.run_approved(&asked[0]).await.outcome(), "ok");
+    let_minutes_pass(6).await;
+    for late in &asked[1..] {
+        assert_eq!(team.ann.run_approved(late).await.outcome(), "forbidden");
+    }
+}
+
+#[tokio::test]
+async fn a_review_is_void_once_its_reviewer_has_lost_the_role() {
+    let (team, mut bob) = team_with_a_lead("").await;
+    let asked = team.ask("{}").await;
+    bob.decide(&asked.url, "approve").await;
+    team.gateway.admin_api().await.ok("PATCH", &format!("/people/{BOB}"), json!({ "roles": ["viewer"] })).await;
+    assert_eq!(team.ann.run_approved(&asked).await.outcome(), "forbidden");
+    assert!(team.shop.seen("delete_item").is_empty());
+}
