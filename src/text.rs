@@ -1,13 +1,16 @@
-//! Someone else's text, made safe to show outside a page.
+//! Someone else's text, made safe to show.
 
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+/// One character that draws nothing or reorders its neighbours, apart from the plain space.
+#[expect(clippy::expect_used, reason = "the pattern is a tested constant")]
+pub static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}--[ ]]").expect("invalid pattern")
+});
+
 /// Keeps an upstream's or a client's text from driving the terminal, or hiding from its reader.
 pub fn printable(text: &str) -> String {
-    #[expect(clippy::expect_used, reason = "the pattern is a tested constant")]
-    static INVISIBLE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[\p{C}\p{Default_Ignorable_Code_Point}]").expect("invalid pattern"));
     INVISIBLE.replace_all(text, |found: &Captures<'_>| found[0].escape_default().to_string()).into_owned()
 }

@@ -7,9 +7,10 @@ use crate::identity::members;
 use crate::identity::users::State;
 
 /// Whether there is any admin, and whether there is one who has a way to sign in.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Admins {
     None,
+    OnlyLapsed,
     OnlyInvited,
     Active,
 }
@@ -33,6 +34,9 @@ pub async fn keep_an_admin(tx: &mut Tx, before: Admins) -> Result<()> {
     match admins(tx).await? {
         after if after >= before => Ok(()),
         Admins::None => Err(refused("that would leave no admin; add another first")),
+        Admins::OnlyLapsed => {
+            Err(refused("that would leave only admins whose accounts have lapsed; add another first"))
+        }
         _ => {
             Err(refused("that would leave no admin who can sign in; wait until another has accepted their invitation"))
         }
@@ -40,10 +44,11 @@ pub async fn keep_an_admin(tx: &mut Tx, before: Admins) -> Result<()> {
 }
 
 async fn admins(tx: &mut Tx) -> Result<Admins> {
-    let admins = members::admins(tx).await?;
-    Ok(match admins.iter().any(|admin| admin.state == State::Active) {
-        true => Admins::Active,
-        false if admins.is_empty() => Admins::None,
-        false => Admins::OnlyInvited,
-    })
+    let each = members::admins(tx).await?.into_iter().map(|admin| match admin.state {
+        State::Active => Admins::Active,
+        State::Invited => Admins::OnlyInvited,
+        State::Lapsed => Admins::OnlyLapsed,
+        State::Disabled => Admins::None,
+    });
+    Ok(each.max().unwrap_or(Admins::None))
 }

@@ -6,6 +6,7 @@ use anyhow::Context;
 use aws_lc_rs::hmac;
 use sqlx::AssertSqlSafe;
 
+use super::batch::{self, SIZE};
 use super::{Checkpoint, Record};
 use crate::db::{self, Db, Param, Query, Source, Survives, Tx, sql};
 
@@ -83,11 +84,16 @@ pub async fn head<'a>(source: impl Into<Source<'a>>) -> db::Result<Checkpoint> {
     Ok(sql("SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1").optional(source).await?.unwrap_or_default())
 }
 
-/// The next few records after number `after` ($1), up to `end` ($2), that meet `condition`.
-pub async fn page(db: &Db, after: i64, end: i64, condition: &'static str) -> db::Result<Vec<Stored>> {
-    let text =
-        format!("SELECT {COLUMNS} FROM audit WHERE seq > $1 AND seq <= $2 AND ({condition}) ORDER BY seq LIMIT 200");
-    sql(AssertSqlSafe(text)).bind(after).bind(end).all(db).await
+/// The next few records after number `after`, up to `end`, that meet `condition`.
+pub async fn page(db: &Db, after: i64, end: i64, condition: &str) -> db::Result<Vec<Stored>> {
+    let select = |columns: &str, last: i64| {
+        let text = format!(
+            "SELECT {columns} FROM audit WHERE seq > $1 AND seq <= $2 AND ({condition}) ORDER BY seq LIMIT 200"
+        );
+        sql(AssertSqlSafe(text)).bind(after).bind(last)
+    };
+    let Some(last) = batch::take(&mut select(SIZE, end).all(db).await?).pop() else { return Ok(Vec::new()) };
+    select(COLUMNS, last).all(db).await
 }
 
 /// One list serves both the insert and the hash, so no column can go uncovered.

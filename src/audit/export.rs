@@ -1,14 +1,15 @@
 //! The record as JSON lines or CSV: one line for each call and each event.
 
 use std::io::Write;
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 use futures_util::{Stream, StreamExt, stream};
-use regex::{Captures, Regex};
+use regex::Captures;
 
+use super::record::IS_SHOWN;
 use super::{Audit, Entry, Filter, Length, chain, index};
 use crate::db;
+use crate::text::INVISIBLE;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -31,17 +32,13 @@ const CSV_HEADER: [&str; 12] = [
     "detail",
 ];
 
-/// An intent is shown only where no later record says how its call ended.
-const SHOWN: &str = "kind <> 'intent' OR NOT EXISTS \
-    (SELECT 1 FROM audit closing WHERE closing.intent = audit.seq AND closing.seq <= $2)";
-
 impl Audit {
     pub async fn export(&self, format: Format, mut out: impl Write) -> Result<()> {
         out.write_all(&format.header()?)?;
         // The end is fixed first, so a call that finishes during the export still has one line.
         let end = self.checkpoint().await?.seq;
-        let mut after = 0;
-        while let page = chain::page(&self.db, after, end, SHOWN).await?
+        let (mut after, shown) = (0, IS_SHOWN.replace('?', &end.to_string()));
+        while let page = chain::page(&self.db, after, end, &shown).await?
             && !page.is_empty()
         {
             for stored in page {
@@ -111,14 +108,12 @@ fn cells(entry: Entry) -> [String; 12] {
 
 /// Keeps a spreadsheet from running the cell as a formula, and the cell from hiding or reordering text.
 fn as_text(cell: &str) -> String {
-    #[expect(clippy::expect_used, reason = "the pattern is a tested constant")]
-    static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"[\p{C}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}--[\t\n\r]]").expect("invalid pattern")
-    });
-    // As JSON spells them, so that a cell of JSON keeps its meaning.
-    let escape =
-        |found: &Captures<'_>| found[0].encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect::<String>();
-    let cell = UNSEEN.replace_all(cell, escape).into_owned();
+    let escape = |found: &Captures<'_>| match &found[0] {
+        kept @ ("\t" | "\n" | "\r") => kept.to_owned(),
+        // As JSON spells them, so that a cell of JSON keeps its meaning.
+        unseen => unseen.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect(),
+    };
+    let cell = INVISIBLE.replace_all(cell, escape).into_owned();
     let starts_formula = cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     if starts_formula || cell.starts_with(['\t', '\r', '\n']) { format!("'{cell}") } else { cell }
 }

@@ -1,5 +1,6 @@
 //! The record of every call and change: append-only, and chained with a keyed hash.
 
+mod batch;
 mod chain;
 mod entry;
 mod export;
@@ -15,7 +16,7 @@ mod writer;
 
 use std::sync::Arc;
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Mutex, mpsc, oneshot};
 
 pub use entry::{Entry, Line};
 pub use export::Format;
@@ -35,6 +36,8 @@ pub struct Audit {
     db: Db,
     chain: Arc<Chain>,
     queue: mpsc::UnboundedSender<writer::Waiting>,
+    /// Searches take turns, a batch each, so that together they hold one connection.
+    searching: Arc<Mutex<()>>,
 }
 
 /// The record is not in the database. The log has it, with the cause.
@@ -47,7 +50,7 @@ impl Audit {
         // Every sender waits for its answer, so the queue is no longer than the calls in flight.
         let (queue, waiting) = mpsc::unbounded_channel();
         tokio::spawn(writer::run(db.clone(), chain.clone(), waiting));
-        Ok(Audit { db, chain, queue })
+        Ok(Audit { db, chain, queue, searching: Arc::default() })
     }
 
     /// Commits the record along with others that are waiting, and gives its number.

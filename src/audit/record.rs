@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::outcome;
 use crate::clock::Time;
 
 #[derive(Clone, Debug, Default, Serialize, sqlx::FromRow)]
@@ -27,6 +28,11 @@ pub struct Record {
 pub(super) const CALL: &str = "call";
 pub(super) const INTENT: &str = "intent";
 pub(super) const EVENT: &str = "event";
+
+/// SQL: an intent is shown only where no record up to number `?` says how its call ended.
+/// A count, because PostgreSQL may answer `NOT EXISTS` by hashing every closed intent there is.
+pub(super) const IS_SHOWN: &str = "(kind <> 'intent' OR \
+    (SELECT COUNT(*) FROM audit closing WHERE closing.intent = audit.seq AND closing.seq + 0 <= ?) = 0)";
 
 impl Record {
     /// A sign-in, grant, approval or administrative change. `by` is absent for the command line.
@@ -62,7 +68,7 @@ impl CallRecord {
 
     /// Written before a change is dispatched. Until it is closed, it reads as `outcome_unknown`.
     pub fn to_intent(&self) -> Record {
-        Record { kind: INTENT.into(), duration_ms: None, ..self.clone().finish("outcome_unknown", 0) }
+        Record { kind: INTENT.into(), duration_ms: None, ..self.clone().finish(outcome::UNKNOWN, 0) }
     }
 
     pub fn finish(self, outcome: &str, duration_ms: i64) -> Record {

@@ -1,19 +1,12 @@
 //! Text as pages show it.
 
 use std::fmt;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use askama::filters::{Escaper, Html, HtmlSafe};
-use regex::Regex;
 
 use crate::clock::Time;
-
-/// Whatever draws nothing or reorders its neighbours, apart from the plain space and line feed.
-#[expect(clippy::expect_used, reason = "the pattern is a tested constant")]
-static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}--[ \n]]").expect("invalid pattern")
-});
+use crate::text::INVISIBLE;
 
 /// Someone else's text, escaped, with each invisible character shown as its code point.
 pub struct Visible<'a>(pub &'a str);
@@ -23,7 +16,7 @@ impl HtmlSafe for Visible<'_> {}
 impl fmt::Display for Visible<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut shown = 0;
-        for found in INVISIBLE.find_iter(self.0) {
+        for found in INVISIBLE.find_iter(self.0).filter(|found| found.as_str() != "\n") {
             Html.write_escaped_str(&mut *f, &self.0[shown..found.start()])?;
             found.as_str().chars().try_for_each(|c| write!(f, "<mark>U+{:04X}</mark>", u32::from(c)))?;
             shown = found.end();

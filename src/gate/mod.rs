@@ -171,10 +171,8 @@ impl Gate {
     /// Records how many calls went without a record of their own since the last time.
     pub async fn record_counts(&self, now: Time) {
         for (email, count) in self.quotas.take_unrecorded() {
-            let _ = self
-                .audit
-                .commit(Record::event(now, "refusals.counted", Some(&email), json!({ "count": count })))
-                .await;
+            let _ =
+                self.audit.commit(Record::event(now, audit::UNRECORDED, Some(&email), json!({ "count": count }))).await;
         }
     }
 }

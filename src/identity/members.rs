@@ -70,14 +70,18 @@ pub async fn admins<'a>(source: impl Into<Source<'a>>) -> db::Result<Vec<super::
     Ok(people)
 }
 
+/// A lapsed admin counts here, or a lapse would open the first admin's link again.
 pub async fn has_admin<'a>(source: impl Into<Source<'a>>) -> db::Result<bool> {
     Ok(!admins(source).await?.is_empty())
 }
 
-/// A person's roles and groups, unless they are disabled or unknown.
+/// A person's roles and groups, unless they are disabled, lapsed or unknown.
 pub async fn of_active(db: &Db, email: &str) -> db::Result<Option<(User, Member)>> {
     let user = sql("SELECT id, email FROM users WHERE email = $1 AND disabled_at IS NULL").bind(email);
     let Some(user) = user.optional::<User>(db).await? else { return Ok(None) };
+    if super::provider::has_lapsed(db, &user.id).await? {
+        return Ok(None);
+    }
     let member = of(db, &user.id).await?;
     Ok(Some((user, member)))
 }

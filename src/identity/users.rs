@@ -38,6 +38,8 @@ pub struct Person {
 pub enum State {
     Active,
     Invited,
+    /// Must sign in at the identity provider again.
+    Lapsed,
     Disabled,
 }
 
@@ -46,6 +48,7 @@ impl State {
         match self {
             State::Active => "active",
             State::Invited => "invited",
+            State::Lapsed => "lapsed",
             State::Disabled => "disabled",
         }
     }
@@ -65,9 +68,10 @@ impl Person {
     }
 }
 
-/// Addresses are kept and compared in this form.
+/// Addresses are kept and compared in this form. Unicode's folding would make the Kelvin sign a `k`,
+/// and so one person's address another's.
 pub fn normalize(email: &str) -> String {
-    email.trim().to_lowercase()
+    email.trim_ascii().to_ascii_lowercase()
 }
 
 pub fn is_email(email: &str) -> bool {
@@ -117,25 +121,27 @@ pub async fn set_disabled(tx: &mut Tx, user: &User, since: Option<Time>) -> db::
 
 pub async fn list<'a>(source: impl Into<Source<'a>>) -> db::Result<Vec<Person>> {
     let mut source = source.into();
-    let users = "SELECT id, email, disabled_at IS NOT NULL, password_hash IS NULL AND subject IS NULL, created_at
+    let users = "SELECT id, email, disabled_at IS NOT NULL, password_hash IS NULL AND subject IS NULL,
+                     subject IS NOT NULL AND confirmed_at IS NULL, created_at
                  FROM users LEFT JOIN provider_accounts ON user_id = id ORDER BY email";
-    let users: Vec<(String, String, bool, bool, Time)> = sql(users).all(source.again()).await?;
+    let users: Vec<(String, String, bool, bool, bool, Time)> = sql(users).all(source.again()).await?;
     let held =
         "SELECT user_id, 'role', role FROM user_roles UNION SELECT user_id, source, name FROM user_groups ORDER BY 3";
     let mut names: HashMap<(String, String), Vec<String>> = HashMap::new();
     for (user_id, kind, name) in sql(held).all(source).await? {
         names.entry((user_id, kind)).or_default().push(name);
     }
-    let people = users.into_iter().map(|(id, email, disabled, invited, created)| {
+    let people = users.into_iter().map(|(id, email, disabled, invited, lapsed, created)| {
         let mut take = |kind: &str| names.remove(&(id.clone(), kind.to_owned())).unwrap_or_default();
         Person {
             roles: take("role"),
             groups: take(Origin::Local.as_str()),
             provider_groups: take(Origin::Provider.as_str()),
-            state: match (disabled, invited) {
-                (true, _) => State::Disabled,
-                (false, true) => State::Invited,
-                (false, false) => State::Active,
+            state: match (disabled, invited, lapsed) {
+                (true, ..) => State::Disabled,
+                (_, true, _) => State::Invited,
+                (.., true) => State::Lapsed,
+                _ => State::Active,
             },
             id,
             email,

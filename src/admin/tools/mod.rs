@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 
 pub use view::{ToolFilter, ToolPage, ToolView};
 
+use super::upstreams::no_upstream;
 use super::{Admin, By, Error, Result, refused};
 use crate::db::Area;
 use crate::policy::{Class, Override, Subject};
@@ -98,7 +99,7 @@ impl Admin {
                 all.retain(|_, variants| variants.iter().any(|tool| tool.upstream == *name));
                 Ok(all)
             }
-            Selection::Upstream(name) => Err(Error::Missing(format!("there is no upstream {name:?}"))),
+            Selection::Upstream(name) => Err(no_upstream(name)),
             Selection::All => Ok(all),
         }
     }

@@ -13,7 +13,7 @@ pub use view::{DefinedIn, UpstreamSettings, UpstreamView};
 use super::{Admin, By, Error, Result, refused};
 use crate::config::{Definition, UpstreamName};
 use crate::db::{Area, Tx};
-use crate::policy::{self, Class};
+use crate::policy::{self, Class, Subject};
 use crate::upstream::Tested;
 
 impl Admin {
@@ -28,7 +28,10 @@ impl Admin {
             return Err(refused(format!("there is already an upstream named {name}")));
         }
         self.upstreams.store(&mut tx, name, None, &after).await?;
-        let detail = json!({ "upstream": name, "before": null, "after": on_record(&after) });
+        // An upstream that has left the settings file leaves its overrides behind.
+        let dropped = self.drop_overrides(&mut tx, name).await?;
+        let detail =
+            json!({ "upstream": name, "before": null, "after": on_record(&after), "overrides_removed": dropped });
         self.commit(tx, by.event("upstream.added", detail)).await?;
         Ok(name.to_owned())
     }
@@ -52,7 +55,7 @@ impl Admin {
             before.ok_or_else(|| refused(format!("someone else has just changed the upstream {name}; try again")))?;
         self.upstreams.store(&mut tx, name, Some(&before), &after).await?;
         let dropped =
-            if known.has_address_of(&after) { BTreeMap::new() } else { drop_overrides(&mut tx, name).await? };
+            if known.has_address_of(&after) { BTreeMap::new() } else { self.drop_overrides(&mut tx, name).await? };
         let detail = json!({
             "upstream": name, "before": on_record(&known), "after": on_record(&after),
             // The two can look the same, because they hide these.
@@ -67,7 +70,7 @@ impl Admin {
     pub async fn remove_upstream(&self, by: &By, name: &str) -> Result<()> {
         let mut tx = self.begin_upstream_change().await?;
         let removed = self.upstreams.remove(&mut tx, name).await?.ok_or_else(|| self.not_stored(name))?;
-        let dropped = if removed.was_in_force { drop_overrides(&mut tx, name).await? } else { BTreeMap::new() };
+        let dropped = if removed.was_in_force { self.drop_overrides(&mut tx, name).await? } else { BTreeMap::new() };
         let before = removed.definition.as_ref().map(on_record);
         let detail = json!({ "upstream": name, "before": before, "after": null, "overrides_removed": dropped });
         self.commit(tx, by.event("upstream.removed", detail)).await
@@ -92,6 +95,24 @@ impl Admin {
         Ok(tx)
     }
 
+    /// Trust in one server's tools must not pass to the next with its name. Distrust may.
+    /// This shares the transaction that replaces the server, so no call falls in between.
+    async fn drop_overrides(&self, tx: &mut Tx, upstream: &str) -> Result<BTreeMap<String, Class>> {
+        // The catalog is locked and the change not committed, so these are the old server's tools.
+        self.upstreams.sync().await?;
+        let catalog = self.upstreams.catalog();
+        let tools = catalog.all_tools();
+        let own_class = |name: &str| tools.iter().filter(|tool| tool.name == name).map(|tool| tool.class()).max();
+        let is_trust = |name: &str, set| set == Class::Read || set < own_class(name).unwrap_or(Class::Destructive);
+        let (mut file, prefix) = (policy::stored(&mut *tx).await?, format!("{upstream}_"));
+        let trusting = file.tools.extract_if(.., |name, set| name.starts_with(&prefix) && is_trust(name, set.class));
+        let dropped = BTreeMap::from_iter(trusting.map(|(name, set)| (name, set.class)));
+        if !dropped.is_empty() {
+            policy::store(tx, &file).await?;
+        }
+        Ok(dropped)
+    }
+
     async fn check_address(&self, Definition { url, .. }: &Definition) -> Result<()> {
         let Some(guard) = self.upstreams.guard_for(url) else { return Ok(()) };
         guard.refuses(url).await.map_or(Ok(()), |why| Err(refused(format!("that server cannot be used: {why}"))))
@@ -105,22 +126,10 @@ impl Admin {
     }
 }
 
-/// Trust in one server's tools must not pass to the next with its name. Distrust may.
-/// This shares the transaction that replaces the server, so no call falls in between.
-async fn drop_overrides(tx: &mut Tx, upstream: &str) -> Result<BTreeMap<String, Class>> {
-    let (mut file, prefix) = (policy::stored(&mut *tx).await?, format!("{upstream}_"));
-    let trusting = file.tools.extract_if(.., |name, set| name.starts_with(&prefix) && set.class < Class::Destructive);
-    let dropped = BTreeMap::from_iter(trusting.map(|(name, set)| (name, set.class)));
-    if !dropped.is_empty() {
-        policy::store(tx, &file).await?;
-    }
-    Ok(dropped)
-}
-
 fn on_record(definition: &Definition) -> Value {
     json!(definition.settings().ok().as_ref().map(UpstreamSettings::from))
 }
 
-fn no_upstream(name: &str) -> Error {
+pub(super) fn no_upstream(name: &str) -> Error {
     Error::Missing(format!("there is no upstream {name:?}"))
 }

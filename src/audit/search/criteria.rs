@@ -44,7 +44,7 @@ pub struct Criteria {
 impl Criteria {
     /// The error names the field at fault.
     pub fn parse(&self) -> Result<Filter, String> {
-        let email = |field, typed| text(field, typed).map(|email| email.map(|email| email.to_lowercase()));
+        let email = |field, typed| text(field, typed).map(|email| email.map(|email| email.to_ascii_lowercase()));
         let fields = [
             (Field::User, email("user", &self.user)?),
             (Field::Approver, email("approved_by", &self.approved_by)?),
@@ -93,7 +93,7 @@ fn spellings(text: String) -> Vec<String> {
     let quoted = text.replace('\\', r"\\").replace('"', r#"\""#);
     let mut spellings = vec![quoted.encode_utf16().map(unit).collect(), quoted, text];
     spellings.dedup();
-    spellings
+    spellings.iter().map(|spelling| spelling.to_lowercase()).collect()
 }
 
 fn one_of(field: &str, typed: &str, choices: impl IntoIterator<Item = &'static str>) -> Result<Option<String>, String> {

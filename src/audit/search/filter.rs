@@ -1,10 +1,11 @@
-//! What a search asks for: as SQL, which decides, and as terms, which tell the index where to look.
+//! What a search asks for: as SQL and text, which decide, and as terms, which tell the index where to look.
 
 use std::collections::BTreeMap;
 
+use crate::audit::Entry;
 use crate::audit::index::Field;
 use crate::audit::outcome::{REFUSALS, REFUSED};
-use crate::audit::record::{CALL, EVENT};
+use crate::audit::record::{CALL, EVENT, IS_SHOWN};
 use crate::clock::Time;
 use crate::db::Param;
 
@@ -13,7 +14,7 @@ pub struct Filter {
     pub(super) fields: BTreeMap<Field, String>,
     pub from: Option<Time>,
     pub to: Option<Time>,
-    /// The ways in which the text that is looked for may be spelt. Empty if none is.
+    /// The ways in which the text that is looked for may be spelt, in lower case. Empty if none is.
     pub(super) spellings: Vec<String>,
     /// Only records with a lower number.
     pub(in crate::audit) before: Option<i64>,
@@ -27,13 +28,6 @@ pub struct Condition<'a> {
     pub params: Vec<Param<'a>>,
 }
 
-const CONTAINS: &str = "LOWER(name || ' ' || COALESCE(arguments, '') || ' ' || detail) LIKE \
-    '%' || LOWER(REPLACE(REPLACE(REPLACE(?, '!', '!!'), '%', '!%'), '_', '!_')) || '%' ESCAPE '!'";
-
-/// A count, because PostgreSQL may answer `NOT EXISTS` by hashing every closed intent there is.
-const IS_SHOWN: &str = "(kind <> 'intent' OR \
-    (SELECT COUNT(*) FROM audit closing WHERE closing.intent = audit.seq AND closing.seq + 0 <= ?) = 0)";
-
 impl Filter {
     /// Whoever it named, it now finds this person's calls and nothing else.
     pub fn own_calls(mut self, email: &str) -> Filter {
@@ -44,6 +38,15 @@ impl Filter {
     /// A record that matches has all of these.
     pub(super) fn terms(&self) -> Vec<String> {
         self.fields.iter().map(|(field, value)| field.term(value)).collect()
+    }
+
+    /// Linear in the record's length, which SQL's `LIKE` is not.
+    pub(super) fn has_text(&self, Entry { name, arguments, detail, .. }: &Entry) -> bool {
+        let is_in = |text: &String| {
+            let text = text.to_lowercase();
+            self.spellings.iter().any(|spelling| text.contains(spelling))
+        };
+        self.spellings.is_empty() || [name, detail].into_iter().chain(arguments).any(is_in)
     }
 
     /// `head` is the last record that may close an intent.
@@ -59,7 +62,6 @@ impl Filter {
         }
         condition.and("time >= ?", self.from);
         condition.and("time < ?", self.to);
-        condition.and(CONTAINS, &self.spellings);
         condition.and(IS_SHOWN, [head]);
         condition
     }

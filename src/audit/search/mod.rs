@@ -7,10 +7,12 @@ mod filter;
 use std::time::{Duration, Instant};
 
 use sqlx::AssertSqlSafe;
+use tokio::task::spawn_blocking;
 
 pub use criteria::Criteria;
 pub use filter::Filter;
 
+use super::batch::{self, SIZE, Size};
 use super::index::{self, Extent};
 use super::{Audit, Entry};
 use crate::clock::Time;
@@ -23,6 +25,11 @@ const AT_ONCE: usize = 512;
 const TEXT_BUDGET: (usize, Duration) = (50_000, Duration::from_millis(100));
 /// Other searches come near this only while a backlog is being indexed.
 const BUDGET: (usize, Duration) = (usize::MAX, Duration::from_secs(2));
+/// A page ends before its arguments and details pass this, unless it would be empty.
+const PAGE_BYTES: usize = 4 << 20;
+const BRIEF_BYTES: usize = 2000;
+const COLUMNS: &str =
+    "seq, time, kind, name, email, client, class, outcome, duration_ms, approved_by, arguments, detail";
 
 #[derive(Clone, Copy)]
 pub enum Length {
@@ -43,68 +50,94 @@ pub struct Found {
 
 impl Audit {
     pub async fn search(&self, filter: &Filter, length: Length) -> db::Result<Found> {
-        self.search_within(index::extent(&self.db).await?, filter, length).await
+        let turn = self.searching.lock().await;
+        let extent = index::extent(&self.db).await?;
+        drop(turn);
+        self.search_within(extent, filter, length).await
     }
 
     pub(super) async fn search_within(&self, extent: Extent, filter: &Filter, length: Length) -> db::Result<Found> {
         let (most, patience) = if filter.spellings.is_empty() { BUDGET } else { TEXT_BUDGET };
         let (started, limit) = (Instant::now(), filter.limit as usize);
         let mut candidates = Candidates::new(&self.db, filter, extent);
-        let (mut entries, mut looked_at, mut last) = (Vec::new(), 0, None);
-        while let seqs = candidates.next(AT_ONCE).await?
-            && !seqs.is_empty()
-        {
+        let (mut entries, mut bytes, mut looked_at, mut last) = (Vec::<Entry>::new(), 0, 0, None);
+        // The candidates in hand, and those of them that meet the condition and are not yet read.
+        let (mut seqs, mut unread) = (Vec::new(), Vec::new());
+        loop {
+            let _turn = self.searching.lock().await;
+            if unread.is_empty() {
+                looked_at += seqs.len();
+                seqs = candidates.next(AT_ONCE).await?;
+            }
+            if seqs.is_empty() {
+                return Ok(Found { entries, ..Found::default() });
+            }
             if let Some(last) = last.filter(|_| looked_at >= most || started.elapsed() > patience) {
                 let time = sql("SELECT time FROM audit WHERE seq >= $1 ORDER BY seq LIMIT 1").bind(last);
                 let (time,) = time.one(&self.db).await?;
                 return Ok(Found { entries, next: Some(last), stopped_at: Some(time) });
             }
-            // One more than the page holds tells whether there is another.
-            entries.extend(self.check(&seqs, filter, extent.head, length, limit + 1 - entries.len()).await?);
-            if entries.len() > limit {
-                entries.truncate(limit);
-                return Ok(Found { next: entries.last().map(|entry| entry.seq), entries, stopped_at: None });
+            if unread.is_empty() {
+                // One more than the page holds tells whether there is another.
+                let wanted = if filter.spellings.is_empty() { limit + 1 - entries.len() } else { AT_ONCE };
+                unread = self.check(&seqs, filter, extent.head, wanted).await?;
             }
-            (looked_at, last) = (looked_at + seqs.len(), seqs.last().copied());
+            let batch = batch::take(&mut unread);
+            for entry in self.read(&batch, filter, length).await? {
+                bytes += entry.arguments.as_ref().map_or(0, String::len) + entry.detail.len();
+                if let Some(oldest) = entries.last().filter(|_| entries.len() == limit || bytes > PAGE_BYTES) {
+                    return Ok(Found { next: Some(oldest.seq), entries, stopped_at: None });
+                }
+                entries.push(entry);
+            }
+            last = if unread.is_empty() { &seqs } else { &batch }.last().copied();
         }
-        Ok(Found { entries, ..Found::default() })
     }
 
-    async fn check(
-        &self,
-        seqs: &[i64],
-        filter: &Filter,
-        head: i64,
-        length: Length,
-        most: usize,
-    ) -> db::Result<Vec<Entry>> {
-        let among = match seqs {
-            [newest, .., oldest] if newest - oldest + 1 == seqs.len() as i64 => {
-                format!("BETWEEN {oldest} AND {newest}")
-            }
-            _ => format!("IN ({})", seqs.iter().map(i64::to_string).collect::<Vec<_>>().join(",")),
-        };
-        let (columns, condition) = (columns(length), filter.condition(head));
+    /// Those of `seqs` that pass all of the filter but its text.
+    async fn check(&self, seqs: &[i64], filter: &Filter, head: i64, most: usize) -> db::Result<Vec<Size>> {
+        let (among, condition) = (among(seqs), filter.condition(head));
         let clauses = condition.clauses.join(" AND ");
-        let text =
-            format!("SELECT {columns} FROM audit WHERE seq {among} AND {clauses} ORDER BY seq DESC LIMIT {most}");
+        let text = format!("SELECT {SIZE} FROM audit WHERE seq {among} AND {clauses} ORDER BY seq DESC LIMIT {most}");
         condition.params.into_iter().fold(sql(AssertSqlSafe(text)).uncached(), db::Query::bind).all(&self.db).await
+    }
+
+    /// Those of `seqs` that have the filter's text.
+    async fn read(&self, seqs: &[i64], filter: &Filter, length: Length) -> db::Result<Vec<Entry>> {
+        if seqs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let text = format!("SELECT {COLUMNS} FROM audit WHERE seq {} ORDER BY seq DESC", among(seqs));
+        let entries: Vec<Entry> = sql(AssertSqlSafe(text)).uncached().all(&self.db).await?;
+        let filter = filter.clone();
+        // Megabytes of text would stall the calls on this thread.
+        let sift =
+            move || entries.into_iter().filter(|entry| filter.has_text(entry)).map(|entry| length.of(entry)).collect();
+        spawn_blocking(sift).await.map_err(db::corrupt)
     }
 
     /// An intent's number gives the record that closed it, if one has, so a link to a running call lasts.
     pub async fn find(&self, seq: i64) -> db::Result<Option<Entry>> {
-        let text = format!(
-            "SELECT {} FROM audit WHERE seq = COALESCE((SELECT seq FROM audit WHERE intent = $1), $1)",
-            columns(Length::Whole)
-        );
+        let text =
+            format!("SELECT {COLUMNS} FROM audit WHERE seq = COALESCE((SELECT seq FROM audit WHERE intent = $1), $1)");
         sql(AssertSqlSafe(text)).bind(seq).optional(&self.db).await
     }
 }
 
-fn columns(length: Length) -> String {
-    let texts = match length {
-        Length::Whole => "arguments, detail",
-        Length::Brief => "SUBSTR(arguments, 1, 2000) AS arguments, SUBSTR(detail, 1, 2000) AS detail",
-    };
-    format!("seq, time, kind, name, email, client, class, outcome, duration_ms, approved_by, {texts}")
+impl Length {
+    fn of(self, mut entry: Entry) -> Entry {
+        if let Length::Brief = self {
+            for text in entry.arguments.iter_mut().chain([&mut entry.detail]) {
+                *text = text[..text.floor_char_boundary(BRIEF_BYTES)].to_owned();
+            }
+        }
+        entry
+    }
+}
+
+fn among(seqs: &[i64]) -> String {
+    match seqs {
+        [newest, .., oldest] if newest - oldest + 1 == seqs.len() as i64 => format!("BETWEEN {oldest} AND {newest}"),
+        _ => format!("IN ({})", seqs.iter().map(i64::to_string).collect::<Vec<_>>().join(",")),
+    }
 }

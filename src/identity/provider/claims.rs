@@ -21,7 +21,8 @@ impl Profile {
         let is_verified =
             find(claims, settings.email_verified_claim()).is_some_and(|flag| flag == true || flag == "true");
         let email = claims["email"].as_str().map(users::normalize);
-        let groups = settings.groups_claim.as_ref().and_then(|name| find(claims, name)).map(|claim| {
+        let claim = settings.groups_claim.as_ref().and_then(|name| find(claims, name));
+        let groups = claim.filter(|claim| !claim.is_null()).map(|claim| {
             let items = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice);
             let names = items.iter().filter_map(Value::as_str).map(|name| without_nul(name).into_owned());
             Vec::from_iter(BTreeSet::from_iter(names))
@@ -30,7 +31,11 @@ impl Profile {
     }
 
     pub fn is_complete(&self, settings: &Oidc) -> bool {
-        self.email.is_some() && (self.groups.is_some() || settings.groups_claim.is_none())
+        self.email.is_some() && !self.omits_groups(settings)
+    }
+
+    pub fn omits_groups(&self, settings: &Oidc) -> bool {
+        self.groups.is_none() && settings.groups_claim.is_some()
     }
 
     pub fn or(self, other: Profile) -> Profile {

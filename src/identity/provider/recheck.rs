@@ -14,6 +14,7 @@ use super::claims::Profile;
 use super::client::Fault;
 use crate::clock::{self, Time};
 use crate::db::{self, Area, sql};
+use crate::identity::members::{self, Origin};
 use crate::identity::{Identity, sessions};
 
 /// Longer than all the requests of one recheck can take.
@@ -142,6 +143,12 @@ impl Provider {
         now: Time,
     ) -> db::Result<()> {
         let mut tx = self.db.begin().await?;
+        // Silence may mean no groups, or that only a sign-in names them. A guess could lift a group's deny rule.
+        let is_silent = matches!(&answer, Answer::Confirmed(profile) if profile.omits_groups(&self.settings));
+        let answer = match is_silent && !members::groups(&mut tx, user, Origin::Provider).await?.is_empty() {
+            true => Answer::Lapsed("the provider left out the groups claim".into()),
+            false => answer,
+        };
         let (token, confirmed_at, failed_at) = match &answer {
             Answer::Confirmed(_) => (token, Some(now), Time(0)),
             Answer::Lapsed(_) => (None, None, Time(0)),

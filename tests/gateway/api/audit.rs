@@ -67,3 +67,29 @@ async fn a_running_write_is_one_call_before_and_after_it_ends() {
     });
     shows("ok").await;
 }
+
+#[tokio::test]
+async fn large_records_come_a_few_to_a_page_and_none_is_skipped() {
+    let team = Team::start().await;
+    let api = team.gateway.admin_api().await;
+    let almost = "a".repeat(299);
+    for id in 0..3 {
+        let asked = team.approved(json!({ "id": id, "note": "a".repeat(1_500_000) + "É" })).await;
+        team.ann.run_approved(&asked).await.ok();
+    }
+    for (text, expected) in
+        [(String::new(), vec![2, 1, 0]), (format!("{almost}é"), vec![2, 1, 0]), (format!("{almost}b"), vec![])]
+    {
+        let (mut ids, mut cursor) = (Vec::new(), Some(String::new()));
+        while let Some(from) = cursor {
+            let page = api.get(&format!("/audit?tool=shop_delete_item&outcome=ok&q={text}&cursor={from}")).await;
+            let records = page["records"].as_array().unwrap();
+            assert!(records.len() <= 2);
+            ids.extend(records.iter().map(|record| record["arguments"]["id"].as_i64().unwrap()));
+            cursor = page["next_cursor"].as_str().map(String::from);
+        }
+        assert_eq!(ids, expected);
+    }
+    assert_eq!(team.gateway.calls("shop_delete_item").await.iter().filter(|line| line["outcome"] == "ok").count(), 3);
+    team.gateway.run(&["audit", "verify"]).await;
+}

@@ -129,3 +129,14 @@ async fn the_first_admins_link_stays_dead_when_the_provider_takes_the_last_admin
         assert_eq!(browser.get(scene.gateway.setup_link.as_ref().unwrap()).await.status, 404);
     }
 }
+
+#[tokio::test]
+async fn an_address_that_only_unicode_would_fold_into_anothers_does_not_take_their_account() {
+    let scene = Scene::start(USUAL).await;
+    scene.gateway.add_user("kim@example.com", "admin").await;
+    scene.provider.set("eve", "\u{a0}kim@example.com", &[]);
+    scene.is_refused("eve", 403, "no verified email").await;
+    scene.provider.set("eve", "\u{212a}im@example.com", &[]);
+    assert_eq!(scene.sign_in("eve").await.get("/admin").await.status, 403);
+    assert!(events(&scene.gateway, "user.linked").await.is_empty());
+}

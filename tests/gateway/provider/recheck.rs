@@ -194,3 +194,54 @@ async fn a_turn_that_a_dead_process_held_is_taken_over_once_it_runs_out() {
     assert!(is_signed_in(&mut browser).await);
     assert_eq!(scene.provider.books().refreshes, 1);
 }
+
+#[tokio::test]
+async fn when_a_recheck_leaves_out_the_groups_that_a_person_had_a_sign_in_decides() {
+    let mut scene = Scene::start(USUAL).await;
+    scene.provider.set("ann", ANN, &["writers"]);
+    scene.sign_in("ann").await;
+    let script = scene.script(ANN).await;
+    scene.provider.books().people.insert("ann".into(), json!({ "email": ANN, "email_verified": true }));
+    scene.hours_pass(12).await;
+    assert_eq!(status(&script).await, 401);
+    assert_eq!(scene.people().await[0]["provider_groups"], json!(["writers"]));
+
+    scene.sign_in("ann").await;
+    scene.hours_pass(12).await;
+    assert!(status(&script).await == 200 && !may_write(&script).await);
+}
+
+#[tokio::test]
+async fn a_lapsed_admin_is_not_the_last_admin_and_does_not_open_the_first_admins_link() {
+    let mut scene = Scene::start(USUAL).await;
+    let (mut held, link) = (Held::by_ann(&scene).await, scene.gateway.setup_link.clone().unwrap());
+    scene.provider.books().people.clear();
+    scene.hours_pass(12).await;
+    held.all_get(401).await;
+    assert_eq!(scene.people().await[0]["state"], "lapsed");
+    scene.hours_pass(0).await;
+    assert!(scene.gateway.setup_link.is_none());
+    assert_eq!(held.browser.get(&link).await.status, 404);
+
+    let api = scene.gateway.admin_api().await;
+    let (status, reply) = api.send("PATCH", &format!("/people/{ROOT}"), json!({ "disabled": true })).await;
+    assert!(status >= 400 && reply.to_string().contains("have lapsed"), "{reply}");
+}
+
+#[tokio::test]
+async fn a_review_is_void_once_its_reviewer_has_lapsed() {
+    let mut scene = Scene::start(USUAL).await;
+    let shop = Upstream::start(Era::Modern).await;
+    scene.restart_with(&format!("{USUAL}upstreams.shop.url = '{}'", shop.url)).await;
+    let reviewed = "roles.junior = { destructive = 'review', reviewers = ['admin'] }";
+    scene.gateway.apply_policy(&format!("{POLICY}\n{reviewed}")).await;
+    let (mut held, bob) = (Held::by_ann(&scene).await, scene.gateway.editor(BOB, "junior").await);
+    held.api.ok("POST", "/upstreams/shop/test", Value::Null).await;
+    let asked = bob.call("shop_delete_item", "{}").await.asked();
+    held.browser.decide(&asked.url, "approve").await;
+    scene.provider.books().people.clear();
+    scene.hours_pass(12).await;
+    held.all_get(401).await;
+    assert_eq!(bob.run_approved(&asked).await.outcome(), "forbidden");
+    assert!(shop.seen("delete_item").is_empty());
+}

@@ -55,6 +55,31 @@ async fn trust_in_one_server_does_not_pass_to_the_next_with_its_name() {
 }
 
 #[tokio::test]
+async fn a_write_override_outlasts_a_new_url_only_where_it_was_no_milder_than_the_tool() {
+    let (scene, next) = (Scene::with_shop().await, Upstream::start(Era::Modern).await);
+    let tools = json!({ "tools": ["shop_get_item", "shop_delete_item"], "class": "write" });
+    scene.api.ok("POST", "/tools/override", tools).await;
+    scene.api.ok("PATCH", "/upstreams/shop", json!({ "url": next.url })).await;
+    scene.test().await;
+    assert_eq!(scene.api.get("/tools/shop_get_item").await["class"], "write");
+    let removed = &scene.events("upstream.changed").await[0]["detail"]["overrides_removed"];
+    assert_eq!(removed, &json!({ "shop_delete_item": "write" }));
+}
+
+#[tokio::test]
+async fn a_new_upstream_inherits_no_trust_from_one_that_left_the_settings_file() {
+    let mut scene = Scene::start().await;
+    scene.restart_with(&format!("upstreams.shop.url = '{}'", scene.shop.url)).await;
+    scene.test().await;
+    scene.api.ok("POST", "/tools/override", json!({ "tools": ["shop_delete_item"], "class": "read" })).await;
+    scene.restart_with(LOOPBACK).await;
+    scene.add(json!({ "name": "shop", "url": scene.shop.url })).await;
+    assert_eq!(scene.api.get("/tools/shop_delete_item").await["class"], "destructive");
+    let removed = &scene.events("upstream.added").await[0]["detail"]["overrides_removed"];
+    assert_eq!(removed, &json!({ "shop_delete_item": "read" }));
+}
+
+#[tokio::test]
 async fn an_altered_row_is_left_out_and_can_be_removed() {
     let mut scene = Scene::with_shop().await;
     scene.api.ok("POST", "/upstreams", json!({ "name": "depot", "url": scene.shop.url })).await;
