@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
+use super::access::Admins;
 use super::{Admin, By, Error, Result, refused};
 use crate::clock::Time;
 use crate::db::Tx;
@@ -58,12 +59,14 @@ impl Admin {
     /// It also undoes the tie to an account at the identity provider.
     pub async fn reset_user(&self, by: &By, email: &str, password: Option<SecretString>) -> Result<Option<String>> {
         let (user, password) = (self.user(email).await?, self.hashed(password).await?);
-        let mut tx = self.db.begin().await?;
+        let (mut tx, admins) = self.begin_access_change().await?;
+        // From a shell, this is how the last admin gets back in.
+        let admins = if by.email.is_some() { admins } else { Admins::None };
         let revoked = grants::revoke_all(&mut tx, &user, by.now).await?;
         provider::unlink(&mut tx, &user).await?;
         let link = self.set_password_or_invite(&mut tx, &user, password, by.now).await?;
         let detail = json!({ "user": user.email, "before": { "grants": revoked }, "after": { "grants": 0 } });
-        self.commit(tx, by.event("user.reset", detail)).await?;
+        self.commit_access_change(tx, admins, by.event("user.reset", detail)).await?;
         Ok(link)
     }
 

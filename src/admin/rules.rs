@@ -1,5 +1,7 @@
 //! Changes to the policy.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
@@ -9,7 +11,8 @@ use super::replay::Replay;
 use super::{Admin, By, Result, refused};
 use crate::db::Tx;
 use crate::identity::users;
-use crate::policy::{self, PolicyFile};
+use crate::policy::{self, Decision, Member, Policy, PolicyFile};
+use crate::upstream::Tool;
 
 #[derive(Serialize, ToSchema)]
 pub struct Trial {
@@ -55,7 +58,7 @@ impl Admin {
         Ok(Trial { changes, warnings, replay: self.replay(before, after).await? })
     }
 
-    /// What in a policy has no effect. None is an error: a server may be down, or added next.
+    /// What in a policy has no effect, or a surprising one. None is an error: a server may be down, or added next.
     pub async fn policy_warnings(&self, file: &PolicyFile) -> Result<Vec<String>> {
         let (roles, catalog) = (file.all_roles(), self.upstreams.catalog());
         let mut warnings = Vec::new();
@@ -63,6 +66,10 @@ impl Admin {
             let gone = user.roles.iter().filter(|role| !roles.contains_key(*role));
             warnings.extend(
                 gone.map(|role| format!("{} has the role {role}, which does not exist and allows nothing", user.email)),
+            );
+            let gone = user.groups.iter().filter(|group| !file.groups.contains_key(*group));
+            warnings.extend(
+                gone.map(|group| format!("{} is still in the group {group}, which does not exist", user.email)),
             );
         }
         for (name, role) in &roles {
@@ -72,7 +79,19 @@ impl Admin {
             );
         }
         let known = catalog.all_tools();
+        let policy = Policy::new(file.clone());
         for (name, role) in &roles {
+            let member = Member { roles: vec![name.clone()], groups: Vec::new() };
+            let mut reviewed = known.iter().filter(|tool| role.of(policy.class_of(&****tool)) == Decision::Review);
+            let skips_review = |tool: &&Arc<Tool>| {
+                let answer = policy.at_best(&member, &***tool).filter(|answer| answer.decision == Decision::Confirm)?;
+                let (number, _) = answer.rule.filter(|(_, rule)| rule.decision == Decision::Allow)?;
+                Some(format!(
+                    "role {name} asks for reviews, but by its rule {number} the caller alone confirms {}",
+                    tool.name
+                ))
+            };
+            warnings.extend(reviewed.find_map(skips_review));
             let idle = role.rules.iter().filter(|rule| known.iter().all(|tool| !rule.covers(&tool.name)));
             warnings.extend(
                 idle.map(|rule| format!("role {name} has a rule for {}, which matches no known tool", rule.tools)),

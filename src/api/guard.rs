@@ -11,7 +11,6 @@ use super::{Api, Failure};
 use crate::admin::By;
 use crate::identity::members;
 use crate::mcp::headers;
-use crate::policy::ADMIN;
 use crate::{clock, net};
 
 /// Hands the route a [`By`], and a body that has arrived whole.
@@ -26,8 +25,7 @@ pub async fn guard(State(api): State<Arc<Api>>, request: Request, next: Next) ->
     let body = net::read_request(body, net::ADMIN_BODY, admin.config.limits.body_timeout.0).await;
     let now = clock::now();
     let grant = admin.identity.authenticate_admin(&token, now).await?.ok_or_else(unauthorized)?;
-    let roles = admin.policies.get().roles_of(&members::of(&admin.db, &grant.user_id).await?);
-    if !roles.iter().any(|role| role == ADMIN) {
+    if !admin.policies.get().is_admin(&members::of(&admin.db, &grant.user_id).await?) {
         return Err(Failure::new(StatusCode::FORBIDDEN, "forbidden", format!("{} is no longer an admin", grant.email)));
     }
     let body = body.map_err(|error| Failure::new(error.status(), "invalid", error.to_string()))?;

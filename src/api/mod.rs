@@ -20,13 +20,11 @@ use utoipa_axum::router::OpenApiRouter;
 
 use crate::admin::Admin;
 use crate::gate::Gate;
-use crate::quota::Quotas;
 use reply::Failure;
 
 pub struct Api {
     pub admin: Arc<Admin>,
     pub gate: Arc<Gate>,
-    pub quotas: Arc<Quotas>,
 }
 
 type Routes = OpenApiRouter<Arc<Api>>;

@@ -63,6 +63,11 @@ impl PolicyVersion {
         if self.digest.is_some_and(|digest| digest != stored.digest()) {
             return Err(admin::Error::Refused("the policy has changed since you read it".into()));
         }
+        if self.policy == PolicyFile::default() {
+            return Err(admin::Error::Refused(
+                "the policy is empty; to keep only the built-in roles, send them".into(),
+            ));
+        }
         *stored = self.policy;
         Ok(())
     }

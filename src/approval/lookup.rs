@@ -116,6 +116,10 @@ impl Approvals {
         select(&condition, now).all(&self.db).await
     }
 
+    pub async fn all_open(&self, now: Time) -> db::Result<Vec<Approval>> {
+        select(&format!("state IN ('pending', 'approved') AND {LIVE}"), now).all(&self.db).await
+    }
+
     /// The latest that were decided for this person or by them. The audit keeps them for longer.
     pub async fn decided(&self, user: &User, now: Time) -> db::Result<Vec<Approval>> {
         let condition =

@@ -77,7 +77,6 @@ fn router(parts: &Parts, gate: &Arc<Gate>, tasks: &TaskTracker) -> Router {
         config: parts.config.clone(),
         db: parts.db.clone(),
         audit: parts.audit.clone(),
-        quotas: gate.quotas.clone(),
         admin: parts.admin.clone(),
         identity: parts.identity.clone(),
         policies: parts.policies.clone(),
@@ -86,7 +85,7 @@ fn router(parts: &Parts, gate: &Arc<Gate>, tasks: &TaskTracker) -> Router {
         upstreams: parts.upstreams.clone(),
         signer: parts.keys.signer.clone(),
     };
-    let api = Api { admin: parts.admin.clone(), gate: gate.clone(), quotas: gate.quotas.clone() };
+    let api = Api { admin: parts.admin.clone(), gate: gate.clone() };
     endpoint::router(gate.clone(), tasks.clone())
         .merge(oauth.api())
         .merge(api.router())

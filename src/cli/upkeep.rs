@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::Parts;
-use crate::gate::Gate;
+use crate::gate::{Gate, Watch};
 use crate::{approval, clock, db, identity, oauth, upstream};
 
 /// Well inside the second within which a change made elsewhere must be in force.
@@ -28,6 +29,10 @@ pub fn start(parts: &Arc<Parts>, gate: &Arc<Gate>, stopping: &CancellationToken)
         |upstreams| async move { upstreams.sync().await },
     );
     every(SYNC, "index the audit", stopping, parts.clone(), |parts| async move { parts.audit.catch_up().await });
+    let watching = Arc::new((gate.clone(), Mutex::new(Watch::default())));
+    every(SYNC, "settle approvals", stopping, watching, |watching| async move {
+        watching.0.settle_all(&mut *watching.1.lock().await).await
+    });
     every(MINUTE, "record counts", stopping, gate.clone(), |gate| async move {
         gate.record_counts(clock::now()).await;
         Ok(())

@@ -41,7 +41,6 @@ use crate::db::Db;
 use crate::gate::Gate;
 use crate::identity::Identity;
 use crate::policy::Policies;
-use crate::quota::Quotas;
 use crate::secret::Signer;
 use crate::upstream::Upstreams;
 
@@ -49,7 +48,6 @@ pub struct Console {
     pub config: Arc<Config>,
     pub db: Db,
     pub audit: Audit,
-    pub quotas: Arc<Quotas>,
     pub gate: Arc<Gate>,
     pub admin: Arc<Admin>,
     pub identity: Arc<Identity>,

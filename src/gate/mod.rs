@@ -22,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use ending::Outcome;
 pub use refusal::{Code, Refusal};
+pub use standing::Watch;
 
 use crate::approval::Approvals;
 use crate::audit::{self, Audit, Record};

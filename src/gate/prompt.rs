@@ -15,10 +15,11 @@ const LONGEST_CALL: usize = 2000;
 
 /// The form that asks, if this call may be confirmed by one.
 pub fn form(checked: &Checked<'_>, passage: &Passage<'_>) -> Option<Value> {
-    let arguments = passage.call.arguments();
-    let is_possible = passage.channel.capabilities.has(Capabilities::FORM) && arguments.len() <= LONGEST_CALL;
-    (checked.answer.trusts_editor_prompt && is_possible).then(|| {
-        let shown = Vec::from_iter(json::indent(arguments).split('\n').map(printable)).join("\n");
+    let is_possible = checked.answer.trusts_editor_prompt && passage.channel.capabilities.has(Capabilities::FORM);
+    let (arguments, extras) = (passage.call.arguments(), is_possible.then(|| passage.call.extras())?);
+    (arguments.len() + extras.len() <= LONGEST_CALL).then(|| {
+        let also = if extras == "{}" { String::new() } else { format!("\nAlso sent: {extras}") };
+        let shown = Vec::from_iter((json::indent(arguments) + &also).split('\n').map(printable)).join("\n");
         json!({
             "message": format!("Run {}, a {} tool, with these arguments?\n{shown}", checked.tool.name, checked.class),
             // With no default, so that a client which answers by itself has nothing to send back.

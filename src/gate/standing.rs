@@ -62,6 +62,15 @@ impl Gate {
         Ok(Approval { state: State::Expired, ..approval })
     }
 
+    /// Voids what a change has made unfit, so that undoing the change brings nothing back.
+    pub async fn settle_all(&self, watch: &mut Watch) -> db::Result<()> {
+        if watch.has_changed(self) {
+            let settling = async { self.still_open(self.approvals.all_open(clock::now()).await?).await };
+            settling.await.inspect_err(|_| *watch = Watch::default())?;
+        }
+        Ok(())
+    }
+
     pub async fn still_open(&self, approvals: Vec<Approval>) -> db::Result<Vec<Approval>> {
         let mut open = Vec::new();
         for approval in approvals {

@@ -5,17 +5,21 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{Gate, Passage, Refusal, Stop};
-use crate::clock;
+use crate::clock::{self, Time};
 use crate::config::Rate;
 use crate::identity::Caller;
 use crate::mcp::CallResult;
-use crate::policy::{Class, Decision};
-use crate::quota::{Bucket, Usage};
+use crate::policy::{Class, Decision, Member};
+use crate::quota::{Bucket, Left, Usage};
 use crate::upstream::{Answer, Health, STATUS};
 
 const STATUS_PER_MINUTE: u32 = 600;
 
 impl Gate {
+    pub fn quota_left(&self, email: &str, member: &Member, now: Time) -> Vec<Left> {
+        self.quotas.of(email).left(self.policies.get().quotas(member), now)
+    }
+
     pub(super) async fn status(
         &self,
         caller: &Caller,
@@ -57,7 +61,7 @@ impl Gate {
             "roles": policy.roles_of(&caller.member),
             "client": caller.client,
             "scope": caller.scope.scopes(),
-            "quota": usage.left(policy.quotas(&caller.member), now),
+            "quota": self.quota_left(&caller.email, &caller.member, now),
             "pending_approvals": Value::from_iter(pending),
             "upstreams": Value::from_iter(upstreams),
         });

@@ -18,6 +18,8 @@ pub(super) struct Parsed {
     pub value: Value,
     /// Of values, at every depth.
     pub count: u64,
+    /// Every key, by its form without letter case.
+    pub spellings: HashMap<String, HashSet<String>>,
 }
 
 impl<'a> Arguments<'a> {
@@ -31,9 +33,9 @@ impl<'a> Arguments<'a> {
 
     pub(super) fn parsed(&self) -> Option<&Parsed> {
         let parse = || {
-            let mut count = 0;
-            let value = convert(serde_json::from_str(self.json?).ok()?, &mut count)?;
-            Some(Parsed { value, count })
+            let mut parsed = Parsed { value: Value::Null, count: 0, spellings: HashMap::new() };
+            parsed.value = convert(serde_json::from_str(self.json?).ok()?, &mut parsed)?;
+            Some(parsed)
         };
         self.parsed.get_or_init(|| self.without_stalling(parse)).as_ref()
     }
@@ -43,8 +45,12 @@ impl<'a> Arguments<'a> {
     }
 }
 
-fn convert(json: Json, count: &mut u64) -> Option<Value> {
-    *count += 1;
+pub(super) fn fold(key: &str) -> String {
+    key.to_uppercase().to_lowercase()
+}
+
+fn convert(json: Json, seen: &mut Parsed) -> Option<Value> {
+    seen.count += 1;
     Some(match json {
         Json::Null => Value::Null,
         Json::Bool(value) => Value::Bool(value),
@@ -53,14 +59,12 @@ fn convert(json: Json, count: &mut u64) -> Option<Value> {
         Json::Number(number) => (number.as_i64().map(Value::Int))
             .or(number.as_u64().map(Value::UInt))
             .or(number.as_f64().map(Value::Float))?,
-        Json::Array(items) => items.into_iter().map(|item| convert(item, count)).collect::<Option<Vec<_>>>()?.into(),
+        Json::Array(items) => items.into_iter().map(|item| convert(item, seen)).collect::<Option<Vec<_>>>()?.into(),
         Json::Object(members) => {
-            // Servers written in Go match keys in any case, and could take `Repo` where we checked `repo`.
-            let folded: HashSet<String> = members.keys().map(|key| key.to_uppercase().to_lowercase()).collect();
-            if folded.len() < members.len() {
-                return None;
-            }
-            let members = members.into_iter().map(|(key, value)| Some((key, convert(value, count)?)));
+            let members = members.into_iter().map(|(key, value)| {
+                seen.spellings.entry(fold(&key)).or_default().insert(key.clone());
+                Some((key, convert(value, seen)?))
+            });
             members.collect::<Option<HashMap<_, _>>>()?.into()
         }
     })

@@ -123,6 +123,10 @@ impl Policy {
         buckets
     }
 
+    pub fn is_admin(&self, member: &Member) -> bool {
+        member.is_admin(&self.groups)
+    }
+
     pub fn roles_of(&self, member: &Member) -> Vec<String> {
         member.all_roles(&self.groups)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::file::Group;
+use super::file::{ADMIN, Group};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Member {
@@ -17,7 +17,11 @@ impl Member {
         self.roles.iter().chain(self.groups.iter().filter_map(|name| groups.get(name)).flat_map(|group| &group.roles))
     }
 
-    /// The same, sorted, and each once.
+    pub fn is_admin(&self, groups: &BTreeMap<String, Group>) -> bool {
+        self.held(groups).any(|role| role == ADMIN)
+    }
+
+    /// Their own roles and their groups', sorted, and each once.
     pub fn all_roles(&self, groups: &BTreeMap<String, Group>) -> Vec<String> {
         Vec::from_iter(BTreeSet::from_iter(self.held(groups).cloned()))
     }

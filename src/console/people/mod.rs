@@ -75,7 +75,7 @@ pub async fn invite(
 
 impl Console {
     async fn people<'a>(&self, visitor: &'a Visitor, search: &'a str) -> Result<PeoplePage<'a>, Problem> {
-        let (policy, now, wanted) = (self.policies.get(), clock::now(), search.trim().to_lowercase());
+        let (now, wanted) = (clock::now(), search.trim().to_lowercase());
         let mut people = users::list(&self.db).await?;
         people.retain(|person| {
             let mut names = [&person.roles, &person.groups, &person.provider_groups].into_iter().flatten();
@@ -83,7 +83,7 @@ impl Console {
         });
         let found = people.len();
         let people = people.into_iter().take(MOST_SHOWN).map(|person| {
-            let quotas = self.quotas.of(&person.email).left(policy.quotas(&person.member()), now);
+            let quotas = self.gate.quota_left(&person.email, &person.member(), now);
             let share_left = |quota: &Left| u64::from(quota.remaining) * 1000 / u64::from(quota.rate.count.get());
             (person, quotas.into_iter().min_by_key(share_left))
         });

@@ -94,8 +94,8 @@ impl Console {
     }
 
     async fn person_page<'a>(&self, visitor: &'a Visitor, person: Person) -> Result<PersonPage<'a>, Problem> {
-        let (now, policy) = (clock::now(), self.policies.get());
-        let quotas = self.quotas.of(&person.email).left(policy.quotas(&person.member()), now);
+        let now = clock::now();
+        let quotas = self.gate.quota_left(&person.email, &person.member(), now);
         Ok(PersonPage {
             visitor,
             now,

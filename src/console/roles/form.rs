@@ -81,6 +81,13 @@ impl RoleForm {
         (self.tools, self.when, self.decision, self.rule_quota) = rules.into_iter().map(<(_, _, _, _)>::from).collect();
     }
 
+    fn reach(&self) -> Result<Option<Vec<String>>> {
+        if self.everywhere && !self.upstreams.is_empty() {
+            return Err(Error::Refused("for upstreams, choose \"Only these\", or untick each one to reach all".into()));
+        }
+        Ok((!self.everywhere).then(|| self.upstreams.clone()))
+    }
+
     pub fn to_role(&self) -> Result<Role> {
         let rule = |[tools, when, decision, quota]: RuleFields| {
             let named = Decision::ALL.into_iter().find(|known| known.as_str() == decision);
@@ -97,8 +104,7 @@ impl RoleForm {
             read: self.read,
             write: self.write,
             destructive: self.destructive,
-            // Ticking an upstream says "only these", also where the other choice was left on.
-            upstreams: (!self.everywhere || !self.upstreams.is_empty()).then(|| self.upstreams.clone()),
+            upstreams: self.reach()?,
             boards: (!self.boards.trim().is_empty()).then(|| items(&self.boards).collect()),
             reviewers: self.reviewers.clone(),
             trust_editor_prompt: self.trust_editor_prompt,

@@ -43,6 +43,8 @@ struct Row {
 pub struct GroupForm {
     name: String,
     roles: Vec<String>,
+    /// The roles that the group had when the form was opened, joined by commas. `None` for a new group.
+    base: Option<String>,
     remove: Option<String>,
 }
 
@@ -53,10 +55,14 @@ pub async fn show(State(console): State<Arc<Console>>, visitor: Visitor) -> Resu
 pub async fn save_group(
     State(console): State<Arc<Console>>,
     visitor: Visitor,
-    Fields(GroupForm { name, roles, remove }): Fields<GroupForm>,
+    Fields(GroupForm { name, roles, base, remove }): Fields<GroupForm>,
 ) -> Result<Response, Problem> {
     let name = name.trim();
     let edit = |policy: &mut PolicyFile| {
+        if policy.groups.get(name).map(|group| group.roles.join(",")).filter(|roles| !roles.is_empty()) != base {
+            let why = if base.is_some() { "has been changed since you opened this page" } else { "exists already" };
+            return Err(admin::Error::Refused(format!("the group {name} {why}")));
+        }
         match remove {
             Some(_) => policy.groups.remove(name),
             None if roles.is_empty() => return Err(admin::Error::Refused("give the group at least one role".into())),

@@ -50,10 +50,12 @@ test("an admin scopes a colleague on a real server, reviews their delete and fin
   await follow("Roles");
   await follow("New role");
   await field("Name").fill("contractor");
+  await field("Write tools").selectOption("Allow");
   await field("Destructive tools").selectOption("A second person reviews");
   await press(page, "Add a rule");
   await field("Tools").fill("git_*");
-  await page.getByLabel("Only when").fill(`args.repo_path == "${sandbox.repo_path}"`);
+  await page.getByLabel("Only when").fill(`args.repo_path != "${sandbox.repo_path}"`);
+  await field("Decision").selectOption("Deny");
   await press(page, "Try on recent calls");
   await page.getByText("Not saved yet.").waitFor();
   await inspect(page, "role-tried");
@@ -69,7 +71,6 @@ test("an admin scopes a colleague on a real server, reviews their delete and fin
   const { client } = await connect(t, sam);
 
   const add = ({ repo_path }) => ({ repo_path, files: ["plan.txt"] });
-  await call(client, "git_git_status", { repo_path: production.repo_path });
   await refused(client, "forbidden", "git_git_add", add(production));
   await call(client, "git_git_add", add(sandbox));
   assert.deepEqual([production.staged(), sandbox.staged()], ["", "plan.txt"]);
@@ -101,7 +102,7 @@ test("an admin scopes a colleague on a real server, reviews their delete and fin
   assert.equal(sandbox.staged(), "");
 
   await t.test("and axe finds no serious fault on any page", async () => {
-    await askForApproval(client, "git_git_reset", { repo_path: production.repo_path });
+    await askForApproval(client, "git_git_reset", { repo_path: sandbox.repo_path });
     const kinds = await inspectAll(page, home);
     for (const kind of ["account", "approvals-one", "admin", "admin-audit-one", "admin-people-one", "admin-tools-one"]) {
       assert.ok(kinds.has(kind), `no link led to ${kind}`);

@@ -41,6 +41,8 @@ async fn a_mistake_is_named_and_changes_nothing() {
         ("POST", "/people", json!({ "email": ANN, "groups": [7] }), 400, "groups[0]"),
         ("PATCH", &own, json!({ "roles": ["editor"] }), 400, "no admin"),
         ("PATCH", &own, json!({ "disabled": true }), 400, "no admin"),
+        ("POST", &format!("{own}/reset"), Value::Null, 400, "no admin"),
+        ("PUT", "/policy", json!({ "policy": {} }), 400, "is empty"),
         ("GET", "/people/nobody@example.com", Value::Null, 404, "no user"),
         ("GET", "/nothing", Value::Null, 404, "no such route"),
         ("PUT", "/people", Value::Null, 405, "method"),

@@ -87,6 +87,8 @@ async fn a_group_makes_a_team_read_only_and_the_page_says_what_a_member_can_do()
     let (team, mut admin) = as_admin().await;
     let roles = admin.get("/admin/roles").await;
     admin.submit(&roles, "/admin/roles/groups", &[("name", "Sales"), ("roles", "viewer")]).await;
+    let again = admin.submit(&roles, "/admin/roles/groups", &[("name", "Sales"), ("roles", "admin")]).await;
+    assert!(again.status == 400 && again.html.contains("exists already"));
     let page = page_of(&mut admin, ANN).await;
     admin.submit(&page, page.url.path(), &[("groups", "Sales")]).await;
     team.ann.call("shop_get_item", "{}").await.ok();

@@ -90,7 +90,23 @@ async fn a_review_is_void_once_its_reviewer_has_lost_the_role() {
     let (team, mut bob) = team_with_a_lead("").await;
     let asked = team.ask("{}").await;
     bob.decide(&asked.url, "approve").await;
-    team.gateway.admin_api().await.ok("PATCH", &format!("/people/{BOB}"), json!({ "roles": ["viewer"] })).await;
+    let api = team.gateway.admin_api().await;
+    api.ok("PATCH", &format!("/people/{BOB}"), json!({ "roles": ["viewer"] })).await;
+    let is_voided = async || team.gateway.audit().await.iter().any(|line| line["event"] == "approval.voided");
+    eventually("the approval is voided", is_voided).await;
+    api.ok("PATCH", &format!("/people/{BOB}"), json!({ "roles": ["lead"] })).await;
     assert_eq!(team.ann.run_approved(&asked).await.outcome(), "forbidden");
     assert!(team.shop.seen("delete_item").is_empty());
+}
+
+#[tokio::test]
+async fn a_rule_that_asks_for_a_review_keeps_its_reviewers_whatever_other_roles_ask() {
+    let (team, mut bob) = team_with_a_lead("").await;
+    let strict = "[roles.strict]\nquota = ['1/min']\nrules = [{ tools = 'shop_delete_*', decision = 'review' }]";
+    team.gateway.apply_policy(&format!("{REVIEWED}\n{strict}")).await;
+    let api = team.gateway.admin_api().await;
+    api.ok("PATCH", &format!("/people/{ANN}"), json!({ "roles": ["editor", "strict"] })).await;
+    let asked = team.ask("{}").await;
+    assert_eq!(bob.get(&asked.url).await.status, 404);
+    assert_eq!(team.gateway.browser(ROOT).await.get(&asked.url).await.status, 200);
 }

@@ -1,11 +1,15 @@
 //! A rule's `when`: a CEL expression over `args`.
 
+mod prepare;
+mod strict;
+
+use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use cel::common::ast::{EntryExpr, Expr};
-use cel::{Context, Env, ExecutionError, IdedExpr, Value};
+use cel::{Context, Env, IdedExpr, Value};
 
-use super::arguments::{Arguments, Parsed};
+use super::arguments::{Arguments, Parsed, fold};
+use prepare::Found;
 
 const LONGEST: usize = 1000;
 /// The library parses and evaluates by recursion.
@@ -14,7 +18,9 @@ const DEEPEST: u16 = 24;
 const PARSER_STACK: usize = 64 << 20;
 /// A caller chooses how long its lists are, and must not be able to hold a core with them.
 const MOST_VALUES_TO_LOOP_OVER: u64 = 10_000;
-const MOST_STEPS: u64 = 1_000_000;
+const MOST_STEPS: u64 = 100_000;
+/// More than these are taken off the thread that other calls share.
+const STEPS_WITHOUT_NOTICE: u64 = 100;
 
 static LANGUAGE: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
@@ -25,8 +31,11 @@ static LANGUAGE: LazyLock<Arc<Env>> = LazyLock::new(|| {
 
 pub struct Condition {
     expression: IdedExpr,
+    functions: Context<'static, 'static>,
     /// How deeply `all`, `exists` and their like are nested.
     loops: u32,
+    /// The keys that it looks up, each beside its form without letter case.
+    keys: Vec<(String, String)>,
     /// Its value, if it never looks at `args`.
     constant: Option<bool>,
 }
@@ -43,20 +52,23 @@ impl Condition {
     }
 
     fn parse(source: &str) -> Result<Condition, String> {
-        let expression = LANGUAGE.parser().max_recursion_depth(DEEPEST).parse(source).map_err(|errors| {
+        let mut expression = LANGUAGE.parser().max_recursion_depth(DEEPEST).parse(source).map_err(|errors| {
             let first = errors.errors.first().map(|error| format!(" at column {}: {}", error.pos.1, error.msg));
             format!("not a CEL condition{}", first.unwrap_or_default().replace('\n', " "))
         })?;
-        let loops = inspect(&expression, &["args"], 0)?;
+        let not_a_test = || "a condition must be true or false, such as args.repo == \"sandbox\"".to_owned();
+        let (may_be_boolean, mut found) = (prepare::may_be_boolean(&expression), Found::default());
+        let loops = found.prepare(&mut expression, &["args"], 0)?;
         let reads_arguments = expression.references().has_variable("args");
-        let constant =
-            match context(Value::from(std::collections::HashMap::<String, Value>::new())).resolve(&expression) {
-                Ok(Value::Bool(value)) => (!reads_arguments).then_some(value),
-                Ok(_) => return Err("a condition must be true or false, such as args.repo == \"sandbox\"".into()),
-                Err(_) if reads_arguments => None,
-                Err(error) => return Err(format!("the condition cannot be evaluated: {error}")),
-            };
-        Ok(Condition { expression, loops, constant })
+        let keys = found.keys.into_iter().map(|key| (fold(&key), key)).collect();
+        let functions = strict::functions(found.patterns).map_err(|error| error.to_string())?;
+        let condition = Condition { expression, functions, loops, keys, constant: None };
+        match condition.evaluate(HashMap::<String, Value>::new().into()) {
+            Ok(Value::Bool(value)) => Ok(Condition { constant: (!reads_arguments).then_some(value), ..condition }),
+            Err(_) if reads_arguments && may_be_boolean => Ok(condition),
+            Err(error) if !reads_arguments => Err(format!("the condition cannot be evaluated: {error}")),
+            _ => Err(not_a_test()),
+        }
     }
 
     /// `None` if that cannot be told.
@@ -64,65 +76,29 @@ impl Condition {
         if self.constant.is_some() {
             return self.constant;
         }
-        let Parsed { value, count } = arguments.parsed()?;
-        if self.loops > 0 && (*count > MOST_VALUES_TO_LOOP_OVER || count.saturating_pow(self.loops) > MOST_STEPS) {
+        let Parsed { value, count, spellings } = arguments.parsed()?;
+        // Servers written in Go match keys in any case, and could take `Force` where we looked for `force`.
+        let is_respelt = |(folded, key): &(String, String)| {
+            spellings.get(folded).is_some_and(|seen| seen.iter().any(|seen| seen != key))
+        };
+        let steps = count.saturating_pow(self.loops);
+        if self.keys.iter().any(is_respelt) || steps > MOST_STEPS || self.loops > 0 && *count > MOST_VALUES_TO_LOOP_OVER
+        {
             return None;
         }
-        match arguments.without_stalling(|| context(value.clone()).resolve(&self.expression)) {
+        let evaluate = || self.evaluate(value.clone());
+        let is_long = steps > STEPS_WITHOUT_NOTICE;
+        match if is_long { tokio::task::block_in_place(evaluate) } else { arguments.without_stalling(evaluate) } {
             Ok(Value::Bool(holds)) => Some(holds),
             _ => None,
         }
     }
-}
 
-fn context(args: Value) -> Context<'static, 'static> {
-    let mut context = Context::with_env(LANGUAGE.clone());
-    context.add_variable_from_value("args", args);
-    context
-}
-
-/// Refuses a misspelt name now, which CEL would notice only at a call. Returns the depth of loops.
-fn inspect(node: &IdedExpr, names: &[&str], depth: u16) -> Result<u32, String> {
-    if depth > DEEPEST {
-        return Err("the condition is nested too deeply".into());
+    fn evaluate(&self, args: Value) -> cel::ResolveResult {
+        let mut context = self.functions.new_inner_scope();
+        context.add_variable_from_value("args", args);
+        context.resolve(&self.expression)
     }
-    let all = |nodes: Vec<&IdedExpr>, names: &[&str]| {
-        nodes.into_iter().try_fold(0, |loops, node| Ok::<u32, String>(inspect(node, names, depth + 1)?.max(loops)))
-    };
-    match &node.expr {
-        Expr::Ident(name) if !names.contains(&name.as_str()) && is_undeclared(node) => {
-            Err(format!("unknown name `{name}`; an argument is written args.{name}"))
-        }
-        Expr::Call(call) => {
-            let null = || IdedExpr { id: 0, expr: Expr::Literal(cel::common::ast::LiteralValue::Null) };
-            let mut bare = call.clone();
-            (bare.target, bare.args) = (call.target.as_ref().map(|_| null().into()), vec![null(); call.args.len()]);
-            if is_undeclared(&IdedExpr { id: 0, expr: Expr::Call(bare) }) {
-                return Err(format!("unknown function `{}`", call.func_name));
-            }
-            all(call.target.as_deref().into_iter().chain(&call.args).collect(), names)
-        }
-        Expr::Comprehension(each) => {
-            let inner = [names, &[&each.iter_var, &each.accu_var, each.iter_var2.as_ref().unwrap_or(&each.iter_var)]];
-            let body = all(vec![&each.loop_cond, &each.loop_step, &each.result], &inner.concat())?;
-            Ok(all(vec![&each.iter_range, &each.accu_init], names)?.max(body + 1))
-        }
-        Expr::Select(select) => all(vec![&select.operand], names),
-        Expr::List(list) => all(list.elements.iter().collect(), names),
-        Expr::Map(map) => {
-            let parts = map.entries.iter().flat_map(|entry| match &entry.expr {
-                EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
-                EntryExpr::StructField(field) => vec![&field.value],
-            });
-            all(parts.collect(), names)
-        }
-        Expr::Struct(message) => Err(format!("unknown type `{}`", message.type_name)),
-        Expr::Ident(_) | Expr::Literal(_) | Expr::Unspecified => Ok(0),
-    }
-}
-
-fn is_undeclared(node: &IdedExpr) -> bool {
-    matches!(Context::with_env(LANGUAGE.clone()).resolve(node), Err(ExecutionError::UndeclaredReference(_)))
 }
 
 #[cfg(test)]
@@ -146,7 +122,7 @@ mod tests {
         ] {
             assert_eq!(holds(source, arguments), Some(true), "{source}");
         }
-        assert_eq!(holds(r#"args.repo == "x""#, r#"{"repo":["x"]}"#), Some(false));
+        assert_eq!(holds("args.repo != null && 'repo' in args", r#"{"repo":null}"#), Some(false));
     }
 
     #[test]
@@ -156,6 +132,12 @@ mod tests {
         for (source, arguments) in [
             (r#"args.repo == "x""#, "{}"),
             ("args.n > 1", r#"{"n":"2"}"#),
+            ("args.n == 7", r#"{"n":"7"}"#),
+            ("args.force != true", r#"{"force":1}"#),
+            ("args.repo in ['a', 'b']", r#"{"repo":["a"]}"#),
+            ("7 in args.ids", r#"{"ids":[1,"7"]}"#),
+            ("has(args.force) && args.force", r#"{"Force":true}"#),
+            ("'force' in args", r#"{"FORCE":true}"#),
             ("args.n > 1", r#"{"n":1e999}"#),
             ("args.repo", r#"{"repo":"x"}"#),
             (r#"args.repo == "x""#, r#"{"repo":"x","REPO":"y"}"#),
@@ -175,6 +157,10 @@ mod tests {
             ("args.repo.beginsWith('a')", "unknown function `beginsWith`"),
             ("length(args.repo) > 1", "unknown function `length`"),
             ("'yes'", "true or false"),
+            ("size(args.repo)", "true or false"),
+            ("args.repo.matches('(')", "not a regular expression"),
+            ("args.repo.matches(args.pattern)", "in quotes"),
+            ("args.repo.startsWith()", "takes one"),
             ("1 / 0 == 1", "cannot be evaluated"),
             (&format!("{}true{}", "(".repeat(400), ")".repeat(400)), "not a CEL condition"),
             (&format!("args{}", ".a".repeat(490)), "limit"),

@@ -1,0 +1,53 @@
+//! What stands in for CEL's `==`, `!=`, `in` and `matches`.
+//!
+//! In CEL `"7" == 7` is false, but many servers take one for the other, and a rule that denies 7
+//! would let `"7"` through. Here values of different kinds cannot be compared.
+
+use std::mem::discriminant;
+use std::sync::Arc;
+
+use cel::{Context, ExecutionError, Value};
+use regex::Regex;
+
+use super::LANGUAGE;
+
+// No condition can spell these names.
+pub const SAME: &str = "@same";
+pub const DIFFERENT: &str = "@different";
+pub const AMONG: &str = "@among";
+/// Takes the place of its pattern, which is compiled once.
+pub const MATCHES: &str = "@matches";
+
+type Truth = Result<bool, ExecutionError>;
+
+pub fn functions(patterns: Vec<Regex>) -> Result<Context<'static, 'static>, cel::DeclarationError> {
+    let mut context = Context::with_env(LANGUAGE.clone());
+    context.add_function(SAME, |left: Value, right: Value| same(&left, &right))?;
+    context.add_function(DIFFERENT, |left: Value, right: Value| same(&left, &right).map(|same| !same))?;
+    context.add_function(AMONG, among)?;
+    context.add_function(MATCHES, move |text: Arc<String>, place: u64| {
+        patterns.get(place as usize).is_some_and(|pattern| pattern.is_match(&text))
+    })?;
+    Ok(context)
+}
+
+fn same(left: &Value, right: &Value) -> Truth {
+    let is_number = |value: &Value| matches!(value, Value::Int(_) | Value::UInt(_) | Value::Float(_));
+    match discriminant(left) == discriminant(right) || is_number(left) && is_number(right) {
+        true => Ok(left == right),
+        false => Err(mismatch()),
+    }
+}
+
+fn among(item: Value, collection: Value) -> Truth {
+    match (&item, collection) {
+        (_, Value::List(items)) if items.contains(&item) => Ok(true),
+        (_, Value::List(items)) => items.iter().try_fold(false, |_, other| same(&item, other)),
+        (Value::String(key), Value::Map(map)) => Ok(map.map.contains_key(&cel::objects::Key::from(key.clone()))),
+        _ => Err(mismatch()),
+    }
+}
+
+fn mismatch() -> ExecutionError {
+    ExecutionError::function_error("==", "the values are of different types")
+}
