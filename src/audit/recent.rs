@@ -1,7 +1,9 @@
 //! The latest calls, for trying a policy on.
 
-use super::Audit;
+use sqlx::AssertSqlSafe;
+
 use super::redact::is_altered;
+use super::{Audit, batch};
 use crate::db::{self, sql};
 
 #[derive(sqlx::FromRow)]
@@ -29,8 +31,13 @@ impl PastCall {
 impl Audit {
     /// A page of the calls before the record `before`, newest first.
     pub async fn calls_before(&self, before: i64) -> db::Result<Vec<PastCall>> {
-        let page = "SELECT seq, email, name AS tool, arguments, detail FROM audit
-                    WHERE seq < $1 AND kind = 'call' ORDER BY seq DESC LIMIT 100";
-        sql(page).bind(before).all(&self.db).await
+        let select = |columns: &str, first: i64| {
+            let calls = "seq < $1 AND seq >= $2 AND kind = 'call' ORDER BY seq DESC LIMIT 200";
+            sql(AssertSqlSafe(format!("SELECT {columns} FROM audit WHERE {calls}"))).bind(before).bind(first)
+        };
+        let Some(first) = batch::take(&mut select(batch::SIZE, 0).all(&self.db).await?).pop() else {
+            return Ok(Vec::new());
+        };
+        select("seq, email, name AS tool, arguments, detail", first).all(&self.db).await
     }
 }

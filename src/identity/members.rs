@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::User;
 use crate::db::{self, Area, Db, Source, Tx, sql};
-use crate::policy::{self, ADMIN, Member};
+use crate::policy::{self, Member};
 
 /// Who put a person in a group.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,8 +65,7 @@ pub async fn admins<'a>(source: impl Into<Source<'a>>) -> db::Result<Vec<super::
     let mut source = source.into();
     let groups = policy::stored(source.again()).await?.groups;
     let mut people = super::users::list(source).await?;
-    people
-        .retain(|person| !person.is_disabled() && person.member().all_roles(&groups).iter().any(|role| role == ADMIN));
+    people.retain(|person| !person.is_disabled() && person.member().is_admin(&groups));
     Ok(people)
 }
 

@@ -103,10 +103,14 @@ impl Admin {
         let catalog = self.upstreams.catalog();
         let tools = catalog.all_tools();
         let own_class = |name: &str| tools.iter().filter(|tool| tool.name == name).map(|tool| tool.class()).max();
-        let is_trust = |name: &str, set| set == Class::Read || set < own_class(name).unwrap_or(Class::Destructive);
         let (mut file, prefix) = (policy::stored(&mut *tx).await?, format!("{upstream}_"));
-        let trusting = file.tools.extract_if(.., |name, set| name.starts_with(&prefix) && is_trust(name, set.class));
-        let dropped = BTreeMap::from_iter(trusting.map(|(name, set)| (name, set.class)));
+        let milder = file.tools.extract_if(.., |name, set| name.starts_with(&prefix) && set.class < Class::Destructive);
+        let dropped = BTreeMap::from_iter(milder.map(|(name, set)| (name, set.class)));
+        // Kept, such an override could lower the next server's tool. Dropped, it could open it to viewers.
+        let may_have_raised =
+            |(name, set): &(&String, &Class)| **set == Class::Write && own_class(name) != Some(Class::Destructive);
+        let raised = dropped.iter().filter(may_have_raised).map(|(name, _)| name.clone());
+        file.tools.extend(raised.map(|name| (name, policy::Override { class: Class::Destructive })));
         if !dropped.is_empty() {
             policy::store(tx, &file).await?;
         }

@@ -55,15 +55,15 @@ async fn trust_in_one_server_does_not_pass_to_the_next_with_its_name() {
 }
 
 #[tokio::test]
-async fn a_write_override_outlasts_a_new_url_only_where_it_was_no_milder_than_the_tool() {
+async fn a_write_override_opens_nothing_on_the_server_at_a_new_url() {
     let (scene, next) = (Scene::with_shop().await, Upstream::start(Era::Modern).await);
     let tools = json!({ "tools": ["shop_get_item", "shop_delete_item"], "class": "write" });
     scene.api.ok("POST", "/tools/override", tools).await;
     scene.api.ok("PATCH", "/upstreams/shop", json!({ "url": next.url })).await;
     scene.test().await;
-    assert_eq!(scene.api.get("/tools/shop_get_item").await["class"], "write");
+    assert_eq!(scene.api.get("/tools/shop_get_item").await["class"], "destructive");
     let removed = &scene.events("upstream.changed").await[0]["detail"]["overrides_removed"];
-    assert_eq!(removed, &json!({ "shop_delete_item": "write" }));
+    assert_eq!(removed, &json!({ "shop_delete_item": "write", "shop_get_item": "write" }));
 }
 
 #[tokio::test]
