@@ -101,6 +101,9 @@ test("an admin scopes a colleague on a real server, reviews their delete and fin
   }
   assert.equal(sandbox.staged(), "");
 
+  await page.goto(`${home}/admin/roles/access?user=${SAM}&tool=board_delete_task`);
+  await inspect(page, "access");
+
   await t.test("and axe finds no serious fault on any page", async () => {
     await askForApproval(client, "git_git_reset", { repo_path: sandbox.repo_path });
     const kinds = await inspectAll(page, home);
