@@ -15,6 +15,7 @@ mod gate;
 
 // Tools
 mod board;
+mod builtin;
 mod upstream;
 
 // Rules

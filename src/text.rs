@@ -14,3 +14,8 @@ pub static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
 pub fn printable(text: &str) -> String {
     INVISIBLE.replace_all(text, |found: &Captures<'_>| found[0].escape_default().to_string()).into_owned()
 }
+
+/// The form in which names that match in any letter case are compared.
+pub fn folded(name: &str) -> String {
+    name.trim().to_lowercase()
+}

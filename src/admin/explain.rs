@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::{Admin, Error, Result, refused};
 use crate::identity::users::Person;
 use crate::mcp::{Object, json};
-use crate::policy::{Answer, Arguments, Class, Decision, Policy};
+use crate::policy::{Answer, Arguments, BOARD, Class, Decision, Policy};
 use crate::upstream::Tool;
 
 #[derive(Serialize, ToSchema)]
@@ -64,7 +64,9 @@ fn explained(policy: &Policy, person: &Person, tool: &Tool, answer: Option<Answe
     let reason = match answer {
         None if person.is_disabled() => format!("{} is disabled", person.email),
         None if tool.is_withheld => "the tool is withheld until an admin accepts it".into(),
-        None => format!("no role of theirs reaches {}", tool.upstream),
+        None => {
+            format!("no role of theirs reaches {}", if tool.upstream == BOARD { "that board" } else { &tool.upstream })
+        }
         Some(Answer { role, rule: Some((number, rule)), .. }) if rule.decision != decision => {
             format!("rule {number} of the role {role}, for {rule}; without waive_approval, allow means confirm")
         }

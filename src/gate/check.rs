@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::resources::may_not_read;
 use super::{Code, Gate, Passage, Refusal, Stop};
 use crate::approval::{Approval, Request};
-use crate::audit::CallRecord;
+use crate::audit::{self, CallRecord};
+use crate::board;
 use crate::identity::Caller;
 use crate::mcp::{Kind, RpcError};
 use crate::policy::{Answer, Arguments, Authorized, Class, Decision, Policy};
@@ -33,6 +34,9 @@ impl Gate {
         let (class, is_tool) = (policy.class_of(&**tool), passage.call.kind == Kind::Tool);
         passage.has_output_schema |= approval.is_none() && tool.has_output_schema;
         passage.record.class = Some(class.as_str());
+        if tool.name == board::QUERY && passage.call.arguments().len() <= board::LONGEST_QUERY {
+            (passage.record.arguments, passage.is_kept_whole) = (audit::redact(passage.call.arguments(), true), true);
+        }
         if is_tool {
             passage.record.tool.clone_from(&tool.name);
         } else {
@@ -50,13 +54,25 @@ impl Gate {
             let message = format!("{} is new or has changed, and is withheld until an admin accepts it.", tool.name);
             return Err(Refusal::new(Code::Forbidden, message).into());
         }
-        let answer = policy.decide(&caller.member, &**tool, &Arguments::of(passage.checked_arguments()));
+        let arguments = Arguments::of(passage.checked_arguments());
+        let answer = policy.decide(&caller.member, &**tool, &arguments);
+        // For a refusal, these are the boards on which the call would have had a chance.
+        let at_least = answer.map_or(Decision::Review, |answer| answer.decision.max(Decision::Review));
+        let boards = policy.boards(&caller.member, &**tool, &arguments, at_least);
+        if let Some(answer) = &answer {
+            note_grounds(&mut passage.record, answer);
+        }
+        if answer.is_none_or(|answer| answer.decision == Decision::Deny)
+            && let Some(names) = boards.names().filter(|names| !names.is_empty())
+        {
+            let message = format!("Your role may call {} only on these boards: {}.", tool.name, names.join(", "));
+            return Err(Refusal::new(Code::Forbidden, message).into());
+        }
         let answer = answer.ok_or_else(forbidden)?;
-        note_grounds(&mut passage.record, &answer);
         let authorized = match policy.authorize(&answer, caller.scope, tool) {
             // Only a tool can wait for approval.
             Some(Authorized::OnceApproved(_)) if !is_tool => return Err(forbidden().into()),
-            Some(authorized) => authorized,
+            Some(authorized) => authorized.on(boards),
             None if answer.decision == Decision::Deny && answer.is_conditional && is_tool => {
                 let doubt = if answer.is_in_doubt {
                     " A rule needs an argument that is missing or of another type."

@@ -4,7 +4,7 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Code, Gate, Passage, Refusal, Stop};
 use crate::approval::Approval;
@@ -29,8 +29,10 @@ impl Gate {
         passage.was_dispatched = true;
         let (mut rounds, mut has_lost_access) = (1, false);
         let failure = loop {
+            let mut detail = Map::new();
             let outcome = {
-                let mut sending = pin!(self.upstreams.dispatch(permit, caller, &passage.call, passage.channel));
+                let mut sending =
+                    pin!(self.upstreams.dispatch(permit, caller, &passage.call, passage.channel, &mut detail));
                 tokio::select! {
                     biased;
                     outcome = &mut sending => outcome,
@@ -42,6 +44,7 @@ impl Gate {
                     }
                 }
             };
+            passage.record.detail.append(&mut detail);
             let failure = match outcome {
                 Ok(Answer::Result(result)) if result.is_incomplete => {
                     rounds += 1;

@@ -74,7 +74,9 @@ impl Gate {
             if !usage.may_record_refusal(self.config.limits.audited_refusals, now) {
                 return outcome;
             }
-            record.arguments = audit::abridge(record.arguments);
+            if !passage.is_kept_whole {
+                record.arguments = audit::abridge(record.arguments);
+            }
         }
         // Nothing leaves before its record is committed.
         match self.audit.commit(record.finish(name, clock::millis(started.elapsed()))).await {

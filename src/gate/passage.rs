@@ -18,6 +18,8 @@ pub struct Passage<'a> {
     pub record: CallRecord,
     /// Clients check a refusal's `structuredContent` against the tool's `outputSchema` too.
     pub has_output_schema: bool,
+    /// Its arguments are not abridged in the audit even if it is refused.
+    pub is_kept_whole: bool,
     pub has_retried: bool,
     pub was_dispatched: bool,
 }
@@ -41,7 +43,16 @@ impl<'a> Passage<'a> {
             arguments,
             ..CallRecord::default()
         };
-        Passage { endpoint, call, channel, record, has_output_schema: false, has_retried: false, was_dispatched: false }
+        Passage {
+            endpoint,
+            call,
+            channel,
+            record,
+            has_output_schema: false,
+            is_kept_whole: false,
+            has_retried: false,
+            was_dispatched: false,
+        }
     }
 
     /// The upstream that the endpoint or the name speaks of. A URI names none.

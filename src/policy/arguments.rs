@@ -31,6 +31,10 @@ impl<'a> Arguments<'a> {
         Arguments { json: None, parsed: OnceLock::new() }
     }
 
+    pub(super) fn text(&self) -> &str {
+        self.json.unwrap_or("{}")
+    }
+
     pub(super) fn parsed(&self) -> Option<&Parsed> {
         let parse = || {
             let mut parsed = Parsed { value: Value::Null, count: 0, spellings: HashMap::new() };

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::file::Group;
 use super::role::CompiledRole;
-use super::{Answer, Arguments, Class, Decision, Member, PolicyFile};
+use super::{Answer, Arguments, BOARD, BoardReach, Class, Decision, Member, PolicyFile, Role};
 use crate::approval::Spent;
 use crate::quota::Bucket;
+use crate::text::folded;
 
 /// A tool, as far as policy is concerned.
 pub trait Subject {
@@ -15,6 +16,10 @@ pub trait Subject {
     fn upstream(&self) -> &str;
     /// Before any override.
     fn class(&self) -> Class;
+    /// The boards that a call names. Empty for one that is about all that its caller reaches.
+    fn boards(&self, _arguments: &str) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 #[derive(Default)]
@@ -30,20 +35,33 @@ pub enum Authorized<T> {
 }
 
 /// Leave to run one tool. Dispatch takes nothing else, and only this file can make one.
-pub struct Permit<T>(Arc<T>);
+pub struct Permit<T>(Arc<T>, BoardReach);
 
 /// A permit that a spent approval unlocks.
-pub struct Held<T>(Arc<T>);
+pub struct Held<T>(Permit<T>);
 
 impl<T> Permit<T> {
     pub fn tool(&self) -> &T {
         &self.0
     }
+
+    pub fn boards(&self) -> &BoardReach {
+        &self.1
+    }
 }
 
 impl<T> Held<T> {
     pub fn release(self, _: Spent) -> Permit<T> {
-        Permit(self.0)
+        self.0
+    }
+}
+
+impl<T> Authorized<T> {
+    /// Without this, a permit opens no board.
+    pub fn on(mut self, boards: BoardReach) -> Authorized<T> {
+        let (Authorized::Now(permit) | Authorized::OnceApproved(Held(permit))) = &mut self;
+        permit.1 = boards;
+        self
     }
 }
 
@@ -68,12 +86,61 @@ impl Policy {
     /// The answer that wins among a person's roles; `None` if no role reaches the upstream.
     /// Where a condition cannot be evaluated, it is the strictest that could have won.
     pub fn decide(&self, member: &Member, tool: &impl Subject, arguments: &Arguments) -> Option<Answer<'_>> {
-        self.could_win(member, tool, arguments).into_iter().min_by_key(Answer::generosity)
+        let (on, limited) = (|board| self.decide_on(board, member, tool, arguments), self.boards_named(member, tool));
+        if limited.is_empty() {
+            return on(None);
+        }
+        let named = tool.boards(arguments.text());
+        let answer = match named.is_empty() {
+            true => limited.into_iter().map(Some).chain([None]).filter_map(on).max_by_key(Answer::generosity),
+            false => named
+                .iter()
+                .map(|board| on(Some(board)))
+                .min_by_key(|answer| answer.as_ref().map(Answer::generosity))?,
+        };
+        answer.map(|mut answer| {
+            answer.is_conditional = true;
+            answer
+        })
+    }
+
+    /// The boards on which the call would be answered with `at_least`, or more generously.
+    pub fn boards(
+        &self,
+        member: &Member,
+        tool: &impl Subject,
+        arguments: &Arguments,
+        at_least: Decision,
+    ) -> BoardReach {
+        let has =
+            |board| self.decide_on(board, member, tool, arguments).is_some_and(|answer| answer.decision >= at_least);
+        let named = self.boards_named(member, tool).into_iter().map(|board| (folded(board), has(Some(board))));
+        BoardReach { named: named.collect(), others: tool.upstream() == BOARD && has(None) }
+    }
+
+    fn boards_named(&self, member: &Member, tool: &impl Subject) -> Vec<&str> {
+        let roles = self.held(member).filter(|_| tool.upstream() == BOARD);
+        roles.flat_map(|(_, role)| role.role.boards.iter().flatten()).map(String::as_str).collect()
+    }
+
+    fn decide_on(
+        &self,
+        board: Option<&str>,
+        member: &Member,
+        tool: &impl Subject,
+        args: &Arguments,
+    ) -> Option<Answer<'_>> {
+        self.could_win(board, member, tool, args).into_iter().min_by_key(Answer::generosity)
     }
 
     /// Each answer that some arguments could get.
     pub fn prospects(&self, member: &Member, tool: &impl Subject) -> Vec<Answer<'_>> {
-        self.could_win(member, tool, &Arguments::any())
+        let limited = self.boards_named(member, tool);
+        let boards = limited.iter().copied().map(Some).chain([None]);
+        let mut answers =
+            Vec::from_iter(boards.flat_map(|board| self.could_win(board, member, tool, &Arguments::any())));
+        answers.iter_mut().for_each(|answer| answer.is_conditional |= !limited.is_empty());
+        answers
     }
 
     /// The most generous of those. A tool is listed unless this is `deny`.
@@ -81,10 +148,18 @@ impl Policy {
         self.prospects(member, tool).into_iter().max_by_key(Answer::generosity)
     }
 
-    fn could_win(&self, member: &Member, tool: &impl Subject, arguments: &Arguments) -> Vec<Answer<'_>> {
+    fn could_win(
+        &self,
+        board: Option<&str>,
+        member: &Member,
+        tool: &impl Subject,
+        arguments: &Arguments,
+    ) -> Vec<Answer<'_>> {
         let class = self.class_of(tool);
         let (mut answers, mut to_beat) = (Vec::new(), None);
-        for (name, role) in self.held(member).filter(|(_, role)| role.role.reaches(tool.upstream())) {
+        let reaches =
+            |role: &Role| role.reaches(tool.upstream()) && (tool.upstream() != BOARD || role.reaches_board(board));
+        for (name, role) in self.held(member).filter(|(_, role)| reaches(&role.role)) {
             let own = role.answers(name, tool, class, arguments);
             // Whatever its conditions come to, this role answers at least its lowest.
             to_beat = to_beat.max(own.iter().map(Answer::precedence).min());
@@ -140,8 +215,10 @@ impl Policy {
         match answer.decision {
             _ if self.class_of(&**tool) > scope => None,
             Decision::Deny => None,
-            Decision::Review | Decision::Confirm => Some(Authorized::OnceApproved(Held(tool.clone()))),
-            Decision::Allow => Some(Authorized::Now(Permit(tool.clone()))),
+            Decision::Review | Decision::Confirm => {
+                Some(Authorized::OnceApproved(Held(Permit(tool.clone(), BoardReach::default()))))
+            }
+            Decision::Allow => Some(Authorized::Now(Permit(tool.clone(), BoardReach::default()))),
         }
     }
 }

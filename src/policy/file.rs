@@ -6,9 +6,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Class;
+use super::{BOARD, Class};
 use crate::config::Rate;
 use crate::config::document::{Document, Mistake};
+use crate::text::folded;
 
 pub const ADMIN: &str = "admin";
 
@@ -151,11 +152,16 @@ impl Role {
     }
 
     pub fn reaches(&self, upstream: &str) -> bool {
-        let allows = |names: &Option<Vec<String>>, wanted: &str| {
-            names.as_ref().is_none_or(|names| names.iter().any(|name| name.eq_ignore_ascii_case(wanted)))
-        };
-        // The built-in server has the one board.
-        allows(&self.upstreams, upstream) && (upstream != "board" || allows(&self.boards, "default"))
+        let has_boards = upstream != BOARD || self.boards.as_ref().is_none_or(|boards| !boards.is_empty());
+        has_boards
+            && self.upstreams.as_ref().is_none_or(|names| names.iter().any(|name| name.eq_ignore_ascii_case(upstream)))
+    }
+
+    /// `None` stands for a board that no role names.
+    pub(super) fn reaches_board(&self, board: Option<&str>) -> bool {
+        self.boards
+            .as_ref()
+            .is_none_or(|names| board.is_some_and(|board| names.iter().any(|name| folded(name) == folded(board))))
     }
 }
 

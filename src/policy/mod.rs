@@ -1,6 +1,7 @@
 //! Who may call what: roles, their rules and their quotas.
 
 mod arguments;
+mod boards;
 mod changes;
 mod check;
 mod class;
@@ -15,6 +16,7 @@ mod role;
 use std::sync::Arc;
 
 pub use arguments::Arguments;
+pub use boards::{BOARD, BoardReach};
 pub use class::Class;
 pub use decide::{Authorized, Permit, Policy, Subject};
 pub use file::{ADMIN, Decision, Group, Override, PolicyFile, Role, Rule};

@@ -6,14 +6,31 @@ use rmcp::model::{
 use rmcp::service::serve_directly;
 use rmcp::transport::OneshotTransport;
 use rmcp::{RoleServer, ServerHandler};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::{Answer, Failure, Tool};
-use crate::board::Author;
+use crate::builtin::Visit;
+use crate::clock;
 use crate::identity::Caller;
 use crate::mcp::{Call, CallResult, Kind, RpcError};
+use crate::policy::Permit;
 
-pub async fn call(server: impl ServerHandler, tool: &Tool, caller: &Caller, call: &Call) -> Result<Answer, Failure> {
+/// `detail` gains what the tool has noted for the audit.
+pub async fn call(
+    server: impl ServerHandler,
+    permit: &Permit<Tool>,
+    caller: &Caller,
+    call: &Call,
+    detail: &mut Map<String, Value>,
+) -> Result<Answer, Failure> {
+    let (email, boards) = (caller.email.clone(), permit.boards().clone());
+    let visit = Visit { email, boards, now: clock::now(), detail: Default::default() };
+    let answer = ask(server, permit.tool(), visit.clone(), call).await;
+    detail.append(&mut visit.detail.lock());
+    answer
+}
+
+async fn ask(server: impl ServerHandler, tool: &Tool, visit: Visit, call: &Call) -> Result<Answer, Failure> {
     if call.kind != Kind::Tool {
         return Ok(Answer::Error(json!(RpcError::invalid_params("this server has only tools")).to_string()));
     }
@@ -26,7 +43,7 @@ pub async fn call(server: impl ServerHandler, tool: &Tool, caller: &Caller, call
         }
     };
     let mut request = CallToolRequest::new(params);
-    request.extensions.insert(Author(caller.email.clone()));
+    request.extensions.insert(visit);
     let message = ClientJsonRpcMessage::request(ClientRequest::CallToolRequest(request), RequestId::Number(0));
 
     let (transport, mut replies) = OneshotTransport::<RoleServer>::new(message);

@@ -17,6 +17,7 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
+use serde_json::{Map, Value};
 use tokio::sync::broadcast;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -33,7 +34,7 @@ pub use remote::{Health, Subscription};
 pub use stored::Stored;
 
 use crate::audit::Audit;
-use crate::board::{self, Board};
+use crate::board::{self, Boards};
 use crate::config::{Builtin, Config};
 use crate::db::{self, Db};
 use crate::identity::Caller;
@@ -47,7 +48,7 @@ use remote::{Account, Accounts, REPLACED};
 use roster::Roster;
 
 pub struct Upstreams {
-    board: Option<Board>,
+    board: Option<Arc<Boards>>,
     remotes: ArcSwap<BTreeMap<String, Arc<Accounts>>>,
     /// Held while `remotes` is replaced. Lookups do not take it.
     roster: Mutex<Roster>,
@@ -92,7 +93,7 @@ pub enum Failure {
 impl Upstreams {
     pub async fn load(config: &Arc<Config>, db: Db, audit: Audit, cipher: &Cipher) -> db::Result<Upstreams> {
         let upstreams = Upstreams {
-            board: config.builtin.contains(&Builtin::Board).then(|| Board::new(db.clone())),
+            board: config.builtin.contains(&Builtin::Board).then(|| Arc::new(Boards::new(config.clone(), db.clone()))),
             remotes: ArcSwap::default(),
             roster: Mutex::default(),
             catalogs: Arc::new(Catalogs::new(config.clone(), db.clone(), audit.clone(), cipher.clone())),
@@ -128,6 +129,11 @@ impl Upstreams {
         self.stopping.cancel();
         self.tasks.close();
         self.tasks.wait().await;
+    }
+
+    /// `None` where they are switched off.
+    pub fn boards(&self) -> Option<&Arc<Boards>> {
+        self.board.as_ref()
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
@@ -169,10 +175,11 @@ impl Upstreams {
         caller: &Caller,
         call: &Call,
         channel: &Channel,
+        detail: &mut Map<String, Value>,
     ) -> Result<Answer, Failure> {
         let tool = permit.tool();
         if let Some(board) = self.board.as_ref().filter(|_| tool.upstream == board::NAME) {
-            return Box::pin(builtin::call(board.clone(), tool, caller, call)).await;
+            return Box::pin(builtin::call(board::Server(board.clone()), permit, caller, call, detail)).await;
         }
         let accounts = self.server_of(tool).ok_or_else(|| Failure::NotRun(REPLACED.into()))?;
         let account = accounts.of(&caller.user_id).ok_or(Failure::NeedsConnecting)?;

@@ -9,7 +9,7 @@ use tokio::task::spawn_blocking;
 use super::pins::Pins;
 use super::{Catalog, Entry, Listing};
 use crate::audit::{Audit, Record};
-use crate::board::{self, Board};
+use crate::board;
 use crate::config::{Builtin, Config};
 use crate::db::{self, Area, Db, Snapshot, Tx, sql};
 use crate::secret::{Cipher, sha256_hex};
@@ -67,7 +67,7 @@ impl Catalogs {
         // Classifying thousands of tools would stall the calls on this thread.
         let build = move || {
             if config.builtin.contains(&Builtin::Board) {
-                let listing = Listing::parse(board::NAME, &json!({ "tools": Board::tools() }).to_string(), None);
+                let listing = Listing::parse(board::NAME, &board::Server::listing(), None);
                 catalog.upstreams.entry(board::NAME.into()).or_default().shared = Some(Arc::new(listing));
             }
             let mut parsed: HashMap<(String, String), Arc<Listing>> = HashMap::new();

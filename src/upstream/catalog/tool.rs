@@ -177,6 +177,10 @@ impl Subject for Tool {
     fn class(&self) -> Class {
         self.own_class().max(self.floor)
     }
+
+    fn boards(&self, arguments: &str) -> Vec<String> {
+        crate::board::address::named_in(&self.own_name, arguments)
+    }
 }
 
 fn listed_schema(text: &str) -> Result<Object, String> {

@@ -1,0 +1,165 @@
+//! Whether a board is still kept up, and how it differs from another.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use super::address::number;
+use super::model::folded;
+use super::{Board, Card, Kind, Moment, Value};
+use crate::clock::Time;
+
+pub const STALE_AFTER_DAYS: u64 = 14;
+const DAY: Duration = Duration::from_secs(86_400);
+
+/// A column or a ticked box of such a name means that no more work is due.
+const FINISHED: [&str; 21] = [
+    "done",
+    "complete",
+    "completed",
+    "finished",
+    "closed",
+    "shipped",
+    "released",
+    "resolved",
+    "cancelled",
+    "canceled",
+    "archive",
+    "archived",
+    "完成",
+    "已完成",
+    "完了",
+    "已結束",
+    "已结束",
+    "已取消",
+    "封存",
+    "已關閉",
+    "已关闭",
+];
+/// Cards are meant to wait here.
+const WAITING: [&str; 13] = [
+    "inbox",
+    "backlog",
+    "icebox",
+    "ideas",
+    "someday",
+    "later",
+    "todo",
+    "notstarted",
+    "待辦",
+    "待办",
+    "未開始",
+    "未开始",
+    "收件匣",
+];
+/// A date whose name has one of these is a deadline.
+const DEADLINES: [&str; 8] = ["due", "deadline", "target", "截止", "到期", "期限", "交期", "死線"];
+/// One whose name has one of these is a record of the past.
+const RECORDS: [&str; 15] = [
+    "creat", "edit", "updat", "modif", "start", "clos", "complet", "activity", "建立", "创建", "編輯", "编辑", "更新",
+    "開始", "开始",
+];
+
+pub struct Freshness<'a> {
+    pub days_idle: u64,
+    pub is_stale: bool,
+    pub newest: Option<&'a Card>,
+    pub overdue: Vec<(&'a Card, &'a Moment)>,
+    /// Each with its days in its column.
+    pub stuck: Vec<(&'a Card, u64)>,
+}
+
+impl Board {
+    pub fn freshness(&self, now: Time, stale_after_days: u64) -> Freshness<'_> {
+        let days = |since: Time| now.since(since).as_secs() / DAY.as_secs();
+        let named =
+            |names: &[&str]| Vec::from_iter(self.schema.columns().iter().filter(|column| is_among(names, column)));
+        let (finished, waiting, deadline) = (named(&FINISHED), named(&WAITING), self.deadline());
+        let is_ticked = |(name, value): (&String, &Value)| *value == Value::Checkbox(true) && is_among(&FINISHED, name);
+        let unfinished =
+            self.open_cards().filter(|card| !finished.contains(&&card.column) && !card.values.iter().any(is_ticked));
+        let overdue = unfinished.clone().filter_map(|card| {
+            let Value::Date { start, end } = card.values.get(deadline?)? else { return None };
+            let due = end.as_ref().unwrap_or(start);
+            (due.time()? + if due.has_time() { Duration::ZERO } else { DAY } <= now).then_some((card, due))
+        });
+        let at_work = unfinished.filter(|card| !waiting.contains(&&card.column));
+        let stuck =
+            at_work.map(|card| (card, days(card.moved.or(card.edited).or(card.created).unwrap_or(self.changed))));
+        Freshness {
+            days_idle: days(self.changed),
+            is_stale: days(self.changed) >= stale_after_days && self.open_cards().next().is_some(),
+            newest: self.open_cards().max_by_key(|card| (card.created, number(&card.id))),
+            overdue: overdue.collect(),
+            stuck: stuck.filter(|(_, days)| *days >= stale_after_days).collect(),
+        }
+    }
+
+    /// The date property that says when a card is due.
+    pub fn deadline(&self) -> Option<&String> {
+        let dates = self.schema.properties().iter().filter(|property| property.kind == Kind::Date);
+        let mut names = dates.map(|property| &property.name);
+        let has = |words: &[&str], name: &str| words.iter().any(|word| folded(name).contains(word));
+        names.clone().find(|name| has(&DEADLINES, name)).or_else(|| names.find(|name| !has(&RECORDS, name)))
+    }
+
+    /// Cards are paired by title, since two copies of a board seldom share their numbers. Those
+    /// that are left are paired by id, as renamed.
+    pub fn differences<'a>(&'a self, other: &'a Board) -> Vec<Difference<'a>> {
+        let (mut here, mut there) = (Vec::from_iter(self.open_cards()), Vec::from_iter(other.open_cards()));
+        let keys: [fn(&Card) -> String; 3] =
+            [|card| format!("{} {}", card.id, folded(&card.title)), |card| folded(&card.title), |card| card.id.clone()];
+        let mut differences = Vec::new();
+        for key in keys {
+            let mut unpaired: BTreeMap<String, VecDeque<&Card>> = BTreeMap::new();
+            there.drain(..).for_each(|card| unpaired.entry(key(card)).or_default().push_back(card));
+            here.retain(|card| {
+                let Some(twin) = unpaired.get_mut(&key(card)).and_then(VecDeque::pop_front) else { return true };
+                let fields = self.fields_that_differ(card, other, twin);
+                differences.extend((!fields.is_empty()).then_some(Difference {
+                    here: Some(card),
+                    there: Some(twin),
+                    fields,
+                }));
+                false
+            });
+            there.extend(unpaired.into_values().flatten());
+        }
+        differences.extend(here.into_iter().map(|card| Difference {
+            here: Some(card),
+            there: None,
+            fields: Vec::new(),
+        }));
+        differences.extend(there.into_iter().map(|card| Difference {
+            here: None,
+            there: Some(card),
+            fields: Vec::new(),
+        }));
+        differences
+    }
+
+    /// Only properties that both boards have are compared.
+    fn fields_that_differ<'a>(&'a self, card: &Card, other: &Board, twin: &Card) -> Vec<&'a str> {
+        let differing = self.schema.properties().iter().filter(|property| match property.kind {
+            Kind::Title => folded(&card.title) != folded(&twin.title),
+            Kind::Status => folded(&card.column) != folded(&twin.column),
+            kind => other.schema.properties().iter().any(|theirs| {
+                theirs.kind == kind
+                    && card.values.get(&property.name) != twin.values.get(&theirs.name)
+                    && folded(&theirs.name) == folded(&property.name)
+            }),
+        });
+        differing.map(|property| &*property.name).collect()
+    }
+}
+
+pub struct Difference<'a> {
+    pub here: Option<&'a Card>,
+    pub there: Option<&'a Card>,
+    /// For a card that both boards have.
+    pub fields: Vec<&'a str>,
+}
+
+/// Ignores case, spaces and emoji.
+fn is_among(names: &[&str], name: &str) -> bool {
+    names.contains(&&*folded(name).replace(|c: char| !c.is_alphanumeric(), ""))
+}

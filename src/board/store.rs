@@ -1,0 +1,178 @@
+//! The boards that are kept in the database.
+
+use serde_json::json;
+
+use super::address::{number, numbered};
+use super::draft::Edit;
+use super::model::{Board, Card, Schema, folded, no_card};
+use crate::builtin::{Result, refused};
+use crate::clock::Time;
+use crate::db::{self, Db, Source, Tx, sql};
+use crate::secret;
+
+const MOST_BOARDS: i64 = 1000;
+const COLUMNS: &str = "number, title, column_name, properties, body, archived, created_at, edited_at, moved_at";
+const CARDS_AT_ONCE: i64 = 5000;
+
+#[derive(sqlx::FromRow)]
+pub struct Head {
+    id: i64,
+    pub name: String,
+    properties: String,
+    pub version: String,
+    changed_at: Time,
+}
+
+type Row = (i64, String, String, String, String, i64, Option<Time>, Option<Time>, Option<Time>);
+
+fn card((number, title, column, values, body, archived, created, edited, moved): Row) -> db::Result<Card> {
+    let values = serde_json::from_str(&values).map_err(db::corrupt)?;
+    Ok(Card { id: numbered(number), title, column, values, body, archived: archived != 0, created, edited, moved })
+}
+
+fn text<'a>(statement: String) -> db::Query<'a> {
+    sql(sqlx::AssertSqlSafe(statement))
+}
+
+impl Head {
+    fn schema(&self) -> db::Result<Schema> {
+        serde_json::from_str(&self.properties).map_err(db::corrupt)
+    }
+}
+
+pub async fn heads(db: &Db) -> db::Result<Vec<Head>> {
+    sql("SELECT id, name, properties, version, changed_at FROM boards ORDER BY id").all(db).await
+}
+
+pub async fn head<'a>(source: impl Into<Source<'a>>, name: &str) -> db::Result<Option<Head>> {
+    let head = sql("SELECT id, name, properties, version, changed_at FROM boards WHERE folded = $1");
+    head.bind(&folded(name)).optional(source).await
+}
+
+/// In parts, so that a large board holds no connection for long. A card that changes meanwhile may
+/// be newer than `head`, and then the next reader finds another version and loads it all again.
+pub async fn load(db: &Db, head: Head) -> db::Result<Board> {
+    let (mut cards, mut after) = (Vec::new(), -1);
+    loop {
+        let part = format!(
+            "SELECT {COLUMNS} FROM cards WHERE board_id = $1 AND number > $2 ORDER BY number LIMIT {CARDS_AT_ONCE}"
+        );
+        let rows: Vec<Row> = text(part).bind(head.id).bind(after).all(db).await?;
+        let is_last = (rows.len() as i64) < CARDS_AT_ONCE;
+        after = rows.last().map_or(after, |row| row.0);
+        cards.extend(rows.into_iter().map(card).collect::<db::Result<Vec<_>>>()?);
+        if is_last {
+            return Ok(Board {
+                schema: head.schema()?,
+                name: head.name,
+                cards,
+                changed: head.changed_at,
+                version: head.version,
+            });
+        }
+    }
+}
+
+/// Every card must have a number of its own.
+pub async fn insert(tx: &mut Tx, board: &Board, author: &str) -> Result<()> {
+    tx.lock("boards").await?;
+    if let Some(existing) = head(&mut *tx, &board.name).await? {
+        return Err(refused(format!("There is a board {:?} already.", existing.name)));
+    }
+    let (count, id): (i64, i64) = sql("SELECT COUNT(*), COALESCE(MAX(id), 0) + 1 FROM boards").one(&mut *tx).await?;
+    if count >= MOST_BOARDS {
+        return Err(refused(format!("There are {MOST_BOARDS} boards, and no room for more.")));
+    }
+    sql("INSERT INTO boards (id, name, folded, properties, last_number, version, changed_at) VALUES ($1, $2, $3, $4, $5, $6, $7)")
+        .bind(id)
+        .bind(&board.name)
+        .bind(&folded(&board.name))
+        .bind(&json!(board.schema).to_string())
+        .bind(board.cards.iter().filter_map(|card| number(&card.id)).max().unwrap_or(0))
+        .bind(&secret::new_id())
+        .bind(board.changed)
+        .run(tx)
+        .await?;
+    for cards in board.cards.chunks(200) {
+        put(tx, id, cards, author).await?;
+    }
+    Ok(())
+}
+
+/// Adds the cards, or replaces those of their numbers.
+async fn put(tx: &mut Tx, board_id: i64, cards: &[Card], author: &str) -> db::Result<()> {
+    let row =
+        |n: usize| format!("($1, $2, {})", Vec::from_iter((3..12).map(|at| format!("${}", n * 9 + at))).join(", "));
+    let changes = Vec::from_iter(COLUMNS.split(", ").skip(1).map(|column| format!("{column} = excluded.{column}")));
+    let values = Vec::from_iter(cards.iter().map(|card| json!(card.values).to_string()));
+    let statement = format!(
+        "INSERT INTO cards (board_id, created_by, {COLUMNS}) VALUES {} ON CONFLICT (board_id, number) DO UPDATE SET {}",
+        Vec::from_iter((0..cards.len()).map(row)).join(", "),
+        changes.join(", "),
+    );
+    let mut insert = text(statement).bind(board_id).bind(author);
+    for (card, values) in cards.iter().zip(&values) {
+        insert = insert.bind(number(&card.id)).bind(&card.title).bind(&card.column).bind(values).bind(&card.body);
+        insert = insert.bind(i64::from(card.archived)).bind(card.created).bind(card.edited).bind(card.moved);
+    }
+    insert.run(tx).await.map(drop)
+}
+
+/// `None` if there is no such board.
+pub async fn edit(db: &Db, name: &str, edit: Edit<'_>, author: &str, now: Time) -> Result<Option<Card>> {
+    let mut tx = db.begin().await?;
+    // This also makes the board's writers take turns. The counter keeps a deleted card's number from coming back.
+    let touch = sql("UPDATE boards SET version = $2, changed_at = $3, last_number = last_number + $4 WHERE folded = $1
+                     RETURNING id, properties, last_number");
+    let (key, version, added) = (folded(name), secret::new_id(), i64::from(matches!(edit, Edit::Add(_))));
+    let touched = touch.bind(&key).bind(&version).bind(now).bind(added).optional(&mut tx).await?;
+    let Some((id, properties, last_number)): Option<(i64, String, i64)> = touched else { return Ok(None) };
+    let before: Schema = serde_json::from_str(&properties).map_err(db::corrupt)?;
+    let mut schema = before.clone();
+    let card = match edit {
+        Edit::Add(draft) => Card { id: numbered(last_number), ..draft.create(&mut schema, now)? },
+        Edit::Update(card_id, draft) => {
+            let old = find(&mut tx, id, card_id).await?;
+            match draft.apply(&mut schema, &old, now)? {
+                same if same == old => return Ok(Some(old)),
+                card => card,
+            }
+        }
+        Edit::Delete(card_id) => find(&mut tx, id, card_id).await?,
+    };
+    if let Edit::Delete(_) = edit {
+        sql("DELETE FROM cards WHERE board_id = $1 AND number = $2")
+            .bind(id)
+            .bind(number(&card.id))
+            .run(&mut tx)
+            .await?;
+    } else {
+        put(&mut tx, id, std::slice::from_ref(&card), author).await?;
+    }
+    if schema != before {
+        sql("UPDATE boards SET properties = $2 WHERE id = $1")
+            .bind(id)
+            .bind(&json!(schema).to_string())
+            .run(&mut tx)
+            .await?;
+    }
+    tx.commit().await?;
+    Ok(Some(card))
+}
+
+async fn find(tx: &mut Tx, board_id: i64, id: &str) -> Result<Card> {
+    let find = text(format!("SELECT {COLUMNS} FROM cards WHERE board_id = $1 AND number = $2"));
+    Ok(card(find.bind(board_id).bind(number(id)).optional(tx).await?.ok_or_else(|| no_card(id))?)?)
+}
+
+/// Returns how many cards went with it.
+pub async fn delete(db: &Db, head: &Head) -> db::Result<u64> {
+    let mut tx = db.begin().await?;
+    // By name too, since the id of a board that is gone may be given out again.
+    let own = "SELECT id FROM boards WHERE id = $1 AND name = $2";
+    let cards = text(format!("DELETE FROM cards WHERE board_id IN ({own})"));
+    let count = cards.bind(head.id).bind(head.name.as_str()).run(&mut tx).await?;
+    sql("DELETE FROM boards WHERE id = $1 AND name = $2").bind(head.id).bind(&head.name).run(&mut tx).await?;
+    tx.commit().await?;
+    Ok(count)
+}

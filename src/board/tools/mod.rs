@@ -1,0 +1,208 @@
+//! The `board` server's tools.
+
+mod params;
+mod read;
+mod view;
+mod write;
+
+use std::sync::Arc;
+
+use rmcp::handler::server::common::Extension;
+use rmcp::handler::server::wrapper::Parameters;
+use rmcp::{ServerHandler, tool, tool_handler, tool_router};
+
+use super::Boards;
+use super::address::{Address, board_name};
+use super::model::folded;
+use crate::builtin::{self, Reply, Visit, refused};
+use params::*;
+
+#[derive(Clone)]
+pub struct Server(pub Arc<Boards>);
+
+#[tool_router]
+impl Server {
+    #[tool(
+        description = "List the task boards, each with its columns and how many cards they hold.",
+        annotations(title = "List boards", read_only_hint = true, open_world_hint = false)
+    )]
+    async fn list_boards(
+        &self,
+        Extension(visit): Extension<Visit>,
+        Parameters(asked): Parameters<ListBoards>,
+    ) -> builtin::Result<Reply> {
+        read::list_boards(&self.0, &visit, asked).await.map(Reply)
+    }
+
+    #[tool(
+        description = "List the cards of a task board, or of one of its columns, a page at a time.",
+        annotations(title = "List tasks", read_only_hint = true, open_world_hint = false)
+    )]
+    async fn list_tasks(
+        &self,
+        Extension(visit): Extension<Visit>,
+        Parameters(asked): Parameters<ListTasks>,
+    ) -> builtin::Result<Reply> {
+        read::list_tasks(&self.0, &visit, asked).await.map(Reply)
+    }
+
+    #[tool(
+        description = "Search the task boards for cards that contain some words.",
+        annotations(title = "Search cards", read_only_hint = true, open_world_hint = false)
+    )]
+    async fn search(
+        &self,
+        Extension(visit): Extension<Visit>,
+        Parameters(asked): Parameters<Search>,
+    ) -> builtin::Result<Reply> {
+        read::search(&self.0, &visit, asked).await.map(Reply)
+    }
+
+    #[tool(
+        description = "Get one card in full, or a board's properties, options and SQL table. Fetch a board before you query it.",
+        annotations(title = "Fetch a board or card", read_only_hint = true, open_world_hint = false)
+    )]
+    async fn fetch(
+        &self,
+        Extension(visit): Extension<Visit>,
+        Parameters(asked): Parameters<Fetch>,
+    ) -> builtin::Result<Reply> {
+        read::fetch(&self.0, &visit, asked).await.map(Reply)
+    }
+
+    #[tool(
+        description = "Check whether boards are still kept up: the newest card, days idle, overdue cards and stuck cards. Can also compare two boards.",
+        annotations(title = "Check freshness", read_only_hint = true, open_world_hint = false)
+    )]
+    async fn check_freshness(
+        &self,
+        Extension(visit): Extension<Visit>,
+        Parameters(asked): Parameters<CheckFreshness>,
+    ) -> builtin::Result<Reply> {
+        read::check_freshness(&self.0, &visit, asked).await.map(Reply)
+    }
+
+    #[tool(
+        description = "Create a task board with its columns and typed properties.",
+        annotations(
+            title = "Create a board",
+            read_only_hint = false,
+            destructive_hint = false,
+            open_world_hint = false
+        )
+    )]
+    async fn create_board(
+        &self,
+        Extension(visit): Extension<Visit>,
+        Parameters(asked): Parameters<CreateBoard>,
+    ) -> builtin::Result<Reply> {
+        write::create_board(&self.0, &visit, asked).await.map(Reply)
+    }
+
+    #[tool(
+        description = "Add a card to a task board's Inbox, or to its first column if it has no Inbox. Returns the new card's number.",
+        annotations(title = "Add to Inbox", read_only_hint = false, destructive_hint = false, open_world_hint = false)
+    )]
+    async fn add_inbox(
+        &self,
+        Extension(visit): Extension<Visit>,
+        Parameters(asked): Parameters<AddInbox>,
+    ) -> builtin::Result<Reply> {
+        write::add_inbox(&self.0, &visit, asked).await.map(Reply)
+    }
+
+    #[tool(
+        description = "Create a card on a task board, with its column and properties.",
+        annotations(
+            title = "Create a task",
+            read_only_hint = false,
+            destructive_hint = false,
+            open_world_hint = false
+        )
+    )]
+    async fn create_task(
+        &self,
+        Extension(visit): Extension<Visit>,
+        Parameters(asked): Parameters<CreateTask>,
+    ) -> builtin::Result<Reply> {
+        write::create_task(&self.0, &visit, asked).await.map(Reply)
+    }
+
+    #[tool(
+        description = "Update a card's title, column, properties or body. What you leave out stays as it is.",
+        annotations(
+            title = "Update a task",
+            read_only_hint = false,
+            destructive_hint = false,
+            open_world_hint = false
+        )
+    )]
+    async fn update_task(
+        &self,
+        Extension(visit): Extension<Visit>,
+        Parameters(asked): Parameters<UpdateTask>,
+    ) -> builtin::Result<Reply> {
+        write::update_task(&self.0, &visit, asked).await.map(Reply)
+    }
+
+    #[tool(
+        description = "Move a card to another column of its board.",
+        annotations(title = "Move a task", read_only_hint = false, destructive_hint = false, open_world_hint = false)
+    )]
+    async fn move_task(
+        &self,
+        Extension(visit): Extension<Visit>,
+        Parameters(asked): Parameters<MoveTask>,
+    ) -> builtin::Result<Reply> {
+        write::move_task(&self.0, &visit, asked).await.map(Reply)
+    }
+
+    #[tool(
+        description = "Delete a card from a task board for good.",
+        annotations(title = "Delete a task", read_only_hint = false, destructive_hint = true, open_world_hint = false)
+    )]
+    async fn delete_task(
+        &self,
+        Extension(visit): Extension<Visit>,
+        Parameters(asked): Parameters<DeleteTask>,
+    ) -> builtin::Result<Reply> {
+        write::delete_task(&self.0, &visit, asked).await.map(Reply)
+    }
+
+    #[tool(
+        description = "Delete a task board and all its cards for good.",
+        annotations(
+            title = "Delete a board",
+            read_only_hint = false,
+            destructive_hint = true,
+            open_world_hint = false
+        )
+    )]
+    async fn delete_board(
+        &self,
+        Extension(visit): Extension<Visit>,
+        Parameters(asked): Parameters<DeleteBoard>,
+    ) -> builtin::Result<Reply> {
+        write::delete_board(&self.0, &visit, asked).await.map(Reply)
+    }
+}
+
+#[tool_handler]
+impl ServerHandler for Server {}
+
+impl Server {
+    pub fn listing() -> String {
+        builtin::listing(Server::tool_router().list_all())
+    }
+}
+
+/// The board and the card that `id` and `board` name together.
+fn locate(id: Address, board: Option<&str>) -> builtin::Result<(String, Option<String>)> {
+    let named = board_name(board);
+    match id.board {
+        Some(own) if board.is_some_and(|board| !board.trim().is_empty()) && folded(&own) != folded(&named) => {
+            Err(refused(format!("`id` is of the board {own:.200}, but `board` is {named:.200}. Give only one.")))
+        }
+        own => Ok((own.unwrap_or(named), id.card)),
+    }
+}

@@ -1,0 +1,134 @@
+//! The tools that change a board, and what the destructive ones would take away.
+
+use serde_json::{Value, json};
+
+use super::params::*;
+use super::{locate, view};
+use crate::board::address::{Address, board_name};
+use crate::board::draft::{Draft, Edit};
+use crate::board::{Board, Boards, Card, Kind, Property, Schema};
+use crate::builtin::{Problem, Result, Visit, refused};
+use crate::db;
+use crate::policy::BoardReach;
+
+/// How many of a board's cards the approval page names.
+const MOST_NAMED: usize = 20;
+
+pub async fn create_board(boards: &Boards, visit: &Visit, asked: CreateBoard) -> Result<Value> {
+    let usual = [("Due", Kind::Date), ("Tags", Kind::MultiSelect), ("Assignee", Kind::People)];
+    let mut properties = asked.properties.unwrap_or_else(|| usual.map(|(name, kind)| Property::new(name, kind)).into());
+    for (place, name, kind) in [(0, "Title", Kind::Title), (1, "Status", Kind::Status)] {
+        if properties.iter().all(|property| property.kind != kind) {
+            properties.insert(place, Property::new(name, kind));
+        }
+    }
+    for status in properties.iter_mut().filter(|property| property.kind == Kind::Status) {
+        match &asked.columns {
+            Some(columns) if status.options.is_empty() || status.options == *columns => {
+                status.options.clone_from(columns)
+            }
+            Some(_) => return Err(refused("The options of a status are the columns. Give them only once.")),
+            None if status.options.is_empty() => status.options = ["Inbox", "Doing", "Done"].map(String::from).into(),
+            None => {}
+        }
+    }
+    let (name, schema) = (asked.name.trim().into(), Schema::new(properties)?);
+    let board = Board { name, schema, cards: Vec::new(), changed: visit.now, version: String::new() };
+    let mut tx = boards.db.begin().await?;
+    boards.add(&mut tx, &visit.boards, &board, &visit.email).await?;
+    tx.commit().await?;
+    let mut shown = view::summary(boards, &board);
+    shown["properties"] = json!(board.schema);
+    Ok(shown)
+}
+
+pub async fn add_inbox(boards: &Boards, visit: &Visit, asked: AddInbox) -> Result<Value> {
+    let draft = Draft { title: Some(asked.task), ..Draft::default() };
+    change(boards, visit, &board_name(asked.board.as_deref()), Edit::Add(&draft)).await
+}
+
+pub async fn create_task(boards: &Boards, visit: &Visit, asked: CreateTask) -> Result<Value> {
+    let CreateTask { title, board, column, properties, body } = asked;
+    let draft = Draft { title: Some(title), column, body, archived: None, properties: properties.unwrap_or_default() };
+    change(boards, visit, &board_name(board.as_deref()), Edit::Add(&draft)).await
+}
+
+pub async fn update_task(boards: &Boards, visit: &Visit, asked: UpdateTask) -> Result<Value> {
+    let UpdateTask { id, board, title, column, properties, body, archived } = asked;
+    let (board, id) = card_of(&id, board.as_deref())?;
+    let draft = Draft { title, column, body, archived, properties: properties.unwrap_or_default() };
+    change(boards, visit, &board, Edit::Update(&id, &draft)).await
+}
+
+pub async fn move_task(boards: &Boards, visit: &Visit, asked: MoveTask) -> Result<Value> {
+    let (board, id) = card_of(&asked.id, asked.board.as_deref())?;
+    change(boards, visit, &board, Edit::Update(&id, &Draft { column: Some(asked.column), ..Draft::default() })).await
+}
+
+pub async fn delete_task(boards: &Boards, visit: &Visit, asked: DeleteTask) -> Result<Value> {
+    let (board, id) = card_of(&asked.id, asked.board.as_deref())?;
+    Ok(json!({ "deleted": change(boards, visit, &board, Edit::Delete(&id)).await? }))
+}
+
+pub async fn delete_board(boards: &Boards, visit: &Visit, asked: DeleteBoard) -> Result<Value> {
+    let name = board_name(Some(&asked.board));
+    let cards = boards.delete(&visit.boards, &name).await?;
+    visit.note("cards", cards);
+    Ok(json!({ "deleted": name, "cards": cards }))
+}
+
+async fn change(boards: &Boards, visit: &Visit, board: &str, edit: Edit<'_>) -> Result<Value> {
+    let card = boards.edit(&visit.boards, board, edit, &visit.email, visit.now).await?;
+    visit.note("board", board);
+    visit.note("card", card.id.as_str());
+    Ok(view::whole(boards, board, &card))
+}
+
+fn card_of(id: &str, board: Option<&str>) -> Result<(String, String)> {
+    let address = if id.contains("://") { Address::parse(id) } else { Address { board: None, card: Some(id.into()) } };
+    let (board, card) = locate(address, board)?;
+    Ok((board, card.ok_or_else(|| refused("`id` is the URL of a board. Give a card's."))?))
+}
+
+impl Boards {
+    /// What a call would destroy if it ran now, for the approval page. The gate has let it ask.
+    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<String>> {
+        let unreadable = |error: serde_json::Error| refused(format!("The arguments will be refused: {error}."));
+        let lost = match tool {
+            "delete_task" => async { self.lost_card(serde_json::from_str(arguments).map_err(unreadable)?).await }.await,
+            "delete_board" => {
+                async { self.lost_board(serde_json::from_str(arguments).map_err(unreadable)?).await }.await
+            }
+            _ => return Ok(None),
+        };
+        match lost {
+            Ok(lost) => Ok(Some(lost)),
+            Err(Problem::Refused(why)) => Ok(Some(format!("Nothing, as things stand. {why}"))),
+            Err(Problem::Db(error)) => Err(error),
+        }
+    }
+
+    async fn lost_card(&self, asked: DeleteTask) -> Result<String> {
+        let (name, id) = card_of(&asked.id, asked.board.as_deref())?;
+        let board = self.open(&BoardReach::only(&name), &name).await?;
+        let card = board.card(&id)?;
+        let values = card.values.iter().map(|(name, value)| format!("{name}: {value}"));
+        let parts =
+            [line(card), format!("On the board {}.", board.name)].into_iter().chain(values).chain([card.body.clone()]);
+        Ok(Vec::from_iter(parts).join("\n").trim_end().into())
+    }
+
+    async fn lost_board(&self, asked: DeleteBoard) -> Result<String> {
+        let name = board_name(Some(&asked.board));
+        self.check_deletable(&name)?;
+        let board = self.open(&BoardReach::only(&name), &name).await?;
+        let (count, named) = (board.cards.len(), board.cards.iter().take(MOST_NAMED).map(line));
+        let heading = format!("The board {}, with {count} card{}.", board.name, if count == 1 { "" } else { "s" });
+        let rest = (count > MOST_NAMED).then(|| format!("… and {} more.", count - MOST_NAMED));
+        Ok(Vec::from_iter([heading].into_iter().chain(named).chain(rest)).join("\n"))
+    }
+}
+
+fn line(card: &Card) -> String {
+    format!("{} in {}: {}", card.id, card.column, card.title)
+}
