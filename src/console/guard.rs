@@ -16,7 +16,7 @@ use url::form_urlencoded;
 use super::{Console, Problem};
 use crate::admin::By;
 use crate::identity::{User, members};
-use crate::policy::{ADMIN, Member};
+use crate::policy::{ADMIN, BOARD, Member};
 use crate::secret::{self, Token};
 use crate::{clock, net};
 
@@ -28,6 +28,8 @@ pub struct Visitor {
     pub member: Member,
     /// Their own and their groups'.
     pub roles: Vec<String>,
+    /// The built-in servers that they reach, for the menu.
+    pub builtin: Vec<&'static str>,
     /// Goes into every form, as the field `csrf`.
     pub csrf: String,
     /// What the form that led here has done.
@@ -106,8 +108,13 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
     let notice = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
         .find(|(name, _)| name == NOTICE)
         .and_then(|(_, note)| console.signer.verify(&format!("{NOTICE} {csrf}"), &note).map(str::to_owned));
+    let policy = console.policies.get();
     let visitor = Visitor {
-        roles: console.policies.get().roles_of(&member),
+        roles: policy.roles_of(&member),
+        builtin: [BOARD]
+            .into_iter()
+            .filter(|name| console.upstreams.has(name) && policy.reaches(&member, name))
+            .collect(),
         address: parts.uri.path_and_query().filter(|_| !is_post).map_or("/", |address| address.as_str()).to_owned(),
         path: parts.uri.path().to_owned(),
         cookie: sent.clone(),

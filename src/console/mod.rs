@@ -3,6 +3,7 @@
 mod accounts;
 mod approval;
 mod audit;
+mod boards;
 mod chart;
 mod editors;
 mod guard;
@@ -61,6 +62,7 @@ const STYLES: &str = concat!(
     include_str!("../../assets/postern.css"),
     include_str!("../../assets/console.css"),
     include_str!("../../assets/tools.css"),
+    include_str!("../../assets/boards.css"),
     include_str!("../../assets/charts.css")
 );
 

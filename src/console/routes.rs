@@ -29,6 +29,10 @@ pub fn all() -> Pages<Arc<Console>> {
         .post(SignedIn, "/account/password", profile::change_password)
         .post(SignedIn, "/account/tokens", profile::create_token)
         .post(SignedIn, "/account/tokens/{id}/revoke", profile::revoke_token)
+        // Boards
+        .get(SignedIn, "/boards", boards::list)
+        .get(SignedIn, "/boards/{name}", boards::show)
+        .get(SignedIn, "/boards/{name}/{id}", boards::card)
         // Approvals
         .get(SignedIn, "/approvals", inbox::show)
         .get(SignedIn, "/approvals/{id}", approval::show)

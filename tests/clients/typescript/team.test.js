@@ -104,6 +104,8 @@ test("an admin scopes a colleague on a real server, reviews their delete and fin
   await page.goto(`${home}/admin/roles/access?user=${SAM}&tool=board_delete_task`);
   await inspect(page, "access");
 
+  await call(client, "board_create_task", { title: "Renew the domain", properties: { Due: "2020-01-01", Tags: "ops" } });
+
   await t.test("and axe finds no serious fault on any page", async () => {
     await askForApproval(client, "git_git_reset", { repo_path: sandbox.repo_path });
     const kinds = await inspectAll(page, home);

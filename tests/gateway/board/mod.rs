@@ -1,5 +1,9 @@
 //! The built-in board.
 
+mod freshness;
+mod reach;
+mod tools;
+
 use futures_util::future::join_all;
 use serde_json::json;
 

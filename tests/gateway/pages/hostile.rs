@@ -30,6 +30,15 @@ async fn hostile_text_shows_as_text_wherever_an_admin_or_its_author_can_click() 
     editor.call("shop_delete_item", arguments(1)).await.asked();
     let decided = editor.call("shop_delete_item", arguments(2)).await.asked();
     let mut admin = gateway.browser(ROOT).await;
+    let (planner, name) = (gateway.editor(BOB, "admin").await, "\"'><board onload=x>");
+    let tags = json!([{ "name": hostile("property"), "type": "multi_select" }]);
+    planner
+        .call("board_create_board", json!({ "name": name, "columns": [hostile("column")], "properties": tags }))
+        .await
+        .ok();
+    let values = json!({ hostile("property"): [hostile("option")] });
+    let card = json!({ "board": name, "title": hostile("title"), "body": hostile("body"), "properties": values });
+    planner.call("board_create_task", card).await.ok();
     let page = admin.get(&decided.url).await;
     admin.submit(&page, &decided.url, &[("decision", "approve"), ("reason", &hostile("reason"))]).await;
     editor.run_approved(&decided).await.ok();
@@ -49,7 +58,7 @@ async fn hostile_text_shows_as_text_wherever_an_admin_or_its_author_can_click() 
             let page = browser.get(url.as_str()).await;
             assert_eq!(page.status, 200, "{url}");
             if page.headers["content-type"].to_str().unwrap().starts_with("text/html") {
-                assert!(!page.html.contains("/onload=x>") && !page.html.contains("\"'"), "{url}: {}", page.html);
+                assert!(!page.html.contains("onload=x>") && !page.html.contains("\"'"), "{url}: {}", page.html);
                 shown.extend(escaped.captures_iter(&page.html).map(|found| found[1].to_owned()));
                 let targets =
                     link.captures_iter(&page.html).map(|found| found[1].replace("&amp;", "&").replace("&#38;", "&"));
@@ -57,7 +66,9 @@ async fn hostile_text_shows_as_text_wherever_an_admin_or_its_author_can_click() 
             }
         }
     }
-    for place in ["description", "email", "group", "client", "key", "value", "reason"] {
+    for place in
+        ["description", "email", "group", "client", "key", "value", "reason", "column", "title", "body", "option"]
+    {
         assert!(shown.contains(place), "no page showed the hostile {place}: {shown:?}");
     }
 }

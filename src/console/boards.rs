@@ -1,0 +1,128 @@
+//! Boards as columns of cards. A person sees those that `list_tasks` would show them.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::{Path, Query, State};
+use axum::response::Response;
+use http::StatusCode;
+use serde::Deserialize;
+
+use super::text::{ago, count};
+use super::{Console, Problem, Visible, Visitor, render};
+use crate::board::address::path;
+use crate::board::freshness::{Freshness, STALE_AFTER_DAYS};
+use crate::board::{Board, Boards, Card, Value};
+use crate::builtin;
+use crate::clock::{self, Time};
+use crate::policy::{Arguments, BoardReach, Decision};
+
+const CARDS_PER_COLUMN: usize = 50;
+
+#[derive(Template)]
+#[template(path = "boards/list.html")]
+struct ListPage<'a> {
+    visitor: &'a Visitor,
+    now: Time,
+    /// Each with why it cannot be read, if so.
+    boards: Vec<(String, Result<Arc<Board>, String>)>,
+}
+
+#[derive(Template)]
+#[template(path = "boards/board.html")]
+struct BoardPage<'a> {
+    visitor: &'a Visitor,
+    now: Time,
+    board: &'a Board,
+    freshness: Freshness<'a>,
+    columns: Vec<Column<'a>>,
+    page: usize,
+}
+
+struct Column<'a> {
+    name: &'a str,
+    total: usize,
+    shown: Vec<&'a Card>,
+    has_more: bool,
+}
+
+#[derive(Template)]
+#[template(path = "boards/card.html")]
+struct CardPage<'a> {
+    visitor: &'a Visitor,
+    now: Time,
+    board: &'a Board,
+    card: &'a Card,
+}
+
+#[derive(Deserialize)]
+pub struct Paging {
+    page: Option<usize>,
+}
+
+impl BoardPage<'_> {
+    fn is_overdue(&self, card: &Card) -> bool {
+        self.freshness.overdue.iter().any(|(overdue, _)| std::ptr::eq(*overdue, card))
+    }
+
+    fn days_stuck(&self, card: &Card) -> Option<u64> {
+        self.freshness.stuck.iter().find(|(stuck, _)| std::ptr::eq(*stuck, card)).map(|(_, days)| *days)
+    }
+}
+
+pub async fn list(State(console): State<Arc<Console>>, visitor: Visitor) -> Result<Response, Problem> {
+    let ((all, reach), mut boards) = (console.boards(&visitor)?, Vec::new());
+    for name in all.names(&reach).await? {
+        let opened = match all.open(&reach, &name).await {
+            Err(builtin::Problem::Db(error)) => return Err(error.into()),
+            opened => opened.map_err(|why| why.to_string()),
+        };
+        boards.push((name, opened));
+    }
+    Ok(render(&ListPage { visitor: &visitor, now: clock::now(), boards }))
+}
+
+pub async fn show(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Path(name): Path<String>,
+    Query(Paging { page }): Query<Paging>,
+) -> Result<Response, Problem> {
+    let ((boards, reach), now, page) = (console.boards(&visitor)?, clock::now(), page.unwrap_or(1).clamp(1, 100_000));
+    let board = &*boards.open(&reach, &name).await?;
+    let columns = board.schema.columns().iter().map(|name| {
+        let cards = board.open_cards().filter(|card| card.column == *name);
+        let (total, shown) = (cards.clone().count(), cards.skip((page - 1) * CARDS_PER_COLUMN).take(CARDS_PER_COLUMN));
+        Column { name, total, shown: shown.collect(), has_more: total > page * CARDS_PER_COLUMN }
+    });
+    let (columns, freshness) = (columns.collect(), board.freshness(now, STALE_AFTER_DAYS));
+    Ok(render(&BoardPage { visitor: &visitor, now, board, freshness, columns, page }))
+}
+
+pub async fn card(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Path((name, id)): Path<(String, String)>,
+) -> Result<Response, Problem> {
+    let (boards, reach) = console.boards(&visitor)?;
+    let board = &*boards.open(&reach, &name).await?;
+    Ok(render(&CardPage { visitor: &visitor, now: clock::now(), board, card: board.card(&id)? }))
+}
+
+impl Console {
+    fn boards(&self, visitor: &Visitor) -> Result<(&Boards, BoardReach), Problem> {
+        let catalog = self.upstreams.catalog();
+        let tool = catalog.view(&visitor.signed_in()?.id, None).tool("board_list_tasks");
+        let (boards, tool) = self.upstreams.boards().zip(tool).ok_or_else(Problem::not_found)?;
+        Ok((boards, self.policies.get().boards(&visitor.member, &**tool, &Arguments::of("{}"), Decision::Allow)))
+    }
+}
+
+impl From<builtin::Problem> for Problem {
+    fn from(problem: builtin::Problem) -> Problem {
+        match problem {
+            builtin::Problem::Refused(why) => Problem::page(StatusCode::NOT_FOUND, "That cannot be shown", why),
+            builtin::Problem::Db(error) => error.into(),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! A role's `boards`.
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+const POLICY: &str = r#"
+[roles.support]
+read = "allow"
+write = "allow"
+destructive = "confirm"
+boards = ["HelpDesk"]
+[roles.careful]
+write = "confirm"
+boards = ["payroll"]"#;
+
+async fn start() -> (Gateway, Editor) {
+    let mut gateway = Gateway::stopped("").await;
+    gateway.apply_policy(POLICY).await;
+    gateway.serve().await;
+    let ann = gateway.editor(ANN, "editor").await.at("board");
+    for board in ["helpdesk", "payroll"] {
+        ann.call("create_board", json!({ "name": board })).await.ok();
+        ann.call("add_inbox", json!({ "board": board, "task": format!("a card of {board}") })).await.ok();
+    }
+    let bob = gateway.editor(BOB, "support").await.at("board");
+    (gateway, bob)
+}
+
+#[tokio::test]
+async fn no_tool_and_no_page_reaches_another_roles_board() {
+    let (gateway, bob) = start().await;
+    let (card, page) = ("collection://payroll/T-001", format!("{}/boards/pay%72oll/T-001", gateway.url));
+    for (tool, arguments) in [
+        ("list_tasks", json!({ "board": "PAYROLL" })),
+        ("list_tasks", json!({})),
+        ("list_boards", json!({ "board": "payroll" })),
+        ("search", json!({ "board": "payroll", "query": "card" })),
+        ("fetch", json!({ "id": "payroll" })),
+        ("fetch", json!({ "id": page })),
+        ("fetch", json!({ "id": card, "board": "helpdesk" })),
+        ("check_freshness", json!({ "board": "helpdesk", "compare_with": "payroll" })),
+        ("create_board", json!({ "name": "mine" })),
+        ("add_inbox", json!({ "board": "payroll", "task": "x" })),
+        ("create_task", json!({ "board": "collection://payroll", "title": "x" })),
+        ("update_task", json!({ "id": card, "title": "x" })),
+        ("move_task", json!({ "id": card, "column": "Done" })),
+        ("delete_task", json!({ "id": card })),
+        ("delete_board", json!({ "name": "payroll" })),
+    ] {
+        let refusal = bob.call(tool, &arguments).await.refusal();
+        assert!(
+            refusal["code"] == "forbidden" && refusal.to_string().contains("boards: helpdesk."),
+            "{tool} {arguments}: {refusal}"
+        );
+    }
+    for (tool, arguments) in [("list_boards", "{}"), ("search", r#"{"query":"card"}"#), ("check_freshness", "{}")] {
+        let answer = bob.call(tool, arguments).await.ok().to_string();
+        assert!(answer.contains("helpdesk") && !answer.contains("payroll") && !answer.contains("default"), "{answer}");
+    }
+    let mut browser = gateway.browser(BOB).await;
+    assert!(browser.get("/boards/helpdesk").await.html.contains("a card of helpdesk"));
+    assert!(!browser.get("/boards").await.html.contains("payroll"));
+    assert_eq!([browser.get("/boards/payroll").await.status, browser.get(&page).await.status], [404, 404]);
+}
+
+#[tokio::test]
+async fn on_each_board_only_the_roles_that_reach_it_answer() {
+    let (gateway, bob) = start().await;
+    let api = gateway.admin_api().await;
+    api.ok("PATCH", &format!("/people/{BOB}"), json!({ "roles": ["viewer", "support", "careful"] })).await;
+    for (board, outcome, decision) in
+        [("helpdesk", "ok", "allow"), ("payroll", "confirmation_required", "confirm"), ("default", "forbidden", "deny")]
+    {
+        let arguments = json!({ "board": board, "task": "x" });
+        bob.call("list_tasks", json!({ "board": board })).await.ok();
+        assert_eq!(bob.call("add_inbox", &arguments).await.outcome(), outcome);
+        let said: Value = api
+            .ok("POST", "/policy/explain", json!({ "user": BOB, "tool": "board_add_inbox", "arguments": arguments }))
+            .await;
+        assert_eq!(said["decision"], decision);
+    }
+    let asked = bob.call("add_inbox", json!({ "board": "payroll", "task": "x" })).await.asked();
+    gateway.browser(BOB).await.decide(&asked.url, "approve").await;
+    assert_eq!(bob.run_approved(&asked).await.ok()["id"], "T-002");
+}
