@@ -95,7 +95,7 @@ async fn a_duplicate_key_or_deep_nesting_never_reaches_a_tool() {
     assert!(upstream.seen("tools/call").is_empty());
 
     editor.call("shop_get_item", r#"{"a":{"a":"a"},"b":[{"a":1},{"a":2}],"c":"\"a\":1,\"a\":2"}"#).await.ok();
-    editor.call("board_list_tasks", nested(128)).await.ok();
+    assert!(editor.call("board_list_tasks", nested(128)).await.result().to_string().contains("unknown field"));
 }
 
 #[tokio::test]
