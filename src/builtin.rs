@@ -18,6 +18,8 @@ pub struct Visit {
     pub email: String,
     pub boards: BoardReach,
     pub now: Time,
+    /// Of the arguments as they were sent.
+    pub argument_bytes: usize,
     pub detail: Arc<Mutex<Map<String, Value>>>,
 }
 

@@ -32,6 +32,7 @@ mod db;
 mod mcp;
 mod net;
 mod secret;
+mod spreadsheet;
 mod text;
 
 pub use cli::run;

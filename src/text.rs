@@ -5,10 +5,13 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 /// One character that draws nothing or reorders its neighbours, apart from the plain space.
-#[expect(clippy::expect_used, reason = "the pattern is a tested constant")]
-pub static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}--[ ]]").expect("invalid pattern")
-});
+pub static INVISIBLE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}--[ ]]"));
+
+#[expect(clippy::expect_used, reason = "each is a tested constant")]
+pub fn pattern(literal: &str) -> Regex {
+    Regex::new(literal).expect("invalid pattern")
+}
 
 /// Keeps an upstream's or a client's text from driving the terminal, or hiding from its reader.
 pub fn printable(text: &str) -> String {

@@ -4,6 +4,7 @@
 
 mod cases;
 mod seed;
+#[expect(dead_code, reason = "shared with the boards' benchmark")]
 mod server;
 
 use std::time::{Duration, Instant};

@@ -6,6 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use reqwest::{Client, Response};
+use serde_json::{Value, json};
 
 const ADMIN: &str = "admin@example.com";
 const PASSWORD: &str = "a long enough password";
@@ -60,6 +61,24 @@ impl<'a> Server<'a> {
         let response = request.send().await?;
         ensure!(response.status() == 200, "{address}: {}", response.status());
         Ok(response.text().await?)
+    }
+
+    pub fn editor_token(&self) -> Result<String> {
+        self.run(&["token", "create", ADMIN], "")
+    }
+
+    /// The `structuredContent` of a call that must succeed.
+    pub async fn call(&self, token: &str, tool: &str, arguments: &Value) -> Result<Value> {
+        let params = json!({ "name": tool, "arguments": arguments });
+        let request = self.client.post(format!("{}/mcp", self.url)).bearer_auth(token);
+        let request = request.json(&json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }));
+        let request = request.header("mcp-protocol-version", "2025-11-25");
+        let body = request.header("accept", "application/json, text/event-stream").send().await?.text().await?;
+        // A slow reply comes as an event.
+        let message = body.lines().rev().find_map(|line| line.strip_prefix("data: ")).unwrap_or(&body);
+        let mut reply: Value = serde_json::from_str(message)?;
+        ensure!(reply["result"].is_object() && reply["result"]["isError"] != true, "{tool}: {reply}");
+        Ok(reply["result"]["structuredContent"].take())
     }
 
     fn command(&self, args: &[&str]) -> Command {

@@ -1,6 +1,7 @@
 //! Each administrative change, once, for every door. A change and its record commit together.
 
 mod access;
+mod boards;
 mod explain;
 mod onboarding;
 mod password;

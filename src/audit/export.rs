@@ -8,8 +8,8 @@ use regex::Captures;
 
 use super::record::IS_SHOWN;
 use super::{Audit, Entry, Filter, Length, chain, index};
-use crate::db;
 use crate::text::INVISIBLE;
+use crate::{db, spreadsheet};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -72,7 +72,7 @@ impl Format {
     fn header(self) -> Result<Vec<u8>> {
         match self {
             Format::Jsonl => Ok(Vec::new()),
-            Format::Csv => csv_line(CSV_HEADER.map(String::from)),
+            Format::Csv => spreadsheet::line(&CSV_HEADER.map(String::from)),
         }
     }
 
@@ -82,7 +82,7 @@ impl Format {
                 let line = serde_json::to_string(&entry);
                 Ok((line.with_context(|| format!("audit record {} is damaged", entry.seq))? + "\n").into())
             }
-            Format::Csv => csv_line(cells(entry)),
+            Format::Csv => spreadsheet::line(&cells(entry)),
         }
     }
 }
@@ -113,19 +113,5 @@ fn as_text(cell: &str) -> String {
         // As JSON spells them, so that a cell of JSON keeps its meaning.
         unseen => unseen.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect(),
     };
-    let cell = INVISIBLE.replace_all(cell, escape).into_owned();
-    let starts_formula = cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    if starts_formula || cell.starts_with(['\t', '\r', '\n']) { format!("'{cell}") } else { cell }
-}
-
-fn csv_line(cells: [String; 12]) -> Result<Vec<u8>> {
-    // A cell with a semicolon or tab is quoted too, for spreadsheets that split on those.
-    let style = if cells.iter().any(|cell| cell.contains([';', '\t'])) {
-        csv::QuoteStyle::Always
-    } else {
-        csv::QuoteStyle::Necessary
-    };
-    let mut writer = csv::WriterBuilder::new().quote_style(style).from_writer(Vec::new());
-    writer.write_record(cells)?;
-    Ok(writer.into_inner()?)
+    spreadsheet::guarded(&INVISIBLE.replace_all(cell, escape))
 }

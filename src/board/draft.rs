@@ -18,7 +18,7 @@ pub enum Edit<'a> {
 }
 
 /// What is `None` stays as it is.
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Draft {
     pub title: Option<String>,
     pub column: Option<String>,

@@ -159,6 +159,10 @@ pub struct Difference<'a> {
     pub fields: Vec<&'a str>,
 }
 
+pub(super) fn is_finished(column: &str) -> bool {
+    is_among(&FINISHED, column)
+}
+
 /// Ignores case, spaces and emoji.
 fn is_among(names: &[&str], name: &str) -> bool {
     names.contains(&&*folded(name).replace(|c: char| !c.is_alphanumeric(), ""))

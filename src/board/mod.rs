@@ -2,8 +2,13 @@
 
 pub mod address;
 mod draft;
+pub mod export;
 pub mod freshness;
+pub mod import;
+mod live;
+pub mod markdown;
 pub mod model;
+pub mod sql;
 mod store;
 mod tools;
 mod value;
@@ -23,6 +28,7 @@ use crate::config::Config;
 use crate::db::{Db, Tx};
 use crate::policy::BoardReach;
 use draft::Edit;
+use live::Live;
 use model::{folded, pick};
 
 pub const NAME: &str = crate::policy::BOARD;
@@ -37,26 +43,34 @@ const MOST_REMEMBERED: u64 = 500_000;
 pub struct Boards {
     config: Arc<Config>,
     db: Db,
+    /// Each hides a stored board of its name.
+    live: Vec<Arc<Live>>,
     /// By folded name, each as it was last read.
     remembered: Cache<String, Arc<Board>>,
     /// Callers who find a board changed wait for one reading of it.
     reading: Mutex<()>,
+    sql: sql::Pool,
 }
 
 impl Boards {
     pub fn new(config: Arc<Config>, db: Db) -> Boards {
         let weight = |_: &String, board: &Arc<Board>| u32::try_from(board.cards.len() + 1).unwrap_or(u32::MAX);
         let remembered = Cache::builder().max_capacity(MOST_REMEMBERED).weigher(weight).build();
-        Boards { config, db, remembered, reading: Mutex::new(()) }
+        let live = config.boards.iter().map(|(name, board)| Live::new(name, &board.file, db.clone())).collect();
+        Boards { config, db, live, remembered, reading: Mutex::new(()), sql: sql::Pool::default() }
     }
 
     pub async fn names(&self, reach: &BoardReach) -> Result<Vec<String>> {
         let stored = store::heads(&self.db).await?.into_iter().map(|head| head.name);
-        Ok(stored.filter(|name| reach.has(name)).collect())
+        let all = stored.filter(|name| self.live(name).is_none()).chain(self.live.iter().map(|live| live.name.clone()));
+        Ok(all.filter(|name| reach.has(name)).collect())
     }
 
     /// The board as it is now.
     pub async fn open(&self, reach: &BoardReach, name: &str) -> Result<Arc<Board>> {
+        if let Some(live) = self.live(name).filter(|_| reach.has(name)) {
+            return live.open().await;
+        }
         let head = self.stored(reach, name).await?;
         let current = || self.remembered.get(&folded(name)).filter(|board| board.version == head.version);
         if let Some(board) = current() {
@@ -73,6 +87,9 @@ impl Boards {
 
     /// Gives the card as it is now, or as it was before it was deleted.
     async fn edit(&self, reach: &BoardReach, name: &str, edit: Edit<'_>, author: &str, now: Time) -> Result<Card> {
+        if let Some(live) = self.live(name).filter(|_| reach.has(name)) {
+            return live.edit(edit, now).await;
+        }
         if reach.has(name)
             && let Some(card) = store::edit(&self.db, name, edit, author, now).await?
         {
@@ -87,11 +104,17 @@ impl Boards {
         if !reach.has(&board.name) {
             return Err(refused(format!("Your role does not reach a board named {:?}.", board.name)));
         }
+        if let Some(live) = self.live(&board.name) {
+            return Err(refused(format!("There is a board {:?} already.", live.name)));
+        }
         store::insert(tx, board, author).await
     }
 
     /// Returns how many cards went with it.
     async fn delete(&self, reach: &BoardReach, name: &str) -> Result<u64> {
+        if !reach.has(name) {
+            return Err(self.unknown(reach, name).await);
+        }
         self.check_deletable(name)?;
         let cards = store::delete(&self.db, &self.stored(reach, name).await?).await?;
         self.remembered.invalidate(&folded(name));
@@ -99,6 +122,9 @@ impl Boards {
     }
 
     fn check_deletable(&self, name: &str) -> Result<()> {
+        if self.live(name).is_some() {
+            return Err(refused("That board is a Markdown file, which only the settings can take away."));
+        }
         match folded(name) == address::DEFAULT {
             true => Err(refused("The default board cannot be deleted. Name another in `board`.")),
             false => Ok(()),
@@ -108,6 +134,10 @@ impl Boards {
     /// The address of the board's page.
     pub fn url(&self, board: &str) -> String {
         format!("{}{}", self.config.public_url(), address::path(board))
+    }
+
+    fn live(&self, name: &str) -> Option<&Arc<Live>> {
+        self.live.iter().find(|live| folded(&live.name) == folded(name))
     }
 
     async fn stored(&self, reach: &BoardReach, name: &str) -> Result<store::Head> {

@@ -1,6 +1,7 @@
 //! The `postern` command.
 
 mod audit;
+mod board;
 mod bridge;
 mod diff;
 mod listen;
@@ -48,6 +49,8 @@ enum Command {
     Classify(tools::Classify),
     /// Connect an editor that only speaks stdio to a gateway
     Bridge(bridge::Bridge),
+    #[command(name = crate::board::sql::COMMAND, hide = true)]
+    SqlWorker,
 }
 
 /// These work whether or not the server runs.
@@ -68,6 +71,9 @@ enum OnDatabase {
     /// The upstreams' tools and their classes
     #[command(subcommand)]
     Tools(tools::Command),
+    /// Boards in and out
+    #[command(subcommand)]
+    Board(board::Command),
     /// The record of calls and changes
     #[command(subcommand)]
     Audit(audit::Command),
@@ -119,6 +125,7 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
         Command::Serve => return serve::serve(config()?).await,
         Command::Classify(classify) => return classify.run(),
         Command::Bridge(bridge) => return bridge.run().await,
+        Command::SqlWorker => return Ok(crate::board::sql::serve()?),
         Command::OnDatabase(command) => command,
     };
     let config = config()?;
@@ -136,6 +143,7 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
         OnDatabase::Policy(command) => command.run(&parts).await,
         OnDatabase::Upstream(command) => command.run(&parts).await,
         OnDatabase::Tools(command) => command.run(&parts).await,
+        OnDatabase::Board(command) => command.run(&parts).await,
         OnDatabase::Audit(command) => command.run(&parts).await,
         OnDatabase::Status { json } => status::run(&parts, json).await,
     };

@@ -60,6 +60,8 @@ impl Config {
                 return Err(document.mistake_at(&["database_url".into()], message));
             }
         }
+        super::board::check(&config.boards)
+            .map_err(|(name, why)| document.mistake_at(&["boards".into(), name.into()], why))?;
         match &config.oidc {
             Some(oidc) => oidc.check().map_err(|(key, why)| document.mistake_at(&["oidc".into(), key.into()], &why))?,
             None if config.local_passwords => {}

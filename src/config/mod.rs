@@ -1,5 +1,6 @@
 //! Settings: what they are and what they default to.
 
+mod board;
 pub mod document;
 mod limits;
 mod load;
@@ -16,6 +17,7 @@ use ipnet::IpNet;
 use secrecy::SecretString;
 use serde::Deserialize;
 
+pub use board::LiveBoard;
 pub use limits::{Lifetimes, Limits};
 pub use notify::Notify;
 pub use oidc::Oidc;
@@ -36,6 +38,7 @@ pub struct Config {
     pub local_passwords: bool,
     pub oidc: Option<Oidc>,
     pub upstreams: BTreeMap<UpstreamName, Upstream>,
+    pub boards: BTreeMap<String, LiveBoard>,
     pub limits: Limits,
     pub lifetimes: Lifetimes,
     pub network: Network,
@@ -75,6 +78,7 @@ impl Default for Config {
             local_passwords: true,
             oidc: None,
             upstreams: BTreeMap::new(),
+            boards: BTreeMap::new(),
             limits: Limits::default(),
             lifetimes: Lifetimes::default(),
             network: Network::default(),

@@ -8,13 +8,16 @@ use std::sync::Arc;
 use axum::extract::{FromRequestParts, Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use bytesize::ByteSize;
 use cookie::{Cookie, SameSite};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, Method, StatusCode, header};
 use url::form_urlencoded;
 
-use super::{Console, Problem};
+use super::upload::Upload;
+use super::{Console, Problem, import};
 use crate::admin::By;
+use crate::board::import::LARGEST_FILE;
 use crate::identity::{User, members};
 use crate::policy::{ADMIN, BOARD, Member};
 use crate::secret::{self, Token};
@@ -82,17 +85,22 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
 
     let is_post = !matches!(parts.method, Method::GET | Method::HEAD);
     if is_post {
-        let is_large = parts.uri.path().starts_with("/admin/");
-        let limit = if is_large { net::ADMIN_BODY } else { net::SMALL_BODY };
+        let limit = console.largest_form(parts.uri.path(), sent.as_ref()).await?;
         let form = net::read_request(body, limit, console.config.limits.body_timeout.0).await;
         let form =
             form.map_err(|error| Problem::page(error.status(), "The form was not accepted", error.to_string()))?;
-        let has_token =
-            form_urlencoded::parse(&form).any(|(name, value)| name == "csrf" && secret::same(&value, &csrf));
+        let upload = Upload::parse(&parts.headers, form.clone()).await;
+        let has_token = match &upload {
+            Some(upload) => secret::same(upload.text("csrf"), &csrf),
+            None => form_urlencoded::parse(&form).any(|(name, value)| name == "csrf" && secret::same(&value, &csrf)),
+        };
         if !has_token || !console.is_same_origin(&parts.headers) {
             let advice =
                 "Nothing was changed. Go back, reload the page and try again. Postern needs cookies to be allowed.";
             return Err(Problem::page(StatusCode::FORBIDDEN, "This form has expired", advice));
+        }
+        if let Some(upload) = upload {
+            parts.extensions.insert(upload);
         }
         body = form.into();
     }
@@ -140,6 +148,18 @@ impl Console {
     /// The visitor as their next request will show them, once `session` is their cookie.
     pub(super) fn with_session(&self, visitor: Visitor, session: &Token) -> Visitor {
         Visitor { csrf: self.signer.tag("csrf", session.expose()), ..visitor }
+    }
+
+    /// A form is held in memory before it is checked, so only an admin may send a large file.
+    async fn largest_form(&self, path: &str, cookie: Option<&Token>) -> Result<ByteSize, Problem> {
+        if let Some(cookie) = cookie.filter(|_| path == import::PATH)
+            && let Some(user) = self.user_of(cookie, path).await?
+            && let member = members::of(&self.db, &user.id).await?
+            && self.policies.get().roles_of(&member).iter().any(|role| role == ADMIN)
+        {
+            return Ok(LARGEST_FILE + net::ADMIN_BODY);
+        }
+        Ok(if path.starts_with("/admin/") { net::ADMIN_BODY } else { net::SMALL_BODY })
     }
 
     /// Over https, the prefix keeps a neighbouring subdomain from planting a cookie.

@@ -8,6 +8,7 @@ mod chart;
 mod editors;
 mod guard;
 mod home;
+mod import;
 mod inbox;
 mod links;
 mod overview;
@@ -21,6 +22,7 @@ mod routes;
 mod sign_in;
 mod text;
 mod tools;
+mod upload;
 mod upstreams;
 
 use std::sync::Arc;

@@ -55,6 +55,9 @@ pub fn all() -> Pages<Arc<Console>> {
         .post(Admin, "/admin/tools", tools::change_listed)
         .get(Admin, "/admin/tools/{name}", tools::show)
         .post(Admin, "/admin/tools/{name}", tools::change_one)
+        // Importing a board
+        .get(Admin, import::PATH, import::show)
+        .post(Admin, import::PATH, import::submit)
         // People
         .get(Admin, "/admin/people", people::list)
         .post(Admin, "/admin/people", people::invite)

@@ -24,7 +24,8 @@ pub async fn call(
     detail: &mut Map<String, Value>,
 ) -> Result<Answer, Failure> {
     let (email, boards) = (caller.email.clone(), permit.boards().clone());
-    let visit = Visit { email, boards, now: clock::now(), detail: Default::default() };
+    let visit =
+        Visit { email, boards, now: clock::now(), argument_bytes: call.arguments().len(), detail: Default::default() };
     let answer = ask(server, permit.tool(), visit.clone(), call).await;
     detail.append(&mut visit.detail.lock());
     answer

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use rmcp::handler::server::common::Extension;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, tool, tool_handler, tool_router};
+use tokio_util::sync::CancellationToken;
 
 use super::Boards;
 use super::address::{Address, board_name};
@@ -68,6 +69,21 @@ impl Server {
         Parameters(asked): Parameters<Fetch>,
     ) -> builtin::Result<Reply> {
         read::fetch(&self.0, &visit, asked).await.map(Reply)
+    }
+
+    #[tool(
+        name = "query-data-sources",
+        description = "Query task boards with one read-only SQLite SELECT, to count, filter or join their cards. Call fetch on a board first for its table and columns.",
+        annotations(title = "Query boards with SQL", read_only_hint = true, open_world_hint = false)
+    )]
+    async fn query_data_sources(
+        &self,
+        Extension(visit): Extension<Visit>,
+        Parameters(asked): Parameters<QueryDataSources>,
+        cancelled: CancellationToken,
+    ) -> builtin::Result<Reply> {
+        let answer = cancelled.run_until_cancelled(read::query(&self.0, &visit, asked)).await;
+        answer.ok_or_else(|| refused("The query was cancelled."))?.map(Reply)
     }
 
     #[tool(

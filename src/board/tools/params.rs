@@ -55,6 +55,36 @@ pub struct Fetch {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+pub struct QueryDataSources {
+    pub data: Statement,
+    /// The board to query if there are no `data_source_urls`. Leave both out for the default board.
+    pub board: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+pub struct Statement {
+    /// The `collection://` URL of each board that the query reads.
+    pub data_source_urls: Option<Vec<String>>,
+    /// One SELECT. A table's name is its board's URL in double quotes: SELECT * FROM "collection://default".
+    pub query: String,
+    /// A value for each `?`.
+    #[schemars(extend("items" = { "description": "Text, a number or a boolean." }))]
+    pub params: Option<Vec<Value>>,
+    /// Notion's clients may send it.
+    #[schemars(skip)]
+    pub mode: Option<Mode>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Sql,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct CheckFreshness {
     /// Leave it out to check every board.
     pub board: Option<String>,

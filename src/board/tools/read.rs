@@ -8,7 +8,7 @@ use super::params::*;
 use super::{locate, view};
 use crate::board::address::{Address, board_name};
 use crate::board::freshness::STALE_AFTER_DAYS;
-use crate::board::{Board, Boards, Card};
+use crate::board::{Board, Boards, Card, sql};
 use crate::builtin::{Problem, Result, Visit, refused};
 
 const MOST_WORDS: usize = 20;
@@ -105,7 +105,16 @@ pub async fn fetch(boards: &Boards, visit: &Visit, asked: Fetch) -> Result<Value
     }
     let mut shown = view::summary(boards, &board);
     shown["properties"] = json!(board.schema);
+    shown["sql_table"] = sql::create_table(&board).into();
+    shown["example_query"] = sql::example(&board);
     Ok(shown)
+}
+
+pub async fn query(boards: &Boards, visit: &Visit, asked: QueryDataSources) -> Result<Value> {
+    let Statement { data_source_urls, query, params, mode: None | Some(Mode::Sql) } = asked.data;
+    let sources = data_source_urls.filter(|urls| !urls.is_empty());
+    let sources = sources.unwrap_or_else(|| vec![asked.board.unwrap_or_default()]);
+    sql::query(boards, visit, &sources, query, params.unwrap_or_default()).await
 }
 
 pub async fn check_freshness(boards: &Boards, visit: &Visit, asked: CheckFreshness) -> Result<Value> {

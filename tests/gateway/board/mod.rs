@@ -1,7 +1,10 @@
 //! The built-in board.
 
 mod freshness;
+mod import;
+mod live;
 mod reach;
+mod sql;
 mod tools;
 
 use futures_util::future::join_all;

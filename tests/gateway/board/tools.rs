@@ -17,9 +17,7 @@ async fn with_roadmap() -> (Gateway, Editor) {
 }
 
 async fn complaint(editor: &Editor, tool: &str, arguments: Value) -> String {
-    let answer = editor.call(tool, arguments).await;
-    assert_eq!(answer.result()["isError"], true, "{}", answer.text);
-    answer.result()["content"][0]["text"].as_str().unwrap().into()
+    editor.call(tool, arguments).await.complaint().into()
 }
 
 #[tokio::test]

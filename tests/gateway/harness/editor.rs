@@ -140,6 +140,12 @@ impl Answer {
         serde_json::from_str::<Value>(first).unwrap_or_else(|_| panic!("not a refusal: {first}"))["error"].take()
     }
 
+    /// The sentence of a built-in tool that must have failed.
+    pub fn complaint(&self) -> &str {
+        assert_eq!(self.result()["isError"], true, "{:.500}", self.text);
+        self.result()["content"][0]["text"].as_str().unwrap()
+    }
+
     /// `ok`, or the refusal's code.
     pub fn outcome(&self) -> String {
         if self.result()["isError"] == true { self.refusal()["code"].as_str().unwrap().into() } else { "ok".into() }

@@ -1,0 +1,98 @@
+//! Users' text as Markdown that stays text, and back.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::pattern;
+
+/// All that some editor shows as the end of a line.
+static BREAK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\r\n|[\n\r\x0b\x0c\x1c-\x1e\u{85}\u{2028}\u{2029}]"));
+static ESCAPED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\([[:punct:]])|<br ?/?>"));
+
+/// For a title.
+pub fn inline(text: &str) -> String {
+    static SPECIAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\\<%#^@\[]"));
+    let has_fields = text.contains("::");
+    let escaped = SPECIAL.replace_all(text, |found: &Captures| {
+        let found = found.get_match();
+        let (before, after) = (&text[..found.start()], &text[found.end()..]);
+        let starts_word = before.chars().next_back().is_none_or(char::is_whitespace);
+        let is_markup = match found.as_str() {
+            "\\" => !after.starts_with(char::is_alphanumeric),
+            "<" => !after.starts_with(' '),
+            "%" => after.starts_with('%') || before.ends_with('%'),
+            "@" => after.starts_with(['{', '[']),
+            "[" => has_fields,
+            "#" => starts_word && super::line::starts_with_tag(after),
+            _ => starts_word,
+        };
+        format!("{}{}", if is_markup { "\\" } else { "" }, found.as_str())
+    });
+    BREAK.replace_all(&escaped, "<br>").into_owned()
+}
+
+/// For either side of `[name:: value]`. In an item of a list, a comma is escaped too.
+pub fn field(text: &str, is_item: bool) -> String {
+    static SPECIAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\\<\[\]]|%%|::"));
+    let each = |found: &Captures| String::from_iter(found[0].chars().flat_map(|c| ['\\', c]));
+    let escaped = BREAK.replace_all(&SPECIAL.replace_all(text, each), "<br>").into_owned();
+    if is_item { escaped.replace(',', "\\,") } else { escaped }
+}
+
+/// Undoes [`inline`] and [`field`].
+pub fn plain(markdown: &str) -> String {
+    ESCAPED.replace_all(markdown, |found: &Captures| found.get(1).map_or("\n", |c| c.as_str()).to_owned()).into_owned()
+}
+
+pub fn heading(name: &str) -> String {
+    static SPECIAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\\<%]|\B#|\([0-9]{1,3}\)$"));
+    SPECIAL.replace_all(name, r"\$0").into_owned()
+}
+
+/// Without the `#` around it, or Obsidian's limit such as `(3)`.
+pub fn heading_text(block: &str) -> String {
+    static AROUND: LazyLock<Regex> = LazyLock::new(|| pattern(r"^#{1,3}(?:\s+|$)|(?:\s+\([0-9]{1,3}\))?(?:\s+#+)?$"));
+    let line = block.lines().next().unwrap_or_default().trim();
+    plain(&AROUND.replace_all(line, "")).replace(char::is_control, " ").trim().into()
+}
+
+/// The lines below a card. Lists and code stay as they are, and what would be a heading or HTML does not.
+pub fn body(text: &str, indent: &str, newline: &str) -> String {
+    let mut is_code = false;
+    let lines = BREAK.split(text).filter(|_| !text.is_empty()).map(|line| match block_start(line, &mut is_code) {
+        _ if line.is_empty() => newline.into(),
+        Some(at) => format!("{indent}{}\\{}{newline}", &line[..at], &line[at..]),
+        None => format!("{indent}{line}{newline}"),
+    });
+    lines.collect()
+}
+
+/// Undoes [`body`].
+pub fn body_text(lines: &str) -> String {
+    let (indent, mut is_code) = (indent_of(lines).unwrap_or_default(), false);
+    let lines = lines.lines().skip_while(|line| line.trim().is_empty()).map(|line| {
+        let line = line.strip_prefix(indent).unwrap_or(line.trim_start());
+        match block_start(line, &mut is_code).filter(|at| line[*at..].starts_with('\\')) {
+            Some(at) => format!("{}{}", &line[..at], &line[at + 1..]),
+            None => line.into(),
+        }
+    });
+    Vec::from_iter(lines).join("\n")
+}
+
+/// The least that any of these lines is indented by.
+pub fn indent_of(lines: &str) -> Option<&str> {
+    let filled = lines.lines().filter(|line| !line.trim().is_empty());
+    let indents = filled.map(|line| &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]);
+    indents.filter(|indent| !indent.is_empty()).min_by_key(|indent| indent.len())
+}
+
+/// Where a body's line takes a backslash. One that has some there takes one more, so that it can be undone.
+fn block_start(line: &str, is_code: &mut bool) -> Option<usize> {
+    static START: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^[\s>]*(\\*(?:-+|=+)\s*$)|^[\s>*+\-0-9.)]*(\\*(?:#+(?:\s|$)|<|%%))"));
+    *is_code ^= line.strip_prefix("```").is_some_and(|rest| !rest.contains('`'));
+    let found = START.captures(line).filter(|_| !*is_code)?;
+    found.get(1).or(found.get(2)).map(|start| start.start())
+}

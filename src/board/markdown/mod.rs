@@ -1,0 +1,43 @@
+//! Boards as Markdown: headings are columns, and list items are cards. Nothing here touches a file.
+
+mod document;
+mod edit;
+mod escape;
+mod export;
+mod line;
+mod outline;
+#[cfg(test)]
+mod properties;
+mod record;
+mod splice;
+#[cfg(test)]
+mod tests;
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+pub(super) use document::Document;
+pub use export::write;
+
+use super::Board;
+use super::address::{number, numbered};
+use crate::builtin::Result;
+use crate::clock::Time;
+use crate::text::pattern;
+
+/// For an import. A card without a number of its own gets the next one.
+pub fn read(name: &str, text: &str, now: Time) -> Result<Board> {
+    // Text from a web page has no-break spaces where Markdown needs plain ones.
+    static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^[ \t\u{a0}]*(?:[-*+]|#+)\u{a0}(?:\[.\]\u{a0})?"));
+    let text = if text.contains('\n') { text.into() } else { text.replace('\r', "\n") };
+    let document = Document::parse(&START.replace_all(&text, |found: &Captures| found[0].replace('\u{a0}', " ")))?;
+    let mut last = document.last_number();
+    let Document { schema, mut cards, record, .. } = document;
+    cards.sort_by_cached_key(|card| record.place(&card.id).unwrap_or(usize::MAX));
+    for card in cards.iter_mut().filter(|card| number(&card.id).is_none()) {
+        last = document::next_number(last)?;
+        card.id = numbered(last);
+    }
+    Ok(Board { name: name.into(), schema, cards, changed: record.changed.map_or(now, Time), version: String::new() })
+}

@@ -1,0 +1,94 @@
+use serde_json::json;
+
+use super::*;
+use crate::board::draft::{Draft, Edit};
+
+const KANBAN: &str = "---\n\nkanban-plugin: board\n\n---\n\n## Ideas (2)\n\n\
+    - [ ] Paint the shed #garden @{2027-03-01} ^k3\n\t- [ ] Buy a brush\n- [ ] Fix the #front gate<br>It squeaks\n\n\n\
+    ## Waiting\n\n\n\n## Live\n\n**Complete**\n- [x] Mow\n\n\n***\n\n## Archive\n\n- [x] Rake\n\n\
+    %% kanban:settings\n```\n{\"kanban-plugin\":\"board\"}\n```\n%%";
+
+fn cards(text: &str) -> Vec<String> {
+    let cards = read("b", text, Time(0)).unwrap().cards;
+    cards.iter().map(|card| format!("{} {}: {}", card.id, card.column, card.title)).collect()
+}
+
+fn update(text: &str, card: usize, draft: Draft) -> String {
+    let document = Document::parse(text).unwrap();
+    document.edit(Edit::Update(&document.cards[card].id, &draft), 0, Time(0)).unwrap().text
+}
+
+fn to(column: &str) -> Draft {
+    Draft { column: Some(column.into()), ..Draft::default() }
+}
+
+#[test]
+fn obsidians_marks_become_values_and_its_archive_is_no_column() {
+    let board = read("b", KANBAN, Time(0)).unwrap();
+    assert_eq!(board.schema.columns(), ["Ideas", "Waiting", "Live"]);
+    let shown = board.cards.iter().map(|card| json!([card.title, card.values, card.body, card.archived]));
+    assert_eq!(
+        json!(Vec::from_iter(shown)),
+        json!([
+            ["Paint the shed", { "Tags": ["garden"], "Due": { "start": "2027-03-01" } }, "- [ ] Buy a brush", false],
+            ["Fix the #front gate\nIt squeaks", { "Tags": ["front"] }, "", false],
+            ["Mow", { "Done": true }, "", false],
+            ["Rake", { "Done": true }, "", true],
+        ])
+    );
+}
+
+#[test]
+fn code_comments_and_front_matter_hold_no_cards() {
+    let text = "\u{feff}---\r\ntags:\r\n- no\r\n## no\r\n---\r\n- no\r\n## Plan\r\n### Now\r\n```\r\n## no\r\n- no\r\n```\r\n\
+        <!--\r\n- no\r\n-->\r\n* T-7 One\r\n* T-7 Two\r\n* [ ]\r\n### Later ###\r\n1. Three";
+    assert_eq!(cards(text), ["T-007 Now: One", "T-008 Now: Two", "T-009 Later: Three"]);
+    assert!(read("b", "- no column", Time(0)).unwrap_err().to_string().contains("## Inbox"));
+}
+
+#[test]
+fn a_move_takes_the_subtasks_along_and_ticks_or_unticks() {
+    let card = "- [ ] Paint the shed #garden @{2027-03-01} ^k3\n\t- [ ] Buy a brush\n";
+    let (without, done) = (KANBAN.replace(card, ""), update(KANBAN, 0, to("live")));
+    assert_eq!(done, without.replace("Mow\n", &format!("Mow\n{}", card.replacen("[ ]", "[x]", 1))));
+    assert_eq!(update(&done, 2, to("Waiting")), without.replace("Waiting\n\n", &format!("Waiting\n\n{card}")));
+}
+
+#[test]
+fn a_new_value_leaves_the_rest_of_the_line_as_it_was() {
+    let properties = json!({ "due": "2027-04-01" }).as_object().unwrap().clone();
+    assert_eq!(update(KANBAN, 0, Draft { properties, ..Draft::default() }), KANBAN.replace("03-01", "04-01"));
+    let renamed = update(KANBAN, 0, Draft { title: Some("Oil #it".into()), ..Draft::default() });
+    assert_eq!(renamed, KANBAN.replace("Paint the shed", r"T-001 Oil \#it"));
+}
+
+#[test]
+fn an_archived_card_goes_back_to_its_column() {
+    let archive = |archived| Draft { archived: Some(archived), ..Draft::default() };
+    let archived = update("## Now\n- One\n\n## Done\n", 0, archive(true));
+    assert_eq!(archived, "## Now\n\n## Done\n\n***\n\n## Archive\n\n- One [Status:: Now]\n");
+    assert!(update(&archived, 0, archive(false)).starts_with("## Now\n- One\n\n## Done\n"));
+}
+
+#[test]
+fn the_id_of_a_deleted_card_does_not_pass_to_its_twin() {
+    let document = Document::parse("## Now\n- Call\n- Call\n- Call\n").unwrap();
+    let id = &document.cards[0].id;
+    let rest = Document::parse(&document.edit(Edit::Delete(id), 0, Time(0)).unwrap().text).unwrap();
+    assert!(rest.cards.len() == 2 && rest.cards.iter().all(|card| card.id != *id));
+}
+
+#[test]
+fn an_export_is_plain_markdown_and_edits_to_it_win_over_its_comment() {
+    let lines = "# b\n\n## Now\n- [ ] T-002 One @{2027-01-02} #a [Assignee:: Ann]\n  - [ ] Part\n\n## Done\n- [x] T-001 Two\n\n";
+    let mut board = read("b", lines, Time(0)).unwrap();
+    assert!(write(&board).starts_with(&format!("{lines}<!--")) && !write(&board).contains("exact"));
+    board.cards[1].title = "Two\rlines".into();
+    assert_eq!(read("b", &write(&board).replace('\n', "\r\n"), Time(9)).unwrap(), board);
+    assert_eq!(cards(&write(&board).replace("Two<br>lines", "Three"))[1], "T-001 Done: Three");
+}
+
+#[test]
+fn an_import_takes_old_line_endings_and_text_from_a_web_page() {
+    assert_eq!(cards("##\u{a0}Now\r- One\r-\u{a0}[\u{a0}]\u{a0}Two\r"), ["T-001 Now: One", "T-002 Now: Two"]);
+}

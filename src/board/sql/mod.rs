@@ -1,0 +1,82 @@
+//! Read-only SQL over boards.
+//!
+//! It runs in child processes. SQLite's heap limit is per process, and our own database would share
+//! it; and one `LIKE` on a long value can run for minutes without looking for an interrupt.
+
+mod engine;
+mod pool;
+mod table;
+mod wire;
+mod worker;
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+pub use engine::serve;
+pub use pool::Pool;
+pub use table::{create_table, example};
+
+use super::address::{board_name, collection};
+use super::{Board, Boards, LONGEST_QUERY};
+use crate::builtin::{Result, Visit, refused};
+use table::{columns, quoted};
+use wire::{Failure, Query};
+
+/// The hidden command that calls [`serve`].
+pub const COMMAND: &str = "board-sql-worker";
+const MOST_BOARDS: usize = 16;
+
+/// `sources` are boards' names or URLs.
+pub async fn query(
+    boards: &Boards,
+    visit: &Visit,
+    sources: &[String],
+    sql: String,
+    params: Vec<Value>,
+) -> Result<Value> {
+    if sources.len() > MOST_BOARDS {
+        return Err(refused(format!("One query can read {MOST_BOARDS} boards at most.")));
+    }
+    // The audit would not keep it whole.
+    if visit.argument_bytes > LONGEST_QUERY {
+        return Err(refused(format!("A query and its parameters can have {LONGEST_QUERY} bytes at most.")));
+    }
+    let names = Vec::from_iter(sources.iter().map(|source| board_name(Some(source))));
+    visit.note("boards", names.clone());
+    let mut opened: Vec<Arc<Board>> = Vec::new();
+    for name in names {
+        let board = boards.open(&visit.boards, &name).await?;
+        if opened.iter().all(|other| other.name != board.name) {
+            opened.push(board);
+        }
+    }
+    let names = Vec::from_iter(opened.iter().map(|board| board.name.as_str()));
+    visit.note("boards", names.clone());
+
+    let answer = boards.sql.run(boards, &visit.email, &opened, Query { sql, params }).await;
+    let rows = answer.map_err(|failure| refused(explain(&failure, &opened)))?;
+    visit.note("rows", rows.results.len());
+    let mut reply = json!({ "has_more": rows.has_more, "data_source_ids": names });
+    reply["results"] = rows.results.into();
+    Ok(reply)
+}
+
+/// A wrong name is answered with the valid ones.
+fn explain(failure: &Failure, boards: &[Arc<Board>]) -> String {
+    let table = |board: &Arc<Board>| quoted(&collection(&board.name));
+    match failure {
+        Failure::Sql(message) if message.starts_with("no such column") => {
+            let lists = boards.iter().map(|board| {
+                let names = Vec::from_iter(columns(&board.schema).iter().map(|column| quoted(&column.name)));
+                format!("The columns of {} are: {}.", table(board), names.join(", "))
+            });
+            format!("{failure}\n{}", Vec::from_iter(lists).join("\n"))
+        }
+        Failure::Sql(message) if message.starts_with("no such table") => {
+            let tables = Vec::from_iter(boards.iter().map(table)).join(", ");
+            format!("{failure}\nThe tables are: {tables}. To read another board, add it to `data_source_urls`.")
+        }
+        _ => failure.to_string(),
+    }
+}
