@@ -2,7 +2,9 @@
 CREATE TABLE live_boards (
     folded TEXT NOT NULL PRIMARY KEY,
     -- The highest card number that the file was ever seen to have.
-    last_number BIGINT NOT NULL
+    last_number BIGINT NOT NULL,
+    -- When a card last changed. The file's own time also moves with a checkout or a sync.
+    changed_at BIGINT NOT NULL
 );
 
 CREATE TABLE live_cards (

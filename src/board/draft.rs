@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value as Json};
 
-use super::model::{Card, Kind, Schema, folded};
+use super::freshness;
+use super::model::{Card, Kind, Schema};
 use super::value::{LONGEST_TEXT, checked_text};
 use crate::builtin::{Problem, Result, refused};
 use crate::clock::Time;
@@ -28,10 +29,9 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// A new card, yet without its id. Unless told otherwise it goes to the Inbox, or else the first column.
+    /// A new card, yet without its id.
     pub fn create(&self, schema: &mut Schema, now: Time) -> Result<Card> {
-        let columns = schema.columns();
-        let column = columns.iter().find(|column| folded(column) == "inbox").or(columns.first()).cloned();
+        let column = freshness::entrance(schema.columns()).cloned();
         let blank =
             Card { column: column.unwrap_or_default(), created: Some(now), moved: Some(now), ..Card::default() };
         let card = self.apply(schema, &blank, now)?;

@@ -159,6 +159,12 @@ pub struct Difference<'a> {
     pub fields: Vec<&'a str>,
 }
 
+/// Where a new card goes. An imported board has its columns in any order.
+pub(super) fn entrance(columns: &[String]) -> Option<&String> {
+    let is_inbox = |column| is_among(&["inbox", "收件匣"], column);
+    columns.iter().min_by_key(|column| (!is_inbox(column), !is_among(&WAITING, column), is_finished(column)))
+}
+
 pub(super) fn is_finished(column: &str) -> bool {
     is_among(&FINISHED, column)
 }

@@ -1,6 +1,6 @@
 //! What a board holds, wherever it is kept.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -142,6 +142,13 @@ impl Board {
     pub fn card(&self, id: &str) -> Result<&Card> {
         let own = super::address::card_id(id);
         self.cards.iter().find(|card| Some(&card.id) == own.as_ref()).ok_or_else(|| no_card(id))
+    }
+
+    /// Each column, with how many open cards it has.
+    pub fn counts(&self) -> impl Iterator<Item = (&String, usize)> {
+        let mut counts = HashMap::new();
+        self.open_cards().for_each(|card| *counts.entry(&card.column).or_insert(0) += 1);
+        self.schema.columns().iter().map(move |column| (column, counts.get(column).copied().unwrap_or(0)))
     }
 
     /// Those that are not archived.

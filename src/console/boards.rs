@@ -1,5 +1,6 @@
 //! Boards as columns of cards. A person sees those that `list_tasks` would show them.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use askama::Template;
@@ -34,7 +35,10 @@ struct BoardPage<'a> {
     visitor: &'a Visitor,
     now: Time,
     board: &'a Board,
-    freshness: Freshness<'a>,
+    is_stale: bool,
+    /// By card, and the second with the days.
+    overdue: HashSet<&'a str>,
+    stuck: HashMap<&'a str, u64>,
     columns: Vec<Column<'a>>,
     page: usize,
 }
@@ -60,16 +64,6 @@ pub struct Paging {
     page: Option<usize>,
 }
 
-impl BoardPage<'_> {
-    fn is_overdue(&self, card: &Card) -> bool {
-        self.freshness.overdue.iter().any(|(overdue, _)| std::ptr::eq(*overdue, card))
-    }
-
-    fn days_stuck(&self, card: &Card) -> Option<u64> {
-        self.freshness.stuck.iter().find(|(stuck, _)| std::ptr::eq(*stuck, card)).map(|(_, days)| *days)
-    }
-}
-
 pub async fn list(State(console): State<Arc<Console>>, visitor: Visitor) -> Result<Response, Problem> {
     let ((all, reach), mut boards) = (console.boards(&visitor)?, Vec::new());
     for name in all.names(&reach).await? {
@@ -90,13 +84,18 @@ pub async fn show(
 ) -> Result<Response, Problem> {
     let ((boards, reach), now, page) = (console.boards(&visitor)?, clock::now(), page.unwrap_or(1).clamp(1, 100_000));
     let board = &*boards.open(&reach, &name).await?;
+    let mut by_column: HashMap<&str, Vec<&Card>> = HashMap::new();
+    board.open_cards().for_each(|card| by_column.entry(&card.column).or_default().push(card));
     let columns = board.schema.columns().iter().map(|name| {
-        let cards = board.open_cards().filter(|card| card.column == *name);
-        let (total, shown) = (cards.clone().count(), cards.skip((page - 1) * CARDS_PER_COLUMN).take(CARDS_PER_COLUMN));
+        let cards = by_column.remove(&**name).unwrap_or_default();
+        let (total, shown) =
+            (cards.len(), cards.into_iter().skip((page - 1) * CARDS_PER_COLUMN).take(CARDS_PER_COLUMN));
         Column { name, total, shown: shown.collect(), has_more: total > page * CARDS_PER_COLUMN }
     });
-    let (columns, freshness) = (columns.collect(), board.freshness(now, STALE_AFTER_DAYS));
-    Ok(render(&BoardPage { visitor: &visitor, now, board, freshness, columns, page }))
+    let Freshness { is_stale, overdue, stuck, .. } = board.freshness(now, STALE_AFTER_DAYS);
+    let overdue = overdue.iter().map(|(card, _)| &*card.id).collect();
+    let stuck = stuck.iter().map(|(card, days)| (&*card.id, *days)).collect();
+    Ok(render(&BoardPage { visitor: &visitor, now, board, is_stale, overdue, stuck, columns: columns.collect(), page }))
 }
 
 pub async fn card(

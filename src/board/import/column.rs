@@ -14,6 +14,8 @@ use crate::text::folded;
 const MOST_GUESSED: usize = 50;
 const LONGEST_GUESSED: usize = 40;
 
+type Test<'a> = &'a dyn Fn(&str) -> bool;
+
 pub struct Column<'a> {
     pub name: String,
     /// Those that are not empty.
@@ -33,7 +35,7 @@ impl Column<'_> {
     /// The narrowest type that holds every cell.
     pub fn infer(&self, notes: &mut Vec<String>) -> Kind {
         let is_url = |text: &str| text.starts_with("http") && !text.contains(' ') && url::Url::parse(text).is_ok();
-        let fits: [(Kind, &dyn Fn(&str) -> bool); 6] = [
+        let fits: [(Kind, Test<'_>); 6] = [
             (Kind::Checkbox, &|text| cells::tick(text).is_some()),
             (Kind::Number, &|text| cells::number(text, false).is_some()),
             (Kind::Number, &|text| self.may_have_decimal_commas && cells::number(text, true).is_some()),

@@ -22,12 +22,11 @@ pub struct Report {
 impl Report {
     pub(super) fn of(board: &Board, notes: Vec<String>) -> Report {
         let cards = board.open_cards().count();
-        let count = |column: &String| board.open_cards().filter(|card| card.column == *column).count();
         Report {
             board: board.name.clone(),
             cards,
             archived: board.cards.len() - cards,
-            columns: board.schema.columns().iter().map(|column| (column.clone(), count(column))).collect(),
+            columns: board.counts().map(|(column, count)| (column.clone(), count)).collect(),
             properties: board.schema.properties().iter().map(|each| (each.name.clone(), each.kind)).collect(),
             changed: board.changed,
             notes,

@@ -34,6 +34,12 @@ pub fn read(
     let is_exported = table.header.filled().any(|name| name == export::OUTLINE);
     let mut sheet = Sheet { unread: used_places(&table)?, table, is_exported, date_order };
     let outline = sheet.take_outline()?;
+    if is_exported && outline.is_none() {
+        notes.push(format!(
+            "The cell under {} is gone, so types are inferred and empty columns are lost.",
+            export::OUTLINE
+        ));
+    }
     sheet.drop_totals(notes);
     let mut cards = vec![Card::default(); sheet.table.rows.len()];
     if is_exported {

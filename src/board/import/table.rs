@@ -128,17 +128,20 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
     })
 }
 
-/// The first row that is about as full as the table is wide. One that names a status is preferred.
+/// The first row that is about as full as the table is wide, unless another is more like a header.
 fn header(rows: &[Row]) -> Option<usize> {
     let top = &rows[..rows.len().min(LONGEST_PREAMBLE + 1)];
-    let widest = top.iter().map(|row| row.filled().count()).max()?;
-    let names_status = |row: &Row| {
-        let is_status =
-            |cell: &str| !cell.ends_with([':', '：']) && names::rank(names::STATUS, cell).is_some_and(|rank| rank < 3);
-        row.filled().count() * 2 > widest && row.filled().any(is_status)
+    let width = |place: usize| top[place].filled().count();
+    let widest = (0..top.len()).map(width).max()?;
+    let is_name = |cell: &str| {
+        !cell.ends_with([':', '：']) && (names::has(names::STATUS, cell) || names::has(names::TITLE, cell))
     };
+    let named = (0..top.len()).find(|place| width(*place) * 2 > widest && top[*place].filled().any(is_name));
     // A table's index often has no name.
-    let is_full = |row: &Row| (row.filled().count() + usize::from(row.cell(0).is_empty())) * 4 >= widest * 3;
-    let of_export = top.iter().position(|row| row.filled().any(|cell| cell == OUTLINE));
-    of_export.or_else(|| top.iter().position(names_status)).or_else(|| top.iter().position(is_full))
+    let full =
+        (0..top.len()).find(|place| (width(*place) + usize::from(top[*place].cell(0).is_empty())) * 4 >= widest * 3)?;
+    // Below a row that is as wide, a name is only some card's value.
+    let named =
+        named.filter(|named| *named < full || width(*named) > width(full) + usize::from(top[full].cell(0).is_empty()));
+    top.iter().position(|row| row.filled().any(|cell| cell == OUTLINE)).or(named).or(Some(full))
 }

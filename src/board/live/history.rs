@@ -25,6 +25,7 @@ struct Seen {
 pub struct History {
     board: String,
     pub last_number: i64,
+    pub changed_at: Option<Time>,
     cards: HashMap<String, Seen>,
 }
 
@@ -32,18 +33,21 @@ pub struct History {
 pub struct News {
     board: String,
     last_number: Option<i64>,
+    changed_at: Time,
     changed: Vec<Seen>,
     gone: Vec<String>,
 }
 
 impl History {
     pub async fn load(db: &Db, board: String) -> db::Result<History> {
-        let last = sql("SELECT last_number FROM live_boards WHERE folded = $1").bind(&board).optional(db).await?;
+        let last =
+            sql("SELECT last_number, changed_at FROM live_boards WHERE folded = $1").bind(&board).optional(db).await?;
         let cards = sql(
             "SELECT id, column_name, fingerprint, created_at, edited_at, moved_at FROM live_cards WHERE board = $1",
         );
         let cards = cards.bind(&board).all(db).await?.into_iter().map(|seen: Seen| (seen.id.clone(), seen)).collect();
-        Ok(History { board, last_number: last.map_or(0, |(last,)| last), cards })
+        let (last_number, changed_at) = last.map_or((0, None), |(last, changed_at)| (last, Some(changed_at)));
+        Ok(History { board, last_number, changed_at, cards })
     }
 
     /// For a card whose id changes with an edit.
@@ -73,7 +77,9 @@ impl History {
         }
         let higher = (last_number > self.last_number).then_some(last_number);
         self.last_number = self.last_number.max(last_number);
-        News { board: self.board.clone(), last_number: higher, changed, gone: before.into_keys().collect() }
+        let changed_at = self.changed_at.filter(|_| changed.is_empty() && before.is_empty()).unwrap_or(modified);
+        self.changed_at = Some(changed_at);
+        News { board: self.board.clone(), last_number: higher, changed_at, changed, gone: before.into_keys().collect() }
     }
 }
 
@@ -83,10 +89,12 @@ impl News {
             return Ok(());
         }
         let mut tx = db.begin().await?;
-        sql("INSERT INTO live_boards (folded, last_number) VALUES ($1, $2) ON CONFLICT (folded)
-             DO UPDATE SET last_number = excluded.last_number WHERE live_boards.last_number < excluded.last_number")
+        sql("INSERT INTO live_boards (folded, last_number, changed_at) VALUES ($1, $2, $3) ON CONFLICT (folded)
+             DO UPDATE SET changed_at = excluded.changed_at, last_number =
+             CASE WHEN live_boards.last_number < excluded.last_number THEN excluded.last_number ELSE live_boards.last_number END")
         .bind(&self.board)
         .bind(self.last_number.unwrap_or(0))
+        .bind(self.changed_at)
         .run(&mut tx)
         .await?;
         for ids in self.gone.chunks(ROWS_AT_ONCE) {

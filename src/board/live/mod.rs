@@ -52,7 +52,7 @@ impl Live {
             return Ok(board);
         }
         let reading = self.read().await?;
-        self.blocking(|live| Ok(live.remember(reading.contents, reading.document))).await
+        self.blocking(|live| Ok(live.remember(reading))).await
     }
 
     /// Gives the card as it is now, or as it was before it was deleted.
@@ -118,9 +118,13 @@ impl Live {
         Ok(Some((card, news, lock)))
     }
 
-    fn remember(&self, contents: Contents, Document { schema, cards, .. }: Document) -> Arc<Board> {
+    fn remember(
+        &self,
+        Reading { contents, document: Document { schema, cards, .. }, history, .. }: Reading,
+    ) -> Arc<Board> {
+        let changed = history.changed_at.unwrap_or(contents.modified);
         let version = format!("{}-{}", secret::sha256_hex(&contents.text), contents.modified.0);
-        let board = Arc::new(Board { name: self.name.clone(), schema, cards, changed: contents.modified, version });
+        let board = Arc::new(Board { name: self.name.clone(), schema, cards, changed, version });
         *self.last.lock() = Some((Arc::new(contents), board.clone()));
         board
     }

@@ -8,8 +8,8 @@ use crate::board::address::{card_id, numbered};
 use crate::board::draft::Edit;
 use crate::board::freshness::is_finished;
 use crate::board::model::{folded, no_card};
-use crate::board::{Card, Schema};
-use crate::builtin::Result;
+use crate::board::{Card, Kind, Property, Schema, Value};
+use crate::builtin::{Result, refused};
 use crate::clock::Time;
 
 pub struct Edited {
@@ -23,6 +23,13 @@ impl Document {
     /// `last` is the highest number that the board has ever had.
     pub fn edit(&self, edit: Edit, last: i64, now: Time) -> Result<Edited> {
         let mut schema = self.schema.clone();
+        // A file shows this property only while some card needs it.
+        if let Edit::Add(draft) | Edit::Update(_, draft) = edit
+            && draft.properties.keys().any(|name| folded(name) == folded(DONE))
+            && schema.property_mut(DONE).is_err()
+        {
+            schema = Schema::new([schema.properties(), &[Property::new(DONE, Kind::Checkbox)]].concat())?;
+        }
         let (from, card) = match edit {
             Edit::Add(draft) => (None, draft.create(&mut schema, now)?),
             Edit::Update(id, draft) => {
@@ -70,7 +77,12 @@ impl Document {
     }
 
     fn find(&self, id: &str) -> Result<usize> {
-        let own = card_id(id);
+        let (own, lines) =
+            (card_id(id), self.outline.items.iter().map(|item| Line::of(&self.text[item.lines.clone()])));
+        // Or it would pass to the second once the first is deleted.
+        if lines.filter(|line| own.is_some() && line.number().map(numbered) == own).count() > 1 {
+            return Err(refused("Several lines of the file have that number. Give each its own there, and try again."));
+        }
         self.cards.iter().position(|card| Some(&card.id) == own.as_ref()).ok_or_else(|| no_card(id))
     }
 
@@ -126,7 +138,17 @@ fn text(old: &Line, before: &Card, card: &Card, schema: &mut Schema) -> (String,
     let holds = |mark: &Mark, name: &str| mark.holds.as_ref().is_some_and(|held| held.0 == name);
     let (inner, outer): (Vec<_>, Vec<_>) = marks.iter().partition(|mark| mark.range.start < title.len());
     let is_inner = |name: &str| inner.iter().any(|mark| holds(mark, name));
-    let is_retitled = before.title != card.title || changed.iter().any(|property| is_inner(&property.name));
+    let in_title = |name: &str| {
+        let held = inner.iter().filter(|mark| holds(mark, name)).filter_map(|mark| mark.holds.as_ref());
+        Vec::from_iter(held.flat_map(|(_, value)| items(value)).cloned())
+    };
+    // A tag inside the title may stay there for as long as the card has it.
+    let only_gains = |name: &str| {
+        let (old, new) = (in_title(name), card.values.get(name).map_or(&[][..], items));
+        !old.is_empty() && old.iter().all(|item| new.contains(item))
+    };
+    let is_retitled = before.title != card.title
+        || changed.iter().any(|property| is_inner(&property.name) && !only_gains(&property.name));
     if is_retitled {
         let others =
             schema.properties().iter().filter(|property| is_inner(&property.name) && !changed.contains(property));
@@ -137,9 +159,19 @@ fn text(old: &Line, before: &Card, card: &Card, schema: &mut Schema) -> (String,
     let spelt = |mark: &Mark| format!(" {}", &old.text[mark.range.clone()]);
     let mut text = if is_retitled { escape::inline(&card.title) } else { title.into() };
     text.extend(values.into_iter().map(spelt));
-    text.extend(changed.iter().filter_map(|property| Some(mark(property, &written(card, property, schema)?))));
+    text.extend(changed.iter().filter_map(|property| {
+        let mut value = written(card, property, schema)?;
+        if let (Value::List(list), false) = (&mut value, is_retitled) {
+            list.retain(|item| !in_title(&property.name).contains(item));
+        }
+        (value != Value::List(Vec::new())).then(|| mark(property, &value))
+    }));
     text.extend(block.into_iter().map(spelt));
     (text, is_retitled)
+}
+
+fn items(value: &Value) -> &[String] {
+    if let Value::List(items) = value { items } else { &[] }
 }
 
 /// The same bullet, or the next number of a numbered list.

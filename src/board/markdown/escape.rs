@@ -8,7 +8,7 @@ use super::pattern;
 
 /// All that some editor shows as the end of a line.
 static BREAK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\r\n|[\n\r\x0b\x0c\x1c-\x1e\u{85}\u{2028}\u{2029}]"));
-static ESCAPED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\([[:punct:]])|<br ?/?>"));
+static ESCAPED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\([[:punct:]])|<br ?/?>|(`[^`]+`)"));
 
 /// For a title.
 pub fn inline(text: &str) -> String {
@@ -29,7 +29,12 @@ pub fn inline(text: &str) -> String {
         };
         format!("{}{}", if is_markup { "\\" } else { "" }, found.as_str())
     });
-    BREAK.replace_all(&escaped, "<br>").into_owned()
+    outside_code(text, BREAK.replace_all(&escaped, "<br>").into_owned())
+}
+
+/// An escape means nothing in a code span, so a text that needs any has no such span.
+fn outside_code(text: &str, escaped: String) -> String {
+    if escaped == text { escaped } else { escaped.replace('`', "\\`") }
 }
 
 /// For either side of `[name:: value]`. In an item of a list, a comma is escaped too.
@@ -37,17 +42,19 @@ pub fn field(text: &str, is_item: bool) -> String {
     static SPECIAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\\<\[\]]|%%|::"));
     let each = |found: &Captures| String::from_iter(found[0].chars().flat_map(|c| ['\\', c]));
     let escaped = BREAK.replace_all(&SPECIAL.replace_all(text, each), "<br>").into_owned();
-    if is_item { escaped.replace(',', "\\,") } else { escaped }
+    outside_code(text, if is_item { escaped.replace(',', "\\,") } else { escaped })
 }
 
 /// Undoes [`inline`] and [`field`].
 pub fn plain(markdown: &str) -> String {
-    ESCAPED.replace_all(markdown, |found: &Captures| found.get(1).map_or("\n", |c| c.as_str()).to_owned()).into_owned()
+    ESCAPED
+        .replace_all(markdown, |found: &Captures| found.get(1).or(found.get(2)).map_or("\n", |c| c.as_str()).to_owned())
+        .into_owned()
 }
 
 pub fn heading(name: &str) -> String {
     static SPECIAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\\<%]|\B#|\([0-9]{1,3}\)$"));
-    SPECIAL.replace_all(name, r"\$0").into_owned()
+    outside_code(name, SPECIAL.replace_all(name, r"\$0").into_owned())
 }
 
 /// Without the `#` around it, or Obsidian's limit such as `(3)`.
@@ -59,8 +66,8 @@ pub fn heading_text(block: &str) -> String {
 
 /// The lines below a card. Lists and code stay as they are, and what would be a heading or HTML does not.
 pub fn body(text: &str, indent: &str, newline: &str) -> String {
-    let mut is_code = false;
-    let lines = BREAK.split(text).filter(|_| !text.is_empty()).map(|line| match block_start(line, &mut is_code) {
+    let mut code = Code::Outside;
+    let lines = BREAK.split(text).filter(|_| !text.is_empty()).map(|line| match block_start(line, &mut code) {
         _ if line.is_empty() => newline.into(),
         Some(at) => format!("{indent}{}\\{}{newline}", &line[..at], &line[at..]),
         None => format!("{indent}{line}{newline}"),
@@ -70,10 +77,10 @@ pub fn body(text: &str, indent: &str, newline: &str) -> String {
 
 /// Undoes [`body`].
 pub fn body_text(lines: &str) -> String {
-    let (indent, mut is_code) = (indent_of(lines).unwrap_or_default(), false);
+    let (indent, mut code) = (indent_of(lines).unwrap_or_default(), Code::Outside);
     let lines = lines.lines().skip_while(|line| line.trim().is_empty()).map(|line| {
         let line = line.strip_prefix(indent).unwrap_or(line.trim_start());
-        match block_start(line, &mut is_code).filter(|at| line[*at..].starts_with('\\')) {
+        match block_start(line, &mut code).filter(|at| line[*at..].starts_with('\\')) {
             Some(at) => format!("{}{}", &line[..at], &line[at + 1..]),
             None => line.into(),
         }
@@ -89,10 +96,35 @@ pub fn indent_of(lines: &str) -> Option<&str> {
 }
 
 /// Where a body's line takes a backslash. One that has some there takes one more, so that it can be undone.
-fn block_start(line: &str, is_code: &mut bool) -> Option<usize> {
+fn block_start(line: &str, code: &mut Code) -> Option<usize> {
     static START: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^[\s>]*(\\*(?:-+|=+)\s*$)|^[\s>*+\-0-9.)]*(\\*(?:#+(?:\s|$)|<|%%))"));
-    *is_code ^= line.strip_prefix("```").is_some_and(|rest| !rest.contains('`'));
-    let found = START.captures(line).filter(|_| !*is_code)?;
+    code.read(line);
+    let found = START.captures(line).filter(|_| !matches!(code, Code::Inside(_)))?;
     found.get(1).or(found.get(2)).map(|start| start.start())
+}
+
+enum Code {
+    Outside,
+    /// Holds the fence that opened it.
+    Inside(String),
+    /// After a fence that is indented or in a list, whose reach depends on what is around it. All is escaped then.
+    Unsure,
+}
+
+impl Code {
+    fn read(&mut self, line: &str) {
+        static FENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([\s>*+\-0-9.)]*)(`{3,}|~{3,})(.*)"));
+        let Some((_, [before, fence, after])) = FENCE.captures(line).map(|found| found.extract()) else { return };
+        match self {
+            Code::Outside if before.is_empty() && !after.contains('`') => *self = Code::Inside(fence.into()),
+            Code::Outside => *self = Code::Unsure,
+            Code::Inside(opening)
+                if before.trim().is_empty() && fence.starts_with(&**opening) && after.trim().is_empty() =>
+            {
+                *self = if before.is_empty() { Code::Outside } else { Code::Unsure };
+            }
+            Code::Inside(_) | Code::Unsure => {}
+        }
+    }
 }

@@ -99,12 +99,13 @@ impl Outline {
         }
     }
 
-    /// The sections that are columns. A `##` with no cards of its own only groups the `###` below it.
+    /// The sections that are columns. Where every `##` has `###` below it, one with no cards of its own only groups them.
     pub fn columns(&self) -> impl Iterator<Item = (usize, &Section)> {
-        self.sections.iter().enumerate().filter(|(place, section)| {
-            let is_parent = self.sections.get(place + 1).is_some_and(|next| next.level > section.level);
-            section.is_column() && !section.is_archive && (!is_parent || self.last_in(*place).is_some())
-        })
+        let all = self.sections.iter().enumerate().filter(|(_, section)| section.is_column() && !section.is_archive);
+        let is_parent =
+            |place: usize| self.sections.get(place + 1).is_some_and(|next| next.level > self.sections[place].level);
+        let has_groups = all.clone().all(|(place, section)| section.level > 2 || is_parent(place));
+        all.filter(move |(place, _)| !(has_groups && is_parent(*place)) || self.last_in(*place).is_some())
     }
 
     pub fn last_in(&self, section: usize) -> Option<&Item> {

@@ -92,3 +92,33 @@ fn an_export_is_plain_markdown_and_edits_to_it_win_over_its_comment() {
 fn an_import_takes_old_line_endings_and_text_from_a_web_page() {
     assert_eq!(cards("##\u{a0}Now\r- One\r-\u{a0}[\u{a0}]\u{a0}Two\r"), ["T-001 Now: One", "T-002 Now: Two"]);
 }
+
+#[test]
+fn a_number_that_two_lines_have_is_not_acted_on() {
+    let document = Document::parse("## Now\n- T-2 Copy\n- T-2 Real\n").unwrap();
+    assert!(document.edit(Edit::Delete("T-002"), 0, Time(0)).is_err());
+    assert_eq!(document.edit(Edit::Delete(&document.cards[1].id), 0, Time(0)).unwrap().text, "## Now\n- T-2 Copy\n");
+}
+
+#[test]
+fn a_column_with_others_below_it_stays_when_it_is_emptied() {
+    let text = "## Todo\n- One\n### Later\n## Done\n";
+    assert_eq!(update(&update(text, 0, to("Done")), 0, to("Todo")), text);
+}
+
+#[test]
+fn a_new_tag_or_tick_leaves_the_title_as_it_was_written() {
+    let line = r"- [ ] Ask #ops about <b>`C:\_x`</b>";
+    let set = |values: serde_json::Value| Draft { properties: values.as_object().unwrap().clone(), ..Draft::default() };
+    let text = format!("## Now\n{line}\n");
+    assert_eq!(cards(&text), [r"T-001 Now: Ask #ops about <b>`C:\_x`</b>"]);
+    assert_eq!(update(&text, 0, set(json!({ "Tags": ["ops", "new"] }))), format!("## Now\n{line} #new\n"));
+    assert_eq!(update(&text, 0, set(json!({ "done": true }))), text.replace("[ ]", "[x]"));
+}
+
+#[test]
+fn only_what_is_surely_code_goes_unescaped_in_a_body() {
+    let with = |body: &str| update("## Now\n- One\n", 0, Draft { body: Some(body.into()), ..Draft::default() });
+    assert!(with("~~~\n# code\n~~~\n# text").ends_with("  # code\n  ~~~\n  \\# text\n"));
+    assert!(with("```\ncode\n ```\n## text").ends_with("\\## text\n"));
+}

@@ -116,7 +116,7 @@ impl Server {
     }
 
     #[tool(
-        description = "Add a card to a task board's Inbox, or to its first column if it has no Inbox. Returns the new card's number.",
+        description = "Add a card to a task board's Inbox, or else to a column such as Backlog. Returns the new card's number.",
         annotations(title = "Add to Inbox", read_only_hint = false, destructive_hint = false, open_world_hint = false)
     )]
     async fn add_inbox(

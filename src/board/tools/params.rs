@@ -122,7 +122,7 @@ pub struct CreateTask {
     pub title: String,
     /// A board's name. Leave it out for the default board.
     pub board: Option<String>,
-    /// Inbox by default, or else the first column.
+    /// Inbox by default, or else a column such as Backlog.
     #[serde(alias = "status")]
     pub column: Option<String>,
     /// Values by property name; `fetch` gives the names and types. A date is "2026-11-30" or {"start", "end"}.

@@ -34,14 +34,12 @@ pub fn whole(boards: &Boards, board: &str, card: &Card) -> Value {
 }
 
 pub fn summary(boards: &Boards, board: &Board) -> Value {
-    let columns = board.schema.columns().iter();
-    let count = |column: &String| board.open_cards().filter(|card| card.column == *column).count();
     json!({
         "name": board.name,
         "url": boards.url(&board.name),
         "data_source_url": collection(&board.name),
         "count": board.open_cards().count(),
-        "columns": Value::from_iter(columns.map(|column| json!({ "name": column, "count": count(column) }))),
+        "columns": Value::from_iter(board.counts().map(|(column, count)| json!({ "name": column, "count": count }))),
     })
 }
 

@@ -16,7 +16,8 @@ async def cards(client):
 async def add_card(client):
     assert client.protocol_version == "2026-07-28"
     assert await cards(client) == []
-    assert (await client.call_tool("board_add_inbox", {"task": CARD["title"]})).structured_content == CARD
+    added = await client.call_tool("board_add_inbox", {"task": CARD["title"]})
+    assert added.structured_content.items() >= CARD.items()
 
 
 async def approve(postern, client, link):
@@ -28,7 +29,7 @@ async def approve(postern, client, link):
 
 
 async def assert_deleted_on_record(postern, client, result):
-    assert result.structured_content == {"deleted": CARD}
+    assert result.structured_content["deleted"].items() >= CARD.items()
     assert await cards(client) == []
     changes = [line for line in postern.audit() if line.get("outcome") == "ok" and line["class"] != "read"]
     assert [

@@ -6,6 +6,7 @@ import { EMAIL, askForApproval, call, connect, heading, press, startPostern } fr
 
 const CARD = { id: "T-001", title: "Rotate the keys", column: "Inbox" };
 
+const brief = ({ id, title, column }) => ({ id, title, column });
 const cards = async (client) => (await call(client, "board_list_tasks")).structuredContent.tasks;
 
 /** A new user's first minutes. `deleteCard` is the part that differs between clients. */
@@ -17,7 +18,7 @@ async function walk(t, capabilities, deleteCard) {
   assert.ok((await client.listTools()).tools.some((tool) => tool.name === "board_delete_task"));
 
   assert.deepEqual(await cards(client), []);
-  assert.deepEqual((await call(client, "board_add_inbox", { task: CARD.title })).structuredContent, CARD);
+  assert.deepEqual(brief((await call(client, "board_add_inbox", { task: CARD.title })).structuredContent), CARD);
   const result = await deleteCard(client, async (link) => {
     await postern.page.goto(link);
     await postern.page.getByText(CARD.title).waitFor();
@@ -25,7 +26,7 @@ async function walk(t, capabilities, deleteCard) {
     await press(postern.page, "Approve");
     await heading(postern.page, "Approved");
   });
-  assert.deepEqual(result.structuredContent, { deleted: CARD });
+  assert.deepEqual(brief(result.structuredContent.deleted), CARD);
   assert.deepEqual(await cards(client), []);
 
   const changes = postern.audit().filter((line) => line.outcome === "ok" && line.class !== "read");

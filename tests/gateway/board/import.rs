@@ -143,3 +143,16 @@ async fn an_admin_uploads_a_file_in_the_console_and_a_forged_form_does_not() {
     assert!(report.contains("3 cards") && report.contains("&#60;shop&#62;"), "{report}");
     assert!(upload(&csrf).await.html.contains("Nothing was imported"));
 }
+
+#[tokio::test]
+async fn a_card_named_like_a_column_is_no_header_and_a_new_card_is_not_done() {
+    let gateway = Gateway::start("").await;
+    let report =
+        import(&gateway, "shop.csv", "Job,State,Who\nPaint,Done,Ann\nStatus,Open,Bob\nMow,Backlog,Ann\n", &[]).await;
+    assert!(report.stdout.contains("Columns: Done 1, Open 1, Backlog 1"), "{}", report.stdout);
+    let editor = gateway.editor(ANN, "editor").await;
+    assert_eq!(
+        editor.call("board_add_inbox", json!({ "board": "shop", "task": "Rake" })).await.ok()["column"],
+        "Backlog"
+    );
+}

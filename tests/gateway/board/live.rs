@@ -139,3 +139,18 @@ async fn a_file_can_be_the_default_board() {
     assert_eq!(editor.call("board_add_inbox", json!({ "task": "Soil" })).await.ok()["id"], "T-005");
     assert_eq!(editor.call("board_list_boards", json!({})).await.ok()["boards"].as_array().unwrap().len(), 1);
 }
+
+#[tokio::test]
+async fn a_file_is_stale_until_a_card_changes_whatever_its_own_time_says() {
+    let (gateway, editor) = start(SHOP).await;
+    let long_ago = std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_600_000_000);
+    fs::File::open(gateway.path("shop.md")).unwrap().set_modified(long_ago).unwrap();
+    let is_stale = async || {
+        editor.call("board_check_freshness", json!({ "board": "shop" })).await.ok()["boards"][0]["stale"] == true
+    };
+    assert!(is_stale().await);
+    gateway.write("shop.md", SHOP);
+    assert!(is_stale().await);
+    gateway.write("shop.md", &SHOP.replace("- [ ] T-003 修門\n", ""));
+    assert!(!is_stale().await);
+}
