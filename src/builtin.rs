@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use rmcp::ErrorData;
 use rmcp::handler::server::tool::IntoCallToolResult;
 use rmcp::model::{CallToolResponse, CallToolResult, ContentBlock, Tool};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::clock::Time;
@@ -16,6 +17,7 @@ use crate::policy::BoardReach;
 #[derive(Clone)]
 pub struct Visit {
     pub email: String,
+    pub is_admin: bool,
     pub boards: BoardReach,
     pub now: Time,
     /// Of the arguments as they were sent.
@@ -43,6 +45,20 @@ pub type Result<T> = std::result::Result<T, Problem>;
 
 pub fn refused(sentence: impl Into<String>) -> Problem {
     Problem::Refused(sentence.into())
+}
+
+/// A stored call's, for its preview.
+pub fn arguments<T: DeserializeOwned>(text: &str) -> Result<T> {
+    serde_json::from_str(text).map_err(|error| refused(format!("The arguments will be refused: {error}.")))
+}
+
+/// What the approval page says would be lost.
+pub fn preview(lost: Result<String>) -> db::Result<Option<String>> {
+    match lost {
+        Ok(lost) => Ok(Some(lost)),
+        Err(Problem::Refused(why)) => Ok(Some(format!("Nothing, as things stand. {why}"))),
+        Err(Problem::Db(error)) => Err(error),
+    }
 }
 
 /// One content block, and the same as `structuredContent`.

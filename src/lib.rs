@@ -16,6 +16,7 @@ mod gate;
 // Tools
 mod board;
 mod builtin;
+mod notes;
 mod upstream;
 
 // Rules
@@ -26,6 +27,7 @@ mod policy;
 mod quota;
 
 // Ground
+mod child;
 mod clock;
 mod config;
 mod db;

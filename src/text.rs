@@ -1,7 +1,8 @@
-//! Someone else's text, made safe to show.
+//! Someone else's text: read from bytes, compared, and made safe to show.
 
 use std::sync::LazyLock;
 
+use encoding_rs::{Encoding, UTF_8};
 use regex::{Captures, Regex};
 
 /// One character that draws nothing or reorders its neighbours, apart from the plain space.
@@ -21,4 +22,25 @@ pub fn printable(text: &str) -> String {
 /// The form in which names that match in any letter case are compared.
 pub fn folded(name: &str) -> String {
     name.trim().to_lowercase()
+}
+
+/// The one that a person names with `--encoding`, or else UTF-8.
+pub fn encoding(label: Option<&str>) -> Result<&'static Encoding, String> {
+    let Some(label) = label else { return Ok(UTF_8) };
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or_else(|| format!("There is no encoding {label:?}. Try big5, gbk or windows-1252."))
+}
+
+/// A file's text. Its byte-order mark wins over `encoding`.
+pub fn decode(bytes: &[u8], encoding: &'static Encoding) -> Result<String, String> {
+    let (text, used, is_malformed) = encoding.decode(bytes);
+    match text.find('\u{fffd}').filter(|_| is_malformed).or(text.find('\0')) {
+        Some(at) => Err(format!(
+            "Line {} has a NUL, or bytes that are not {} text. If the file has another encoding, such as big5, gbk or \
+             windows-1252, name it with `--encoding`.",
+            text[..at].matches('\n').count() + 1,
+            used.name(),
+        )),
+        None => Ok(text.into_owned()),
+    }
 }

@@ -85,7 +85,7 @@ fn refused(message: impl Into<String>) -> Error {
 }
 
 impl Admin {
-    async fn user(&self, email: &str) -> Result<User> {
+    pub async fn user(&self, email: &str) -> Result<User> {
         users::find(&self.db, email).await?.ok_or_else(|| Error::Missing(format!("there is no user {email:?}")))
     }
 

@@ -5,6 +5,7 @@ mod board;
 mod bridge;
 mod diff;
 mod listen;
+mod notes;
 mod open;
 mod output;
 mod policy;
@@ -51,6 +52,8 @@ enum Command {
     Bridge(bridge::Bridge),
     #[command(name = crate::board::sql::COMMAND, hide = true)]
     SqlWorker,
+    #[command(name = crate::notes::page::COMMAND, hide = true)]
+    PageReader,
 }
 
 /// These work whether or not the server runs.
@@ -74,6 +77,9 @@ enum OnDatabase {
     /// Boards in and out
     #[command(subcommand)]
     Board(board::Command),
+    /// The knowledge base
+    #[command(subcommand)]
+    Notes(notes::Command),
     /// The record of calls and changes
     #[command(subcommand)]
     Audit(audit::Command),
@@ -126,6 +132,7 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
         Command::Classify(classify) => return classify.run(),
         Command::Bridge(bridge) => return bridge.run().await,
         Command::SqlWorker => return Ok(crate::board::sql::serve()?),
+        Command::PageReader => return Ok(crate::notes::page::serve()?),
         Command::OnDatabase(command) => command,
     };
     let config = config()?;
@@ -144,6 +151,7 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
         OnDatabase::Upstream(command) => command.run(&parts).await,
         OnDatabase::Tools(command) => command.run(&parts).await,
         OnDatabase::Board(command) => command.run(&parts).await,
+        OnDatabase::Notes(command) => command.run(&parts).await,
         OnDatabase::Audit(command) => command.run(&parts).await,
         OnDatabase::Status { json } => status::run(&parts, json).await,
     };

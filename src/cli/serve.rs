@@ -13,7 +13,7 @@ use tokio_util::task::TaskTracker;
 use super::{Parts, listen, output, upkeep};
 use crate::api::Api;
 use crate::approval::Approvals;
-use crate::config::{Builtin, Config};
+use crate::config::Config;
 use crate::console::Console;
 use crate::gate::Gate;
 use crate::oauth::OAuth;
@@ -94,9 +94,6 @@ fn router(parts: &Parts, gate: &Arc<Gate>, tasks: &TaskTracker) -> Router {
 
 async fn announce(parts: &Parts) -> Result<()> {
     let (config, base) = (&parts.config, parts.config.public_url());
-    if config.builtin.contains(&Builtin::Notes) {
-        tracing::warn!("`builtin` names notes, which this version does not have");
-    }
     if !base.starts_with("https:") && !config.listen.ip().is_loopback() {
         tracing::warn!(
             "passwords and tokens will cross the network in the clear: put TLS in front, and set `public_url`"

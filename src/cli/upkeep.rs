@@ -12,6 +12,7 @@ use crate::{approval, clock, db, identity, oauth, upstream};
 
 /// Well inside the second within which a change made elsewhere must be in force.
 const SYNC: Duration = Duration::from_millis(250);
+const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
 const HOUR: Duration = Duration::from_secs(3600);
 /// An expired approval's page, and a spent code's replay, are still recognised for this long.
@@ -33,6 +34,13 @@ pub fn start(parts: &Arc<Parts>, gate: &Arc<Gate>, stopping: &CancellationToken)
     every(SYNC, "settle approvals", stopping, watching, |watching| async move {
         watching.0.settle_all(&mut *watching.1.lock().await).await
     });
+    if let Some(notes) = parts.upstreams.notes() {
+        every(SECOND, "index the notes", stopping, notes.clone(), |notes| async move { notes.catch_up().await });
+        every(SECOND, "embed the notes", stopping, notes.clone(), |notes| async move { notes.embed_backlog().await });
+        every(SECOND, "summarise the notes", stopping, notes.clone(), |notes| async move {
+            notes.summarise_backlog().await
+        });
+    }
     every(MINUTE, "record counts", stopping, gate.clone(), |gate| async move {
         gate.record_counts(clock::now()).await;
         Ok(())

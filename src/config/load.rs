@@ -62,6 +62,10 @@ impl Config {
         }
         super::board::check(&config.boards)
             .map_err(|(name, why)| document.mistake_at(&["boards".into(), name.into()], why))?;
+        config
+            .notes
+            .check()
+            .map_err(|([table, key], why)| document.mistake_at(&["notes".into(), table.into(), key.into()], why))?;
         match &config.oidc {
             Some(oidc) => oidc.check().map_err(|(key, why)| document.mistake_at(&["oidc".into(), key.into()], &why))?,
             None if config.local_passwords => {}

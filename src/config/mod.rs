@@ -4,6 +4,7 @@ mod board;
 pub mod document;
 mod limits;
 mod load;
+mod notes;
 mod notify;
 mod oidc;
 mod units;
@@ -19,6 +20,7 @@ use serde::Deserialize;
 
 pub use board::LiveBoard;
 pub use limits::{Lifetimes, Limits};
+pub use notes::{ApiUrl, Embedding, Llm, Notes};
 pub use notify::Notify;
 pub use oidc::Oidc;
 pub use units::{Origin, Period, PublicUrl, Rate};
@@ -39,6 +41,7 @@ pub struct Config {
     pub oidc: Option<Oidc>,
     pub upstreams: BTreeMap<UpstreamName, Upstream>,
     pub boards: BTreeMap<String, LiveBoard>,
+    pub notes: Notes,
     pub limits: Limits,
     pub lifetimes: Lifetimes,
     pub network: Network,
@@ -60,6 +63,7 @@ pub enum Builtin {
 #[serde(default, deny_unknown_fields)]
 pub struct Network {
     pub clients: Vec<IpNet>,
+    pub pages: Vec<IpNet>,
     pub provider: Vec<IpNet>,
     pub upstreams: Vec<IpNet>,
 }
@@ -72,13 +76,14 @@ impl Default for Config {
             data_dir: "postern-data".into(),
             database_url: None,
             allowed_origins: Vec::new(),
-            builtin: vec![Builtin::Board],
+            builtin: vec![Builtin::Board, Builtin::Notes],
             retry_wait: Period::seconds(2),
             refresh_grace: Period::minutes(5),
             local_passwords: true,
             oidc: None,
             upstreams: BTreeMap::new(),
             boards: BTreeMap::new(),
+            notes: Notes::default(),
             limits: Limits::default(),
             lifetimes: Lifetimes::default(),
             network: Network::default(),

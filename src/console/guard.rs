@@ -15,11 +15,11 @@ use http::{HeaderMap, HeaderName, Method, StatusCode, header};
 use url::form_urlencoded;
 
 use super::upload::Upload;
-use super::{Console, Problem, import};
+use super::{Console, Problem, import, notes};
 use crate::admin::By;
 use crate::board::import::LARGEST_FILE;
 use crate::identity::{User, members};
-use crate::policy::{ADMIN, BOARD, Member};
+use crate::policy::{ADMIN, Member};
 use crate::secret::{self, Token};
 use crate::{clock, net};
 
@@ -119,10 +119,7 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
     let policy = console.policies.get();
     let visitor = Visitor {
         roles: policy.roles_of(&member),
-        builtin: [BOARD]
-            .into_iter()
-            .filter(|name| console.upstreams.has(name) && policy.reaches(&member, name))
-            .collect(),
+        builtin: console.upstreams.builtin_names().filter(|name| policy.reaches(&member, name)).collect(),
         address: parts.uri.path_and_query().filter(|_| !is_post).map_or("/", |address| address.as_str()).to_owned(),
         path: parts.uri.path().to_owned(),
         cookie: sent.clone(),
@@ -159,7 +156,7 @@ impl Console {
         {
             return Ok(LARGEST_FILE + net::ADMIN_BODY);
         }
-        Ok(if path.starts_with("/admin/") { net::ADMIN_BODY } else { net::SMALL_BODY })
+        Ok(if path.starts_with("/admin/") || path == notes::NEW { net::ADMIN_BODY } else { net::SMALL_BODY })
     }
 
     /// Over https, the prefix keeps a neighbouring subdomain from planting a cookie.

@@ -11,6 +11,7 @@ mod home;
 mod import;
 mod inbox;
 mod links;
+mod notes;
 mod overview;
 mod page;
 mod pages;
@@ -65,6 +66,7 @@ const STYLES: &str = concat!(
     include_str!("../../assets/console.css"),
     include_str!("../../assets/tools.css"),
     include_str!("../../assets/boards.css"),
+    include_str!("../../assets/notes.css"),
     include_str!("../../assets/charts.css")
 );
 

@@ -33,6 +33,17 @@ pub fn all() -> Pages<Arc<Console>> {
         .get(SignedIn, "/boards", boards::list)
         .get(SignedIn, "/boards/{name}", boards::show)
         .get(SignedIn, "/boards/{name}/{id}", boards::card)
+        // Notes
+        .get(SignedIn, "/notes", notes::read::list)
+        .get(SignedIn, notes::NEW, notes::write::form)
+        .post(SignedIn, notes::NEW, notes::write::add)
+        .get(SignedIn, "/notes/receipts", notes::receipts::list)
+        .get(SignedIn, "/notes/receipts/{id}", notes::receipts::show)
+        .post(SignedIn, "/notes/receipts/{id}", notes::receipts::promote)
+        .post(SignedIn, "/notes/receipts/{id}/delete", notes::receipts::delete)
+        .get(SignedIn, "/notes/{id}", notes::read::show)
+        .post(SignedIn, "/notes/{id}/retry", notes::write::retry)
+        .post(SignedIn, "/notes/{id}/delete", notes::write::delete)
         // Approvals
         .get(SignedIn, "/approvals", inbox::show)
         .get(SignedIn, "/approvals/{id}", approval::show)

@@ -9,7 +9,7 @@ use crate::audit::{self, CallRecord};
 use crate::board;
 use crate::identity::Caller;
 use crate::mcp::{Kind, RpcError};
-use crate::policy::{Answer, Arguments, Authorized, Class, Decision, Policy};
+use crate::policy::{Answer, Arguments, Authorized, Class, Decision, Policy, Standing};
 use crate::upstream::{Health, Tool};
 
 pub struct Checked<'p> {
@@ -72,7 +72,7 @@ impl Gate {
         let authorized = match policy.authorize(&answer, caller.scope, tool) {
             // Only a tool can wait for approval.
             Some(Authorized::OnceApproved(_)) if !is_tool => return Err(forbidden().into()),
-            Some(authorized) => authorized.on(boards),
+            Some(authorized) => authorized.with(Standing { boards, is_admin: policy.is_admin(&caller.member) }),
             None if answer.decision == Decision::Deny && answer.is_conditional && is_tool => {
                 let doubt = if answer.is_in_doubt {
                     " A rule needs an argument that is missing or of another type."

@@ -10,7 +10,7 @@ use hyper::body::Body;
 
 /// Enough for any form or OAuth document.
 pub const SMALL_BODY: ByteSize = ByteSize::kib(64);
-/// An admin may send a whole policy, or tick every tool.
+/// An admin may send a whole policy or tick every tool, and a note may be long.
 pub const ADMIN_BODY: ByteSize = ByteSize::mib(1);
 
 #[derive(Debug, thiserror::Error)]

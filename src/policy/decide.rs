@@ -35,7 +35,14 @@ pub enum Authorized<T> {
 }
 
 /// Leave to run one tool. Dispatch takes nothing else, and only this file can make one.
-pub struct Permit<T>(Arc<T>, BoardReach);
+pub struct Permit<T>(Arc<T>, Standing);
+
+/// What a built-in server may let the caller do. By default, nothing.
+#[derive(Default)]
+pub struct Standing {
+    pub boards: BoardReach,
+    pub is_admin: bool,
+}
 
 /// A permit that a spent approval unlocks.
 pub struct Held<T>(Permit<T>);
@@ -45,7 +52,7 @@ impl<T> Permit<T> {
         &self.0
     }
 
-    pub fn boards(&self) -> &BoardReach {
+    pub fn standing(&self) -> &Standing {
         &self.1
     }
 }
@@ -57,10 +64,9 @@ impl<T> Held<T> {
 }
 
 impl<T> Authorized<T> {
-    /// Without this, a permit opens no board.
-    pub fn on(mut self, boards: BoardReach) -> Authorized<T> {
+    pub fn with(mut self, standing: Standing) -> Authorized<T> {
         let (Authorized::Now(permit) | Authorized::OnceApproved(Held(permit))) = &mut self;
-        permit.1 = boards;
+        permit.1 = standing;
         self
     }
 }
@@ -216,9 +222,9 @@ impl Policy {
             _ if self.class_of(&**tool) > scope => None,
             Decision::Deny => None,
             Decision::Review | Decision::Confirm => {
-                Some(Authorized::OnceApproved(Held(Permit(tool.clone(), BoardReach::default()))))
+                Some(Authorized::OnceApproved(Held(Permit(tool.clone(), Standing::default()))))
             }
-            Decision::Allow => Some(Authorized::Now(Permit(tool.clone(), BoardReach::default()))),
+            Decision::Allow => Some(Authorized::Now(Permit(tool.clone(), Standing::default()))),
         }
     }
 }

@@ -18,7 +18,7 @@ use std::sync::Arc;
 pub use arguments::Arguments;
 pub use boards::{BOARD, BoardReach};
 pub use class::Class;
-pub use decide::{Authorized, Permit, Policy, Subject};
+pub use decide::{Authorized, Permit, Policy, Standing, Subject};
 pub use file::{ADMIN, Decision, Group, Override, PolicyFile, Role, Rule};
 pub use member::Member;
 pub use role::Answer;

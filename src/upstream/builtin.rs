@@ -1,4 +1,6 @@
-//! Runs one call on a built-in rmcp server, in this process.
+//! The built-in rmcp servers, whose calls run in this process.
+
+use std::sync::Arc;
 
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, ErrorCode, JsonRpcMessage, RequestId,
@@ -9,26 +11,77 @@ use rmcp::{RoleServer, ServerHandler};
 use serde_json::{Map, Value, json};
 
 use super::{Answer, Failure, Tool};
+use crate::audit::Audit;
+use crate::board::{self, Boards};
 use crate::builtin::Visit;
 use crate::clock;
+use crate::config::{Builtin, Config};
+use crate::db::{self, Db};
 use crate::identity::Caller;
 use crate::mcp::{Call, CallResult, Kind, RpcError};
+use crate::notes::{self, Notes};
 use crate::policy::Permit;
 
-/// `detail` gains what the tool has noted for the audit.
-pub async fn call(
-    server: impl ServerHandler,
-    permit: &Permit<Tool>,
-    caller: &Caller,
-    call: &Call,
-    detail: &mut Map<String, Value>,
-) -> Result<Answer, Failure> {
-    let (email, boards) = (caller.email.clone(), permit.boards().clone());
-    let visit =
-        Visit { email, boards, now: clock::now(), argument_bytes: call.arguments().len(), detail: Default::default() };
-    let answer = ask(server, permit.tool(), visit.clone(), call).await;
-    detail.append(&mut visit.detail.lock());
-    answer
+/// Each is `None` where it is switched off.
+pub struct Servers {
+    pub boards: Option<Arc<Boards>>,
+    pub notes: Option<Arc<Notes>>,
+}
+
+impl Servers {
+    pub fn new(config: &Arc<Config>, db: &Db, audit: &Audit) -> Servers {
+        let is_on = |server| config.builtin.contains(&server);
+        Servers {
+            boards: is_on(Builtin::Board).then(|| Arc::new(Boards::new(config.clone(), db.clone()))),
+            notes: is_on(Builtin::Notes).then(|| Arc::new(Notes::new(config.clone(), db.clone(), audit.clone()))),
+        }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.boards.iter().map(|_| board::NAME).chain(self.notes.iter().map(|_| notes::NAME))
+    }
+
+    /// `detail` gains what the tool has noted for the audit.
+    pub async fn call(
+        &self,
+        permit: &Permit<Tool>,
+        caller: &Caller,
+        call: &Call,
+        detail: &mut Map<String, Value>,
+    ) -> Result<Answer, Failure> {
+        let (tool, standing) = (permit.tool(), permit.standing());
+        let visit = Visit {
+            email: caller.email.clone(),
+            is_admin: standing.is_admin,
+            boards: standing.boards.clone(),
+            now: clock::now(),
+            argument_bytes: call.arguments().len(),
+            detail: Default::default(),
+        };
+        let answer = match (&*tool.upstream, &self.boards, &self.notes) {
+            (board::NAME, Some(boards), _) => ask(board::Server(boards.clone()), tool, visit.clone(), call).await,
+            (notes::NAME, _, Some(notes)) => ask(notes::Server(notes.clone()), tool, visit.clone(), call).await,
+            _ => Err(Failure::NotRun("it is switched off".into())),
+        };
+        detail.append(&mut visit.detail.lock());
+        answer
+    }
+
+    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<String>> {
+        match (tool.split_once('_'), &self.boards, &self.notes) {
+            (Some((board::NAME, tool)), Some(boards), _) => boards.preview(tool, arguments).await,
+            (Some((notes::NAME, tool)), _, Some(notes)) => notes.preview(tool, arguments).await,
+            _ => Ok(None),
+        }
+    }
+}
+
+/// Its name, and its `tools/list` as JSON text.
+pub fn listing(server: Builtin) -> (&'static str, String) {
+    match server {
+        Builtin::Board => (board::NAME, board::Server::listing()),
+        Builtin::Notes => (notes::NAME, notes::Server::listing()),
+    }
 }
 
 async fn ask(server: impl ServerHandler, tool: &Tool, visit: Visit, call: &Call) -> Result<Answer, Failure> {

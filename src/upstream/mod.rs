@@ -34,11 +34,12 @@ pub use remote::{Health, Subscription};
 pub use stored::Stored;
 
 use crate::audit::Audit;
-use crate::board::{self, Boards};
-use crate::config::{Builtin, Config};
+use crate::board::Boards;
+use crate::config::Config;
 use crate::db::{self, Db};
 use crate::identity::Caller;
 use crate::mcp::{Call, CallResult, Channel, Reply};
+use crate::notes::Notes;
 use crate::policy::Permit;
 use crate::secret::Cipher;
 use catalog::Catalogs;
@@ -48,7 +49,7 @@ use remote::{Account, Accounts, REPLACED};
 use roster::Roster;
 
 pub struct Upstreams {
-    board: Option<Arc<Boards>>,
+    builtin: builtin::Servers,
     remotes: ArcSwap<BTreeMap<String, Arc<Accounts>>>,
     /// Held while `remotes` is replaced. Lookups do not take it.
     roster: Mutex<Roster>,
@@ -93,7 +94,7 @@ pub enum Failure {
 impl Upstreams {
     pub async fn load(config: &Arc<Config>, db: Db, audit: Audit, cipher: &Cipher) -> db::Result<Upstreams> {
         let upstreams = Upstreams {
-            board: config.builtin.contains(&Builtin::Board).then(|| Arc::new(Boards::new(config.clone(), db.clone()))),
+            builtin: builtin::Servers::new(config, &db, &audit),
             remotes: ArcSwap::default(),
             roster: Mutex::default(),
             catalogs: Arc::new(Catalogs::new(config.clone(), db.clone(), audit.clone(), cipher.clone())),
@@ -133,7 +134,15 @@ impl Upstreams {
 
     /// `None` where they are switched off.
     pub fn boards(&self) -> Option<&Arc<Boards>> {
-        self.board.as_ref()
+        self.builtin.boards.as_ref()
+    }
+
+    pub fn notes(&self) -> Option<&Arc<Notes>> {
+        self.builtin.notes.as_ref()
+    }
+
+    pub fn builtin_names(&self) -> impl Iterator<Item = &'static str> {
+        self.builtin.names()
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
@@ -147,12 +156,11 @@ impl Upstreams {
     }
 
     pub fn names(&self) -> impl Iterator<Item = String> + use<> {
-        let board = self.board.iter().map(|_| board::NAME.to_owned());
-        Vec::from_iter(board.chain(self.remotes.load().keys().cloned())).into_iter()
+        Vec::from_iter(self.builtin.names().map(String::from).chain(self.remotes.load().keys().cloned())).into_iter()
     }
 
     pub fn has(&self, name: &str) -> bool {
-        (name == board::NAME && self.board.is_some()) || self.remotes.load().contains_key(name)
+        self.builtin.names().any(|own| own == name) || self.remotes.load().contains_key(name)
     }
 
     /// Present where each user connects an account of their own.
@@ -178,8 +186,8 @@ impl Upstreams {
         detail: &mut Map<String, Value>,
     ) -> Result<Answer, Failure> {
         let tool = permit.tool();
-        if let Some(board) = self.board.as_ref().filter(|_| tool.upstream == board::NAME) {
-            return Box::pin(builtin::call(board::Server(board.clone()), permit, caller, call, detail)).await;
+        if self.builtin.names().any(|own| own == tool.upstream) {
+            return Box::pin(self.builtin.call(permit, caller, call, detail)).await;
         }
         let accounts = self.server_of(tool).ok_or_else(|| Failure::NotRun(REPLACED.into()))?;
         let account = accounts.of(&caller.user_id).ok_or(Failure::NeedsConnecting)?;
@@ -198,10 +206,7 @@ impl Upstreams {
 
     /// What a call would destroy, where the server is built in and can tell.
     pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<String>> {
-        match (&self.board, tool.split_once('_')) {
-            (Some(board), Some((board::NAME, tool))) => board.preview(tool, arguments).await,
-            _ => Ok(None),
-        }
+        self.builtin.preview(tool, arguments).await
     }
 
     fn account(&self, name: &str, user_id: &str) -> Option<Arc<Account>> {

@@ -15,6 +15,7 @@ mod bridge;
 mod cli;
 mod endpoint;
 mod health;
+mod notes;
 mod oauth;
 mod pages;
 mod pins;

@@ -42,7 +42,20 @@ const FOR_THE_SIGNED_IN: &[&str] = &[
     "GET /connect/{upstream}",
     "POST /connect/{upstream}/disconnect",
     "POST /editors/{id}/revoke",
+    "GET /notes",
+    "GET /notes/new",
+    "POST /notes/new",
+    "GET /notes/receipts",
+    "GET /notes/receipts/{id}",
+    "POST /notes/receipts/{id}",
+    "POST /notes/receipts/{id}/delete",
+    "GET /notes/{id}",
+    "POST /notes/{id}/retry",
+    "POST /notes/{id}/delete",
 ];
+
+/// These also ask what a tool would, so a viewer is refused whatever the form holds.
+const NOT_FOR_VIEWERS: &[&str] = &["POST /notes/new", "POST /notes/{id}/delete", "POST /notes/receipts/{id}/delete"];
 
 /// Whatever is under `/admin` is for admins.
 fn stated_access(method: &str, path: &str) -> &'static str {
@@ -125,6 +138,7 @@ async fn every_page_admits_only_those_whom_it_is_for() {
                 "Anyone" => continue,
                 _ if !is_signed_in => "sign in",
                 "Admin" if visitor.name != "admin" => "forbidden",
+                _ if visitor.name == "viewer" && NOT_FOR_VIEWERS.contains(&&*format!("{method} {path}")) => "forbidden",
                 _ => "admitted",
             };
             assert_eq!(got, expected, "{method} {path} as {}", visitor.name);

@@ -16,7 +16,6 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 use clap::ValueEnum;
-use encoding_rs::{Encoding, UTF_8};
 
 pub use dates::DateOrder;
 pub use report::Report;
@@ -27,6 +26,7 @@ use super::value::{LONGEST_TEXT, checked_text};
 use super::{Board, Card, Value};
 use crate::builtin::{Result, refused};
 use crate::clock::Time;
+use crate::text;
 
 pub const LARGEST_FILE: ByteSize = ByteSize::mib(32);
 const MOST_CARDS: usize = 200_000;
@@ -92,21 +92,9 @@ impl File {
         if self.bytes.len() as u64 > LARGEST_FILE.as_u64() {
             return Err(refused(format!("The file is larger than {LARGEST_FILE}.")));
         }
-        let encoding = match &self.options.encoding {
-            None => UTF_8,
-            Some(label) => Encoding::for_label_no_replacement(label.as_bytes())
-                .ok_or_else(|| refused(format!("There is no encoding {label:?}. Try big5, gbk or windows-1252.")))?,
-        };
-        let (text, used, is_malformed) = encoding.decode(&self.bytes);
-        if let Some(at) = text.find('\u{fffd}').filter(|_| is_malformed).or(text.find('\0')) {
-            return Err(refused(format!(
-                "Line {} has a NUL, or bytes that are not {} text. If the file has another encoding, such as big5, gbk \
-                 or windows-1252, name it with `--encoding`.",
-                text[..at].matches('\n').count() + 1,
-                used.name(),
-            )));
-        }
-        if text.trim().is_empty() { Err(refused("The file is empty.")) } else { Ok(text.into_owned()) }
+        let encoding = text::encoding(self.options.encoding.as_deref()).map_err(refused)?;
+        let text = text::decode(&self.bytes, encoding).map_err(refused)?;
+        if text.trim().is_empty() { Err(refused("The file is empty.")) } else { Ok(text) }
     }
 }
 

@@ -1,15 +1,15 @@
 //! The gateway's end of one worker. Dropping it kills the process.
 
 use std::io;
-use std::process::Stdio;
 use std::sync::Arc;
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::process::{Child, ChildStdin, ChildStdout};
 
 use super::wire::{Answer, Failure, Request, line};
 use super::{COMMAND, table};
 use crate::board::{Board, Boards};
+use crate::child;
 
 /// In bytes. Other calls get a turn between two parts of a copy.
 const PART: usize = 32 << 10;
@@ -40,11 +40,7 @@ impl Worker {
     }
 
     fn spawn() -> io::Result<Worker> {
-        // This is the running program even after an upgrade has replaced its file.
-        let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-        let mut command = Command::new(program);
-        command.arg0("postern").arg(COMMAND).env_clear().process_group(0).kill_on_drop(true);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut child = child::own_program(COMMAND)?.spawn()?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         Ok(Worker { child, input, output: BufReader::new(output) })
     }

@@ -7,7 +7,7 @@ use super::{locate, view};
 use crate::board::address::{Address, board_name};
 use crate::board::draft::{Draft, Edit};
 use crate::board::{Board, Boards, Card, Kind, Property, Schema};
-use crate::builtin::{Problem, Result, Visit, refused};
+use crate::builtin::{self, Result, Visit, refused};
 use crate::db;
 use crate::policy::BoardReach;
 
@@ -93,19 +93,11 @@ fn card_of(id: &str, board: Option<&str>) -> Result<(String, String)> {
 impl Boards {
     /// What a call would destroy if it ran now, for the approval page. The gate has let it ask.
     pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<String>> {
-        let unreadable = |error: serde_json::Error| refused(format!("The arguments will be refused: {error}."));
-        let lost = match tool {
-            "delete_task" => async { self.lost_card(serde_json::from_str(arguments).map_err(unreadable)?).await }.await,
-            "delete_board" => {
-                async { self.lost_board(serde_json::from_str(arguments).map_err(unreadable)?).await }.await
-            }
+        builtin::preview(match tool {
+            "delete_task" => async { self.lost_card(builtin::arguments(arguments)?).await }.await,
+            "delete_board" => async { self.lost_board(builtin::arguments(arguments)?).await }.await,
             _ => return Ok(None),
-        };
-        match lost {
-            Ok(lost) => Ok(Some(lost)),
-            Err(Problem::Refused(why)) => Ok(Some(format!("Nothing, as things stand. {why}"))),
-            Err(Problem::Db(error)) => Err(error),
-        }
+        })
     }
 
     async fn lost_card(&self, asked: DeleteTask) -> Result<String> {

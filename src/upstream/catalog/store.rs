@@ -9,10 +9,10 @@ use tokio::task::spawn_blocking;
 use super::pins::Pins;
 use super::{Catalog, Entry, Listing};
 use crate::audit::{Audit, Record};
-use crate::board;
-use crate::config::{Builtin, Config};
+use crate::config::Config;
 use crate::db::{self, Area, Db, Snapshot, Tx, sql};
 use crate::secret::{Cipher, sha256_hex};
+use crate::upstream::builtin;
 use crate::upstream::stored;
 use crate::{approval, clock};
 
@@ -66,9 +66,9 @@ impl Catalogs {
         let config = self.config.clone();
         // Classifying thousands of tools would stall the calls on this thread.
         let build = move || {
-            if config.builtin.contains(&Builtin::Board) {
-                let listing = Listing::parse(board::NAME, &board::Server::listing(), None);
-                catalog.upstreams.entry(board::NAME.into()).or_default().shared = Some(Arc::new(listing));
+            for (name, tools) in config.builtin.iter().copied().map(builtin::listing) {
+                catalog.upstreams.entry(name.into()).or_default().shared =
+                    Some(Arc::new(Listing::parse(name, &tools, None)));
             }
             let mut parsed: HashMap<(String, String), Arc<Listing>> = HashMap::new();
             for (upstream, owner, _, digest) in rows {

@@ -57,8 +57,7 @@ async fn a_running_server_follows_roles_disable_and_enable() {
     assert_eq!(statuses().await, [200, 200]);
 
     gateway.run(&["user", "roles", ADA, "viewer"]).await;
-    eventually("the role is in force", async || editor.tool_names().await == ["board_list_tasks", "postern_status"])
-        .await;
+    eventually("the role is in force", async || editor.tool_names().await == BUILT_IN_READS).await;
 
     gateway.run(&["user", "disable", ADA]).await;
     eventually("the tokens stop", async || statuses().await == [401, 401]).await;
@@ -113,7 +112,7 @@ async fn a_token_has_its_scope_is_listed_without_its_secret_and_can_be_revoked()
     let gateway = Gateway::start("").await;
     gateway.add_user(ADA, "editor").await;
     let mut tokens = Vec::new();
-    for (scope, tools) in [(&["--scope", "read"][..], 2), (&["--scope", "write"], 3), (&[], 5)] {
+    for (scope, tools) in [(&["--scope", "read"][..], 14), (&["--scope", "write"], 21), (&[], 25)] {
         let ran = gateway.try_run(&[&["token", "create", ADA], scope].concat(), "").await;
         assert_eq!((ran.stdout.lines().count(), ran.stderr.as_str()), (1, ""));
         assert_eq!(gateway.editor_with(ran.stdout.trim()).tool_names().await.len(), tools, "{scope:?}");

@@ -12,6 +12,24 @@ pub enum Era {
 
 pub const ERAS: [Era; 2] = [Era::Legacy, Era::Modern];
 
+/// What a reader is listed, with no upstream but the built-in ones.
+pub const BUILT_IN_READS: [&str; 14] = [
+    "board_check_freshness",
+    "board_fetch",
+    "board_list_boards",
+    "board_list_tasks",
+    "board_query-data-sources",
+    "board_search",
+    "notes_get_item",
+    "notes_get_note",
+    "notes_get_relations",
+    "notes_list_notes",
+    "notes_recall_for_task",
+    "notes_search_knowledge",
+    "notes_validate_task_memory",
+    "postern_status",
+];
+
 #[derive(Clone)]
 pub struct Editor {
     pub url: String,

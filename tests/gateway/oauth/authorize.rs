@@ -160,7 +160,7 @@ async fn the_person_can_grant_less_than_was_asked_and_never_more() {
 
         for era in ERAS {
             let editor = gateway.editor_with(&renewed.access).in_era(era);
-            assert_eq!(editor.tool_names().await, ["board_list_tasks", "postern_status"]);
+            assert_eq!(editor.tool_names().await, BUILT_IN_READS);
             assert!(editor.call("postern_status", json!({})).await.ok()["widen_scope"].is_string());
             for (tool, scope) in [("board_add_inbox", "read write"), ("board_delete_task", "read write destructive")] {
                 let refused = editor.call(tool, json!({ "task": "One", "id": "T-001" })).await;

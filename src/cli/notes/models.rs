@@ -1,0 +1,46 @@
+//! `postern notes check` and `index`.
+
+use anyhow::{Result, bail};
+
+use super::progress_bar;
+use crate::cli::output;
+use crate::clock;
+use crate::notes::{Notes, Progress};
+
+pub async fn check(notes: &Notes) -> Result<()> {
+    let (embedding, llm) = tokio::join!(notes.check_embedding(), notes.check_llm());
+    let mut failures = Vec::new();
+    for (table, verdict, without) in [
+        ("[notes.embedding]", embedding, "search is by keywords alone"),
+        ("[notes.llm]", llm, "summaries are in each note's own words"),
+    ] {
+        match verdict {
+            None => output::line(&format!("{table} is not set, so {without}."))?,
+            Some(Ok(found)) => output::line(&format!("{table} works: {found}."))?,
+            Some(Err(why)) => failures.push(format!("{table}: {why}")),
+        }
+    }
+    if let Some(Progress { done, total, .. }) = notes.progress().await? {
+        output::line(&format!("Indexed with this model: {done} of {total} notes."))?;
+    }
+    if failures.is_empty() { Ok(()) } else { bail!(failures.join("; ")) }
+}
+
+pub async fn index(notes: &Notes) -> Result<()> {
+    if let Some(why) = notes.summarise_waiting(clock::now()).await? {
+        bail!("summaries are still waiting, because {why}");
+    }
+    let (bar, mut embedded) = (progress_bar(0, "notes")?, 0);
+    while let Some(Progress { done, total, problem }) = notes.embed_some().await? {
+        bar.set_length(total as u64);
+        bar.set_position(done as u64);
+        embedded = done;
+        match problem {
+            Some(why) => bail!("the embedding model {why}"),
+            None if done == total => break,
+            None => {}
+        }
+    }
+    bar.finish_and_clear();
+    Ok(output::line(&format!("Notes with embeddings: {embedded}. No summary is waiting."))?)
+}

@@ -1,0 +1,100 @@
+//! How a note relates to others. It is worked out when asked for, so it is never out of date.
+
+use serde::Serialize;
+
+use super::index::{self, Index, Scored, best};
+use super::save::link_digest;
+use super::search::rounded;
+use super::terms::{Term, Tokenizer};
+use super::{Note, Notes, import, link, store};
+use crate::builtin::Result;
+
+const MOST_SIMILAR: usize = 5;
+const MOST_OF_A_TYPE: usize = 10;
+/// A note is compared by this many of its most telling terms.
+const TERMS: usize = 30;
+/// The confidence is the root of the share of its own score that another note reaches.
+const SIMILAR_FROM: f32 = 0.4;
+
+#[derive(Clone, Serialize)]
+pub struct Relation {
+    pub id: i64,
+    pub title: String,
+    /// `previous_part`, `next_part`, `links_to`, `same_error`, `same_file` or `similar`.
+    #[serde(rename = "type")]
+    pub kind: &'static str,
+    pub confidence: f64,
+}
+
+type Tie = (i64, &'static str, f32);
+
+impl Notes {
+    /// Each other note once, under the surest of its relations.
+    pub async fn relations(&self, id: i64) -> Result<Vec<Relation>> {
+        let (note, parts) = self.get(id).await?;
+        self.relations_of(&note, &parts).await
+    }
+
+    pub(super) async fn relations_of(&self, note: &Note, parts: &[i64]) -> Result<Vec<Relation>> {
+        let (id, note, mut ties) = (note.id, note.clone(), Vec::<Tie>::new());
+        ties.extend(parts.iter().rfind(|part| **part < id).map(|part| (*part, "previous_part", 1.0)));
+        ties.extend(parts.iter().find(|part| **part > id).map(|part| (*part, "next_part", 1.0)));
+        for found in import::links(&note.content).found.iter().take(MOST_OF_A_TYPE) {
+            let Ok(url) = link::parse(&found.content) else { continue };
+            let saved = store::with_digest(&self.db, &link_digest(&url)).await?;
+            ties.extend(saved.filter(|saved| *saved != note.item).map(|saved| (saved, "links_to", 1.0)));
+        }
+        let threshold = self.semantic.as_ref().map(|semantic| semantic.threshold);
+        ties.extend(
+            self.index
+                .read(&self.db, move |index| [shared(index, id), similar(index, &note, threshold)].concat())
+                .await?,
+        );
+
+        let others = store::these(&self.db, &Vec::from_iter(ties.iter().map(|tie| tie.0))).await?;
+        let relations = others.into_iter().filter_map(|Note { id, title, .. }| {
+            let (_, kind, confidence) = ties.iter().find(|tie| tie.0 == id)?;
+            Some(Relation { id, title, kind, confidence: rounded(*confidence) })
+        });
+        Ok(relations.collect())
+    }
+}
+
+/// Memories of the same error, and then of the same files in the same project.
+fn shared(index: &Index, id: i64) -> Vec<Tie> {
+    let Some(own) = index.lessons.get(&id) else { return Vec::new() };
+    let (mut errors, mut files) = (Vec::new(), Vec::new());
+    for (id, clues) in index.lessons.iter().filter(|(other, _)| **other != id) {
+        let scored = |score| Scored { id: *id, item: *id, score };
+        errors.extend(clues.same_error(&own.signatures).map(scored));
+        let common = if clues.project == own.project { clues.same_files(&own.files).len() } else { 0 };
+        files.extend((common > 0).then(|| scored(common as f32 / own.files.len().max(clues.files.len()) as f32)));
+    }
+    let ties = [(errors, "same_error"), (files, "same_file")].map(|(all, kind)| {
+        Vec::from_iter(best(all, MOST_OF_A_TYPE).iter().map(|scored| (scored.id, kind, scored.score)))
+    });
+    ties.concat()
+}
+
+fn similar(index: &Index, note: &Note, threshold: Option<f32>) -> Vec<Tie> {
+    let mut tokenizer = Tokenizer::default();
+    let telling =
+        Vec::from_iter(tokenizer.telling(&format!("{} {}", note.title, note.content)).iter().map(|token| token.term));
+    let mut terms = index::terms_of(&mut tokenizer, note);
+    terms.retain(|(term, _)| telling.contains(term));
+    // A term that no other note has counts against every match, but must not crowd the others out.
+    let weight = |(term, count): &(Term, usize)| match index.keywords.frequency(*term) {
+        0 | 1 => *count as f32 * index.keywords.rarity(*term) / 3.0,
+        _ => *count as f32 * index.keywords.rarity(*term),
+    };
+    terms.sort_by(|one, other| weight(other).total_cmp(&weight(one)));
+    let mut all = index.keywords.scores(&Vec::from_iter(terms.iter().take(TERMS).map(|(term, _)| *term)));
+    let own = all.iter().find(|scored| scored.id == note.id).map_or(f32::MAX, |scored| scored.score);
+    all.iter_mut().for_each(|scored| scored.score = (scored.score / own).sqrt().min(1.0));
+    all.retain(|scored| scored.score >= SIMILAR_FROM);
+    if let (Some(vector), Some(threshold)) = (index.vectors(note.id).first(), threshold) {
+        all.extend(index.near(vector, threshold));
+    }
+    all.retain(|scored| scored.item != note.item);
+    best(all, MOST_SIMILAR).iter().map(|scored| (scored.id, "similar", scored.score.min(1.0))).collect()
+}

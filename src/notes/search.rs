@@ -1,0 +1,133 @@
+//! Search by keywords, fused with search by meaning where a model is set.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::index::{Index, Scored, Vector, best};
+use super::semantic::Progress;
+use super::snippet::snippet;
+use super::terms::{Term, Tokenizer, counted};
+use super::{Kind, Notes, blocking, store};
+use crate::builtin::{Result, refused};
+
+const MOST_HITS: usize = 100;
+const LONGEST_QUERY: usize = 4000;
+/// Of a longer query, only the rarest terms are looked up.
+const MOST_TERMS: usize = 64;
+
+#[derive(Serialize)]
+pub struct Searched {
+    pub results: Vec<Hit>,
+    /// `keyword`, and `semantic` if that ran too.
+    pub searches: Vec<&'static str>,
+    /// Why semantic search, though it is set up, did not run or did not cover every note.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Hit {
+    pub id: i64,
+    pub title: String,
+    #[serde(rename = "type")]
+    pub kind: Kind,
+    /// From 0 to 1, within this search.
+    pub score: f64,
+    pub snippet: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+}
+
+/// A query's vector, and the cosine from which a note counts as being about it.
+pub(super) struct Meaning {
+    pub vector: Vector,
+    pub threshold: f32,
+}
+
+impl Notes {
+    pub async fn search(self: &Arc<Notes>, query: &str, limit: usize) -> Result<Searched> {
+        if !(1..=MOST_HITS).contains(&limit) {
+            return Err(refused(format!("`limit` must be from 1 to {MOST_HITS}.")));
+        }
+        let terms = terms_of(query)?;
+        let (meaning, notice) = self.meaning_of(query).await?;
+        let (searches, wanted) = (kinds(meaning.is_some()), HashSet::from_iter(terms.iter().copied()));
+        let ranked = self.index.read(&self.db, move |index| best(rank(index, terms, meaning.as_ref()), limit)).await?;
+        let notes = store::these(&self.db, &Vec::from_iter(ranked.iter().map(|scored| scored.id))).await?;
+        let hits = move || {
+            let mut tokenizer = Tokenizer::default();
+            let hits = notes.into_iter().map(|note| Hit {
+                score: rounded(ranked.iter().find(|scored| scored.id == note.id).map_or(0.0, |scored| scored.score)),
+                snippet: snippet(&mut tokenizer, &note.content, &wanted),
+                id: note.id,
+                title: note.title,
+                kind: note.kind,
+                url: note.url,
+            });
+            hits.collect()
+        };
+        Ok(Searched { results: blocking(hits).await?, searches, notice })
+    }
+
+    /// Every note with a keyword of the query, best first, and only of these items if any are given.
+    pub(super) async fn matching(&self, query: &str, only: Option<HashSet<i64>>) -> Result<Vec<i64>> {
+        let terms = terms_of(query)?;
+        let ranked = move |index: &Index| {
+            let mut all = rank(index, terms, None);
+            all.retain(|scored| only.as_ref().is_none_or(|only| only.contains(&scored.item)));
+            best(all, usize::MAX).iter().map(|scored| scored.id).collect()
+        };
+        Ok(self.index.read(&self.db, ranked).await?)
+    }
+
+    /// With what a caller should know of its limits. A model that fails leaves keywords to answer alone.
+    pub(super) async fn meaning_of(self: &Arc<Notes>, query: &str) -> Result<(Option<Meaning>, Option<String>)> {
+        let Some(semantic) = &self.semantic else { return Ok((None, None)) };
+        let vector = match semantic.query(query).await {
+            Ok(vector) => vector,
+            Err(why) => return Ok((None, Some(format!("Semantic search did not run: the model {why}.")))),
+        };
+        let Progress { done, total, .. } = self.embed_the_latest().await?;
+        let notice = (done < total).then(|| format!("Semantic search covers {done} of {total} notes so far."));
+        Ok((Some(Meaning { vector, threshold: semantic.threshold }), notice))
+    }
+}
+
+pub(super) fn kinds(has_meaning: bool) -> Vec<&'static str> {
+    ["keyword"].into_iter().chain(has_meaning.then_some("semantic")).collect()
+}
+
+pub(super) fn rounded(score: f32) -> f64 {
+    (f64::from(score) * 1000.0).round() / 1000.0
+}
+
+fn terms_of(query: &str) -> Result<Vec<Term>> {
+    if query.trim().is_empty() || query.len() > LONGEST_QUERY {
+        return Err(refused(format!("A search takes some words, of at most {LONGEST_QUERY} bytes.")));
+    }
+    Ok(counted(Tokenizer::default().terms(query)).into_iter().map(|(term, _)| term).collect())
+}
+
+/// Each kind of search scores from 0 to 1, and the two weigh the same.
+fn rank(index: &Index, mut terms: Vec<Term>, meaning: Option<&Meaning>) -> Vec<Scored> {
+    terms.retain(|term| index.keywords.frequency(*term) > 0);
+    terms.sort_by_key(|term| index.keywords.frequency(*term));
+    terms.truncate(MOST_TERMS);
+    let by_keywords = scaled(index.keywords.scores(&terms), 0.0);
+    let Some(Meaning { vector, threshold }) = meaning else { return by_keywords };
+    // Every text is a little like every other, so what lies below this adds nothing.
+    let floor = (2.0 * threshold - 1.0).max(threshold / 2.0);
+    let mut fused: HashMap<i64, Scored> = HashMap::new();
+    for scored in by_keywords.into_iter().chain(scaled(index.near(vector, floor), floor)) {
+        fused.entry(scored.id).or_insert(Scored { score: 0.0, ..scored }).score += scored.score / 2.0;
+    }
+    fused.into_values().collect()
+}
+
+fn scaled(mut all: Vec<Scored>, floor: f32) -> Vec<Scored> {
+    let span = all.iter().fold(f32::EPSILON, |span, scored| span.max(scored.score - floor));
+    all.iter_mut().for_each(|scored| scored.score = (scored.score - floor) / span);
+    all
+}
