@@ -29,11 +29,11 @@ class Gateway:
         return subprocess.Popen(command, cwd=self.folder, env=self.env, stdout=subprocess.PIPE, text=True)
 
     def run(self, *args: str) -> str:
-        process = self.start(*args)
-        output = process.communicate()[0]
-        if process.returncode:
-            raise RuntimeError(f"postern {args[0]} failed")
-        return output.strip()
+        command = [*self.command, *args]
+        ran = subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True, text=True)
+        if ran.returncode:
+            raise RuntimeError(ran.stderr)
+        return ran.stdout.strip()
 
     @contextmanager
     def serving(self, settings: str = "") -> Iterator["Client"]:

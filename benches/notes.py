@@ -61,7 +61,7 @@ def other_calls(client: Client, when: str, goes_on: Callable[[int], bool]) -> No
     reads: list[float] = []
     writes: list[float] = []
     while goes_on(len(reads)):
-        reads.append(timed(client, "postern_status", {}))
+        reads.append(timed(client, "board_list_tasks", {"board": "quiet"}))
         writes.append(timed(client, "board_add_inbox", {"task": "A card"}))
         time.sleep(0.02)
     report(f"A read, {when}", reads)
@@ -80,6 +80,7 @@ def main() -> None:
             (gateway.folder / f"notes/{number}.md").write_text(both[number % 2].note(), encoding="utf-8")
         print("| Call | Calls | Median, ms | p95, ms | Slowest, ms |\n|---|---|---|---|---|")
         with gateway.serving() as client:
+            client.call("board_create_board", {"name": "quiet"})
             other_calls(client, "before the import", lambda count: count < 200)
             started = time.monotonic()
             with gateway.start("notes", "import", "notes") as importing:
