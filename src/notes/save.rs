@@ -80,8 +80,10 @@ impl Notes {
     }
 
     /// Tries a failed fetch or analysis again.
-    pub async fn retry(self: &Arc<Notes>, id: i64) -> Result<Vec<Note>> {
+    pub async fn retry(self: &Arc<Notes>, by: &Author, id: i64) -> Result<Vec<Note>> {
         let note = store::note(&self.db, id).await?.ok_or_else(|| no_note(id))?;
+        // On record before anything is fetched or sent to a model.
+        self.commit(self.db.begin().await?, by, "notes.retried", json!({ "id": id })).await?;
         let mut parts = match note.unread {
             Some(_) => self.read_page(&note).await?,
             None => store::parts(&self.db, note.item).await?,

@@ -70,7 +70,7 @@ pub enum Kind {
     Url,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Labels {
     /// May be repeated, or have commas
     #[arg(long = "tag", alias = "tags", value_delimiter = ',')]
@@ -123,7 +123,7 @@ impl Command {
                     format!("Searches: {}. {}", found.searches.join(", "), found.notice.unwrap_or_default()).trim_end(),
                 );
             }
-            Command::Retry { ids } => retry(notes, ids).await?,
+            Command::Retry { ids } => retry(notes, &Labels::default().author(parts).await?, ids).await?,
             Command::Index => models::index(notes).await?,
             Command::Check => models::check(notes).await?,
         }
@@ -151,10 +151,10 @@ fn describe(Saved { status, parts, .. }: &Saved) -> String {
     }
 }
 
-async fn retry(notes: &Arc<Notes>, ids: Vec<i64>) -> Result<()> {
+async fn retry(notes: &Arc<Notes>, by: &Author, ids: Vec<i64>) -> Result<()> {
     let (ids, mut failing) = (if ids.is_empty() { notes.failed().await? } else { ids }, 0);
     for id in &ids {
-        if let Some(why) = notes.retry(*id).await?.iter().find_map(|part| part.failure()) {
+        if let Some(why) = notes.retry(by, *id).await?.iter().find_map(|part| part.failure()) {
             output::note(&format!("note {id}: {why}"));
             failing += 1;
         }

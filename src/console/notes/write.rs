@@ -76,7 +76,7 @@ pub async fn retry(
     let id = super::id(&id)?;
     let (note, _) = console.notes_for(&visitor, "get_item", json!({ "item_id": id }))?.get(id).await?;
     let arguments = json!({ "content": note.url.as_ref().unwrap_or(&note.content), "type": note.kind });
-    console.notes_for(&visitor, "add_item", arguments)?.retry(id).await?;
+    console.notes_for(&visitor, "add_item", arguments)?.retry(&visitor.author()?, id).await?;
     Ok(console.done(&visitor, &format!("/notes/{id}"), "It was tried again."))
 }
 

@@ -72,6 +72,7 @@ async fn a_dead_link_is_kept_with_its_cause_and_is_read_when_it_is_added_again()
         assert_eq!(states, json!([false, false, "it answered HTTP 503 Service Unavailable"]));
     }
     assert!(gateway.try_run(&["notes", "retry"], "").await.stderr.contains("1 of 1 still fail"));
+    assert!(gateway.audit().await.iter().any(|line| line["event"] == "notes.retried"));
 
     let states = ["status", "retried", "id", "title", "page_read", "fetch_error"];
     assert_eq!(pick(&save(&editor, &site).await, states), json!(["duplicate", true, saved["id"], "Mine", true, null]));
