@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import anyio
@@ -15,6 +16,9 @@ from playwright.async_api import async_playwright
 
 CLIENTS = Path(__file__).resolve().parent.parent
 POSTERN = Path(os.environ.get("POSTERN_BIN", CLIENTS / "../../target/debug/postern")).resolve()
+CLUSTER = [sys.executable, CLIENTS / "../hosted/serve_cluster.py"]
+# With POSTERN_CLUSTER set, each gateway is three replicas behind nginx.
+SERVE = CLUSTER if os.environ.get("POSTERN_CLUSTER") else [POSTERN, "serve"]
 
 
 class Server:
@@ -29,9 +33,12 @@ class Server:
             self.urls += re.findall(r"http:\S+", line)
 
     def stop(self):
-        self.process.kill()
-        self.process.wait()
-        self.process.stdout.close()
+        with self.process:
+            if self.process.args is CLUSTER:
+                self.process.terminate()
+                assert self.process.wait() == 0, "the cluster failed"
+            else:
+                self.process.kill()
 
 
 class Postern:
@@ -103,7 +110,8 @@ async def start_postern(start, browser, tmp_path):
     async def start_postern(settings=None, **env):
         if settings:
             await anyio.Path(tmp_path / "postern.toml").write_text(settings)
-        url, setup_link = start([POSTERN, "serve"], 2, {"POSTERN_LISTEN": "127.0.0.1:0", **env}).urls
+        env = {"POSTERN_LISTEN": "127.0.0.1:0", "POSTERN_BIN": str(POSTERN), **env}
+        url, setup_link = start(SERVE, 2, env).urls
         postern = Postern(url, tmp_path, page)
         # Each page has its own cookies, so the person must sign in again on `page`.
         async with await browser.new_page() as setup:

@@ -18,6 +18,9 @@ export const EMAIL = "ada@example.com";
 const PASSWORD = "correct horse battery";
 export const CLIENTS = resolve(import.meta.dirname, "..");
 export const POSTERN = resolve(process.env.POSTERN_BIN ?? join(CLIENTS, "../../target/debug/postern"));
+const CLUSTER = [join(CLIENTS, ".venv/bin/python"), join(CLIENTS, "../hosted/serve_cluster.py")];
+// With POSTERN_CLUSTER set, each gateway is three replicas behind nginx.
+const SERVE = process.env.POSTERN_CLUSTER ? CLUSTER : [POSTERN, "serve"];
 const UPSTREAMS = {
   everything: [process.execPath, join(CLIENTS, "upstreams/everything.js")],
   git: [process.execPath, join(CLIENTS, "upstreams/git.js")],
@@ -29,11 +32,16 @@ const browser = await chromium.launch({ executablePath });
 after(() => browser.close());
 
 /** Runs a server with no variables but `env`, and waits for the first `count` URLs that it prints. */
-async function start(t, [command, ...args], count, { cwd, env }) {
+async function start(t, program, count, { cwd, env }) {
+  const [command, ...args] = program;
   const child = spawn(command, args, { cwd, env, stdio: ["ignore", "pipe", "inherit"] });
   await once(child, "spawn");
   const exited = once(child, "exit");
-  const stop = () => child.kill("SIGKILL") && exited;
+  const stop = async () => {
+    child.kill(program === CLUSTER ? "SIGTERM" : "SIGKILL");
+    const [status] = await exited;
+    if (program === CLUSTER) assert.equal(status, 0, "the cluster failed");
+  };
   t.after(stop);
   const urls = [];
   for await (const line of createInterface(child.stdout)) {
@@ -54,7 +62,8 @@ export async function startUpstream(t, name, port = "0") {
 export async function startPostern(t, { env, settings, javaScriptEnabled = true } = {}) {
   const cwd = mkdtempSync(join(tmpdir(), "postern-"));
   if (settings) writeFileSync(join(cwd, "postern.toml"), settings);
-  const { urls } = await start(t, [POSTERN, "serve"], 2, { cwd, env: { POSTERN_LISTEN: "127.0.0.1:0", ...env } });
+  const variables = { POSTERN_LISTEN: "127.0.0.1:0", POSTERN_BIN: POSTERN, ...env };
+  const { urls } = await start(t, SERVE, 2, { cwd, env: variables });
   t.after(() => rmSync(cwd, { recursive: true }));
   const [url, setupLink] = urls;
 

@@ -1,0 +1,60 @@
+"""A PostgreSQL server of the test's own, with fsync on."""
+
+import os
+import shutil
+import signal
+import subprocess
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from .system import Process, free_port
+
+# Small segments make a full disk reach the log as well as the tables.
+INIT = "--username postgres --auth trust --encoding UTF8 --locale C.UTF-8 --no-sync --wal-segsize 1"
+SETTINGS = "fsync=on max_wal_size=32MB log_statement=ddl listen_addresses=127.0.0.1 unix_socket_directories="
+
+
+class Postgres(Process):
+    def __init__(self, data, log):
+        programs = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: float(path.parent.name))
+        options = {"cwd": "/", "env": {}}
+        data.mkdir()
+        # It refuses to run as root.
+        if os.geteuid() == 0:
+            shutil.chown(data, "postgres")
+            options |= {"user": "postgres", "group": "postgres", "extra_groups": []}
+        init = [programs / "initdb", "-D", data, *INIT.split()]
+        subprocess.run(init, check=True, stdout=subprocess.DEVNULL, **options)
+        port = free_port()
+        settings = [f"--{each}" for each in SETTINGS.split()]
+        command = [programs / "postgres", "-D", data, "-p", str(port), *settings]
+        super().__init__(command, log, signal.SIGQUIT, **options)
+        self.url = f"postgres://postgres@127.0.0.1:{port}/postgres"
+        self.probe = [programs / "pg_isready", "--quiet", "--dbname", self.url]
+
+    def start(self):
+        self.spawn()
+        self.wait_for_output("ready to accept connections")
+
+    def supervise(self):
+        """Starts it again if it has ended, and says whether it accepts connections."""
+        if not self.is_running():
+            self.spawn()
+        return subprocess.run(self.probe).returncode == 0
+
+    @contextmanager
+    def paused(self):
+        """Stops the server and each of its own children, which are in no common process group."""
+        server = self.child.pid
+        os.kill(server, signal.SIGSTOP)
+        os.waitid(os.P_PID, server, os.WSTOPPED)
+        # A stopped server neither forks nor reaps, so these ids stay its children's.
+        children = [int(pid) for pid in Path(f"/proc/{server}/task/{server}/children").read_text().split()]
+        try:
+            for pid in children:
+                os.kill(pid, signal.SIGSTOP)
+            yield
+        finally:
+            for pid in [*children, server]:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGCONT)
