@@ -1,7 +1,4 @@
 # Prometheus rules for a scrape job named `postern`. See docs/deploy.md.
-#
-# A labelled counter appears with its first event, which increase() cannot see. Where one event
-# matters, `x unless last_over_time(x[1d] offset 10m)` adds the series that are new.
 groups:
   - name: postern
     rules:
@@ -78,6 +75,7 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of calls to {{ $labels.upstream }} fail."
 
+      # This counter appears with its first event, which increase() cannot see. The `unless` finds that.
       - alert: PosternOutcomeUnknown
         expr: |
           sum by (upstream) (
@@ -89,13 +87,10 @@ groups:
         annotations:
           summary: "A write to {{ $labels.upstream }} may or may not have run. The audit names it."
 
+      # A job that failed is tried again within a minute, so a database's restart does not fire this.
       - alert: PosternJobFailing
-        expr: |
-          sum by (task) (
-            increase(postern_job_failures_total{job="postern"}[10m]) > 0
-            or postern_job_failures_total{job="postern"}
-              unless last_over_time(postern_job_failures_total{job="postern"}[1d] offset 10m)
-          )
+        expr: sum by (task) (rate(postern_job_failures_total{job="postern"}[5m])) > 0
+        for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "The background job {{ $labels.task }} failed. The log says why."
+          summary: "Postern cannot {{ $labels.task }}. The log says why."

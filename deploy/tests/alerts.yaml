@@ -23,6 +23,7 @@ tests:
       - { series: 'postern_calls_total{job="postern", upstream="git", outcome="upstream_error"}', values: 0+5x30 }
       - { series: 'postern_upstream_up{job="postern", upstream="git"}', values: 1x9 0 0 1x20 }
       - { series: 'postern_overload_total{job="postern", limit="calls"}', values: 1x9 500x20 }
+      - { series: 'postern_job_failures_total{job="postern", task="sweep"}', values: 0x9 4x20 }
       - { series: 'up{job="another", instance="c"}', values: 0x30 }
     promql_expr_test:
       - { expr: 'count_over_time(ALERTS{alertstate="firing"}[30m])', eval_time: 30m, exp_samples: [] }
@@ -44,6 +45,7 @@ tests:
       - { series: 'postern_audit_failures_total{job="postern", instance="a"}', values: 0x4 3+3x10 }
       - { series: 'postern_http_requests_total{job="postern", door="mcp", status="200"}', values: 0+90x15 }
       - { series: 'postern_http_requests_total{job="postern", door="oauth", status="503"}', values: 0+10x15 }
+      - { series: 'postern_job_failures_total{job="postern", task="sweep"}', values: 0x4 1+1x10 }
     promql_expr_test:
       - expr: &firing count by (alertname, instance, upstream, limit, task) (ALERTS{alertstate="firing"})
         eval_time: 15m
@@ -52,6 +54,7 @@ tests:
           - { labels: '{alertname="PosternAuditFailing", instance="a"}', value: 1 }
           - { labels: '{alertname="PosternReplicaDown", instance="a"}', value: 1 }
           - { labels: '{alertname="PosternServerErrors"}', value: 1 }
+          - { labels: '{alertname="PosternJobFailing", task="sweep"}', value: 1 }
 
   - name: one replica is gone, one keeps crashing, and one is swamped
     interval: 1m
@@ -97,14 +100,11 @@ tests:
       - { series: 'postern_ready{job="postern", instance="a"}', values: 1x80 }
       - series: 'postern_calls_total{job="postern", upstream="git", outcome="outcome_unknown"}'
         values: _x5 1x24 2x19 _x20 2x10
-      - series: 'postern_job_failures_total{job="postern", task="sweep"}'
-        values: _x5 1x24 2x19 _x20 2x10
     promql_expr_test:
       - expr: *firing
         eval_time: 6m
-        exp_samples: &both
+        exp_samples: &unknown
           - { labels: '{alertname="PosternOutcomeUnknown", upstream="git"}', value: 1 }
-          - { labels: '{alertname="PosternJobFailing", task="sweep"}', value: 1 }
       - { expr: *firing, eval_time: 20m, exp_samples: [] }
-      - { expr: *firing, eval_time: 31m, exp_samples: *both }
+      - { expr: *firing, eval_time: 31m, exp_samples: *unknown }
       - { expr: *firing, eval_time: 72m, exp_samples: [] }
