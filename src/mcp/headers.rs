@@ -95,7 +95,7 @@ impl Mirrored {
                 (Some(_), None) => false,
                 (Some(value), Some(header)) => match json::unquote(&value) {
                     Some(text) => text == header,
-                    None => value == header || value.parse::<f64>().is_ok_and(|number| header.parse() == Ok(number)),
+                    None => value == header || is_same_number(&value, &header),
                 },
             };
             if !agrees {
@@ -103,5 +103,28 @@ impl Mirrored {
             }
         }
         Ok(())
+    }
+}
+
+/// As `42` and `42.0` are. From 2^53 on, a float no longer tells two integers apart.
+fn is_same_number(value: &str, header: &str) -> bool {
+    value.parse::<f64>().is_ok_and(|number| number.abs() < (1u64 << 53) as f64 && header.parse() == Ok(number))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_number_does_not_agree_with_one_that_it_rounds_to() {
+        let mirrored = Mirrored::of(&json!({ "properties": { "a": { ANNOTATION: "A" } } })).unwrap();
+        let agrees = |value: &str, header: &str| {
+            let headers = HeaderMap::from_iter([(HeaderName::from_static("mcp-param-a"), encode(header).unwrap())]);
+            mirrored.check(&format!(r#"{{"a":{value}}}"#), &headers).is_ok()
+        };
+        assert!(agrees("42", "42.0") && agrees("9007199254740993", "9007199254740993"));
+        assert!(!agrees("9007199254740993", "9007199254740992") && !agrees("1e999", "inf"));
     }
 }

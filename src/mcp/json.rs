@@ -58,11 +58,15 @@ fn string_length(bytes: &[u8]) -> Option<usize> {
 /// What a JSON string stands for. Half a surrogate pair comes out as U+FFFD.
 pub fn unquote(json: &str) -> Option<Cow<'_, str>> {
     let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    if inner.contains('\\') {
-        Some(String::from_utf8_lossy(&exact_bytes(json)?).into_owned().into())
-    } else {
-        Some(inner.into())
+    if !inner.contains('\\') {
+        return Some(inner.into());
     }
+    let text = String::from_utf8(exact_bytes(json)?).unwrap_or_else(|error| {
+        // Half a pair is three invalid bytes, of which only the first is 0xED.
+        let mark = |invalid: &[u8]| if invalid.starts_with(&[0xed]) { "\u{fffd}" } else { "" };
+        error.as_bytes().utf8_chunks().flat_map(|chunk| [chunk.valid(), mark(chunk.invalid())]).collect()
+    });
+    Some(text.into())
 }
 
 /// Unlike [`unquote`], never gives two different strings the same result.
@@ -102,7 +106,10 @@ pub fn array(elements: impl IntoIterator<Item = impl Into<String>>) -> String {
     format!("[{}]", elements.into_iter().map(Into::into).collect::<Vec<String>>().join(","))
 }
 
-/// Refuses a duplicate key, which two parsers could read differently, and deep nesting.
+/// In place of an object with this key, a `Value` holds whatever JSON the key's string spells.
+const RESERVED_KEY: &str = "$serde_json::private::RawValue";
+
+/// Refuses a duplicate or reserved key, which two parsers could read differently, and deep nesting.
 pub fn check(json: &str, max_depth: u16) -> Result<(), String> {
     let mut open: Vec<HashSet<Cow<'_, str>>> = Vec::new();
     for token in tokens(json) {
@@ -113,7 +120,11 @@ pub fn check(json: &str, max_depth: u16) -> Result<(), String> {
             Token::Open(_) => open.push(HashSet::new()),
             Token::Close(_) => drop(open.pop()),
             Token::Key(key) => {
-                if !open.last_mut().zip(unquote(key)).is_some_and(|(keys, key)| keys.insert(key)) {
+                let name = unquote(key);
+                if name.as_deref() == Some(RESERVED_KEY) {
+                    return Err(format!("the JSON has a reserved key: {RESERVED_KEY}"));
+                }
+                if !open.last_mut().zip(name).is_some_and(|(keys, name)| keys.insert(name)) {
                     return Err(format!("the JSON has a duplicate key: {key:.80}"));
                 }
             }
@@ -256,6 +267,20 @@ mod tests {
     fn a_duplicate_key_is_found_however_it_is_escaped() {
         assert!(check(r#"[{"x":{"a":1,"\u0061" :2}}]"#, 8).unwrap_err().contains("duplicate"));
         assert_eq!(check(r#"{"a":{"a":"a"},"b":[{"a":1},{"a":1e999}]}"#, 8), Ok(()));
+    }
+
+    #[test]
+    fn a_key_that_serde_would_read_as_other_json_is_refused() {
+        let disguised = r#"{"path":{"\u0024serde_json::private::RawValue":"\"/tmp\""}}"#;
+        assert!(check(disguised, 8).unwrap_err().contains("reserved"));
+        assert_eq!(check(&quote(RESERVED_KEY), 8), Ok(()));
+    }
+
+    #[test]
+    fn half_a_surrogate_pair_is_one_replacement_character() {
+        assert_eq!(unquote(r#""\ude00한\ud83d""#).unwrap(), "\u{fffd}한\u{fffd}");
+        // Go reads these as one key.
+        assert!(check(r#"{"\ud800":1,"\ufffd":2}"#, 8).unwrap_err().contains("duplicate"));
     }
 
     #[test]

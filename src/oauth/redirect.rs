@@ -49,11 +49,16 @@ fn wraps_web_address(url: &Url) -> bool {
 
 /// Exact, except that a native app picks its loopback port at the last moment (RFC 8252 §7.3).
 pub fn matches(registered: &str, asked: &str) -> bool {
-    let without_port = |uri: &str| {
-        let mut url = parse(uri).ok().filter(|url| url.scheme() == "http" && !uri.contains("/."))?;
-        url.set_port(None).ok().map(|()| url)
-    };
-    registered == asked || without_port(registered).is_some_and(|registered| Some(registered) == without_port(asked))
+    registered == asked || around_port(registered).is_some_and(|registered| Some(registered) == around_port(asked))
+}
+
+/// A loopback redirect's host, and its text after the port. Parsed, `0x7f.1/a/%2e%2e/b` would pass for `127.0.0.1/b`.
+fn around_port(uri: &str) -> Option<(String, &str)> {
+    let (scheme, rest) = uri.split_once("://")?;
+    parse(uri).ok().filter(|_| scheme.eq_ignore_ascii_case("http"))?;
+    let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    let host = authority.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix(':').unwrap_or(authority);
+    Some((host.to_ascii_lowercase(), path.strip_prefix('/').unwrap_or(path)))
 }
 
 #[cfg(test)]
@@ -63,6 +68,7 @@ mod tests {
     #[test]
     fn only_a_loopback_port_may_differ() {
         assert!(matches("http://localhost/callback", "http://localhost:50123/callback"));
+        assert!(matches("HTTP://LocalHost/callback", "http://localhost:50123/callback"));
         assert!(matches("http://127.0.0.1:33418/", "http://127.0.0.1:9"));
         for asked in [
             "http://127.0.0.1/callback",
@@ -76,5 +82,13 @@ mod tests {
             assert!(!matches("http://localhost/callback", asked), "{asked}");
         }
         assert!(!matches("https://app.example/cb", "https://app.example:8443/cb"));
+    }
+
+    #[test]
+    fn a_path_may_have_a_dot_but_no_other_spelling_matches() {
+        assert!(matches("http://[::1]/.well-known/cb", "http://[::1]:9/.well-known/cb"));
+        for asked in ["http://0x7f.1:9/cb", "http:127.0.0.1:9/cb", "http://127.0.0.1:9/a/%2e%2e/cb"] {
+            assert!(!matches("http://127.0.0.1/cb", asked), "{asked}");
+        }
     }
 }

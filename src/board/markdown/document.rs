@@ -44,12 +44,15 @@ impl Document {
         let columns = HashMap::<_, _>::from_iter(schema.columns().iter().map(|name| (folded(name), name.clone())));
         let (resting, has_boxes) = (archive_column(&schema).to_owned(), has_done(&schema));
 
-        let (mut cards, mut taken) = (Vec::new(), HashSet::new());
+        let (mut cards, mut taken, mut scratch) = (Vec::new(), HashSet::new(), schema.clone());
         for (item, line) in outline.items.iter().zip(&lines) {
             let section = &outline.sections[item.section];
             let id = line.number().filter(|number| taken.insert(*number)).map(numbered).unwrap_or_default();
             let exact = record.entry(&id).and_then(|entry| entry.exact(line, &schema));
-            let mut card = exact.unwrap_or_else(|| card(line, &mut schema, section.is_archive));
+            let mut card = match exact {
+                Some(exact) => Card { column: card(line, &mut scratch, section.is_archive).column, ..exact },
+                None => card(line, &mut schema, section.is_archive),
+            };
             let column = folded(if section.is_archive { &card.column } else { &section.name });
             card.column.clone_from(columns.get(&column).unwrap_or(&resting));
             if has_boxes {

@@ -63,6 +63,10 @@ impl Document {
 
         let checkbox = self.checkbox(&old, before, &card);
         let (text, is_retitled) = text(&old, before, &card, &mut schema);
+        // The first value would be read as the title.
+        if card.title.is_empty() && !text.is_empty() {
+            return Err(refused("That card has only a number. Give it a title with this change."));
+        }
         // An id that follows the title would be lost with it. A number also keeps the title from starting a block.
         let label = match old.label.trim_end() {
             "" if is_retitled => format!("{} ", numbered(next_number(last.max(self.last_number()))?)),
@@ -126,13 +130,16 @@ impl Document {
 /// The title with its marks, and whether the title had to be written anew.
 fn text(old: &Line, before: &Card, card: &Card, schema: &mut Schema) -> (String, bool) {
     let (title, marks) = old.parts(schema, before.archived);
+    // In the archive, `[Status:: Now]` in a title would become a mark.
+    let is_new_title = before.title != card.title
+        || card.archived && !before.archived && old.parts(schema, true).1.len() != marks.len();
     let mut changed = Vec::from_iter(schema.properties().iter().filter(|property| {
         let is_stale = |name: &String| *name == property.name && before.archived != card.archived;
         written(before, property, schema) != written(card, property, schema)
             || !card.values.contains_key(&property.name)
                 && marks.iter().filter_map(|mark| mark.holds.as_ref()).any(|(name, _)| is_stale(name))
     }));
-    if changed.is_empty() && before.title == card.title {
+    if changed.is_empty() && !is_new_title {
         return (old.text.into(), false);
     }
     let holds = |mark: &Mark, name: &str| mark.holds.as_ref().is_some_and(|held| held.0 == name);
@@ -147,7 +154,8 @@ fn text(old: &Line, before: &Card, card: &Card, schema: &mut Schema) -> (String,
         let (old, new) = (in_title(name), card.values.get(name).map_or(&[][..], items));
         !old.is_empty() && old.iter().all(|item| new.contains(item))
     };
-    let is_retitled = before.title != card.title
+    let is_retitled = is_new_title
+        || needs_its_marks(title)
         || changed.iter().any(|property| is_inner(&property.name) && !only_gains(&property.name));
     if is_retitled {
         let others =
@@ -168,6 +176,12 @@ fn text(old: &Line, before: &Card, card: &Card, schema: &mut Schema) -> (String,
     }));
     text.extend(block.into_iter().map(spelt));
     (text, is_retitled)
+}
+
+/// Alone on its line, the title would end in a block's id, or be all box and number.
+fn needs_its_marks(title: &str) -> bool {
+    title.split_whitespace().skip(1).last().is_some_and(|word| word.starts_with('^'))
+        || !title.is_empty() && Line::of(&format!("- {title}")).text.is_empty()
 }
 
 fn items(value: &Value) -> &[String] {

@@ -37,12 +37,25 @@ fn outside_code(text: &str, escaped: String) -> String {
     if escaped == text { escaped } else { escaped.replace('`', "\\`") }
 }
 
-/// For either side of `[name:: value]`. In an item of a list, a comma is escaped too.
+/// For the value in `[name:: value]`. In an item of a list, a comma is escaped too.
 pub fn field(text: &str, is_item: bool) -> String {
-    static SPECIAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\\<\[\]]|%%|::"));
-    let each = |found: &Captures| String::from_iter(found[0].chars().flat_map(|c| ['\\', c]));
-    let escaped = BREAK.replace_all(&SPECIAL.replace_all(text, each), "<br>").into_owned();
+    let escaped = BREAK.replace_all(&in_brackets(text), "<br>").into_owned();
     outside_code(text, if is_item { escaped.replace(',', "\\,") } else { escaped })
+}
+
+/// For the name of a property or a column. As in a heading, a line separator stays, or it would be another name.
+pub fn field_name(name: &str) -> String {
+    outside_code(name, in_brackets(name))
+}
+
+fn in_brackets(text: &str) -> String {
+    static SPECIAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\\<\[\]]|%%|::"));
+    SPECIAL.replace_all(text, |found: &Captures| String::from_iter(found[0].chars().flat_map(|c| ['\\', c]))).into()
+}
+
+/// Undoes [`field`] for an option or a person, whose name can hold a line separator but no newline.
+pub fn plain_name(markdown: &str) -> String {
+    plain(markdown).replace('\n', "\u{2028}")
 }
 
 /// Undoes [`inline`] and [`field`].

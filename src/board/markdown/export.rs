@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::document::{self, DONE, archive_column, has_done, written};
+use super::document::{self, DONE, has_done, written};
 use super::escape;
 use super::line::{Line, mark};
 use super::record::{Entry, Record};
@@ -51,7 +51,5 @@ fn says_all(lines: &Line, card: &Card, schema: &mut Schema) -> bool {
     if has_done(schema) {
         read.values.extend(card.values.get(DONE).map(|tick| (DONE.into(), tick.clone())));
     }
-    let column = if read.column.is_empty() { archive_column(schema) } else { &read.column };
     (&read.title, &read.values, &read.body) == (&card.title, &card.values, &card.body)
-        && (!card.archived || column == card.column)
 }

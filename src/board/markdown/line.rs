@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use serde_json::{Value as Json, json};
+use serde_json::{Number, Value as Json, json};
 
+use super::document::DONE;
 use super::{escape, pattern};
 use crate::board::model::folded;
 use crate::board::{Kind, Property, Schema, Value};
@@ -108,16 +109,26 @@ fn value(found: &Captures, schema: &mut Schema, is_archived: bool) -> Option<(St
             part("time").map_or(part("day")?.into(), |time| format!("{}T{time}", &found["day"])).into()
         }
         (Kind::MultiSelect | Kind::People, Some(list)) => {
-            ITEM.find_iter(list).map(|item| escape::plain(item.as_str())).collect()
+            ITEM.find_iter(list).map(|item| escape::plain_name(item.as_str())).collect()
         }
         (Kind::Date, Some(dates)) => {
             dates.split_once('→').map_or(dates.into(), |(start, end)| json!({ "start": start, "end": end }))
         }
+        (Kind::Number, Some(number)) => exact_number(escape::plain(number).trim())?.into(),
+        (Kind::Select, Some(option)) => escape::plain_name(option).into(),
         (Kind::Status, Some(column)) if is_archived => escape::plain(column).into(),
+        // Only the box says it, and the property comes and goes with other cards' boxes.
+        (Kind::Checkbox, _) if property.name == DONE => return None,
         (Kind::Title | Kind::Status, _) | (_, None) => return None,
         (_, Some(text)) => escape::plain(text).into(),
     };
     Some((property.name.clone(), property.accept(&given).ok()??))
+}
+
+/// serde_json alone can get a long fraction's last digit wrong.
+pub fn exact_number(text: &str) -> Option<Number> {
+    let number: Number = text.parse().ok()?;
+    if number.is_f64() { Number::from_f64(text.parse().ok()?) } else { Some(number) }
 }
 
 /// With a space before it.
@@ -133,7 +144,8 @@ pub fn mark(property: &Property, value: &Value) -> String {
         }
         Value::List(items) => Vec::from_iter(items.iter().map(|item| escape::field(item, true))).join(", "),
         Value::Checkbox(is_ticked) => is_ticked.to_string(),
+        Value::Text(column) if property.kind == Kind::Status => escape::field_name(column),
         value => escape::field(&value.to_string(), false),
     };
-    format!(" [{}:: {text}]", escape::field(&property.name, false))
+    format!(" [{}:: {text}]", escape::field_name(&property.name))
 }

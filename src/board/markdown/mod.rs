@@ -28,10 +28,8 @@ use crate::text::pattern;
 
 /// For an import. A card without a number of its own gets the next one.
 pub fn read(name: &str, text: &str, now: Time) -> Result<Board> {
-    // Text from a web page has no-break spaces where Markdown needs plain ones.
-    static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^[ \t\u{a0}]*(?:[-*+]|#+)\u{a0}(?:\[.\]\u{a0})?"));
     let text = if text.contains('\n') { text.into() } else { text.replace('\r', "\n") };
-    let document = Document::parse(&START.replace_all(&text, |found: &Captures| found[0].replace('\u{a0}', " ")))?;
+    let document = Document::parse(&with_plain_spaces(text))?;
     let mut last = document.last_number();
     let Document { schema, mut cards, record, .. } = document;
     cards.sort_by_cached_key(|card| record.place(&card.id).unwrap_or(usize::MAX));
@@ -40,4 +38,13 @@ pub fn read(name: &str, text: &str, now: Time) -> Result<Board> {
         card.id = numbered(last);
     }
     Ok(Board { name: name.into(), schema, cards, changed: record.changed.map_or(now, Time), version: String::new() })
+}
+
+/// Text from a web page has no-break spaces where Markdown needs plain ones. In an export they are a card's own.
+fn with_plain_spaces(text: String) -> String {
+    static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^[ \t\u{a0}]*(?:[-*+]|#+)\u{a0}(?:\[.\]\u{a0})?"));
+    if text.lines().any(|line| line == record::OPENING) {
+        return text;
+    }
+    START.replace_all(&text, |found: &Captures| found[0].replace('\u{a0}', " ")).into()
 }

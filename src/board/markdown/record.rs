@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::escape;
-use super::line::Line;
+use super::line::{Line, exact_number};
 use crate::board::{Card, Kind, Property, Schema, Value};
 use crate::builtin::{Result, refused};
 use crate::clock::Time;
@@ -40,8 +42,15 @@ struct Exact {
     /// Once the lines are edited, they win.
     lines: String,
     title: String,
+    #[serde(deserialize_with = "with_exact_numbers")]
     values: BTreeMap<String, Value>,
     body: String,
+}
+
+fn with_exact_numbers<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<BTreeMap<String, Value>, D::Error> {
+    let value = |json: &str| exact_number(json).map(Value::Number).map_or_else(|| serde_json::from_str(json), Ok);
+    let values = BTreeMap::<String, &RawValue>::deserialize(from)?;
+    values.into_iter().map(|(name, json)| Ok((name, value(json.get()).map_err(D::Error::custom)?))).collect()
 }
 
 impl Record {
@@ -84,7 +93,7 @@ impl Entry {
             schema.properties().iter().any(|property| property.name == *name && fits(property.kind, value))
         };
         let card = Card { title: title.clone(), values: values.clone(), body: body.clone(), ..Card::default() };
-        values.iter().all(has_place).then(|| Card { column: self.column.clone(), ..card })
+        values.iter().all(has_place).then_some(card)
     }
 
     pub fn date(&self, card: &mut Card) {

@@ -2,6 +2,7 @@ use serde_json::json;
 
 use super::*;
 use crate::board::draft::{Draft, Edit};
+use crate::board::{Card, Kind, Property, Schema, Value};
 
 const KANBAN: &str = "---\n\nkanban-plugin: board\n\n---\n\n## Ideas (2)\n\n\
     - [ ] Paint the shed #garden @{2027-03-01} ^k3\n\t- [ ] Buy a brush\n- [ ] Fix the #front gate<br>It squeaks\n\n\n\
@@ -20,6 +21,18 @@ fn update(text: &str, card: usize, draft: Draft) -> String {
 
 fn to(column: &str) -> Draft {
     Draft { column: Some(column.into()), ..Draft::default() }
+}
+
+fn set(values: serde_json::Value) -> Draft {
+    Draft { properties: values.as_object().unwrap().clone(), ..Draft::default() }
+}
+
+fn archive(archived: bool) -> Draft {
+    Draft { archived: Some(archived), ..Draft::default() }
+}
+
+fn first(text: &str) -> Card {
+    Document::parse(text).unwrap().cards.remove(0)
 }
 
 #[test]
@@ -64,7 +77,6 @@ fn a_new_value_leaves_the_rest_of_the_line_as_it_was() {
 
 #[test]
 fn an_archived_card_goes_back_to_its_column() {
-    let archive = |archived| Draft { archived: Some(archived), ..Draft::default() };
     let archived = update("## Now\n- One\n\n## Done\n", 0, archive(true));
     assert_eq!(archived, "## Now\n\n## Done\n\n***\n\n## Archive\n\n- One [Status:: Now]\n");
     assert!(update(&archived, 0, archive(false)).starts_with("## Now\n- One\n\n## Done\n"));
@@ -109,7 +121,6 @@ fn a_column_with_others_below_it_stays_when_it_is_emptied() {
 #[test]
 fn a_new_tag_or_tick_leaves_the_title_as_it_was_written() {
     let line = r"- [ ] Ask #ops about <b>`C:\_x`</b>";
-    let set = |values: serde_json::Value| Draft { properties: values.as_object().unwrap().clone(), ..Draft::default() };
     let text = format!("## Now\n{line}\n");
     assert_eq!(cards(&text), [r"T-001 Now: Ask #ops about <b>`C:\_x`</b>"]);
     assert_eq!(update(&text, 0, set(json!({ "Tags": ["ops", "new"] }))), format!("## Now\n{line} #new\n"));
@@ -121,4 +132,66 @@ fn only_what_is_surely_code_goes_unescaped_in_a_body() {
     let with = |body: &str| update("## Now\n- One\n", 0, Draft { body: Some(body.into()), ..Draft::default() });
     assert!(with("~~~\n# code\n~~~\n# text").ends_with("  # code\n  ~~~\n  \\# text\n"));
     assert!(with("```\ncode\n ```\n## text").ends_with("\\## text\n"));
+}
+
+#[test]
+fn a_name_with_a_line_separator_stays_a_name() {
+    let card = first(&update("## Now\n- One\n", 0, set(json!({ "Tags": ["a\u{2028}b"] }))));
+    assert_eq!(json!([card.title, card.values]), json!(["One", { "Tags": ["a\u{2028}b"] }]));
+    assert_eq!(first(&update("## A\u{2029}B\n- One\n## Done\n", 0, archive(true))).column, "A\u{2029}B");
+}
+
+#[test]
+fn a_value_does_not_become_the_title_of_a_card_that_has_none() {
+    let (text, tags) = ("## Now\n- T-1\n## Done\n", set(json!({ "Tags": ["a"] })));
+    assert!(Document::parse(text).unwrap().edit(Edit::Update("T-1", &tags), 0, Time(0)).is_err());
+    assert_eq!(update(text, 0, Draft { title: Some("One".into()), ..tags }), "## Now\n- T-1 One #a\n## Done\n");
+    assert_eq!(update(text, 0, to("Done")), "## Now\n## Done\n- T-1\n");
+}
+
+#[test]
+fn an_export_keeps_the_no_break_spaces_of_a_body() {
+    let mut board = read("b", "## Now\n- One\n", Time(0)).unwrap();
+    board.cards[0].body = "-\u{a0}Part".into();
+    assert_eq!(read("b", &write(&board), Time(0)).unwrap(), board);
+}
+
+#[test]
+fn a_title_that_looks_like_a_status_outlasts_archiving() {
+    let card = first(&update("## Now\n- One [Status:: Later]\n## Later\n", 0, archive(true)));
+    assert_eq!([card.title, card.column], ["One [Status:: Later]", "Now"]);
+}
+
+#[test]
+fn a_tick_changes_no_other_cards_title() {
+    let text = "## Now\n- One [Done:: true]\n- [ ] Two\n";
+    assert_eq!(first(&update(text, 1, set(json!({ "Done": true })))).title, first(text).title);
+}
+
+#[test]
+fn an_export_keeps_every_digit_of_a_fraction() {
+    let mut board = read("b", "## Now\n- One\n- Two\n", Time(0)).unwrap();
+    board.schema = Schema::new([board.schema.properties(), &[Property::new("Cost", Kind::Number)]].concat()).unwrap();
+    for card in &mut board.cards {
+        card.values.insert("Cost".into(), Value::Number(json!(5.751927649130028e-25).as_number().unwrap().clone()));
+    }
+    // This card is read from the comment, and the other from its line.
+    board.cards[1].body = "  Indented".into();
+    assert_eq!(read("b", &write(&board), Time(0)).unwrap(), board);
+}
+
+#[test]
+fn a_title_stays_a_title_without_the_marks_after_it() {
+    for title in ["Use x ^2", "T-2", "[x]"] {
+        let text = format!("## Now\n- {title}\u{a0}#a\n");
+        assert_eq!(first(&update(&text, 0, set(json!({ "Tags": null })))).title, title);
+    }
+}
+
+#[test]
+fn an_exports_comment_does_not_undo_a_move() {
+    let mut board = read("b", "## Now\n- One\n## Done\n", Time(0)).unwrap();
+    board.cards[0].body = "  Indented".into();
+    let card = first(&update(&write(&board), 0, Draft { archived: Some(true), ..to("Done") }));
+    assert_eq!([card.column, card.body], ["Done", "  Indented"]);
 }
