@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde::de::IgnoredAny;
+use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -21,24 +21,50 @@ pub enum Reply {
     Error(String),
 }
 
-#[derive(Deserialize)]
+#[derive(Default)]
 struct Envelope<'a> {
-    #[serde(borrow)]
-    jsonrpc: Option<&'a RawValue>,
-    #[serde(borrow, default, deserialize_with = "even_if_null")]
-    id: Option<&'a RawValue>,
-    #[serde(borrow)]
-    method: Option<&'a RawValue>,
-    #[serde(borrow)]
-    params: Option<&'a RawValue>,
-    #[serde(borrow)]
-    result: Option<&'a RawValue>,
-    #[serde(borrow)]
-    error: Option<&'a RawValue>,
+    jsonrpc: Option<&'a str>,
+    id: Option<&'a str>,
+    method: Option<&'a str>,
+    params: Option<&'a str>,
+    result: Option<&'a str>,
+    error: Option<&'a str>,
 }
 
-fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<&'de RawValue>, D::Error> {
-    <&RawValue>::deserialize(deserializer).map(Some)
+impl<'a> Envelope<'a> {
+    fn parse(text: &'a str) -> serde_json::Result<Envelope<'a>> {
+        let mut deserializer = serde_json::Deserializer::from_str(text);
+        let envelope = deserializer.deserialize_map(Envelope::default())?;
+        deserializer.end().map(|()| envelope)
+    }
+}
+
+/// A derived one would refuse a message for half a surrogate pair in a key that it does not even need.
+impl<'a> Visitor<'a> for Envelope<'a> {
+    type Value = Envelope<'a>;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a JSON object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Envelope<'a>, A::Error> {
+        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
+            let name = json::unquote(key.get()).unwrap_or_default();
+            let field = match &*name {
+                "jsonrpc" => &mut self.jsonrpc,
+                "id" => &mut self.id,
+                "method" => &mut self.method,
+                "params" => &mut self.params,
+                "result" => &mut self.result,
+                "error" => &mut self.error,
+                _ => continue,
+            };
+            if field.replace(value.get()).is_some() {
+                return Err(A::Error::custom(format_args!("duplicate field `{name}`")));
+            }
+        }
+        Ok(self)
+    }
 }
 
 impl<'a> Message<'a> {
@@ -47,24 +73,24 @@ impl<'a> Message<'a> {
             Ok(_) => RpcError::invalid_request(message),
             Err(error) => RpcError::parse(error),
         };
-        // Serde would also fill a struct from an array.
         if !text.trim_ascii_start().starts_with('{') {
             return Err(invalid("a message must be a JSON object"));
         }
-        let envelope: Envelope<'a> = serde_json::from_str(text).map_err(|error| invalid(&error.to_string()))?;
-        if envelope.jsonrpc.and_then(|version| json::unquote(version.get())).as_deref() != Some("2.0") {
+        let envelope = Envelope::parse(text).map_err(|error| invalid(&error.to_string()))?;
+        if envelope.jsonrpc.and_then(json::unquote).as_deref() != Some("2.0") {
             return Err(invalid("`jsonrpc` must be \"2.0\""));
         }
-        let (id, params) = (envelope.id.map(RawValue::get), envelope.params.map(RawValue::get));
-        let Some(method) = envelope.method else {
-            let reply = match (envelope.result, envelope.error) {
-                (Some(result), None) => Reply::Result(result.get().to_owned()),
-                (None, Some(error)) => Reply::Error(error.get().to_owned()),
+        let given = |field: Option<&'a str>| field.filter(|value| *value != "null");
+        let (id, params) = (envelope.id, given(envelope.params));
+        let Some(method) = given(envelope.method) else {
+            let reply = match (given(envelope.result), given(envelope.error)) {
+                (Some(result), None) => Reply::Result(result.to_owned()),
+                (None, Some(error)) => Reply::Error(error.to_owned()),
                 _ => return Err(invalid("a message needs one of `method`, `result` and `error`")),
             };
-            return Ok(Message::Response { id: id.filter(|id| *id != "null"), reply });
+            return Ok(Message::Response { id: given(id), reply });
         };
-        let method = json::unquote(method.get()).ok_or_else(|| invalid("`method` must be a string"))?;
+        let method = json::unquote(method).ok_or_else(|| invalid("`method` must be a string"))?;
         match id {
             None => Ok(Message::Notification { method, params }),
             Some(id) if id.starts_with(|c: char| c == '"' || c == '-' || c.is_ascii_digit()) => {
@@ -147,5 +173,23 @@ impl RpcError {
 impl From<RpcError> for Reply {
     fn from(error: RpcError) -> Reply {
         Reply::Error(json!(error).to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_member_is_ignored_whatever_its_key() {
+        let message = Message::parse(r#"{"jsonrpc":"2.0","\ud800":1,"\u0069d":7,"method":"ping","params":null}"#);
+        assert!(matches!(message, Ok(Message::Request { id: "7", params: None, .. })));
+    }
+
+    #[test]
+    fn a_repeated_member_or_trailing_text_is_refused() {
+        let code = |text: &str| Message::parse(text).err().map(|error| error.code);
+        assert_eq!(code(r#"{"jsonrpc":"2.0","id":null,"\u0069d":7,"result":{}}"#), Some(-32600));
+        assert_eq!(code(r#"{"jsonrpc":"2.0","id":7,"result":{}}{}"#), Some(-32700));
     }
 }

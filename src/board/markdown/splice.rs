@@ -38,6 +38,7 @@ impl Document {
             let to = outline.items.iter().position(|own| own.lines == (start..start + item.len()));
             if to.is_some() == new.is_some()
                 && others(&text, &outline, to).eq(others(&self.text, &self.outline, from))
+                && headings(&text, &outline, start - heading.len()..start).eq(headings(&self.text, &self.outline, 0..0))
                 && outline.sections.len() == self.outline.sections.len() + usize::from(is_new_archive)
                 && outline.record.is_some() == self.outline.record.is_some()
             {
@@ -83,4 +84,10 @@ fn replaced(text: &str, cut: Range<usize>, left: &str, at: usize, added: &str) -
 fn others<'a>(text: &'a str, outline: &'a Outline, own: Option<usize>) -> impl Iterator<Item = [&'a str; 2]> {
     let spelt = |item: &Item| [&outline.sections[item.section].heading, &item.lines].map(|lines| &text[lines.clone()]);
     outline.items.iter().enumerate().filter(move |(place, _)| Some(*place) != own).map(move |(_, item)| spelt(item))
+}
+
+/// Every heading outside `added`, and whether it is the archive's. One with no cards could change unseen otherwise.
+fn headings<'a>(text: &'a str, outline: &'a Outline, added: Range<usize>) -> impl Iterator<Item = (&'a str, bool)> {
+    let old = outline.sections.iter().filter(move |section| !added.contains(&section.heading.start));
+    old.map(|section| (&text[section.heading.clone()], section.is_archive))
 }

@@ -195,3 +195,14 @@ fn an_exports_comment_does_not_undo_a_move() {
     let card = first(&update(&write(&board), 0, Draft { archived: Some(true), ..to("Done") }));
     assert_eq!([card.column, card.body], ["Done", "  Indented"]);
 }
+
+#[test]
+fn taking_a_card_out_changes_no_heading() {
+    let delete = |text: &str| {
+        let document = Document::parse(text).unwrap();
+        document.edit(Edit::Delete(&document.cards[0].id), 0, Time(0)).map(|edited| edited.text)
+    };
+    assert_eq!(delete("## Now\nProse\n- # One\nLater\n---\n").unwrap(), "## Now\nProse\n\nLater\n---\n");
+    // Straight after the stars, this column would become the archive.
+    assert!(delete("## Now\n***\n- One\n## Archive\n- Two\n").is_err());
+}
