@@ -8,6 +8,7 @@ mod cli;
 mod console;
 mod endpoint;
 mod oauth;
+mod server;
 
 // Work
 mod admin;
@@ -31,10 +32,12 @@ mod child;
 mod clock;
 mod config;
 mod db;
+mod mail;
 mod mcp;
 mod net;
 mod secret;
 mod spreadsheet;
+mod telemetry;
 mod text;
 
 pub use cli::run;

@@ -79,6 +79,7 @@ def test_the_largest_body_passes(client):
     body = json.dumps(request("ping")).ljust(8 << 20)
     reply = client.post("/mcp", content=body, headers={"Content-Type": "application/json"})
     assert reply.json()["result"] == {}
+    assert client.post("/mcp", json=request("ping", padding="x" * (8 << 20))).json()["error"]
 
 
 def test_a_client_cannot_choose_its_address_or_its_request_id(client, composed):

@@ -3,6 +3,7 @@
 mod access;
 mod boards;
 mod explain;
+mod keys;
 mod onboarding;
 mod password;
 mod people;
@@ -22,6 +23,7 @@ use crate::config::Config;
 use crate::db::{self, Db, Tx};
 use crate::identity::{Identity, User, users};
 use crate::policy::Policies;
+use crate::secret::Keys;
 use crate::upstream::Upstreams;
 
 pub use explain::Explanation;
@@ -34,6 +36,7 @@ pub use upstreams::{DefinedIn, UpstreamAuth, UpstreamDraft, UpstreamSettings, Up
 pub struct Admin {
     pub config: Arc<Config>,
     pub db: Db,
+    pub keys: Keys,
     pub audit: Audit,
     pub identity: Arc<Identity>,
     pub policies: Arc<Policies>,
@@ -87,6 +90,14 @@ fn refused(message: impl Into<String>) -> Error {
 impl Admin {
     pub async fn user(&self, email: &str) -> Result<User> {
         users::find(&self.db, email).await?.ok_or_else(|| Error::Missing(format!("there is no user {email:?}")))
+    }
+
+    /// A page or the API shows at once what was just changed through another replica.
+    pub async fn catch_up(&self) -> db::Result<()> {
+        if self.db.is_shared() {
+            tokio::try_join!(self.policies.sync(), self.upstreams.sync())?;
+        }
+        Ok(())
     }
 
     /// Commits a change with its record. It is in force in this process at once, and elsewhere within a second.

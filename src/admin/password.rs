@@ -22,7 +22,8 @@ impl Admin {
                 refused(format!("too many wrong passwords; wait {} seconds", wait.as_secs() + 1))
             }
             SignInError::Db(error) => error.into(),
-            _ => wrong(),
+            SignInError::Busy => refused("too many people are signing in; try again in a moment"),
+            SignInError::Wrong => wrong(),
         })?;
         let new = self.hash(new).await?;
         let mut tx = self.db.begin().await?;

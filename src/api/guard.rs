@@ -11,7 +11,7 @@ use super::{Api, Failure};
 use crate::admin::By;
 use crate::identity::members;
 use crate::mcp::headers;
-use crate::{clock, net};
+use crate::{clock, net, server};
 
 /// Hands the route a [`By`], and a body that has arrived whole.
 pub async fn guard(State(api): State<Arc<Api>>, request: Request, next: Next) -> Result<Response, Failure> {
@@ -21,10 +21,14 @@ pub async fn guard(State(api): State<Arc<Api>>, request: Request, next: Next) ->
         Failure::new(StatusCode::UNAUTHORIZED, "unauthorized", advice)
     };
     let token = headers::bearer(&parts.headers).ok_or_else(unauthorized)?.into();
-    // First, so that a slow body cannot carry a request past its token's revocation.
+    // Before the body, so that a stranger cannot make Postern hold one, and again after it, so
+    // that a slow body cannot carry a request past its token's revocation.
+    let grant = admin.identity.authenticate_admin(&token, clock::now()).await?.ok_or_else(unauthorized)?;
+    server::vouch(&parts.extensions, &grant.user_id);
     let body = net::read_request(body, net::ADMIN_BODY, admin.config.limits.body_timeout.0).await;
     let now = clock::now();
     let grant = admin.identity.authenticate_admin(&token, now).await?.ok_or_else(unauthorized)?;
+    admin.catch_up().await?;
     if !admin.policies.get().is_admin(&members::of(&admin.db, &grant.user_id).await?) {
         return Err(Failure::new(StatusCode::FORBIDDEN, "forbidden", format!("{} is no longer an admin", grant.email)));
     }

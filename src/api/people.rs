@@ -73,7 +73,7 @@ async fn get_person(
     Path(email): Path<String>,
 ) -> Reply<PersonDetail> {
     let person = api.admin.person(&email).await?;
-    let quotas = api.gate.quota_left(&person.email, &person.member(), by.now);
+    let quotas = api.gate.quota_left(&person.email, &person.member(), by.now).await?;
     let grants = grants::of_user(&api.admin.db, &person.user(), by.now).await?.iter().map(Into::into).collect();
     Ok(Json(PersonDetail { person, quotas, grants }))
 }

@@ -116,6 +116,11 @@ impl Approvals {
         select(&condition, now).all(&self.db).await
     }
 
+    pub async fn count_pending(&self, now: Time) -> db::Result<i64> {
+        let count = sql("SELECT COUNT(*) FROM approvals WHERE state = 'pending' AND expires_at > $1").bind(now);
+        Ok(count.one::<(i64,)>(&self.db).await?.0)
+    }
+
     pub async fn all_open(&self, now: Time) -> db::Result<Vec<Approval>> {
         select(&format!("state IN ('pending', 'approved') AND {LIVE}"), now).all(&self.db).await
     }

@@ -140,6 +140,7 @@ impl Approvals {
         restore
             .commit(&self.db, Survives::KilledProcess)
             .await
+            .map(drop)
             .or_else(|error| if db::is_conflict(&error) { Ok(()) } else { Err(error) })
     }
 }
@@ -170,4 +171,9 @@ pub async fn void_all_of(tx: &mut Tx, user_id: &str) -> db::Result<()> {
 pub async fn sweep(tx: &mut Tx, before: Time) -> db::Result<()> {
     sql("DELETE FROM approvals WHERE expires_at < $1").bind(before).run(tx).await?;
     Ok(())
+}
+
+/// For a restored backup: any of them may have been used since it was taken.
+pub async fn void_all(tx: &mut Tx) -> db::Result<u64> {
+    sql("UPDATE approvals SET state = 'expired' WHERE state IN ('pending', 'approved')").run(tx).await
 }

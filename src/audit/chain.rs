@@ -1,22 +1,20 @@
 //! How records are numbered, hashed and stored. `docs/audit.md` states the format.
 
-use std::collections::BTreeMap;
-
-use anyhow::Context;
 use aws_lc_rs::hmac;
 use sqlx::AssertSqlSafe;
 
 use super::batch::{self, SIZE};
 use super::{Checkpoint, Record};
+use crate::clock;
 use crate::db::{self, Db, Param, Query, Source, Survives, Tx, sql};
+use crate::secret::Keys;
 
 const COLUMNS: &str = "seq, key_version, time, kind, name, email, client, class, arguments, outcome, \
                        duration_ms, approved_by, detail, intent, hash";
 const HASHED: usize = 14;
 
 pub struct Chain {
-    keys: BTreeMap<i64, hmac::Key>,
-    current: (i64, hmac::Key),
+    pub keys: Keys,
 }
 
 #[derive(sqlx::FromRow)]
@@ -29,13 +27,8 @@ pub struct Stored {
 }
 
 impl Chain {
-    pub fn new(keys: BTreeMap<i64, hmac::Key>) -> anyhow::Result<Chain> {
-        let (version, key) = keys.last_key_value().context("the database has lost its audit key")?;
-        Ok(Chain { current: (*version, key.clone()), keys })
-    }
-
     /// Appends in one trip after a head that is believed current. If another writer has moved
-    /// it, the record numbers collide and nothing is written.
+    /// it, the record numbers collide and nothing is written. For SQLite, where writers are rarely several.
     pub async fn append_after(
         &self,
         db: &Db,
@@ -43,41 +36,44 @@ impl Chain {
         records: &[Record],
         survives: Survives,
     ) -> db::Result<Checkpoint> {
-        let links = self.link(head, records);
-        self.insert(db, &links, records).commit(db, survives).await?;
+        let (version, links) = self.link(head, records);
+        insert(db, version, &links, records).commit(db, survives).await?;
         Ok(links.last().unwrap_or(head).clone())
     }
 
     pub async fn append(&self, db: &Db, tx: &mut Tx, records: &[Record]) -> db::Result<Checkpoint> {
-        tx.lock("audit").await?;
+        tx.take_turn("audit").await?;
         let head = head(&mut *tx).await?;
-        let links = self.link(&head, records);
-        self.insert(db, &links, records).run(tx).await?;
+        let (version, links) = self.link(&head, records);
+        insert(db, version, &links, records).run(tx).await?;
         Ok(links.last().unwrap_or(&head).clone())
     }
 
     pub fn follows(&self, previous: &Checkpoint, stored: &Stored) -> bool {
         let fields = fields(stored.seq, stored.key_version, &stored.record);
-        self.keys.get(&stored.key_version).is_some_and(|key| hash(key, &previous.hash, fields) == stored.hash)
+        let ring = self.keys.ring();
+        ring.audit.get(stored.key_version).is_some_and(|key| hash(&key.hmac, &previous.hash, fields) == stored.hash)
     }
 
-    fn link(&self, head: &Checkpoint, records: &[Record]) -> Vec<Checkpoint> {
-        let (version, key) = &self.current;
+    /// Also gives the version of the key that it used.
+    fn link(&self, head: &Checkpoint, records: &[Record]) -> (i64, Vec<Checkpoint>) {
+        let ring = self.keys.ring();
+        let key = ring.audit.current(clock::now());
         let mut links: Vec<Checkpoint> = Vec::with_capacity(records.len());
         for record in records {
             let previous = links.last().unwrap_or(head);
             let seq = previous.seq.saturating_add(1);
-            links.push(Checkpoint { seq, hash: hash(key, &previous.hash, fields(seq, *version, record)) });
+            links.push(Checkpoint { seq, hash: hash(&key.hmac, &previous.hash, fields(seq, key.version, record)) });
         }
-        links
+        (key.version, links)
     }
+}
 
-    fn insert<'a>(&self, db: &Db, links: &'a [Checkpoint], records: &'a [Record]) -> Query<'a> {
-        let text = format!("INSERT INTO audit ({COLUMNS}) VALUES {}", db.placeholders(records.len(), HASHED + 1));
-        links.iter().zip(records).fold(sql(AssertSqlSafe(text)), |query, (link, record)| {
-            fields(link.seq, self.current.0, record).into_iter().fold(query, Query::bind).bind(&link.hash)
-        })
-    }
+fn insert<'a>(db: &Db, key_version: i64, links: &'a [Checkpoint], records: &'a [Record]) -> Query<'a> {
+    let text = format!("INSERT INTO audit ({COLUMNS}) VALUES {}", db.placeholders(records.len(), HASHED + 1));
+    links.iter().zip(records).fold(sql(AssertSqlSafe(text)), |query, (link, record)| {
+        fields(link.seq, key_version, record).into_iter().fold(query, Query::bind).bind(&link.hash)
+    })
 }
 
 pub async fn head<'a>(source: impl Into<Source<'a>>) -> db::Result<Checkpoint> {
@@ -92,8 +88,14 @@ pub async fn page(db: &Db, after: i64, end: i64, condition: &str) -> db::Result<
         );
         sql(AssertSqlSafe(text)).bind(after).bind(last)
     };
-    let Some(last) = batch::take(&mut select(SIZE, end).all(db).await?).pop() else { return Ok(Vec::new()) };
-    select(COLUMNS, last).all(db).await
+    while let Some(last) = batch::take(&mut select(SIZE, end).all(db).await?).pop() {
+        let page = select(COLUMNS, last).all(db).await?;
+        // Empty if they have expired since they were measured, which is not the end.
+        if !page.is_empty() {
+            return Ok(page);
+        }
+    }
+    Ok(Vec::new())
 }
 
 /// One list serves both the insert and the hash, so no column can go uncovered.

@@ -10,6 +10,7 @@ mod overview;
 mod recent;
 mod record;
 mod redact;
+mod retention;
 mod search;
 mod verify;
 mod writer;
@@ -26,15 +27,17 @@ pub use record::{CallRecord, Record};
 pub use redact::{abridge, redact};
 pub use search::{Criteria, Filter, Found, Length};
 pub use verify::Checkpoint;
+pub use writer::Rider;
 
 use crate::db::{self, Db, Tx};
 use crate::secret::Keys;
 use chain::Chain;
+use writer::Writer;
 
 #[derive(Clone)]
 pub struct Audit {
     db: Db,
-    chain: Arc<Chain>,
+    writer: Arc<Writer>,
     queue: mpsc::UnboundedSender<writer::Waiting>,
     /// Searches take turns, a batch each, so that together they hold one connection.
     searching: Arc<Mutex<()>>,
@@ -45,19 +48,32 @@ pub struct Audit {
 pub struct NotRecorded;
 
 impl Audit {
-    pub fn start(db: Db, keys: &Keys) -> anyhow::Result<Audit> {
-        let chain = Arc::new(Chain::new(keys.audit.clone())?);
+    pub fn start(db: Db, keys: &Keys) -> Audit {
+        let writer = Arc::new(Writer::new(db.clone(), Chain { keys: keys.clone() }));
         // Every sender waits for its answer, so the queue is no longer than the calls in flight.
         let (queue, waiting) = mpsc::unbounded_channel();
-        tokio::spawn(writer::run(db.clone(), chain.clone(), waiting));
-        Ok(Audit { db, chain, queue, searching: Arc::default() })
+        tokio::spawn(writer.clone().run(waiting));
+        Audit { db, writer, queue, searching: Arc::default() }
+    }
+
+    /// There is room for one.
+    pub fn carry(&self, rider: Arc<dyn Rider>) {
+        self.writer.rider.get_or_init(|| rider);
     }
 
     /// Commits the record along with others that are waiting, and gives its number.
     pub async fn commit(&self, record: Record) -> Result<i64, NotRecorded> {
         let (done, committed) = oneshot::channel();
-        self.queue.send((record, done)).map_err(|_| NotRecorded)?;
+        if let Err(mpsc::error::SendError((record, _))) = self.queue.send((record, done)) {
+            writer::log_lost(&record, &db::Error::PoolClosed);
+        }
         committed.await.map_err(|_| NotRecorded)
+    }
+
+    /// For a process that is about to end: what is still waiting for the database goes to the log.
+    pub async fn abandon(&self) {
+        self.writer.abandoned.cancel();
+        self.queue.closed().await;
     }
 
     /// Commits `tx` with the record in it, so that a change and its record stand or fall together.
@@ -65,9 +81,7 @@ impl Audit {
         self.commit_all_with(tx, &[record]).await
     }
 
-    pub async fn commit_all_with(&self, mut tx: Tx, records: &[Record]) -> db::Result<i64> {
-        let head = self.chain.append(&self.db, &mut tx, records).await?;
-        tx.commit().await?;
-        Ok(head.seq)
+    pub async fn commit_all_with(&self, tx: Tx, records: &[Record]) -> db::Result<i64> {
+        Ok(self.writer.commit(tx, records).await?.seq)
     }
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::outcome;
 use crate::clock::Time;
+use crate::telemetry;
 
 #[derive(Clone, Debug, Default, Serialize, sqlx::FromRow)]
 pub struct Record {
@@ -36,7 +37,10 @@ pub(super) const IS_SHOWN: &str = "(kind <> 'intent' OR \
 
 impl Record {
     /// A sign-in, grant, approval or administrative change. `by` is absent for the command line.
-    pub fn event(time: Time, name: &str, by: Option<&str>, detail: Value) -> Record {
+    pub fn event(time: Time, name: &str, by: Option<&str>, mut detail: Value) -> Record {
+        if let Some((detail, id)) = detail.as_object_mut().zip(telemetry::request_id()) {
+            detail.insert("request_id".into(), (*id).into());
+        }
         let (kind, name, email) = (EVENT.into(), name.into(), by.map(Into::into));
         Record { time, kind, name, email, detail: detail.to_string(), ..Record::default() }
     }

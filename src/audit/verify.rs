@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::{Audit, chain};
 use crate::db;
@@ -20,37 +20,62 @@ impl Audit {
         chain::head(&self.db).await
     }
 
-    /// Walks the whole chain, and gives its end.
-    pub async fn verify(&self, earlier: Option<&Checkpoint>) -> Result<Checkpoint> {
-        let mut previous = Checkpoint::default();
-        let mut after = i64::MIN;
+    /// Walks the whole chain. Gives the last record that has expired, and the last of all.
+    pub async fn verify(&self, earlier: Option<&Checkpoint>) -> Result<(Checkpoint, Checkpoint)> {
+        let signed_start =
+            async || self.start_of_chain().await?.context("the mark of where the audit starts was changed or removed");
+        let agrees = |link: &Checkpoint| {
+            ensure!(
+                earlier.is_none_or(|earlier| earlier.seq != link.seq || earlier == link),
+                "audit record {} is not the one in the checkpoint: the record was cut and has grown again",
+                link.seq
+            );
+            Ok(())
+        };
+        let mut start = signed_start().await?;
+        let (mut previous, mut after) = (start.clone(), i64::MIN);
+        agrees(&start)?;
         while let page = chain::page(&self.db, after, i64::MAX, "TRUE").await?
             && !page.is_empty()
         {
             for stored in page {
+                // Retention may be at work meanwhile.
+                if stored.seq > previous.seq + 1
+                    && let moved = signed_start().await?
+                    && moved.seq > previous.seq
+                {
+                    (start, previous) = (moved.clone(), moved);
+                    agrees(&start)?;
+                    break;
+                }
                 let expected = previous.seq + 1;
                 ensure!(
                     stored.seq == expected,
                     "audit record {expected} is missing; record {} is in its place",
                     stored.seq
                 );
-                ensure!(self.chain.follows(&previous, &stored), "audit record {expected} was changed or moved");
+                self.learn_key(stored.key_version).await?;
+                ensure!(self.writer.chain.follows(&previous, &stored), "audit record {expected} was changed or moved");
                 previous = Checkpoint { seq: stored.seq, hash: stored.hash };
-                let differs = earlier.is_some_and(|earlier| earlier.seq == previous.seq && *earlier != previous);
-                ensure!(
-                    !differs,
-                    "audit record {expected} is not the one in the checkpoint: the record was cut and has grown again"
-                );
+                agrees(&previous)?;
             }
             after = previous.seq;
         }
+        // Each removal leaves a record of itself.
+        ensure!(start.seq == 0 || previous.seq > start.seq, "audit record {} is missing", start.seq + 1);
         let reached = earlier.map_or(0, |earlier| earlier.seq);
         ensure!(
             previous.seq >= reached,
             "the audit ends at record {}, but the checkpoint is of record {reached}: its tail was cut",
             previous.seq
         );
-        Ok(previous)
+        Ok((start, previous))
+    }
+
+    /// The keys may have been rotated since this process read them.
+    pub(super) async fn learn_key(&self, version: i64) -> db::Result<()> {
+        let keys = &self.writer.chain.keys;
+        if keys.ring().audit.get(version).is_none() { keys.reload(&self.db).await } else { Ok(()) }
     }
 }
 

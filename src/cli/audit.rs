@@ -28,8 +28,14 @@ impl Command {
         match self {
             Command::Export { format } => audit.export(format, BufWriter::new(stdout())).await,
             Command::Verify { checkpoint } => {
-                let end = audit.verify(checkpoint.as_ref()).await?;
-                Ok(output::line(&format!("ok: {} records\ncheckpoint: {end}", end.seq))?)
+                let (start, end) = audit.verify(checkpoint.as_ref()).await?;
+                if start.seq > 0 {
+                    output::note(&format!("Records 1 to {} have expired.", start.seq));
+                }
+                if checkpoint.is_some_and(|given| given.seq < start.seq) {
+                    output::note("The checkpoint's record is among them, so it shows nothing. Use a later one.");
+                }
+                Ok(output::line(&format!("ok: {} records\ncheckpoint: {end}", end.seq - start.seq))?)
             }
         }
     }

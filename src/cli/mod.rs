@@ -1,10 +1,12 @@
 //! The `postern` command.
 
 mod audit;
+mod backup;
 mod board;
 mod bridge;
 mod diff;
-mod listen;
+mod health;
+mod keys;
 mod notes;
 mod open;
 mod output;
@@ -17,16 +19,16 @@ mod upkeep;
 mod upstream;
 mod user;
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
 
-use crate::config::Config;
+use crate::config::{Config, LogFormat};
 use crate::db::Db;
+use crate::telemetry::start_log;
 use open::Parts;
 
 /// An MCP gateway: sign-in, roles, quotas, approval and audit in front of your tools.
@@ -46,6 +48,15 @@ enum Command {
     Serve,
     #[command(flatten)]
     OnDatabase(OnDatabase),
+    /// Succeed if the gateway on this machine is ready for calls
+    Health,
+    /// Write a consistent copy of the database, while it is in use or not
+    Backup {
+        /// A new file, or a folder for one [default: ./postern-backup-TIME.db]
+        file: Option<PathBuf>,
+    },
+    /// Fill an empty database from a backup
+    Restore { file: PathBuf },
     /// Class the tools in a saved {"tools": [...]}
     Classify(tools::Classify),
     /// Connect an editor that only speaks stdio to a gateway
@@ -83,6 +94,9 @@ enum OnDatabase {
     /// The record of calls and changes
     #[command(subcommand)]
     Audit(audit::Command),
+    /// List and rotate the signing keys and the master key
+    #[command(subcommand)]
+    Keys(keys::Command),
     /// Ask each upstream how it is doing
     Status {
         #[arg(long)]
@@ -102,7 +116,9 @@ pub fn run() -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    start_log(if matches!(cli.command, Command::Serve) { "warn,postern=info" } else { "error" });
+    if !matches!(cli.command, Command::Serve) {
+        start_log(LogFormat::Text, "error");
+    }
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
     let outcome = runtime.and_then(|runtime| {
         let outcome = runtime.block_on(execute(cli));
@@ -129,6 +145,9 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
     let config = || Config::load(cli.config.as_deref());
     let command = match cli.command {
         Command::Serve => return serve::serve(config()?).await,
+        Command::Health => return health::run(&config()?).await,
+        Command::Backup { file } => return backup::backup(&config()?, file).await,
+        Command::Restore { file } => return backup::restore(config()?, &file).await,
         Command::Classify(classify) => return classify.run(),
         Command::Bridge(bridge) => return bridge.run().await,
         Command::SqlWorker => return Ok(crate::board::sql::serve()?),
@@ -137,7 +156,7 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
     };
     let config = config()?;
     // An empty record verifies, and a check that runs in the wrong folder must not pass.
-    let needs_record = matches!(command, OnDatabase::Audit(_));
+    let needs_record = matches!(command, OnDatabase::Audit(_) | OnDatabase::Keys(_));
     anyhow::ensure!(
         !(needs_record && Db::is_missing(&config)),
         "there is no database in {}",
@@ -153,17 +172,9 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
         OnDatabase::Board(command) => command.run(&parts).await,
         OnDatabase::Notes(command) => command.run(&parts).await,
         OnDatabase::Audit(command) => command.run(&parts).await,
+        OnDatabase::Keys(command) => command.run(&parts).await,
         OnDatabase::Status { json } => status::run(&parts, json).await,
     };
-    parts.upstreams.stop().await;
-    parts.db.close().await;
+    parts.close().await;
     outcome
-}
-
-fn start_log(default: &str) {
-    let wanted = std::env::var("RUST_LOG").unwrap_or_else(|_| default.to_owned());
-    // At their finer levels these crates log URLs and tool arguments, which may hold secrets.
-    let filter = EnvFilter::new(format!("{wanted},rmcp=off,reqwest=warn,hyper_util=warn,h2=warn"));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
-    log.with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).init();
 }

@@ -29,20 +29,24 @@ pub struct Parts {
 impl Parts {
     pub async fn open(config: Config) -> Result<Parts> {
         let config = Arc::new(config);
-        let needs_folder = config.database_url.is_none() || config.master_key.is_none();
-        let lock = needs_folder.then(|| lock_folder(&config)).transpose();
-        let lock = lock.with_context(|| format!("cannot use data_dir {}", config.data_dir.display()))?;
+        let _lock = lock_folder(&config)?;
         let db = Db::open(&config).await.context("cannot open the database")?;
-        let keys = Keys::load(&config, &db).await?;
-        drop(lock);
+        Parts::on(config, db).await
+    }
 
-        let audit = Audit::start(db.clone(), &keys)?;
+    pub async fn on(config: Arc<Config>, db: Db) -> Result<Parts> {
+        Keys::check_master(&config, &db).await?;
+        db.migrate().await.context("cannot bring the database up to date")?;
+        let keys = Keys::load(&config, &db).await?;
+
+        let audit = Audit::start(db.clone(), &keys);
         let identity = Arc::new(Identity::load(&config, db.clone(), audit.clone(), &keys).await?);
         let policies = Arc::new(Policies::load(db.clone()).await?);
         let upstreams = Arc::new(Upstreams::load(&config, db.clone(), audit.clone(), &keys.cipher).await?);
         let admin = Arc::new(Admin {
             config: config.clone(),
             db: db.clone(),
+            keys: keys.clone(),
             audit: audit.clone(),
             identity: identity.clone(),
             policies: policies.clone(),
@@ -50,12 +54,20 @@ impl Parts {
         });
         Ok(Parts { config, db, keys, audit, identity, policies, upstreams, admin })
     }
+
+    pub async fn close(&self) {
+        self.upstreams.stop().await;
+        self.db.close().await;
+    }
 }
 
 /// Processes that start together take turns to migrate and to make the master key.
-fn lock_folder(config: &Config) -> std::io::Result<File> {
-    DirBuilder::new().recursive(true).mode(0o700).create(&config.data_dir)?;
-    let folder = File::open(&config.data_dir)?;
-    folder.lock()?;
-    Ok(folder)
+pub fn lock_folder(config: &Config) -> Result<Option<File>> {
+    let lock = || {
+        DirBuilder::new().recursive(true).mode(0o700).create(&config.data_dir)?;
+        let folder = File::open(&config.data_dir)?;
+        folder.lock().map(|()| folder)
+    };
+    let is_needed = config.database_url.is_none() || config.master_key.is_none();
+    is_needed.then(lock).transpose().with_context(|| format!("cannot use data_dir {}", config.data_dir.display()))
 }

@@ -5,34 +5,45 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
-use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::{Parts, listen, output, upkeep};
+use super::{Parts, output, upkeep};
 use crate::api::Api;
 use crate::approval::Approvals;
-use crate::config::Config;
+use crate::config::{Config, LogFormat};
 use crate::console::Console;
+use crate::endpoint::Endpoint;
 use crate::gate::Gate;
+use crate::mail::Mail;
 use crate::oauth::OAuth;
 use crate::quota::Quotas;
-use crate::{clock, endpoint, mcp};
+use crate::server::{self, Connections, Health, Server};
+use crate::{clock, mcp, telemetry};
 
 /// Lets nearby upstreams' tools into the very first list. A dead one costs the start this much.
 const FIRST_LISTS: Duration = Duration::from_millis(300);
+/// With what follows it, within the 30 seconds that orchestrators allow.
 const DRAIN: Duration = Duration::from_secs(25);
+const LAST_RECORDS: Duration = Duration::from_secs(2);
+const WIND_UP: Duration = Duration::from_secs(2);
+const METRICS_CONNECTIONS: usize = 64;
 
 pub async fn serve(mut config: Config) -> Result<()> {
-    let listener =
-        TcpListener::bind(config.listen).await.with_context(|| format!("cannot listen on {}", config.listen))?;
+    telemetry::start_log(config.log_format, "warn,postern=info");
+    let listener = server::bind(config.listen)?;
     config.listen = listener.local_addr()?;
+    let metrics_listener = config.metrics_listen.map(server::bind).transpose()?;
+    config.metrics_listen = metrics_listener.as_ref().map(|listener| listener.local_addr()).transpose()?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let connections = Connections::within(&config.limits).context("cannot read the limit on open files")?;
+    config.otlp_endpoint.iter().try_for_each(telemetry::start_export).context("cannot use otlp_endpoint")?;
     let parts = Arc::new(Parts::open(config).await?);
     parts.upstreams.start(FIRST_LISTS).await?;
 
-    let (stopping, tasks) = (CancellationToken::new(), TaskTracker::new());
+    let (stopping, cut_off, tasks) = (CancellationToken::new(), CancellationToken::new(), TaskTracker::new());
     let gate = Arc::new(Gate {
         config: parts.config.clone(),
         db: parts.db.clone(),
@@ -41,31 +52,56 @@ pub async fn serve(mut config: Config) -> Result<()> {
         policies: parts.policies.clone(),
         approvals: Arc::new(Approvals::new(parts.db.clone(), parts.audit.clone(), parts.keys.cipher.clone())),
         upstreams: parts.upstreams.clone(),
-        quotas: Arc::new(Quotas::default()),
+        quotas: Arc::new(Quotas::load(&parts.config.limits, parts.db.clone(), &parts.audit).await?),
         signer: parts.keys.signer.clone(),
         stopping: stopping.clone(),
     });
-    upkeep::start(&parts, &gate, &stopping);
+    let mail = Arc::new(Mail::new(parts.db.clone(), parts.keys.cipher.clone()));
+    let endpoint = Endpoint::new(gate.clone(), mail.clone(), tasks.clone(), cut_off.clone());
+    let health = Health::new(gate.clone(), parts.keys.clone());
+    upkeep::start(&parts, &gate, &cut_off);
+    if parts.db.is_shared() {
+        upkeep::follow_replicas(&endpoint, &mail, &cut_off);
+    }
     announce(&parts).await?;
-    let header_timeout = parts.config.limits.header_timeout.0;
-    tasks.spawn(listen::accept(listener, router(&parts, &gate, &tasks), header_timeout, stopping.clone()));
+
+    let (config, router) =
+        (parts.config.clone(), endpoint.router().merge(health.probes()).merge(router(&parts, &gate)));
+    tasks.spawn(Server { config: config.clone(), router, connections, stopping: stopping.clone() }.run(listener));
+    if let Some(listener) = metrics_listener {
+        let connections = Connections::new(METRICS_CONNECTIONS, METRICS_CONNECTIONS);
+        tokio::spawn(Server { config, router: health.metrics(), connections, stopping: cut_off.clone() }.run(listener));
+    }
 
     let mut stop_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     stop_signal().await;
     tracing::info!("stopping; running calls may finish, unless you signal again");
     stopping.cancel();
     tasks.close();
-    tokio::select! { _ = tokio::time::timeout(DRAIN, tasks.wait()) => {}, () = stop_signal() => {} }
-    parts.upstreams.stop().await;
-    // Calls that were still running have just lost their children, and record that.
-    let _ = tokio::time::timeout(Duration::from_secs(1), tasks.wait()).await;
-    gate.record_counts(clock::now()).await;
-    upkeep::log_checkpoint(&parts).await;
-    parts.db.close().await;
+    tokio::select! { _ = timeout(DRAIN, tasks.wait()) => {}, () = stop_signal() => {} }
+    // Calls that are still running are cancelled, and record that.
+    cut_off.cancel();
+    let _ = timeout(LAST_RECORDS, tasks.wait()).await;
+    let _ = tokio::join!(
+        parts.upstreams.stop(),
+        timeout(WIND_UP, flush(&parts, &gate)),
+        tokio::task::spawn_blocking(telemetry::stop_export)
+    );
+    parts.audit.abandon().await;
+    let _ = timeout(WIND_UP / 2, parts.db.close()).await;
     Ok(())
 }
 
-fn router(parts: &Parts, gate: &Arc<Gate>, tasks: &TaskTracker) -> Router {
+async fn flush(parts: &Parts, gate: &Gate) {
+    gate.record_counts(clock::now()).await;
+    if let Err(error) = gate.quotas.save().await {
+        tracing::error!(%error, "cannot save the quotas");
+    }
+    upkeep::log_checkpoint(parts).await;
+}
+
+/// All but the MCP endpoints and the probes.
+fn router(parts: &Parts, gate: &Arc<Gate>) -> Router {
     let oauth = OAuth::new(
         parts.config.clone(),
         parts.db.clone(),
@@ -86,10 +122,7 @@ fn router(parts: &Parts, gate: &Arc<Gate>, tasks: &TaskTracker) -> Router {
         signer: parts.keys.signer.clone(),
     };
     let api = Api { admin: parts.admin.clone(), gate: gate.clone() };
-    endpoint::router(gate.clone(), tasks.clone())
-        .merge(oauth.api())
-        .merge(api.router())
-        .merge(console.router(oauth.pages()))
+    oauth.api().merge(api.router()).merge(console.router(oauth.pages()))
 }
 
 async fn announce(parts: &Parts) -> Result<()> {
@@ -99,14 +132,17 @@ async fn announce(parts: &Parts) -> Result<()> {
             "passwords and tokens will cross the network in the clear: put TLS in front, and set `public_url`"
         );
     }
-    let next = match parts.admin.setup_link(clock::now()).await? {
+    let (link, url) = (parts.admin.setup_link(clock::now()).await?, mcp::endpoint_url(&base, None));
+    let metrics = config.metrics_listen.map(|address| format!("http://{address}/metrics"));
+    if config.log_format == LogFormat::Json {
+        tracing::info!(listen = %config.listen, url, metrics, "listening");
+    }
+    // On stdout, and never in the log: the link is a secret.
+    let next = match link {
         Some(link) => format!("Create the first admin with this one-time link:\n\n  {link}\n"),
         None => format!("Sign in at {base}"),
     };
-    let _ = output::line(&format!(
-        "Postern is listening on {}\nMCP URL: {}\n{next}",
-        config.listen,
-        mcp::endpoint_url(&base, None)
-    ));
+    let metrics = metrics.map(|url| format!("Metrics: {url}\n")).unwrap_or_default();
+    let _ = output::line(&format!("Postern is listening on {}\nMCP URL: {url}\n{metrics}{next}", config.listen));
     Ok(())
 }

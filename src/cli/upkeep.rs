@@ -7,9 +7,14 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::Parts;
+use crate::endpoint::{self, Endpoint};
 use crate::gate::{Gate, Watch};
-use crate::{approval, clock, db, identity, oauth, upstream};
+use crate::mail::{self, Mail};
+use crate::telemetry::METRICS;
+use crate::{approval, clock, db, identity, oauth, secret, upstream};
 
+/// Someone is waiting for each letter.
+const MAIL: Duration = Duration::from_millis(50);
 /// Well inside the second within which a change made elsewhere must be in force.
 const SYNC: Duration = Duration::from_millis(250);
 const SECOND: Duration = Duration::from_secs(1);
@@ -18,46 +23,56 @@ const HOUR: Duration = Duration::from_secs(3600);
 /// An expired approval's page, and a spent code's replay, are still recognised for this long.
 const KEPT_AFTER_EXPIRY: Duration = Duration::from_secs(24 * 3600);
 
-pub fn start(parts: &Arc<Parts>, gate: &Arc<Gate>, stopping: &CancellationToken) {
+pub fn start(parts: &Arc<Parts>, gate: &Arc<Gate>, until: &CancellationToken) {
     // Each on its own, so that a slow catalog cannot delay a revocation.
-    every(SYNC, "reload identity", stopping, parts.identity.clone(), |identity| async move { identity.sync().await });
-    every(SYNC, "reload the policy", stopping, parts.policies.clone(), |policies| async move { policies.sync().await });
-    every(
-        SYNC,
-        "reload the catalog",
-        stopping,
-        parts.upstreams.clone(),
-        |upstreams| async move { upstreams.sync().await },
-    );
-    every(SYNC, "index the audit", stopping, parts.clone(), |parts| async move { parts.audit.catch_up().await });
+    every(SYNC, "reload identity", until, parts, |parts| async move { parts.identity.sync().await });
+    every(SYNC, "reload the policy", until, parts, |parts| async move { parts.policies.sync().await });
+    every(SYNC, "reload the catalog", until, parts, |parts| async move { parts.upstreams.sync().await });
+    every(SYNC, "index the audit", until, parts, |parts| async move { parts.audit.catch_up().await });
     let watching = Arc::new((gate.clone(), Mutex::new(Watch::default())));
-    every(SYNC, "settle approvals", stopping, watching, |watching| async move {
+    every(SYNC, "settle approvals", until, &watching, |watching| async move {
         watching.0.settle_all(&mut *watching.1.lock().await).await
     });
+    every(SECOND, "save the quotas", until, gate, |gate| async move { gate.quotas.save().await });
     if let Some(notes) = parts.upstreams.notes() {
-        every(SECOND, "index the notes", stopping, notes.clone(), |notes| async move { notes.catch_up().await });
-        every(SECOND, "embed the notes", stopping, notes.clone(), |notes| async move { notes.embed_backlog().await });
-        every(SECOND, "summarise the notes", stopping, notes.clone(), |notes| async move {
-            notes.summarise_backlog().await
-        });
+        every(SECOND, "index the notes", until, notes, |notes| async move { notes.catch_up().await });
+        every(SECOND, "embed the notes", until, notes, |notes| async move { notes.embed_backlog().await });
+        every(SECOND, "summarise the notes", until, notes, |notes| async move { notes.summarise_backlog().await });
     }
-    every(MINUTE, "record counts", stopping, gate.clone(), |gate| async move {
+    every(MINUTE, "record counts", until, gate, |gate| async move {
         gate.record_counts(clock::now()).await;
         Ok(())
     });
-    every(HOUR, "sweep", stopping, parts.clone(), |parts| async move {
+    every(HOUR, "sweep", until, parts, |parts| async move {
         log_checkpoint(&parts).await;
         sweep(&parts).await
     });
+    every(HOUR, "expire the audit", until, parts, |parts| async move {
+        let (Some(kept), now) = (parts.config.lifetimes.audit, clock::now()) else { return Ok(()) };
+        parts.audit.expire(now - kept.0, now).await
+    });
+}
+
+pub fn follow_replicas(endpoint: &Arc<Endpoint>, mail: &Arc<Mail>, until: &CancellationToken) {
+    every(MAIL, "collect mail", until, mail, |mail| async move { mail.collect().await });
+    every(
+        SYNC,
+        "follow cancellations",
+        until,
+        endpoint,
+        |endpoint| async move { endpoint.follow_cancellations().await },
+    );
+    every(SYNC, "follow sessions", until, endpoint, |endpoint| async move { endpoint.follow_wishes().await });
 }
 
 /// Runs `job` now and after each pause. An outage is logged once, not at every try.
-fn every<T, F>(pause: Duration, name: &'static str, stopping: &CancellationToken, on: Arc<T>, job: fn(Arc<T>) -> F)
+fn every<T, F>(pause: Duration, name: &'static str, until: &CancellationToken, on: &Arc<T>, job: fn(Arc<T>) -> F)
 where
     T: Send + Sync + 'static,
     F: Future<Output = db::Result<()>> + Send + 'static,
 {
-    tokio::spawn(stopping.clone().run_until_cancelled_owned(async move {
+    let (on, failures) = (on.clone(), METRICS.job_failures.with_label_values(&[name]));
+    tokio::spawn(until.clone().run_until_cancelled_owned(async move {
         let mut was_failing = false;
         loop {
             let outcome = job(on.clone()).await;
@@ -65,18 +80,25 @@ where
                 tracing::error!(%error, "cannot {name}");
             }
             was_failing = outcome.is_err();
-            tokio::time::sleep(pause).await;
+            failures.inc_by(was_failing.into());
+            tokio::time::sleep(if was_failing { pause.min(MINUTE) } else { pause }).await;
         }
     }));
 }
 
 async fn sweep(parts: &Parts) -> db::Result<()> {
-    let before = clock::now() - KEPT_AFTER_EXPIRY;
+    let now = clock::now();
+    let before = now - KEPT_AFTER_EXPIRY;
     let mut tx = parts.db.begin().await?;
+    // Replicas that sweep together could otherwise deadlock.
+    tx.take_turn("revisions").await?;
     approval::sweep(&mut tx, before).await?;
     oauth::sweep(&mut tx, before).await?;
     upstream::credentials::sweep(&mut tx, before).await?;
     identity::sweep(&mut tx, before).await?;
+    secret::sweep(&mut tx, before).await?;
+    mail::sweep(&mut tx, before).await?;
+    endpoint::sweep(&mut tx, now).await?;
     tx.commit().await
 }
 

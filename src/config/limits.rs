@@ -12,6 +12,10 @@ pub struct Limits {
     pub upstream_reply: ByteSize,
     pub json_depth: u16,
     pub calls_in_flight: u32,
+    pub total_calls_in_flight: u32,
+    pub connections: u32,
+    pub anonymous_connections: u32,
+    pub request_memory: ByteSize,
     pub pending_approvals: u32,
     pub header_timeout: Period,
     pub body_timeout: Period,
@@ -23,6 +27,7 @@ pub struct Limits {
     pub sign_in_failures_per_account: Vec<Rate>,
     pub sign_in_failures_per_address: Vec<Rate>,
     pub registrations_per_address: Vec<Rate>,
+    pub registrations_per_server: Vec<Rate>,
 }
 
 impl Default for Limits {
@@ -32,6 +37,10 @@ impl Default for Limits {
             upstream_reply: ByteSize::mib(32),
             json_depth: 128,
             calls_in_flight: 64,
+            total_calls_in_flight: 2048,
+            connections: 20_000,
+            anonymous_connections: 1024,
+            request_memory: ByteSize::mib(256),
             pending_approvals: 50,
             header_timeout: Period::seconds(10),
             body_timeout: Period::seconds(60),
@@ -43,6 +52,7 @@ impl Default for Limits {
             sign_in_failures_per_account: vec![Rate::per_minute(5), Rate::per_hour(30)],
             sign_in_failures_per_address: vec![Rate::per_minute(30)],
             registrations_per_address: vec![Rate::per_minute(60), Rate::per_hour(600)],
+            registrations_per_server: vec![Rate::per_minute(600), Rate::per_day(20_000)],
         }
     }
 }
@@ -57,6 +67,8 @@ pub struct Lifetimes {
     pub invitation: Period,
     pub browser_session: Period,
     pub unused_registration: Period,
+    /// Without it, the audit is kept for ever.
+    pub audit: Option<Period>,
 }
 
 impl Default for Lifetimes {
@@ -69,6 +81,7 @@ impl Default for Lifetimes {
             invitation: Period::days(7),
             browser_session: Period::minutes(12 * 60),
             unused_registration: Period::days(1),
+            audit: None,
         }
     }
 }

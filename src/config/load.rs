@@ -13,12 +13,16 @@ use super::document::{Document, Mistake};
 const DEFAULT_FILE: &str = "postern.toml";
 
 // Other `POSTERN_` variables are left alone: Kubernetes, for one, sets its own.
-const KEYS: [&str; 9] = [
+const KEYS: [&str; 13] = [
     "listen",
     "public_url",
     "data_dir",
     "database_url",
     "allowed_origins",
+    "trusted_proxies",
+    "metrics_listen",
+    "log_format",
+    "otlp_endpoint",
     "builtin",
     "retry_wait",
     "refresh_grace",
@@ -53,6 +57,8 @@ impl Config {
 
         let mut config: Config = document.read()?;
         config.master_key = variables.get("POSTERN_MASTER_KEY").map(|key| key.as_str().into());
+        let previous = variables.get("POSTERN_PREVIOUS_MASTER_KEY").filter(|key| !key.is_empty());
+        config.previous_master_key = previous.map(|key| key.as_str().into());
         if let Some(url) = &config.database_url {
             let url = secrecy::ExposeSecret::expose_secret(url);
             if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
@@ -118,7 +124,7 @@ fn set_from_variable<'a>(document: &mut Document<'a>, variable: &'a str, text: &
     let span = document.span_for(variable);
     let place = |value| Spanned::new(span.clone(), value);
     let is_list = table == Some("network")
-        || ["allowed_origins", "builtin", "allowed_domains", "scopes"].contains(&key)
+        || ["allowed_origins", "trusted_proxies", "builtin", "allowed_domains", "scopes"].contains(&key)
         || key.contains("_per_");
     let value = match DeValue::parse(text).map(Spanned::into_inner) {
         Ok(DeValue::Array(items)) if is_list => {

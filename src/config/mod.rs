@@ -7,6 +7,7 @@ mod load;
 mod notes;
 mod notify;
 mod oidc;
+mod operations;
 mod units;
 mod upstream;
 
@@ -23,6 +24,7 @@ pub use limits::{Lifetimes, Limits};
 pub use notes::{ApiUrl, Embedding, Llm, Notes};
 pub use notify::Notify;
 pub use oidc::Oidc;
+pub use operations::{LogFormat, OtlpEndpoint, Proxy};
 pub use units::{Origin, Period, PublicUrl, Rate};
 pub use upstream::{Auth, Definition, OAuthClient, Program, Server, Upstream, UpstreamName};
 
@@ -34,6 +36,10 @@ pub struct Config {
     pub data_dir: PathBuf,
     pub database_url: Option<SecretString>,
     pub allowed_origins: Vec<Origin>,
+    pub trusted_proxies: Vec<Proxy>,
+    pub metrics_listen: Option<SocketAddr>,
+    pub log_format: LogFormat,
+    pub otlp_endpoint: Option<OtlpEndpoint>,
     pub builtin: Vec<Builtin>,
     pub retry_wait: Period,
     pub refresh_grace: Period,
@@ -49,6 +55,9 @@ pub struct Config {
     /// Only ever from the environment, so that it is not saved beside the data by accident.
     #[serde(skip)]
     pub master_key: Option<SecretString>,
+    /// Opens what is not yet sealed under `master_key`, during a rotation.
+    #[serde(skip)]
+    pub previous_master_key: Option<SecretString>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -76,6 +85,10 @@ impl Default for Config {
             data_dir: "postern-data".into(),
             database_url: None,
             allowed_origins: Vec::new(),
+            trusted_proxies: Vec::new(),
+            metrics_listen: None,
+            log_format: LogFormat::Text,
+            otlp_endpoint: None,
             builtin: vec![Builtin::Board, Builtin::Notes],
             retry_wait: Period::seconds(2),
             refresh_grace: Period::minutes(5),
@@ -89,6 +102,7 @@ impl Default for Config {
             network: Network::default(),
             notify: Notify::default(),
             master_key: None,
+            previous_master_key: None,
         }
     }
 }
@@ -103,12 +117,16 @@ impl Config {
         if let Some(url) = &self.public_url {
             return url.as_str().to_owned();
         }
-        let mut address = self.listen;
-        if address.ip().is_unspecified() {
-            address.set_ip(Ipv4Addr::LOCALHOST.into());
-        }
         // Browsers leave the default port out of `Origin`.
-        let url = format!("http://{address}");
+        let url = format!("http://{}", self.own_address());
         url.strip_suffix(":80").unwrap_or(&url).to_owned()
+    }
+
+    /// Where this machine reaches the server.
+    pub fn own_address(&self) -> SocketAddr {
+        match self.listen.ip().is_unspecified() {
+            true => (Ipv4Addr::LOCALHOST, self.listen.port()).into(),
+            false => self.listen,
+        }
     }
 }

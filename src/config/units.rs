@@ -57,6 +57,10 @@ impl Rate {
         Rate { seconds: 3600, ..Rate::per_minute(count) }
     }
 
+    pub fn per_day(count: u32) -> Rate {
+        Rate { seconds: 86_400, ..Rate::per_minute(count) }
+    }
+
     /// The time in which one call's worth comes back.
     pub fn interval(self) -> Duration {
         (Duration::from_secs(self.seconds.into()) / self.count.get()).max(Duration::from_nanos(1))

@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::text::sentence;
 use super::{Console, Problem, Visitor};
 use crate::identity::{User, members};
-use crate::upstream::credentials::{Callback, ConnectError, Credentials, connect_path};
-use crate::{clock, db, secret};
+use crate::upstream::credentials::{Callback, ConnectError, Credentials, connect_path, is_connect_tag};
+use crate::{clock, db};
 
 /// A row of the home page.
 pub struct Account {
@@ -29,13 +29,11 @@ pub async fn connect(
     uri: Uri,
 ) -> Result<Redirect, Problem> {
     let (user, session) = visitor.session()?;
-    let own = console
-        .accounts(user)
-        .await?
-        .into_iter()
-        .find(|account| account.upstream == upstream)
-        .ok_or_else(Problem::not_found)?;
-    if !uri.path_and_query().is_some_and(|followed| secret::same(followed.as_str(), &own.connect_path)) {
+    if !console.accounts(user).await?.iter().any(|account| account.upstream == upstream) {
+        return Err(Problem::not_found());
+    }
+    let tag = uri.query().and_then(|query| query.strip_prefix("for=")).unwrap_or_default();
+    if !is_connect_tag(&console.signer, tag, &upstream, &user.id) {
         let message =
             format!("It was made for someone other than {}. Connect your own account on the home page.", user.email);
         return Err(Problem::page(StatusCode::FORBIDDEN, "This link is not yours", message));

@@ -21,7 +21,7 @@ use crate::board::import::LARGEST_FILE;
 use crate::identity::{User, members};
 use crate::policy::{ADMIN, Member};
 use crate::secret::{self, Token};
-use crate::{clock, net};
+use crate::{clock, net, server};
 
 const NOTICE: &str = "notice";
 
@@ -38,6 +38,8 @@ pub struct Visitor {
     /// What the form that led here has done.
     pub notice: Option<String>,
     pub(super) cookie: Option<Token>,
+    /// Stands for the cookie, also where this reply is the one that sets it.
+    pub(super) browser: String,
     /// Where signing in should lead back to.
     address: String,
     path: String,
@@ -81,18 +83,19 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
     let sent = console.read_cookie(&parts.headers);
     // A stranger gets a cookie too, tied to no session, so that the sign-in form has a token.
     let cookie = sent.clone().unwrap_or_else(|| Token::generate(""));
-    let csrf = console.signer.tag("csrf", cookie.expose());
+    let (csrf, browser) = (console.signer.tag("csrf", cookie.expose()), browser_of(&cookie));
 
     let is_post = !matches!(parts.method, Method::GET | Method::HEAD);
     if is_post {
-        let limit = console.largest_form(parts.uri.path(), sent.as_ref()).await?;
+        let limit = console.largest_form(&parts, sent.as_ref()).await?;
         let form = net::read_request(body, limit, console.config.limits.body_timeout.0).await;
         let form =
             form.map_err(|error| Problem::page(error.status(), "The form was not accepted", error.to_string()))?;
         let upload = Upload::parse(&parts.headers, form.clone()).await;
+        let is_token = |value: &str| console.signer.is_tag(value, "csrf", cookie.expose());
         let has_token = match &upload {
-            Some(upload) => secret::same(upload.text("csrf"), &csrf),
-            None => form_urlencoded::parse(&form).any(|(name, value)| name == "csrf" && secret::same(&value, &csrf)),
+            Some(upload) => is_token(upload.text("csrf")),
+            None => form_urlencoded::parse(&form).any(|(name, value)| name == "csrf" && is_token(&value)),
         };
         if !has_token || !console.is_same_origin(&parts.headers) {
             let advice =
@@ -110,12 +113,16 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
         None => None,
     };
     let member = match &user {
-        Some(user) => members::of(&console.db, &user.id).await?,
+        Some(user) => {
+            server::vouch(&parts.extensions, &user.id);
+            console.admin.catch_up().await?;
+            members::of(&console.db, &user.id).await?
+        }
         None => Member::default(),
     };
     let notice = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
         .find(|(name, _)| name == NOTICE)
-        .and_then(|(_, note)| console.signer.verify(&format!("{NOTICE} {csrf}"), &note).map(str::to_owned));
+        .and_then(|(_, note)| console.signer.verify(&format!("{NOTICE} {browser}"), &note).map(str::to_owned));
     let policy = console.policies.get();
     let visitor = Visitor {
         roles: policy.roles_of(&member),
@@ -126,6 +133,7 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
         user,
         member,
         csrf,
+        browser,
         notice,
     };
     parts.extensions.insert(visitor);
@@ -133,30 +141,35 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
     Ok((sent.is_none().then(|| console.set_cookie(&cookie)), response).into_response())
 }
 
+fn browser_of(cookie: &Token) -> String {
+    secret::sha256_hex(format!("browser {}", cookie.expose()))
+}
+
 impl Console {
     /// Leads on to `path` after a change, and says there what was done. The text is signed for
     /// this browser, so no link from elsewhere can put words on a page.
     pub(super) fn done(&self, visitor: &Visitor, path: &str, notice: &str) -> Response {
-        let note = self.signer.sign(&format!("{NOTICE} {}", visitor.csrf), notice);
+        let note = self.signer.sign(&format!("{NOTICE} {}", visitor.browser), notice);
         let query = form_urlencoded::Serializer::new(String::new()).append_pair(NOTICE, &note).finish();
         Redirect::to(&format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' })).into_response()
     }
 
     /// The visitor as their next request will show them, once `session` is their cookie.
     pub(super) fn with_session(&self, visitor: Visitor, session: &Token) -> Visitor {
-        Visitor { csrf: self.signer.tag("csrf", session.expose()), ..visitor }
+        Visitor { csrf: self.signer.tag("csrf", session.expose()), browser: browser_of(session), ..visitor }
     }
 
-    /// A form is held in memory before it is checked, so only an admin may send a large file.
-    async fn largest_form(&self, path: &str, cookie: Option<&Token>) -> Result<ByteSize, Problem> {
-        if let Some(cookie) = cookie.filter(|_| path == import::PATH)
-            && let Some(user) = self.user_of(cookie, path).await?
-            && let member = members::of(&self.db, &user.id).await?
-            && self.policies.get().roles_of(&member).iter().any(|role| role == ADMIN)
-        {
-            return Ok(LARGEST_FILE + net::ADMIN_BODY);
-        }
-        Ok(if path.starts_with("/admin/") || path == notes::NEW { net::ADMIN_BODY } else { net::SMALL_BODY })
+    /// A form is held in memory before it is checked, so a stranger's is small, and only an admin may send a file.
+    async fn largest_form(&self, request: &Parts, cookie: Option<&Token>) -> Result<ByteSize, Problem> {
+        let path = request.uri.path();
+        let Some(cookie) = cookie.filter(|_| path.starts_with("/admin/") || path == notes::NEW || path == import::PATH)
+        else {
+            return Ok(net::SMALL_BODY);
+        };
+        let Some(user) = self.user_of(cookie, path).await? else { return Ok(net::SMALL_BODY) };
+        server::vouch(&request.extensions, &user.id);
+        let is_import = path == import::PATH && self.policies.get().is_admin(&members::of(&self.db, &user.id).await?);
+        Ok(if is_import { LARGEST_FILE + net::ADMIN_BODY } else { net::ADMIN_BODY })
     }
 
     /// Over https, the prefix keeps a neighbouring subdomain from planting a cookie.

@@ -91,7 +91,7 @@ impl Console {
         let (user, now) = (visitor.signed_in()?, clock::now());
         let mut grants = grants::of_user(&self.db, user, now).await?;
         grants.retain(|grant| grant.client_id.is_none());
-        let quotas = self.gate.quota_left(&user.email, &visitor.member, now);
+        let quotas = self.gate.quota_left(&user.email, &visitor.member, now).await?;
         let has_password = self.identity.has_password(user).await?;
         Ok(ProfilePage { visitor, now, quotas, grants, has_password, error: None })
     }

@@ -48,7 +48,7 @@ pub async fn callback(
 
 /// The CSRF token follows from the cookie, so no other browser can show it.
 fn browser(visitor: &Visitor) -> Token {
-    visitor.csrf.as_str().into()
+    visitor.browser.as_str().into()
 }
 
 impl Console {

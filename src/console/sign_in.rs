@@ -93,6 +93,10 @@ pub async fn submit(
             let page = again(format!("Too many failed attempts. Try again in {seconds} seconds."));
             (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, seconds)], page).into_response()
         }
+        Err(SignInError::Busy) => {
+            let page = again("Too many people are signing in. Try again in a moment.".into());
+            (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, 1)], page).into_response()
+        }
         Err(SignInError::Db(error)) => return Err(error.into()),
     })
 }

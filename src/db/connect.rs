@@ -1,60 +1,93 @@
-//! Opens the configured database and brings its tables up to date.
+//! Opens the configured database.
 
 use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::ExposeSecret;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, Connection};
+use sqlx::{ConnectOptions, Connection, Executor};
 
-use super::{Db, Result, in_time};
+use super::{Db, Result, in_time, when_unlocked};
 use crate::config::Config;
 
-const SQLITE_FILE: &str = "postern.db";
+/// A replica that freezes or is cut off must not keep its locks from the others.
+const LIMIT_IDLE_TRANSACTIONS: &str = "SET idle_in_transaction_session_timeout = '10s'";
+/// A connection that has answered this recently is used without asking it again.
+const TRUSTED_IDLE: Duration = Duration::from_millis(100);
 
 impl Db {
-    /// Whether opening would create an SQLite database.
-    pub fn is_missing(config: &Config) -> bool {
-        config.database_url.is_none() && !config.data_dir.join(SQLITE_FILE).exists()
+    /// Where the database is, unless it is PostgreSQL.
+    pub fn file(config: &Config) -> Option<PathBuf> {
+        config.database_url.is_none().then(|| config.data_dir.join("postern.db"))
     }
 
+    /// Whether opening would create an SQLite database.
+    pub fn is_missing(config: &Config) -> bool {
+        Db::file(config).is_some_and(|file| !file.exists())
+    }
+
+    /// Changes nothing, and refuses a format that is newer. [`Db::migrate`] comes next.
     pub async fn open(config: &Config) -> Result<Db> {
         match &config.database_url {
-            Some(url) => postgres(url.expose_secret()).await,
-            None => sqlite(&config.data_dir.join(SQLITE_FILE)).await,
+            Some(url) => postgres(url.expose_secret()).await?.unless_newer().await,
+            None => Db::open_file(&Db::file(config).unwrap_or_default()).await,
         }
+    }
+
+    pub async fn open_file(path: &Path) -> Result<Db> {
+        // SQLite gives its side files the mode of this one.
+        if OpenOptions::new().create(true).append(true).mode(0o600).open(path)?.metadata()?.len() > 0 {
+            Db::read_file(path).await?.close().await;
+        }
+        // The writer does its own waiting, in `when_unlocked`.
+        let writing = sqlite_options(path).journal_mode(SqliteJournalMode::Wal).busy_timeout(Duration::ZERO);
+        let writer = sqlite_pool(1).idle_timeout(None).max_lifetime(None);
+        let writer = when_unlocked(|| writer.clone().connect_with(writing.clone())).await?;
+        let readers = sqlite_pool(4).connect_lazy_with(sqlite_options(path).pragma("query_only", "ON"));
+        Ok(Db::Sqlite { readers, writer, syncing: Arc::new(true.into()) })
+    }
+
+    /// For a file that must stay as it is.
+    pub async fn read_file(path: &Path) -> Result<Db> {
+        let readers = sqlite_pool(1).connect_with(sqlite_options(path).read_only(true)).await?;
+        Db::Sqlite { writer: readers.clone(), readers, syncing: Arc::default() }.unless_newer().await
     }
 }
 
 async fn postgres(url: &str) -> Result<Db> {
     let options = url.parse::<PgConnectOptions>()?.disable_statement_logging();
     // A lone connection fails at once with the cause, where a pool would retry and time out.
-    let mut connection = in_time(options.connect()).await?;
-    sqlx::migrate!("migrations/postgres").run(&mut connection).await?;
-    connection.close().await?;
-    Ok(Db::Postgres(PgPoolOptions::new().max_connections(10).connect_lazy_with(options)))
+    in_time(options.connect()).await?.close().await?;
+    let pool = PgPoolOptions::new()
+        .max_connections(10)
+        .after_connect(|connection, _| {
+            Box::pin(async move { connection.execute(LIMIT_IDLE_TRANSACTIONS).await.map(drop) })
+        })
+        .test_before_acquire(false)
+        .before_acquire(|connection, known| {
+            Box::pin(async move { if known.idle_for < TRUSTED_IDLE { Ok(true) } else { answers(connection).await } })
+        })
+        // The pool's own check has no time limit, so a connection gone silent would keep its place for ever.
+        .after_release(|connection, _| Box::pin(answers(connection)));
+    Ok(Db::Postgres(pool.connect_lazy_with(options)))
 }
 
-async fn sqlite(path: &Path) -> Result<Db> {
-    // SQLite gives its side files the mode of this one.
-    OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
-    let options = SqliteConnectOptions::new()
+async fn answers(connection: &mut PgConnection) -> Result<bool> {
+    in_time(connection.ping()).await.map(|()| true)
+}
+
+pub(super) fn sqlite_options(path: &Path) -> SqliteConnectOptions {
+    SqliteConnectOptions::new()
         .filename(path)
         .synchronous(SqliteSynchronous::Full)
         .busy_timeout(Duration::from_secs(3))
-        .disable_statement_logging();
-    let pool = |size: u32| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
-    let writing = options.clone().journal_mode(SqliteJournalMode::Wal);
-    let mut connection = writing.connect().await?;
-    sqlx::migrate!("migrations/sqlite").run(&mut connection).await?;
-    // The writer does its own waiting, in `when_unlocked`.
-    let writer =
-        pool(1).idle_timeout(None).max_lifetime(None).connect_with(writing.busy_timeout(Duration::ZERO)).await?;
-    connection.close().await?;
-    let readers = pool(4).connect_lazy_with(options.pragma("query_only", "ON"));
-    Ok(Db::Sqlite { readers, writer, syncing: Arc::new(true.into()) })
+        .disable_statement_logging()
+}
+
+fn sqlite_pool(size: u32) -> SqlitePoolOptions {
+    SqlitePoolOptions::new().max_connections(size).test_before_acquire(false)
 }

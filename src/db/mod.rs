@@ -1,6 +1,8 @@
 //! SQLite or PostgreSQL behind one set of queries. Only this folder knows which is in use.
 
 mod connect;
+mod copy;
+mod format;
 mod query;
 mod revision;
 
@@ -49,6 +51,16 @@ pub enum Survives {
 }
 
 impl Db {
+    /// Whether other replicas may be serving from it.
+    pub fn is_shared(&self) -> bool {
+        matches!(self, Db::Postgres(_))
+    }
+
+    /// Succeeds only if the database takes writes, which a full disk or a standby does not.
+    pub async fn probe(&self) -> Result<()> {
+        Area::Probe.next().commit(self, Survives::KilledProcess).await.map(drop)
+    }
+
     /// Its commit survives power loss.
     pub async fn begin(&self) -> Result<Tx> {
         self.begin_surviving(Survives::PowerLoss).await
@@ -62,7 +74,10 @@ impl Db {
                     let begin = sqlx::SqlSafeStr::into_sql_str("BEGIN IMMEDIATE");
                     Ok(Tx::Sqlite(Transaction::begin(connection, Some(begin)).await?))
                 }
-                Db::Postgres(pool) => Ok(Tx::Postgres(pool.begin().await?)),
+                Db::Postgres(pool) if survives == Survives::PowerLoss => Ok(Tx::Postgres(pool.begin().await?)),
+                Db::Postgres(pool) => {
+                    Ok(Tx::Postgres(pool.begin_with("BEGIN; SET LOCAL synchronous_commit = off").await?))
+                }
             }
         })
         .await
@@ -101,10 +116,21 @@ impl Tx {
         }
     }
 
-    /// Keeps other writers out of `table` until this transaction ends. Lock `audit` last.
+    /// Keeps other writers out of `table` until this transaction ends.
     pub async fn lock(&mut self, table: &'static str) -> Result<()> {
         if let Tx::Postgres(tx) = self {
             in_time(tx.execute(sqlx::AssertSqlSafe(format!("LOCK TABLE {table} IN SHARE ROW EXCLUSIVE MODE")))).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits for, and then keeps out, those who take a turn at `table`. Unlike a lock, this does not wait for a
+    /// vacuum. Take the turn at `audit` last.
+    pub async fn take_turn(&mut self, table: &'static str) -> Result<()> {
+        if let Tx::Postgres(tx) = self {
+            let turn =
+                format!("SELECT pg_advisory_xact_lock(CAST(CAST(CAST('{table}' AS regclass) AS oid) AS BIGINT))");
+            in_time(tx.execute(sqlx::AssertSqlSafe(turn))).await?;
         }
         Ok(())
     }

@@ -94,21 +94,19 @@ impl<'a> Query<'a> {
         })
     }
 
-    /// Runs and commits this statement alone, in one trip.
-    pub async fn commit(self, db: &Db, survives: Survives) -> Result<()> {
+    /// Runs and commits this statement alone, in one trip. Returns the number of rows changed.
+    pub async fn commit(self, db: &Db, survives: Survives) -> Result<u64> {
         when_unlocked(|| async {
-            match db {
+            Ok(match db {
                 Db::Sqlite { writer, syncing, .. } => {
                     let query = sqlx::query_with(self.text.clone(), arguments::<sqlx::Sqlite>(&self.params)?);
-                    query.execute(&mut *sqlite_writer(writer, syncing, survives).await?).await?;
+                    query.execute(&mut *sqlite_writer(writer, syncing, survives).await?).await?.rows_affected()
                 }
                 Db::Postgres(pool) => {
-                    sqlx::query_with(self.text.clone(), arguments::<sqlx::Postgres>(&self.params)?)
-                        .execute(pool)
-                        .await?;
+                    let query = sqlx::query_with(self.text.clone(), arguments::<sqlx::Postgres>(&self.params)?);
+                    query.execute(pool).await?.rows_affected()
                 }
-            }
-            Ok(())
+            })
         })
         .await
     }

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use tokio::sync::Mutex;
 
-use super::{Db, Result, Tx, sql};
+use super::{Db, Query, Result, Source, Tx, sql};
 
 #[derive(Clone, Copy)]
 pub enum Area {
     Identity,
     Policy,
     Catalog,
+    McpSessions,
+    Probe,
 }
 
 impl Area {
@@ -20,13 +22,22 @@ impl Area {
             Area::Identity => "identity",
             Area::Policy => "policy",
             Area::Catalog => "catalog",
+            Area::McpSessions => "mcp_sessions",
+            Area::Probe => "probe",
         }
     }
 
     /// Tells every process to reload. Changes to one area also queue behind this row.
     pub async fn bump(self, tx: &mut Tx) -> Result<()> {
-        sql("UPDATE revisions SET revision = revision + 1 WHERE area = $1").bind(self.name()).run(tx).await?;
-        Ok(())
+        self.next().run(tx).await.map(drop)
+    }
+
+    pub async fn revision<'a>(self, source: impl Into<Source<'a>>) -> Result<i64> {
+        Ok(sql("SELECT revision FROM revisions WHERE area = $1").bind(self.name()).one::<(i64,)>(source).await?.0)
+    }
+
+    pub(super) fn next(self) -> Query<'static> {
+        sql("UPDATE revisions SET revision = revision + 1 WHERE area = $1").bind(self.name())
     }
 }
 
@@ -49,8 +60,7 @@ impl<T> Snapshot<T> {
     pub async fn sync(&self, db: &Db, load: impl Future<Output = Result<T>>) -> Result<()> {
         let mut known = self.revision.lock().await;
         // The counter is read first, so a change made during the load is caught next time.
-        let (stored,): (i64,) =
-            sql("SELECT revision FROM revisions WHERE area = $1").bind(self.area.name()).one(db).await?;
+        let stored = self.area.revision(db).await?;
         if stored != *known {
             self.value.store(Arc::new(load.await?));
             *known = stored;

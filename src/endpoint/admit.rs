@@ -31,14 +31,10 @@ impl Endpoint {
         let token = headers::bearer(headers).ok_or_else(|| unauthorized(None, "sign in first"))?;
 
         // Not 401, which would make the editor throw its tokens away.
-        let unavailable = |refusal: Refusal| Rejection::new(StatusCode::SERVICE_UNAVAILABLE, refusal.to_rpc_error());
         let caller = self.gate.identity.authenticate(token, clock::now()).await.map_err(|why| match why {
             Unconfirmed::SignInAgain => unauthorized(Some("invalid_token"), &why.to_string()),
-            Unconfirmed::Unreachable => unavailable(Refusal::new(Code::Unavailable, why.to_string())),
-            Unconfirmed::Db(error) => {
-                tracing::error!(%error, "a token could not be checked");
-                unavailable(Refusal::unavailable())
-            }
+            Unconfirmed::Unreachable => Rejection::unavailable(&Refusal::new(Code::Unavailable, why.to_string())),
+            Unconfirmed::Db(error) => error.into(),
         })?;
         let caller = (caller.filter(|caller| caller.may_use_endpoint(upstream))).ok_or_else(|| {
             unauthorized(Some("invalid_token"), "the token is expired, revoked, or not for this endpoint")

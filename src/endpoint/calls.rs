@@ -8,20 +8,30 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::DropGuard;
 
+use super::elsewhere::Elsewhere;
 use super::era::Client;
-use super::{Endpoint, Post};
+use super::respond::KEEP_ALIVE;
+use super::{Endpoint, Post, Rejection};
 use crate::gate::Outcome;
+use crate::mail::Mailbox;
 use crate::mcp::{Call, Capabilities, Channel, Event, Kind, Object, RpcError, json};
-use crate::secret::Token;
+use crate::secret::{self, Token};
+use crate::telemetry;
 
 const QUEUED_EVENTS: usize = 256;
 const STATE_PREFIX: &str = "round.";
 
 /// The endpoint's hold on a running call, for the request that is waiting on it now.
+pub enum Held {
+    Here(Attached),
+    Elsewhere(Elsewhere),
+}
+
 pub struct Attached {
     pub id: String,
     pub progress_token: Option<String>,
@@ -29,25 +39,58 @@ pub struct Attached {
     pub modern: bool,
     pub events: mpsc::Receiver<Event>,
     pub outcome: JoinHandle<Outcome>,
-    /// What a repeat must match, in the modern era: grant, endpoint, name and arguments.
-    called: Option<[String; 4]>,
+    /// In the modern era.
+    called: Option<Box<Called>>,
     /// A modern client cancels by hanging up.
     _hang_up: Option<DropGuard>,
 }
 
-/// By state. Each holds one of its user's places for calls in flight.
+/// What a repeat must match: grant, endpoint, method and name, and then the arguments.
+struct Called(String, String);
+
+/// What is new in a repeat.
+#[derive(Serialize, Deserialize)]
+pub struct Repeat {
+    pub id: String,
+    progress_token: Option<String>,
+    responses: String,
+}
+
+/// By address. Each holds one of its user's places for calls in flight.
 #[derive(Default)]
 pub struct Parked(Mutex<HashMap<String, (Attached, oneshot::Sender<String>)>>);
 
+impl Called {
+    fn of(post: &Post, call: &Call) -> Called {
+        let who =
+            [&*post.caller.grant_id, post.upstream.as_deref().unwrap_or_default(), call.kind.method(), &call.name];
+        Called(who.join("\n"), call.arguments().to_owned())
+    }
+
+    /// Only a true repeat arrives at the same address.
+    fn address(&self, state: &str) -> String {
+        let arguments = json::without_stalling(&self.1, || json::fingerprint(&self.1));
+        secret::sha256_hex([&*secret::sha256_hex(state), &arguments, &self.0].join("\n"))
+    }
+}
+
+impl Parked {
+    pub fn resume(&self, address: &str, repeat: Repeat) -> Result<Attached, Repeat> {
+        let Some((attached, answers)) = self.0.lock().remove(address) else { return Err(repeat) };
+        let _ = answers.send(repeat.responses);
+        Ok(Attached { id: repeat.id, progress_token: repeat.progress_token, ..attached })
+    }
+}
+
 impl Endpoint {
-    pub(super) fn attach(
+    pub(super) async fn attach(
         self: &Arc<Self>,
         post: &Post,
         id: &str,
         call: Call,
         client: Client,
         may_stream: bool,
-    ) -> Result<Attached, RpcError> {
+    ) -> Result<Held, Rejection> {
         let catalog = self.gate.upstreams.catalog();
         let tool = || catalog.view(&post.caller.user_id, post.upstream.as_deref()).tool(&call.name);
         if client.modern
@@ -56,21 +99,24 @@ impl Endpoint {
         {
             tool.mirrored.check(call.arguments(), &post.headers)?;
         }
-        let called = || {
-            [&*post.caller.grant_id, post.upstream.as_deref().unwrap_or_default(), &call.name, call.arguments()]
-                .map(String::from)
-        };
         let (id, progress_token) = (id.to_owned(), call.progress_token().map(String::from));
         if let Some(state) =
             call.request_state.as_deref().and_then(json::unquote).filter(|state| state.starts_with(STATE_PREFIX))
         {
-            let attached = self.resume(&state, &call, &called()).ok_or_else(RpcError::invalid_state)?;
-            return Ok(Attached { id, progress_token, ..attached });
+            let address = Called::of(post, &call).address(&state);
+            let responses = call.input_responses.clone().unwrap_or_else(|| "{}".into());
+            let held = match self.parked.resume(&address, Repeat { id, progress_token, responses }) {
+                Ok(attached) => Some(Held::Here(attached)),
+                Err(repeat) => {
+                    Box::pin(self.resume_elsewhere(post, &address, repeat, call.kind)).await?.map(Held::Elsewhere)
+                }
+            };
+            return Ok(held.ok_or_else(RpcError::invalid_state)?);
         }
 
         let (sender, events) = mpsc::channel(QUEUED_EVENTS);
-        let cancelled = CancellationToken::new();
-        let called = client.modern.then(called);
+        let cancelled = self.cut_off.child_token();
+        let called = client.modern.then(|| Box::new(Called::of(post, &call)));
         let hang_up = client.modern.then(|| cancelled.clone().drop_guard());
         let listed = (!client.modern).then(|| self.running.enter(post, &id, cancelled.clone()));
         let channel = Channel {
@@ -80,60 +126,67 @@ impl Endpoint {
             log_level: client.log_level,
             cancelled,
             events: sender,
-            questions: self.questions.clone(),
+            mail: self.mail.clone(),
             patience: self.gate.config.limits.input_wait.0,
         };
         let (gate, caller, upstream, kind) = (self.gate.clone(), post.caller.clone(), post.upstream.clone(), call.kind);
-        let outcome = self.tasks.spawn(async move {
-            let _listed = listed;
+        let space = post.space.clone();
+        let outcome = self.tasks.spawn(telemetry::in_request(telemetry::request_id(), async move {
+            let _held = (listed, space);
             gate.call(&caller, upstream.as_deref(), call, &channel).await
-        });
-        Ok(Attached { id, progress_token, kind, modern: client.modern, events, outcome, called, _hang_up: hang_up })
+        }));
+        let modern = client.modern;
+        Ok(Held::Here(Attached { id, progress_token, kind, modern, events, outcome, called, _hang_up: hang_up }))
     }
 
     /// Sets a call aside until the client repeats it. Gives the `input_required` result.
-    pub(super) fn park(
+    pub(super) async fn park(
         self: &Arc<Self>,
         attached: Attached,
         requests: &str,
-        mut answers: oneshot::Sender<String>,
+        answers: oneshot::Sender<String>,
     ) -> String {
-        let state = Token::generate(STATE_PREFIX).expose().to_owned();
-        let result = Object::default().with(&[
+        let state = Token::generate(STATE_PREFIX);
+        let address = attached.called.as_ref().map(|called| called.address(state.expose())).unwrap_or_default();
+        let mut mailbox = None;
+        if self.gate.db.is_shared() {
+            let opened = self.mail.open(&address, self.gate.config.limits.input_wait.0).await;
+            mailbox = opened.inspect_err(|error| tracing::error!(%error, "a call can only go on at this replica")).ok();
+        }
+        let (repeat, repeated) = oneshot::channel();
+        self.parked.0.lock().insert(address.clone(), (attached, repeat));
+        self.keep(address, mailbox, repeated, answers);
+        Object::default().with(&[
             ("resultType", Some("\"input_required\"")),
             ("inputRequests", Some(requests)),
-            ("requestState", Some(&json::quote(&state))),
-        ]);
-        let (repeat, repeated) = oneshot::channel();
-        self.parked.0.lock().insert(state.clone(), (attached, repeat));
-        let endpoint = self.clone();
-        tokio::spawn(async move {
-            tokio::select! {
-                Ok(responses) = repeated => return drop(answers.send(responses)),
-                // The call has stopped waiting. A late repeat can still collect how it ended.
-                () = answers.closed() => {}
-                () = endpoint.gate.stopping.cancelled() => {}
-            }
-            endpoint.gate.stopping.run_until_cancelled(tokio::time::sleep(super::respond::KEEP_ALIVE)).await;
-            endpoint.parked.0.lock().remove(&state);
-        });
-        result
+            ("requestState", Some(&json::quote(state.expose()))),
+        ])
     }
 
-    fn resume(&self, state: &str, call: &Call, [who @ .., arguments]: &[String; 4]) -> Option<Attached> {
-        let (first_arguments, kind) = {
-            let parked = self.parked.0.lock();
-            let (attached, _) = parked.get(state)?;
-            let [first_who @ .., first_arguments] = attached.called.as_ref()?;
-            (first_who == who).then(|| (first_arguments.clone(), attached.kind))?
-        };
-        let is_same =
-            || first_arguments == *arguments || json::fingerprint(&first_arguments) == json::fingerprint(arguments);
-        if kind != call.kind || !json::without_stalling(arguments, is_same) {
-            return None;
-        }
-        let (attached, repeat) = self.parked.0.lock().remove(state)?;
-        let _ = repeat.send(call.input_responses.clone().unwrap_or_else(|| "{}".into()));
-        Some(attached)
+    /// Looks after a parked call until it is repeated, or nobody is likely to come for it.
+    fn keep(
+        self: &Arc<Self>,
+        address: String,
+        mailbox: Option<Mailbox>,
+        repeated: oneshot::Receiver<String>,
+        mut answers: oneshot::Sender<String>,
+    ) {
+        let endpoint = self.clone();
+        // A stopping replica can still be reached through the others.
+        let stopping = if mailbox.is_some() { self.cut_off.clone() } else { self.gate.stopping.clone() };
+        tokio::spawn(async move {
+            let given_up = async {
+                // The call has stopped waiting. A late repeat can still collect how it ended.
+                answers.closed().await;
+                tokio::time::sleep(KEEP_ALIVE).await;
+            };
+            tokio::select! {
+                biased;
+                Ok(responses) = repeated => return drop(answers.send(responses)),
+                () = endpoint.take_repeats(&address, mailbox) => {}
+                _ = stopping.run_until_cancelled(given_up) => {}
+            }
+            endpoint.parked.0.lock().remove(&address);
+        });
     }
 }

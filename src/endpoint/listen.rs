@@ -46,8 +46,9 @@ struct Listener {
 }
 
 impl Endpoint {
-    pub(super) fn listen_legacy(self: &Arc<Self>, post: &Post) -> Result<BoxStream<'static, String>, Rejection> {
+    pub(super) async fn listen_legacy(self: &Arc<Self>, post: &Post) -> Result<BoxStream<'static, String>, Rejection> {
         let listener = Listener::new(self, post, None, &CAPABILITIES, self.memories.of(post))?;
+        self.recall(post, &listener.memory).await?;
         // Sent at once, or a proxy may hold the headers back.
         Ok(stream::iter([respond::QUIET.to_owned()]).chain(listener.into_stream()).boxed())
     }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use futures_util::FutureExt;
 use http::StatusCode;
 use serde_json::{Value, json};
 
 use super::era::log_level;
 use super::respond::Handled;
+use super::wishes::Wish;
 use super::{Endpoint, Post, Rejection};
-use crate::mcp::{self, Call, Kind, List, Message, Object, Reply, RpcError, Version, json, meta};
+use crate::mcp::{self, Call, Channel, Kind, List, Message, Object, Reply, RpcError, Version, json, meta};
 
 const INSTRUCTIONS: &str = "Postern is the team's gateway to its tools. A refused call returns JSON whose `error.code` and \
     `error.message` say what to do next. On `confirmation_required`, show the person `approval_url`, then call \
@@ -20,32 +20,39 @@ const INSTRUCTIONS: &str = "Postern is the team's gateway to its tools. A refuse
 const LIST_TTL_MS: u32 = 10_000;
 
 impl Endpoint {
-    pub(super) fn handle(self: &Arc<Self>, post: &Post, text: &str, may_stream: bool) -> Result<Handled, Rejection> {
+    pub(super) async fn handle(
+        self: &Arc<Self>,
+        post: &Post,
+        text: &str,
+        may_stream: bool,
+    ) -> Result<Handled, Rejection> {
         let message = Message::parse(text)?;
         let unambiguous = json::check(text, self.gate.config.limits.json_depth).map_err(RpcError::invalid_request);
         match message {
             Message::Request { id, method, params } => {
-                let handled = unambiguous
-                    .map_err(Rejection::from)
-                    .and_then(|()| self.request(post, id, &method, params, may_stream));
+                let handled = match unambiguous {
+                    Ok(()) => self.request(post, id, &method, params, may_stream).await,
+                    Err(error) => Err(error.into()),
+                };
                 return handled.map_err(|rejection| rejection.of_request(id));
             }
             Message::Notification { method, params } => {
                 unambiguous.and_then(|()| self.legacy_version(post))?;
                 let params = params.and_then(Object::parse).unwrap_or_default();
                 if let Some(id) = params.get("requestId").filter(|_| method == "notifications/cancelled") {
-                    self.running.cancel(post, id);
+                    Box::pin(self.cancel(post, id)).await?;
                 }
             }
             Message::Response { id, reply } => {
                 unambiguous?;
-                self.questions.answer(id.unwrap_or_default(), reply);
+                let _errand = self.gate.quotas.of(&post.caller.email).errand().await;
+                Box::pin(Channel::answer(&self.mail, id.unwrap_or_default(), reply)).await?;
             }
         }
         Ok(Handled::Accepted)
     }
 
-    fn request(
+    async fn request(
         self: &Arc<Self>,
         post: &Post,
         id: &str,
@@ -67,12 +74,22 @@ impl Endpoint {
             |result: Result<String, RpcError>| mcp::response(id, &result.map_or_else(Reply::from, Reply::Result));
         if let Some(kind) = Kind::of(method, &params) {
             return Ok(match Call::parse(kind, params, meta) {
-                Ok(call) => Handled::Call(self.attach(post, id, call, client, may_stream)?),
+                Ok(call) => {
+                    Handled::Call(self.attach(post, id, call.or_trace_in(&post.headers), client, may_stream).await?)
+                }
                 Err(error) => Handled::Reply { message: reply(Err(error)), session: None },
             });
         }
         let text =
             |key: &str| params.text(key).ok_or_else(|| RpcError::invalid_params(format!("`{key}` must be a string")));
+        let wish = |wish: Result<Wish, RpcError>| {
+            Box::pin(async move {
+                match wish {
+                    Ok(wish) => self.grant(post, wish).await.map(|granted| granted.map(|()| "{}".to_owned())),
+                    Err(error) => Ok(Err(error)),
+                }
+            })
+        };
         let mut session = None;
         let result = match (method, client.modern) {
             _ if let Some(list) = List::ALL.into_iter().find(|list| list.method() == method) => {
@@ -90,24 +107,9 @@ impl Endpoint {
                 introduce(json!({ "protocolVersion": version.as_str(), "serverInfo": mcp::implementation() }))
             }),
             ("ping", _) => Ok("{}".into()),
-            ("logging/setLevel", _) => text("level").and_then(|level| log_level(&level)).map(|level| {
-                self.memories.of(post).lock().log_level = Some(level);
-                "{}".into()
-            }),
-            ("resources/subscribe", _) => match text("uri")
-                .and_then(|uri| Ok((self.gate.subscribe(&post.caller, post.upstream.as_deref(), &uri)?, uri)))
-            {
-                Ok((subscription, uri)) => {
-                    let (in_force, message) = (subscription.in_force(), reply(Ok("{}".into())));
-                    self.memories.of(post).lock().subscriptions.insert(uri.into_owned(), subscription);
-                    return Ok(Handled::Soon(in_force.map(|()| message).boxed()));
-                }
-                Err(error) => Err(error),
-            },
-            ("resources/unsubscribe", _) => text("uri").map(|uri| {
-                self.memories.of(post).lock().subscriptions.remove(&*uri);
-                "{}".into()
-            }),
+            ("logging/setLevel", _) => wish(text("level").and_then(|level| log_level(&level)).map(Wish::Level)).await?,
+            ("resources/subscribe", _) => wish(text("uri").map(|uri| Wish::Subscribe(uri.into()))).await?,
+            ("resources/unsubscribe", _) => wish(text("uri").map(|uri| Wish::Unsubscribe(uri.into()))).await?,
             _ => Err(RpcError::method_not_found(method)),
         };
         Ok(Handled::Reply { message: reply(result), session })

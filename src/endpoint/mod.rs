@@ -1,7 +1,9 @@
 //! The MCP endpoints: Streamable HTTP on `/mcp` and `/mcp/UPSTREAM`, in both eras.
 
 mod admit;
+mod body;
 mod calls;
+mod elsewhere;
 mod era;
 mod listen;
 mod memory;
@@ -9,6 +11,7 @@ mod methods;
 mod reject;
 mod respond;
 mod running;
+mod wishes;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,28 +22,35 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use futures_util::future::join_all;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
+use crate::clock::Time;
+use crate::db::{self, Tx};
 use crate::gate::Gate;
 use crate::identity::Caller;
-use crate::mcp::{Message, Questions, RpcError, Version, headers, json};
-use crate::net;
+use crate::mail::Mail;
+use crate::mcp::{Message, RpcError, Version, headers, json};
+use crate::quota::Space;
+use crate::{net, server};
 use reject::Rejection;
 use respond::Accepts;
 
 const LARGEST_BATCH: usize = 100;
 
-struct Endpoint {
+pub struct Endpoint {
     gate: Arc<Gate>,
     base: String,
     origins: Vec<HeaderValue>,
-    questions: Arc<Questions>,
+    mail: Arc<Mail>,
     running: running::Running,
     parked: calls::Parked,
     memories: memory::Memories,
     /// Calls run here, so that they finish and are recorded whatever becomes of the connection.
     tasks: TaskTracker,
+    /// Cancels the calls that are still running when the server can wait no longer.
+    cut_off: CancellationToken,
 }
 
 /// What the messages of one POST have in common.
@@ -49,34 +59,37 @@ struct Post {
     caller: Arc<Caller>,
     upstream: Option<Arc<str>>,
     headers: HeaderMap,
+    /// For a large body, held until the last call in it ends.
+    space: Option<Arc<Space>>,
 }
 
-pub fn router(gate: Arc<Gate>, tasks: TaskTracker) -> Router {
-    let base = gate.config.public_url();
-    let origins = gate.config.allowed_origins.iter().map(|origin| &origin.0).chain([&base]);
-    let origins: Vec<HeaderValue> = origins.filter_map(|origin| origin.parse().ok()).collect();
-    let cors = CorsLayer::new()
-        .allow_origin(AllowOrigin::list(origins.clone()))
-        .allow_methods([Method::POST, Method::GET, Method::DELETE])
-        // The names of `Mcp-Param-*` headers come from each tool.
-        .allow_headers(AllowHeaders::mirror_request())
-        .expose_headers([header::WWW_AUTHENTICATE, headers::SESSION, headers::VERSION])
-        .max_age(Duration::from_secs(3600));
-    let endpoint = Arc::new(Endpoint {
-        gate,
-        base,
-        origins,
-        questions: Arc::default(),
-        running: Default::default(),
-        parked: Default::default(),
-        memories: memory::Memories::new(),
-        tasks,
-    });
-    let routes = ["/mcp", "/mcp/", "/mcp/{upstream}", "/mcp/{upstream}/"];
-    (routes.into_iter().fold(Router::new(), |router, path| router.route(path, any(serve))))
-        .route_layer(cors)
-        .route_layer(axum::middleware::from_fn_with_state(endpoint.clone(), admit::check_origin))
-        .with_state(endpoint)
+impl Endpoint {
+    pub fn new(gate: Arc<Gate>, mail: Arc<Mail>, tasks: TaskTracker, cut_off: CancellationToken) -> Arc<Endpoint> {
+        let base = gate.config.public_url();
+        let origins = gate.config.allowed_origins.iter().map(|origin| &origin.0).chain([&base]);
+        let origins = origins.filter_map(|origin| origin.parse().ok()).collect();
+        let (running, parked, memories) = (Default::default(), Default::default(), memory::Memories::new());
+        Arc::new(Endpoint { gate, base, origins, mail, running, parked, memories, tasks, cut_off })
+    }
+
+    pub fn router(self: &Arc<Self>) -> Router {
+        let cors = CorsLayer::new()
+            .allow_origin(AllowOrigin::list(self.origins.clone()))
+            .allow_methods([Method::POST, Method::GET, Method::DELETE])
+            // The names of `Mcp-Param-*` headers come from each tool.
+            .allow_headers(AllowHeaders::mirror_request())
+            .expose_headers([header::WWW_AUTHENTICATE, headers::SESSION, headers::VERSION])
+            .max_age(Duration::from_secs(3600));
+        let routes = ["/mcp", "/mcp/", "/mcp/{upstream}", "/mcp/{upstream}/"];
+        (routes.into_iter().fold(Router::new(), |router, path| router.route(path, any(serve))))
+            .route_layer(cors)
+            .route_layer(axum::middleware::from_fn_with_state(self.clone(), admit::check_origin))
+            .with_state(self.clone())
+    }
+}
+
+pub async fn sweep(tx: &mut Tx, now: Time) -> db::Result<()> {
+    running::sweep(tx, now).await
 }
 
 async fn serve(
@@ -88,17 +101,18 @@ async fn serve(
     let upstream = upstream.map(|Path(name)| name);
     // Before the body is read, so that a stranger cannot make Postern hold one.
     let caller = endpoint.admit(&parts.headers, upstream.as_deref()).await?;
-    let post = Post { caller, upstream, headers: parts.headers };
+    server::vouch(&parts.extensions, &caller.user_id);
+    let mut post = Post { caller, upstream, headers: parts.headers, space: None };
     match parts.method {
         Method::POST => {}
         Method::GET
             if Accepts::of(&post.headers).is_some_and(|accepts| accepts.events)
                 && !endpoint.legacy_version(&post)?.is_modern() =>
         {
-            return Ok(respond::event_stream(endpoint.listen_legacy(&post)?));
+            return Ok(respond::event_stream(Box::pin(endpoint.listen_legacy(&post)).await?));
         }
         Method::DELETE if post.headers.contains_key(headers::SESSION) => {
-            endpoint.memories.forget(&post);
+            Box::pin(endpoint.forget(&post)).await?;
             return Ok(StatusCode::NO_CONTENT.into_response());
         }
         _ => return Ok((StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response()),
@@ -110,15 +124,13 @@ async fn serve(
     let accepts = Accepts::of(&post.headers)
         .ok_or_else(|| refuse(StatusCode::NOT_ACCEPTABLE, "Accept must list application/json and text/event-stream"))?;
 
-    let limits = &endpoint.gate.config.limits;
-    let body = net::read_request(body, limits.request_body, limits.body_timeout.0).await;
-    let body = body.map_err(|error| refuse(error.status(), &error.to_string()))?;
+    let body = endpoint.read_body(&mut post, body).await?;
     let text = str::from_utf8(&body).map_err(RpcError::parse)?;
 
     if text.trim_ascii_start().starts_with('[') {
         return Box::pin(endpoint.serve_batch(&post, text)).await;
     }
-    let handled = endpoint.handle(&post, text, accepts.events)?;
+    let handled = endpoint.handle(&post, text, accepts.events).await?;
     drop(body);
     Ok(endpoint.respond(&post, handled, accepts).await)
 }
@@ -136,7 +148,7 @@ impl Endpoint {
             return Err(RpcError::invalid_request(format!("a batch holds 1 to {LARGEST_BATCH} messages")).into());
         }
         let replies = members.into_iter().map(|member| async {
-            match self.handle(post, member, false) {
+            match self.handle(post, member, false).await {
                 Ok(handled) => self.message(handled).await,
                 Err(rejection) => Some(rejection.into_message()),
             }

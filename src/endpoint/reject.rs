@@ -4,6 +4,8 @@ use axum::response::{IntoResponse, Response};
 use http::{StatusCode, header};
 
 use super::respond;
+use crate::db;
+use crate::gate::Refusal;
 use crate::mcp::{self, RpcError};
 
 pub struct Rejection {
@@ -19,6 +21,10 @@ impl Rejection {
         Rejection { status, error: Box::new(error), id: None, challenge: None }
     }
 
+    pub fn unavailable(refusal: &Refusal) -> Rejection {
+        Rejection::new(StatusCode::SERVICE_UNAVAILABLE, refusal.to_rpc_error())
+    }
+
     pub fn of_request(self, id: &str) -> Rejection {
         Rejection { id: Some(id.to_owned()), ..self }
     }
@@ -31,6 +37,13 @@ impl Rejection {
 impl From<RpcError> for Rejection {
     fn from(error: RpcError) -> Rejection {
         Rejection::new(StatusCode::BAD_REQUEST, error)
+    }
+}
+
+impl From<db::Error> for Rejection {
+    fn from(error: db::Error) -> Rejection {
+        tracing::error!(%error, "the database failed during a request");
+        Rejection::unavailable(&Refusal::unavailable())
     }
 }
 

@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
-use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 
-use super::calls::Attached;
+use super::calls::{Attached, Held};
 use super::{Endpoint, Post};
 use crate::gate::{Outcome, Refusal};
 use crate::mcp::{self, Event, Object, Reply, RpcError, headers};
@@ -29,21 +28,20 @@ pub struct Accepts {
 pub enum Handled {
     Accepted,
     Reply { message: String, session: Option<String> },
-    Soon(BoxFuture<'static, String>),
-    Call(Attached),
+    Call(Held),
     Stream(BoxStream<'static, String>),
 }
 
-enum Step {
+pub enum Step {
     /// Text for the stream, and the call, which goes on.
-    More(String, Attached),
+    More(String, Held),
     Last(Last),
 }
 
-struct Last {
-    message: String,
-    status: StatusCode,
-    needs_scope: Option<(Class, String)>,
+pub struct Last {
+    pub message: String,
+    pub status: StatusCode,
+    pub needs_scope: Option<(Class, String)>,
 }
 
 impl Accepts {
@@ -74,7 +72,6 @@ impl Endpoint {
             Handled::Reply { message, session } => {
                 return (session.map(|id| [(headers::SESSION, id)]), accepts.one(message)).into_response();
             }
-            Handled::Soon(message) => return accepts.one(message.await),
             Handled::Stream(events) => return event_stream(events),
             Handled::Call(call) if accepts.events => self.step(call).await,
             Handled::Call(call) => Step::Last(self.last_step(call).await),
@@ -111,12 +108,11 @@ impl Endpoint {
         match handled {
             Handled::Accepted | Handled::Stream(_) => None,
             Handled::Reply { message, .. } => Some(message),
-            Handled::Soon(message) => Some(message.await),
             Handled::Call(call) => Some(self.last_step(call).await.message),
         }
     }
 
-    async fn last_step(self: &Arc<Self>, mut call: Attached) -> Last {
+    async fn last_step(self: &Arc<Self>, mut call: Held) -> Last {
         loop {
             match self.step(call).await {
                 Step::More(_, rest) => call = rest,
@@ -125,7 +121,11 @@ impl Endpoint {
         }
     }
 
-    async fn step(self: &Arc<Self>, mut call: Attached) -> Step {
+    pub(super) async fn step(self: &Arc<Self>, call: Held) -> Step {
+        let mut call = match call {
+            Held::Here(call) => call,
+            Held::Elsewhere(call) => return Box::pin(call.step()).await,
+        };
         loop {
             let next = tokio::select! {
                 // Events first: none may follow the result.
@@ -135,18 +135,19 @@ impl Endpoint {
                     let failed = || Outcome::Result(Refusal::outcome_unknown("Postern failed while it ran").to_result(true));
                     return Step::Last(last(&call, outcome.unwrap_or_else(|_| failed())));
                 }
-                () = tokio::time::sleep(KEEP_ALIVE) => return Step::More(QUIET.to_owned(), call),
+                () = tokio::time::sleep(KEEP_ALIVE) => return Step::More(QUIET.to_owned(), Held::Here(call)),
             };
             match (next, &call.progress_token) {
-                (Event::Message(message), _) => return Step::More(event(&message), call),
+                (Event::Message(message), _) => return Step::More(event(&message), Held::Here(call)),
                 (Event::Progress(params), Some(token)) => {
                     let progress =
                         mcp::notification("notifications/progress", &params.with(&[("progressToken", Some(token))]));
-                    return Step::More(event(&progress), call);
+                    return Step::More(event(&progress), Held::Here(call));
                 }
                 (Event::InputRequired { requests, answers }, _) if !answers.is_closed() => {
                     let id = call.id.clone();
-                    let message = mcp::response(&id, &Reply::Result(self.park(call, &requests, answers)));
+                    let message =
+                        mcp::response(&id, &Reply::Result(Box::pin(self.park(call, &requests, answers)).await));
                     return Step::Last(Last { message, status: StatusCode::OK, needs_scope: None });
                 }
                 _ => {}

@@ -33,7 +33,7 @@ impl Gate {
             &self.resolve(caller, approval, passage).ok_or_else(|| self.unknown(policy, caller, approval, passage))?;
         let (class, is_tool) = (policy.class_of(&**tool), passage.call.kind == Kind::Tool);
         passage.has_output_schema |= approval.is_none() && tool.has_output_schema;
-        passage.record.class = Some(class.as_str());
+        (passage.tool, passage.record.class) = (Some(tool.clone()), Some(class.as_str()));
         if tool.name == board::QUERY && passage.call.arguments().len() <= board::LONGEST_QUERY {
             (passage.record.arguments, passage.is_kept_whole) = (audit::redact(passage.call.arguments(), true), true);
         }

@@ -46,6 +46,10 @@ impl Gate {
         passage: &mut Passage<'_>,
     ) -> Result<(), Stop> {
         let needs_connecting = || self.upstreams.needs_connecting(upstream, &caller.user_id);
+        // They may have connected a moment ago, through another replica.
+        if needs_connecting() && self.db.is_shared() {
+            self.upstreams.sync().await?;
+        }
         if needs_connecting() && !passage.call.kind.is_completion() && passage.call.request_state.is_none() {
             let connected = async {
                 while needs_connecting() {
@@ -78,12 +82,7 @@ impl Gate {
                 passage.record.tool = format!("{upstream}_{}", passage.record.tool);
             }
             // Clients may hold an `outputSchema` from before the grant ended.
-            passage.has_output_schema = self
-                .upstreams
-                .catalog()
-                .view(&caller.user_id, passage.endpoint)
-                .tool(&passage.call.name)
-                .is_some_and(|tool| tool.has_output_schema);
+            self.note_output_schema(caller, passage);
             return Err(self.connect_required(upstream, caller).into());
         }
         self.while_wanted(passage, self.upstreams.settle(upstream, &caller.user_id)).await

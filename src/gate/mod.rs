@@ -10,12 +10,12 @@ mod notify;
 mod passage;
 mod prompt;
 mod refusal;
+mod report;
 mod resources;
 mod standing;
 mod status;
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
@@ -34,9 +34,11 @@ use crate::mcp::{Call, Channel, Kind, RpcError};
 use crate::policy::{Authorized, Class, Policies};
 use crate::quota::{Quotas, Usage};
 use crate::secret::Signer;
+use crate::telemetry::{Limit, METRICS};
 use crate::upstream::{Answer, RUN_APPROVED, STATUS, Upstreams};
 use ending::{Stop, conclude};
 use passage::Passage;
+use report::Report;
 
 pub struct Gate {
     pub config: Arc<Config>,
@@ -55,42 +57,48 @@ pub struct Gate {
 impl Gate {
     /// Must be run to its end, on a task of its own: the channel is how a call is cancelled.
     pub async fn call(&self, caller: &Caller, endpoint: Option<&str>, call: Call, channel: &Channel) -> Outcome {
-        let (started, now) = (Instant::now(), clock::now());
-        let usage = self.quotas.of(&caller.email);
+        let (now, usage) = (clock::now(), self.quotas.of(&caller.email));
         let mut passage = Passage::new(caller, endpoint, call, channel, now);
+        let report = Report::begin(&mut passage);
 
         let ending = self.pass(caller, &usage, &mut passage).await;
 
         let is_refusal = ending.is_err() && !passage.was_dispatched && passage.record.intent.is_none();
-        let (name, outcome) = conclude(ending, &mut passage);
-        let mut record = std::mem::take(&mut passage.record);
-        let changed_something = passage.was_dispatched && record.intent.is_some();
+        let (mut name, mut outcome) = conclude(ending, &mut passage);
         // Like a list, a completion is neither counted nor recorded: one comes with each keystroke.
         if passage.call.kind.is_completion() {
             return outcome;
         }
-        // What costs no quota must not be able to fill the disk.
-        if is_refusal {
-            if !usage.may_record_refusal(self.config.limits.audited_refusals, now) {
-                return outcome;
-            }
-            if !passage.is_kept_whole {
+        let mut record = std::mem::take(&mut passage.record);
+        let (tool, class) = (record.tool.clone(), record.class);
+        let changed_something = passage.was_dispatched && record.intent.is_some();
+        // What costs no quota must not be able to fill the disk, nor add to an overload.
+        if passage.was_shed {
+            usage.count_unrecorded();
+        } else if !is_refusal || usage.may_record_refusal(self.config.limits.audited_refusals, now) {
+            if is_refusal && !passage.is_kept_whole {
                 record.arguments = audit::abridge(record.arguments);
             }
-        }
-        // Nothing leaves before its record is committed.
-        match self.audit.commit(record.finish(name, clock::millis(started.elapsed()))).await {
-            Ok(_) => outcome,
-            Err(_) if changed_something => {
-                passage.refuse(&Refusal::outcome_unknown("its outcome could not be recorded"))
+            // Nothing leaves before its record is committed.
+            if self.audit.commit(record.finish(name, clock::millis(report.elapsed()))).await.is_err() {
+                let refusal = match changed_something {
+                    true => Refusal::outcome_unknown("its outcome could not be recorded"),
+                    false => Refusal::unavailable(),
+                };
+                (name, outcome) = (refusal.code.as_str(), passage.refuse(&refusal));
             }
-            Err(_) => passage.refuse(&Refusal::unavailable()),
+            report.log(caller, &tool, name);
         }
+        report.end(&passage, class, name);
+        outcome
     }
 
     async fn pass(&self, caller: &Caller, usage: &Usage, passage: &mut Passage<'_>) -> Result<Answer, Stop> {
         let limit = self.config.limits.calls_in_flight;
         let in_flight = usage.enter(limit);
+        // One who is over their own limit is told so, and takes no place from others.
+        let _place =
+            in_flight.as_ref().map(|_| self.quotas.enter().ok_or_else(|| self.shed(caller, passage))).transpose()?;
         let admitted = || in_flight.as_ref().map(drop).ok_or_else(|| Refusal::too_many_in_flight(limit));
         let named = match (passage.call.kind, passage.call.name.as_str()) {
             (Kind::Tool, STATUS) => {
@@ -136,9 +144,9 @@ impl Gate {
 
         // Reserve quota, before the approval is spent: a call that is rate limited keeps it.
         let is_counted = !passage.call.kind.is_completion();
-        let reservation = usage
-            .reserve(checked.answer.quotas().filter(|_| is_counted), self.config.retry_wait.0, clock::now())
-            .map_err(Refusal::over_quota)?;
+        let quotas = checked.answer.quotas().filter(|_| is_counted).collect();
+        let reserved = self.quotas.reserve(&caller.email, quotas, self.config.retry_wait.0, clock::now()).await;
+        let reservation = reserved.map_err(Refusal::from)?;
         if !reservation.wait.is_zero() {
             passage.retry_after(reservation.wait, "user_quota").await?;
             if Box::pin(self.decision_now(caller, &checked.tool, passage.checked_arguments())).await?
@@ -169,6 +177,13 @@ impl Gate {
 
         // Dispatch. The caller records the outcome, whichever way this function ends.
         self.dispatch(&permit, class, caller, approval.as_ref(), passage).await
+    }
+
+    fn shed(&self, caller: &Caller, passage: &mut Passage<'_>) -> Refusal {
+        METRICS.overloaded(Limit::Calls);
+        self.note_output_schema(caller, passage);
+        passage.was_shed = true;
+        Refusal::overloaded()
     }
 
     /// Records how many calls went without a record of their own since the last time.

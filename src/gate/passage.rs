@@ -1,5 +1,6 @@
 //! One call on its way through the gate.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -9,6 +10,7 @@ use crate::audit::{self, CallRecord};
 use crate::clock::{self, Time};
 use crate::identity::Caller;
 use crate::mcp::{Call, Channel, Kind, Object, Reply, json};
+use crate::upstream::Tool;
 
 pub struct Passage<'a> {
     /// The upstream whose own endpoint was called, or `None` for `/mcp`.
@@ -16,12 +18,16 @@ pub struct Passage<'a> {
     pub call: Call,
     pub channel: &'a Channel,
     pub record: CallRecord,
+    /// Once it is resolved.
+    pub tool: Option<Arc<Tool>>,
     /// Clients check a refusal's `structuredContent` against the tool's `outputSchema` too.
     pub has_output_schema: bool,
     /// Its arguments are not abridged in the audit even if it is refused.
     pub is_kept_whole: bool,
     pub has_retried: bool,
     pub was_dispatched: bool,
+    /// It was turned away because the server is full.
+    pub was_shed: bool,
 }
 
 impl<'a> Passage<'a> {
@@ -48,10 +54,12 @@ impl<'a> Passage<'a> {
             call,
             channel,
             record,
+            tool: None,
             has_output_schema: false,
             is_kept_whole: false,
             has_retried: false,
             was_dispatched: false,
+            was_shed: false,
         }
     }
 
@@ -91,6 +99,13 @@ impl<'a> Passage<'a> {
 }
 
 impl Gate {
+    /// For a call that is refused before it is resolved.
+    pub(super) fn note_output_schema(&self, caller: &Caller, passage: &mut Passage<'_>) {
+        let catalog = self.upstreams.catalog();
+        let tool = catalog.view(&caller.user_id, passage.endpoint).tool(&passage.call.name);
+        passage.has_output_schema = tool.is_some_and(|tool| tool.has_output_schema);
+    }
+
     /// Runs a wait that comes before dispatch. It ends early when the server stops, and ends the
     /// call when nobody is left to take its result.
     pub(super) async fn while_wanted(

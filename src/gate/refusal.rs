@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::clock::whole_seconds;
 use crate::mcp::{CallResult, RpcError};
+use crate::quota::Denied;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Code {
@@ -60,8 +61,9 @@ impl Refusal {
         }
     }
 
-    pub fn over_quota(wait: Duration) -> Refusal {
-        Refusal::rate_limited("user_quota", "Your quota is spent.", Some(wait))
+    pub fn overloaded() -> Refusal {
+        Refusal::new(Code::Unavailable, "Postern is overloaded. The call did not run. Try again in 1 s.")
+            .with("retry_after_seconds", 1)
     }
 
     pub fn too_many_in_flight(limit: u32) -> Refusal {
@@ -98,5 +100,14 @@ impl Refusal {
         let mut error = self.fields.clone();
         error.extend([("code".into(), self.code.as_str().into()), ("message".into(), self.message.as_str().into())]);
         json!({ "error": error })
+    }
+}
+
+impl From<Denied> for Refusal {
+    fn from(denied: Denied) -> Refusal {
+        match denied {
+            Denied::Spent(wait) => Refusal::rate_limited("user_quota", "Your quota is spent.", Some(wait)),
+            Denied::Unavailable => Refusal::unavailable(),
+        }
     }
 }

@@ -1,23 +1,19 @@
 //! `postern_status`.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 
 use super::{Gate, Passage, Refusal, Stop};
 use crate::clock::{self, Time};
-use crate::config::Rate;
+use crate::db;
 use crate::identity::Caller;
 use crate::mcp::CallResult;
 use crate::policy::{Class, Decision, Member};
-use crate::quota::{Bucket, Left, Usage};
+use crate::quota::{Left, Usage};
 use crate::upstream::{Answer, Health, STATUS};
 
-const STATUS_PER_MINUTE: u32 = 600;
-
 impl Gate {
-    pub fn quota_left(&self, email: &str, member: &Member, now: Time) -> Vec<Left> {
-        self.quotas.of(email).left(self.policies.get().quotas(member), now)
+    pub async fn quota_left(&self, email: &str, member: &Member, now: Time) -> db::Result<Vec<Left>> {
+        self.quotas.left(email, self.policies.get().quotas(member), now).await
     }
 
     pub(super) async fn status(
@@ -29,9 +25,9 @@ impl Gate {
         passage.record.class = Some(Class::Read.as_str());
         let (now, base) = (clock::now(), self.config.public_url());
         // It costs none of the user's quota, but each answer has a record, so it has a rate of its own.
-        let own = Bucket::new(STATUS, Rate::per_minute(STATUS_PER_MINUTE));
         let too_often = |wait| Refusal::rate_limited("status", "You have asked for your status too often.", Some(wait));
-        usage.reserve([&own].into_iter(), Duration::ZERO, now).map_err(too_often)?.keep();
+        usage.pace(STATUS, now).map_err(too_often)?;
+        let quota = self.quota_left(&caller.email, &caller.member, now).await?;
 
         let endpoint = passage.endpoint;
         let (policy, catalog) = (self.policies.get(), self.upstreams.catalog());
@@ -61,7 +57,7 @@ impl Gate {
             "roles": policy.roles_of(&caller.member),
             "client": caller.client,
             "scope": caller.scope.scopes(),
-            "quota": self.quota_left(&caller.email, &caller.member, now),
+            "quota": quota,
             "pending_approvals": Value::from_iter(pending),
             "upstreams": Value::from_iter(upstreams),
         });

@@ -1,22 +1,30 @@
 //! Access tokens: JWTs in the profile of RFC 9068, signed with ES256.
 
+use std::sync::Arc;
+
 use jsonwebtoken::jwk::{Jwk, JwkSet, PublicKeyUse, ThumbprintHash};
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
-use secrecy::ExposeSecret;
+use moka::sync::Cache;
 use serde::{Deserialize, Serialize};
 
 use super::grants::Grant;
 use crate::clock::Time;
 use crate::policy::Class;
-use crate::secret::{self, Keys, Token};
+use crate::secret::{self, Key, Keys, Token};
 
 pub struct AccessTokens {
     issuer: String,
+    keys: Keys,
+    validation: Validation,
+    /// By the key's version.
+    pairs: Cache<i64, Arc<Pair>>,
+}
+
+struct Pair {
     header: Header,
     private: EncodingKey,
     public: DecodingKey,
-    validation: Validation,
-    pub jwks: JwkSet,
+    jwk: Jwk,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,9 +49,9 @@ pub struct Verified {
     pub expires_at: Time,
 }
 
-impl AccessTokens {
-    pub fn new(issuer: String, keys: &Keys) -> jsonwebtoken::errors::Result<AccessTokens> {
-        let private = EncodingKey::from_ec_der(keys.access_tokens.expose_secret());
+impl Pair {
+    fn new(key: &Key) -> jsonwebtoken::errors::Result<Pair> {
+        let private = EncodingKey::from_ec_der(key.expose());
         let mut jwk = Jwk::from_encoding_key(&private, Algorithm::ES256)?;
         jwk.common.key_id = Some(jwk.thumbprint(ThumbprintHash::SHA256)?);
         jwk.common.public_key_use = Some(PublicKeyUse::Signature);
@@ -51,19 +59,32 @@ impl AccessTokens {
         let mut header = Header::new(Algorithm::ES256);
         header.typ = Some("at+jwt".into());
         header.kid.clone_from(&jwk.common.key_id);
+        Ok(Pair { header, private, public: DecodingKey::from_jwk(&jwk)?, jwk })
+    }
+}
 
+impl AccessTokens {
+    pub fn new(issuer: String, keys: Keys) -> AccessTokens {
         let mut validation = Validation::new(Algorithm::ES256);
         validation.set_issuer(&[&issuer]);
         // Both are checked on every request, against the endpoint and our own clock.
         (validation.validate_aud, validation.validate_exp) = (false, false);
-        Ok(AccessTokens {
-            issuer,
-            header,
-            private,
-            public: DecodingKey::from_jwk(&jwk)?,
-            validation,
-            jwks: JwkSet { keys: vec![jwk] },
-        })
+        AccessTokens { issuer, keys, validation, pairs: Cache::new(1000) }
+    }
+
+    pub fn jwks(&self, now: Time) -> JwkSet {
+        JwkSet { keys: self.honoured(now).iter().map(|pair| pair.jwk.clone()).collect() }
+    }
+
+    fn honoured(&self, now: Time) -> Vec<Arc<Pair>> {
+        self.keys.ring().access_tokens.honoured(now).filter_map(|key| self.pair(key).ok()).collect()
+    }
+
+    fn pair(&self, key: &Key) -> jsonwebtoken::errors::Result<Arc<Pair>> {
+        if let Some(pair) = self.pairs.get(&key.version) {
+            return Ok(pair);
+        }
+        Pair::new(key).map(Arc::new).inspect(|pair| self.pairs.insert(key.version, pair.clone()))
     }
 
     pub fn sign(&self, grant: &Grant, now: Time, expires: Time) -> jsonwebtoken::errors::Result<Token> {
@@ -78,11 +99,14 @@ impl AccessTokens {
             iat: now.seconds(),
             exp: expires.seconds(),
         };
-        Ok(jsonwebtoken::encode(&self.header, &claims, &self.private)?.as_str().into())
+        let pair = self.pair(self.keys.ring().access_tokens.current(now))?;
+        Ok(jsonwebtoken::encode(&pair.header, &claims, &pair.private)?.as_str().into())
     }
 
-    pub fn verify(&self, token: &Token) -> Option<Verified> {
-        let claims: Claims = jsonwebtoken::decode(token.expose(), &self.public, &self.validation).ok()?.claims;
+    pub fn verify(&self, token: &Token, now: Time) -> Option<Verified> {
+        let kid = jsonwebtoken::decode_header(token.expose()).ok()?.kid;
+        let pair = self.honoured(now).into_iter().find(|pair| pair.header.kid == kid)?;
+        let claims: Claims = jsonwebtoken::decode(token.expose(), &pair.public, &self.validation).ok()?.claims;
         let upstream = match claims.aud.strip_prefix(&crate::mcp::endpoint_url(&self.issuer, None))? {
             "" => None,
             path => Some(path.strip_prefix('/')?.to_owned()),

@@ -104,7 +104,7 @@ impl Identity {
         if token.expose().starts_with(SCRIPT_PREFIX) {
             return Ok(grants::usable_by_token(&self.db, token, now).await?.filter(|grant| !grant.administers));
         }
-        let Some(access) = self.access_tokens.verify(token).filter(|access| access.expires_at > now) else {
+        let Some(access) = self.access_tokens.verify(token, now).filter(|access| access.expires_at > now) else {
             return Ok(None);
         };
         Ok(grants::usable(&self.db, &access.grant_id, now).await?.map(|grant| Grant {

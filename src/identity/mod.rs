@@ -26,12 +26,12 @@ use crate::clock::Time;
 use crate::config::{Config, Lifetimes};
 use crate::db::{self, Area, Db, Snapshot, sql};
 use crate::quota::Throttle;
-use crate::secret::{Keys, Signer};
+use crate::secret::Keys;
 
 pub struct Identity {
     db: Db,
     audit: Audit,
-    signer: Signer,
+    keys: Keys,
     lifetimes: Lifetimes,
     refresh_grace: Duration,
     local_passwords: bool,
@@ -43,16 +43,16 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub async fn load(config: &Config, db: Db, audit: Audit, keys: &Keys) -> anyhow::Result<Identity> {
+    pub async fn load(config: &Config, db: Db, audit: Audit, keys: &Keys) -> db::Result<Identity> {
         let identity = Identity {
             provider: provider::Provider::new(config, &db, &audit, &keys.cipher).map(Arc::new),
             db,
             audit,
-            signer: keys.signer.clone(),
+            keys: keys.clone(),
             lifetimes: config.lifetimes.clone(),
             refresh_grace: config.refresh_grace.0,
             local_passwords: config.local_passwords,
-            access_tokens: access::AccessTokens::new(config.public_url(), keys)?,
+            access_tokens: access::AccessTokens::new(config.public_url(), keys.clone()),
             callers: Snapshot::new(Area::Identity, bearer::no_callers()),
             failures_by_account: Throttle::new(&config.limits.sign_in_failures_per_account),
             failures_by_address: Throttle::new(&config.limits.sign_in_failures_per_address),
@@ -61,14 +61,26 @@ impl Identity {
         Ok(identity)
     }
 
-    /// Forgets every checked token if anyone's access has changed.
+    /// Forgets every checked token if anyone's access, or a key, has changed.
     pub async fn sync(&self) -> db::Result<()> {
-        self.callers.sync(&self.db, async { Ok(bearer::no_callers()) }).await
+        if self.keys.is_behind() {
+            self.keys.reload(&self.db).await?;
+        }
+        self.callers.sync(&self.db, async { self.keys.reload(&self.db).await.map(|()| bearer::no_callers()) }).await
     }
 
-    pub fn jwks(&self) -> &jsonwebtoken::jwk::JwkSet {
-        &self.access_tokens.jwks
+    pub fn jwks(&self, now: Time) -> jsonwebtoken::jwk::JwkSet {
+        self.access_tokens.jwks(now)
     }
+}
+
+pub async fn void_one_time_secrets(tx: &mut db::Tx) -> db::Result<()> {
+    for statement in
+        ["DELETE FROM oauth_codes WHERE grant_id IS NULL", "DELETE FROM links", "DELETE FROM provider_sign_ins"]
+    {
+        sql(statement).run(tx).await?;
+    }
+    Ok(())
 }
 
 pub async fn sweep(tx: &mut db::Tx, before: Time) -> db::Result<()> {

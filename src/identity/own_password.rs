@@ -13,6 +13,7 @@ impl Identity {
         let (stored,): (Option<String>,) = stored.one(&self.db).await?;
         self.failures_by_account.take(&user.email, now).map_err(SignInError::Throttled)?;
         let is_right = password::verify(given, stored.clone()).await;
+        let is_right = is_right.inspect_err(|_| self.failures_by_account.give_back(&user.email))?;
         let stored = stored.filter(|_| is_right).ok_or(SignInError::Wrong)?;
         self.failures_by_account.give_back(&user.email);
         Ok(stored)

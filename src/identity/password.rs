@@ -1,12 +1,17 @@
 //! Local passwords, hashed with Argon2id off the async threads.
 
-use argon2::Argon2;
-use argon2::password_hash::{PasswordHasher, PasswordVerifier, phc};
+use argon2::password_hash::{PasswordHasher, phc};
+use argon2::{Algorithm, Argon2, Block, Params, Version};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Semaphore;
 
+use super::SignInError;
+use crate::telemetry::{Limit, METRICS};
+
 /// Each hash takes 19 MiB and a core, and signed-in users' calls must go on meanwhile.
 static HASHING: Semaphore = Semaphore::const_new(2);
+/// Checks that run or wait. Past this many, a flood is refused and not queued.
+static CHECKS: Semaphore = Semaphore::const_new(32);
 
 pub struct PasswordHash(String);
 
@@ -26,15 +31,30 @@ impl PasswordHash {
 }
 
 /// Takes as long without a stored hash, so that timing does not tell who has an account.
-pub(super) async fn verify(password: SecretString, stored: Option<String>) -> bool {
+pub(super) async fn verify(password: SecretString, stored: Option<String>) -> Result<bool, SignInError> {
+    let _place = CHECKS.try_acquire().map_err(|_| {
+        METRICS.overloaded(Limit::SignIns);
+        SignInError::Busy
+    })?;
     let verify = move || {
         let password = password.expose_secret().as_bytes();
-        match stored {
-            Some(stored) => Argon2::default().verify_password(password, &phc::PasswordHash::new(&stored).ok()?).ok(),
-            None => Argon2::default().hash_password(password).ok().and(None),
-        }
+        let Some(stored) = stored else { return derive(Params::default(), password, &[0; 16]).and(None) };
+        let stored = phc::PasswordHash::new(&stored).ok()?;
+        // `Output` compares in constant time.
+        (derive(Params::try_from(&stored).ok()?, password, &stored.salt?)? == stored.hash?).then_some(())
     };
-    in_turn(verify).await.is_some()
+    Ok(in_turn(verify).await.is_some())
+}
+
+fn derive(params: Params, password: &[u8], salt: &[u8]) -> Option<phc::Output> {
+    // Past 32 MiB, glibc maps a block by itself and returns it when freed. Smaller ones pile up
+    // in its arenas under a flood of guesses. The spare part is never touched.
+    let mut memory = Vec::with_capacity((33 << 20) / Block::SIZE);
+    memory.resize(params.block_count(), Block::default());
+    let mut output = vec![0; params.output_len().unwrap_or(Params::DEFAULT_OUTPUT_LEN)];
+    let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, params);
+    argon2.hash_password_into_with_memory(password, salt, &mut output, memory).ok()?;
+    phc::Output::new(&output).ok()
 }
 
 async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> Option<T> + Send + 'static) -> Option<T> {

@@ -32,7 +32,7 @@ impl Identity {
         let note = format!("{PREFIX}{}.{}", grant.id, grant.generation);
         Ok(Issued {
             access_token: self.access_tokens.sign(grant, now, expires)?,
-            refresh_token: self.signer.sign(PURPOSE, &note).as_str().into(),
+            refresh_token: self.keys.signer.sign(PURPOSE, &note).as_str().into(),
             expires_in: expires.since(now),
         })
     }
@@ -52,7 +52,7 @@ impl Identity {
     /// The live grant that an access or refresh token belongs to, however old the token.
     pub async fn grant_of(&self, token: &Token, now: Time) -> db::Result<Option<Grant>> {
         let from_refresh = self.read_refresh_token(token).map(|(id, _)| id.to_owned());
-        match from_refresh.or_else(|| Some(self.access_tokens.verify(token)?.grant_id)) {
+        match from_refresh.or_else(|| Some(self.access_tokens.verify(token, now)?.grant_id)) {
             Some(id) => grants::find(&self.db, &id, now).await,
             None => Ok(None),
         }
@@ -62,8 +62,9 @@ impl Identity {
     pub async fn rotate(&self, grant: &Grant, presented: i64, now: Time) -> db::Result<Option<Grant>> {
         let grace_start = now - self.refresh_grace;
         let mut tx = self.db.begin().await?;
+        // A token can be ahead of the database only if that was restored from a backup.
         let rotate = sql(
-            "UPDATE grants SET generation = generation + 1, refreshed_at = $3, expires_at = $4 WHERE id = $1 AND generation = $2",
+            "UPDATE grants SET generation = $2 + 1, refreshed_at = $3, expires_at = $4 WHERE id = $1 AND generation <= $2",
         );
         if rotate.bind(&grant.id).bind(presented).bind(now).bind(self.end_of(grant, now)).run(&mut tx).await? == 1 {
             let forget = sql("DELETE FROM grant_rotations WHERE grant_id = $1 AND replaced_at <= $2");
@@ -85,7 +86,8 @@ impl Identity {
     }
 
     fn read_refresh_token<'a>(&self, token: &'a Token) -> Option<(&'a str, i64)> {
-        let (id, generation) = self.signer.verify(PURPOSE, token.expose())?.strip_prefix(PREFIX)?.split_once('.')?;
+        let (id, generation) =
+            self.keys.signer.verify(PURPOSE, token.expose())?.strip_prefix(PREFIX)?.split_once('.')?;
         Some((id, generation.parse().ok()?))
     }
 

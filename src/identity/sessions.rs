@@ -18,6 +18,8 @@ use crate::secret::Token;
 pub enum SignInError {
     Wrong,
     Throttled(Duration),
+    /// Too many passwords are being checked.
+    Busy,
     Db(db::Error),
 }
 
@@ -66,7 +68,7 @@ impl Identity {
         let account = sql("SELECT id, password_hash FROM users WHERE email = $1 AND disabled_at IS NULL").bind(email);
         let (id, hash): (Option<String>, Option<String>) = account.optional(&self.db).await?.unwrap_or_default();
         let detail = json!({ "address": from });
-        let right = self.local_passwords && password::verify(password, hash.clone()).await;
+        let right = self.local_passwords && password::verify(password, hash.clone()).await?;
         let Some(id) = id.clone().filter(|_| right) else {
             // An unknown name is not recorded: people do type their password into that field.
             let _ = self.audit.commit(Record::event(now, "sign_in.failed", id.map(|_| email), detail)).await;

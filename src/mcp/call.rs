@@ -1,11 +1,15 @@
 //! A request that is forwarded, and its result, each opened only as far as a gateway needs.
 
+use http::{HeaderMap, HeaderName};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Object, RpcError, json, meta};
+use super::{Object, RpcError, headers, json, meta};
+use crate::telemetry::Trace;
 
 const PER_REQUEST: [&str; 2] = ["progressToken", "traceparent"];
+const TRACE_PARENT: HeaderName = HeaderName::from_static("traceparent");
+const TRACE_STATE: HeaderName = HeaderName::from_static("tracestate");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -60,6 +64,7 @@ pub struct Call {
     /// With these two, a modern client repeats a call that asked for input. Both are JSON text.
     pub request_state: Option<String>,
     pub input_responses: Option<String>,
+    pub trace: Option<Trace>,
     params: Object,
     meta: Object,
 }
@@ -87,7 +92,33 @@ impl Call {
         params.remove("task");
         let mut take = |key: &str| params.remove(key).filter(|value| value != "null");
         let (request_state, input_responses) = (take("requestState"), take("inputResponses"));
-        Ok(Call { kind, name, request_state, input_responses, params, meta })
+        let trace =
+            meta.text("traceparent").and_then(|parent| Trace::parse(&parent, meta.text("tracestate").as_deref()));
+        Ok(Call { kind, name, request_state, input_responses, trace, params, meta })
+    }
+
+    /// For a call whose `_meta` names no trace.
+    pub fn or_trace_in(mut self, sent: &HeaderMap) -> Call {
+        let in_headers = || Trace::parse(headers::single(sent, &TRACE_PARENT)?, headers::single(sent, &TRACE_STATE));
+        self.trace = self.trace.or_else(in_headers);
+        self
+    }
+
+    pub fn write_trace(&self, to: &mut HeaderMap) {
+        let Some(trace) = &self.trace else { return };
+        to.extend(trace.parent.parse().ok().map(|parent| (TRACE_PARENT, parent)));
+        to.extend(trace.state.as_ref().and_then(|state| Some((TRACE_STATE, state.parse().ok()?))));
+    }
+
+    /// The `_meta` entries that the trace changes. It is added there only for a server that takes no headers.
+    pub fn trace_meta(&self, takes_headers: bool) -> Vec<(&'static str, String)> {
+        let Some(trace) = self.trace.as_ref().filter(|_| !takes_headers || self.meta.get("traceparent").is_some())
+        else {
+            return Vec::new();
+        };
+        let entries = [("traceparent", Some(&trace.parent)), ("tracestate", trace.state.as_ref())].into_iter();
+        let changed = entries.filter(|(key, value)| self.meta.text(key).as_deref() != value.map(String::as_str));
+        changed.filter_map(|(key, value)| Some((key, json::quote(value?)))).collect()
     }
 
     /// An object's text; `{}` when the call has none.

@@ -1,17 +1,16 @@
 //! The way back to the client whose call is running, whichever era it speaks.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::{Capabilities, LogLevel, Object, Reply, json};
-use crate::secret;
+use crate::mail::Mail;
+use crate::{db, secret};
 
 const INPUT_KEY: &str = "input";
 
@@ -33,7 +32,8 @@ pub struct Channel {
     pub log_level: Option<LogLevel>,
     pub cancelled: CancellationToken,
     pub events: mpsc::Sender<Event>,
-    pub questions: Arc<Questions>,
+    /// A legacy client answers in a separate POST, addressed by the question's id.
+    pub mail: Arc<Mail>,
     /// How long a client may take over an answer.
     pub patience: Duration,
 }
@@ -68,11 +68,25 @@ impl Channel {
         if needed == Capabilities::URL && params.get("elicitationId").is_none() {
             params.set("elicitationId", json::quote(&secret::new_id()));
         }
-        let (answer, answered) = oneshot::channel();
-        let question = Question { id: secret::new_id(), of: self };
-        self.questions.0.lock().insert(question.id.clone(), answer);
-        let request = super::request(&json::quote(&question.id), method, &params.to_json());
-        self.wait(Event::Message(request), answered).await
+        let id = secret::new_id();
+        let opened = self.mail.open(&address_of(&id), self.patience).await;
+        let mut mailbox = opened.inspect_err(|error| tracing::error!(%error, "a client could not be asked")).ok()?;
+        let request = super::request(&json::quote(&id), method, &params.to_json());
+        let mut question = Question { id, of: self, is_answered: false };
+        let letter = self.wait(Event::Message(request), mailbox.next()).await?;
+        question.is_answered = true;
+        let (kind, text) = letter.split_once(' ')?;
+        Some(if kind == "result" { Reply::Result(text.into()) } else { Reply::Error(text.into()) })
+    }
+
+    /// Takes a legacy client's answer to the call that asked. Only that client knows the id.
+    pub async fn answer(mail: &Mail, id: &str, reply: Reply) -> db::Result<()> {
+        let Some(id) = json::unquote(id) else { return Ok(()) };
+        let letter = match reply {
+            Reply::Result(result) => format!("result {result}"),
+            Reply::Error(error) => format!("error {error}"),
+        };
+        mail.send(&address_of(&id), 0, &letter).await.map(drop)
     }
 
     /// Takes a modern server's `inputRequests`, and gives its `inputResponses`.
@@ -108,13 +122,13 @@ impl Channel {
 
     async fn ask_in_result(&self, requests: String) -> Option<String> {
         let (answers, answered) = oneshot::channel();
-        self.wait(Event::InputRequired { requests, answers }, answered).await
+        self.wait(Event::InputRequired { requests, answers }, async { answered.await.ok() }).await
     }
 
-    async fn wait<T>(&self, question: Event, answered: oneshot::Receiver<T>) -> Option<T> {
+    async fn wait<T>(&self, question: Event, answered: impl Future<Output = Option<T>>) -> Option<T> {
         let exchange = async {
             self.events.send(question).await.ok()?;
-            answered.await.ok()
+            answered.await
         };
         tokio::select! {
             biased;
@@ -125,27 +139,20 @@ impl Channel {
     }
 }
 
-/// Requests to legacy clients, whose answers come in a separate POST. Only the client asked knows the id.
-#[derive(Default)]
-pub struct Questions(Mutex<HashMap<String, oneshot::Sender<Reply>>>);
-
-impl Questions {
-    pub fn answer(&self, id: &str, reply: Reply) {
-        if let Some(asker) = json::unquote(id).and_then(|id| self.0.lock().remove(id.as_ref())) {
-            let _ = asker.send(reply);
-        }
-    }
+fn address_of(id: &str) -> String {
+    format!("question {id}")
 }
 
 struct Question<'a> {
     id: String,
     of: &'a Channel,
+    is_answered: bool,
 }
 
 impl Drop for Question<'_> {
     fn drop(&mut self) {
         // Unanswered and no longer wanted, so the client can close its prompt.
-        if self.of.questions.0.lock().remove(&self.id).is_some() {
+        if !self.is_answered {
             self.of.notify("notifications/cancelled", &serde_json::json!({ "requestId": self.id }).to_string());
         }
     }

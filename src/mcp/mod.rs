@@ -13,7 +13,7 @@ use serde_json::Value;
 
 pub use call::{Call, CallResult, Kind};
 pub use capabilities::{Capabilities, List, LogLevel};
-pub use channel::{Channel, Event, Questions};
+pub use channel::{Channel, Event};
 pub use message::{Message, Reply, RpcError, notification, request, response};
 pub use object::Object;
 pub use version::Version;

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::OAuth;
 use super::clients::AUTH_METHODS;
-use crate::mcp;
 use crate::policy::Class;
+use crate::{clock, mcp};
 
 /// RFC 9728.
 pub async fn resource(State(oauth): State<Arc<OAuth>>, path: Option<Path<String>>) -> Result<Json<Value>, StatusCode> {
@@ -47,5 +47,5 @@ pub async fn server(State(oauth): State<Arc<OAuth>>) -> Json<Value> {
 }
 
 pub async fn jwks(State(oauth): State<Arc<OAuth>>) -> Json<Value> {
-    Json(json!(oauth.identity.jwks()))
+    Json(json!(oauth.identity.jwks(clock::now())))
 }

@@ -37,6 +37,8 @@ pub struct OAuth {
     documents: document::Documents,
     /// Registrations and fetches of client documents, by address.
     new_clients: Throttle,
+    /// Registrations from all addresses together, which bounds the rows that strangers can add.
+    registrations: Throttle,
 }
 
 impl OAuth {
@@ -51,6 +53,7 @@ impl OAuth {
             base: config.public_url(),
             documents: document::Documents::new(&config.network.clients),
             new_clients: Throttle::new(&config.limits.registrations_per_address),
+            registrations: Throttle::new(&config.limits.registrations_per_server),
             config,
             db,
             audit,

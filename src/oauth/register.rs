@@ -31,6 +31,7 @@ pub async fn register(
         metadata.token_endpoint_auth_method.as_deref().filter(|method| AUTH_METHODS.contains(method)).unwrap_or("none");
     let secret = (method != "none").then(|| Token::generate("psc_"));
 
+    oauth.registrations.take("", now).map_err(Error::throttled)?;
     let mut tx = oauth.db.begin().await?;
     clients::insert(&mut tx, &client, secret.as_ref(), now, now + oauth.config.lifetimes.unused_registration.0).await?;
     tx.commit().await?;

@@ -8,12 +8,13 @@ use governor::middleware::StateInformationMiddleware;
 use governor::nanos::Nanos;
 use governor::state::{NotKeyed, StateStore};
 use governor::{Quota, RateLimiter};
+use serde::{Deserialize, Serialize};
 
 use crate::clock::Time;
 use crate::config::Rate;
 
 /// One rate on one kind of call. Roles that name the same bucket share it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Bucket {
     pub label: Arc<str>,
     pub rate: Rate,
@@ -26,7 +27,7 @@ impl Bucket {
 }
 
 /// For each bucket in use, when it is full again, in nanoseconds since the epoch.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Buckets(Vec<(Bucket, u64)>);
 
 impl Buckets {
@@ -56,6 +57,10 @@ impl Buckets {
 
     pub fn remaining(&self, bucket: &Bucket, now: Time) -> u32 {
         turn(bucket.rate, self.full_at(bucket), nanos(now)).available
+    }
+
+    pub fn are_full_by(&self, time: Time) -> bool {
+        self.0.iter().all(|(_, full_at)| *full_at <= nanos(time))
     }
 
     fn full_at(&self, bucket: &Bucket) -> u64 {
@@ -112,5 +117,47 @@ impl governor::clock::Clock for Slot<'_> {
 
     fn now(&self) -> Nanos {
         self.0.get().into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW: Time = Time(1_800_000_000_000);
+
+    fn buckets(rates: &[&str]) -> Vec<Bucket> {
+        rates.iter().map(|rate| Bucket::new("calls", rate.to_string().try_into().unwrap())).collect()
+    }
+
+    /// The wait in milliseconds, whether admitted or refused.
+    fn call(used: &mut Buckets, buckets: &[Bucket], now: Time) -> Result<u128, u128> {
+        let turn = used.charge(&Vec::from_iter(buckets), Duration::from_secs(2), now);
+        turn.map(|wait| wait.as_millis()).map_err(|wait| wait.as_millis())
+    }
+
+    #[test]
+    fn waiters_queue_and_the_rest_are_told_the_true_wait() {
+        let (mut used, quota) = (Buckets::default(), buckets(&["60/min"]));
+        assert!((0..60).all(|_| call(&mut used, &quota, NOW) == Ok(0)));
+        let next = [(); 4].map(|()| call(&mut used, &quota, NOW));
+        assert_eq!(next, [Ok(1000), Ok(2000), Err(3000), Err(3000)]);
+        assert_eq!(call(&mut used, &quota, NOW + Duration::from_secs(3)), Ok(0));
+    }
+
+    #[test]
+    fn a_call_takes_from_all_of_its_quotas_or_none() {
+        let (mut used, quota) = (Buckets::default(), buckets(&["10/hour", "1/day", "10/hour"]));
+        assert_eq!(call(&mut used, &quota, NOW), Ok(0));
+        assert_eq!(call(&mut used, &quota, NOW), Err(86_400_000));
+        assert_eq!(used.remaining(&quota[0], NOW), 9);
+    }
+
+    #[test]
+    fn a_refund_gives_the_call_back() {
+        let (mut used, quota) = (Buckets::default(), buckets(&["2/day"]));
+        assert_eq!(call(&mut used, &quota, NOW), Ok(0));
+        used.refund(&[&quota[0]]);
+        assert_eq!(used.remaining(&quota[0], NOW), 2);
     }
 }

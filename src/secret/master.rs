@@ -3,29 +3,74 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use secrecy::ExposeSecret;
 
 use super::Cipher;
+use crate::clock::Time;
 use crate::config::Config;
 
-/// `may_create` is false once the database holds keys: a new master key could not open them.
-pub fn load(config: &Config, may_create: bool) -> Result<Cipher> {
-    if let Some(key) = &config.master_key {
-        return derive(key.expose_secret()).context("POSTERN_MASTER_KEY");
+const FILE: &str = "master.key";
+const RETIRED: &str = "master.key.retired-";
+
+pub struct Master {
+    pub current: Cipher,
+    /// These open old backups, and a database whose rotation is not finished.
+    earlier: Vec<Cipher>,
+}
+
+impl Master {
+    /// `may_create` is false once the database holds keys: a new master key could not open them.
+    pub fn load(config: &Config, may_create: bool) -> Result<Master> {
+        let previous = config.previous_master_key.iter().map(|key| derive(key.expose_secret()));
+        let mut earlier = previous.collect::<Result<Vec<_>>>().context("POSTERN_PREVIOUS_MASTER_KEY")?;
+        if let Some(key) = &config.master_key {
+            return Ok(Master { current: derive(key.expose_secret()).context("POSTERN_MASTER_KEY")?, earlier });
+        }
+        let path = config.data_dir.join(FILE);
+        if !path.exists() {
+            ensure!(
+                may_create,
+                "the database has a master key, but {} is missing and POSTERN_MASTER_KEY is not set",
+                path.display()
+            );
+            write(&path, &generate())?;
+        }
+        for entry in fs::read_dir(&config.data_dir)? {
+            let entry = entry?;
+            if entry.file_name().to_string_lossy().starts_with(RETIRED) {
+                earlier.push(read(&entry.path())?);
+            }
+        }
+        Ok(Master { current: read(&path)?, earlier })
     }
-    let path = config.data_dir.join("master.key");
-    if !path.exists() {
-        ensure!(
-            may_create,
-            "the database has a master key, but {} is missing and POSTERN_MASTER_KEY is not set",
-            path.display()
-        );
-        create(&path, &config.data_dir).with_context(|| format!("cannot write {}", path.display()))?;
+
+    /// The value, and the master key that opened it.
+    pub fn open(&self, place: &str, sealed: &str) -> Result<(Vec<u8>, &Cipher)> {
+        let mut all = std::iter::once(&self.current).chain(&self.earlier);
+        all.find_map(|master| Some((master.open(place, sealed)?, master))).context(
+            "the master key is not the one that this database was set up with; every replica, and a restored \
+             backup, needs that same key, in POSTERN_MASTER_KEY or in master.key",
+        )
     }
-    let read = fs::read_to_string(&path).map_err(anyhow::Error::from);
+}
+
+/// Puts a new key in the file, and gives the path where the old one is kept.
+pub fn replace_file(config: &Config, now: Time) -> Result<PathBuf> {
+    let (path, retired) = (config.data_dir.join(FILE), config.data_dir.join(format!("{RETIRED}{}", now.0)));
+    write(&retired, fs::read_to_string(&path)?.trim())?;
+    write(&path, &generate())?;
+    Ok(retired)
+}
+
+fn generate() -> String {
+    hex::encode(super::random::<32>())
+}
+
+fn read(path: &Path) -> Result<Cipher> {
+    let read = fs::read_to_string(path).map_err(anyhow::Error::from);
     read.and_then(|key| derive(&key)).with_context(|| path.display().to_string())
 }
 
@@ -36,11 +81,14 @@ fn derive(text: &str) -> Result<Cipher> {
 }
 
 /// Whole or absent, even after power loss: the database is about to depend on it.
-fn create(path: &Path, folder: &Path) -> std::io::Result<()> {
-    let draft = path.with_extension("new");
-    let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-    writeln!(file, "{}", hex::encode(super::random::<32>()))?;
-    file.sync_all()?;
-    fs::rename(&draft, path)?;
-    File::open(folder)?.sync_all()
+fn write(path: &Path, key: &str) -> Result<()> {
+    let write = || {
+        let draft = path.with_file_name("master.new");
+        let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+        writeln!(file, "{key}")?;
+        file.sync_all()?;
+        fs::rename(&draft, path)?;
+        File::open(path.with_file_name("."))?.sync_all()
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -3,6 +3,8 @@
 mod cipher;
 mod keys;
 mod master;
+mod ring;
+mod rotate;
 mod signer;
 mod token;
 
@@ -12,6 +14,8 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
 pub use cipher::Cipher;
 pub use keys::Keys;
+pub use ring::Key;
+pub use rotate::{Overlap, sweep};
 pub use signer::Signer;
 pub use token::{Token, TokenHash};
 

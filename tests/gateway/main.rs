@@ -15,6 +15,7 @@ mod bridge;
 mod cli;
 mod endpoint;
 mod health;
+mod hosting;
 mod notes;
 mod oauth;
 mod pages;

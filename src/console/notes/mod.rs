@@ -14,26 +14,21 @@ use super::{Console, Problem, Visitor};
 use crate::clock::{self, whole_seconds};
 use crate::notes::{Author, NAME, Notes};
 use crate::policy::{Answer, Arguments, Decision, Policy};
+use crate::quota::Denied;
 
 pub const NEW: &str = "/notes/new";
 
 impl Console {
     /// For a page that stands for this call of a tool. It counts against the same quota.
-    fn notes_for(&self, visitor: &Visitor, tool: &str, arguments: Value) -> Result<&Arc<Notes>, Problem> {
+    async fn notes_for(&self, visitor: &Visitor, tool: &str, arguments: Value) -> Result<&Arc<Notes>, Problem> {
         let (notes, policy) = (self.upstreams.notes().ok_or_else(Problem::not_found)?, self.policies.get());
         let answer = self.answer(&policy, visitor, tool, Some(&arguments)).ok_or_else(|| {
             let why = format!("Your role may not call {NAME}_{tool} without a review, and this page does the same. An admin can change that.");
             Problem::page(StatusCode::FORBIDDEN, "Your role does not allow this", why)
         })?;
-        let usage = self.gate.quotas.of(&visitor.signed_in()?.email);
-        let reserved = usage.reserve(answer.quotas(), Duration::ZERO, clock::now()).map_err(|wait| {
-            Problem::page(
-                StatusCode::TOO_MANY_REQUESTS,
-                "Your quota is used up",
-                format!("Try again in {} seconds.", whole_seconds(wait)),
-            )
-        })?;
-        reserved.keep();
+        let email = &visitor.signed_in()?.email;
+        let reserved = self.gate.quotas.reserve(email, answer.quotas().collect(), Duration::ZERO, clock::now()).await;
+        reserved.map_err(denied)?.keep();
         Ok(notes)
     }
 
@@ -69,6 +64,20 @@ impl Visitor {
             now: by.now,
             door: Some(by.door),
         })
+    }
+}
+
+fn denied(denied: Denied) -> Problem {
+    match denied {
+        Denied::Spent(wait) => {
+            let advice = format!("Try again in {} seconds.", whole_seconds(wait));
+            Problem::page(StatusCode::TOO_MANY_REQUESTS, "Your quota is used up", advice)
+        }
+        Denied::Unavailable => Problem::page(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "Postern cannot reach its database",
+            "Try again in a moment.",
+        ),
     }
 }
 

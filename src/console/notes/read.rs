@@ -60,10 +60,10 @@ pub async fn list(
 ) -> Result<Response, Problem> {
     let page = asked.page.unwrap_or(1).clamp(1, 1_000_000);
     let (notes, shown) = if asked.q.trim().is_empty() {
-        let notes = console.notes_for(&visitor, "list_notes", json!({ "tag": asked.tag, "page": page }))?;
+        let notes = console.notes_for(&visitor, "list_notes", json!({ "tag": asked.tag, "page": page })).await?;
         (notes, Shown::Newest(notes.list(Some(&asked.tag), None, page).await?))
     } else {
-        let notes = console.notes_for(&visitor, "search_knowledge", json!({ "query": asked.q, "limit": HITS }))?;
+        let notes = console.notes_for(&visitor, "search_knowledge", json!({ "query": asked.q, "limit": HITS })).await?;
         (notes, Shown::Hits(notes.search(&asked.q, HITS).await?))
     };
     let progress =
@@ -78,7 +78,7 @@ pub async fn show(
     Path(id): Path<String>,
 ) -> Result<Response, Problem> {
     let id = super::id(&id)?;
-    let notes = console.notes_for(&visitor, "get_item", json!({ "item_id": id }))?;
+    let notes = console.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?;
     let (note, parts) = notes.get(id).await?;
     Ok(render(&NotePage {
         visitor: &visitor,

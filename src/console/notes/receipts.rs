@@ -49,7 +49,7 @@ pub async fn list(
     visitor: Visitor,
     Query(paging): Query<Paging>,
 ) -> Result<Response, Problem> {
-    let notes = console.notes_for(&visitor, "list_notes", json!({}))?;
+    let notes = console.notes_for(&visitor, "list_notes", json!({})).await?;
     let (receipts, has_more) = notes.receipts(paging.before.unwrap_or(i64::MAX)).await?;
     Ok(render(&ListPage { visitor: &visitor, now: clock::now(), receipts, has_more }))
 }
@@ -60,7 +60,7 @@ pub async fn show(
     Path(id): Path<String>,
 ) -> Result<Response, Problem> {
     let id = super::id(&id)?;
-    let receipt = console.notes_for(&visitor, "get_item", json!({ "item_id": id }))?.receipt(id).await?;
+    let receipt = console.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?.receipt(id).await?;
     let may_promote = console.offers(&visitor, "write_task_memory");
     let may_delete = visitor.author()?.may_delete(&receipt.note) && console.offers(&visitor, "delete_note");
     Ok(render(&ReceiptPage { visitor: &visitor, now: clock::now(), receipt, may_promote, may_delete }))
@@ -73,8 +73,8 @@ pub async fn promote(
     Fields(Promotion { title }): Fields<Promotion>,
 ) -> Result<Response, Problem> {
     let id = super::id(&id)?;
-    let receipt = console.notes_for(&visitor, "get_item", json!({ "item_id": id }))?.receipt(id).await?;
-    let notes = console.notes_for(&visitor, "write_task_memory", json!(receipt.submission))?;
+    let receipt = console.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?.receipt(id).await?;
+    let notes = console.notes_for(&visitor, "write_task_memory", json!(receipt.submission)).await?;
     let written = notes.promote(&visitor.author()?, id, &title).await?;
     let notice = if written.decision == "merged" {
         "It is merged into this memory, which says much the same."
@@ -90,6 +90,6 @@ pub async fn delete(
     Path(id): Path<String>,
 ) -> Result<Response, Problem> {
     let id = super::id(&id)?;
-    console.notes_for(&visitor, "delete_note", json!({ "id": id }))?.discard(&visitor.author()?, id).await?;
+    console.notes_for(&visitor, "delete_note", json!({ "id": id })).await?.discard(&visitor.author()?, id).await?;
     Ok(console.done(&visitor, "/notes/receipts", "The receipt is deleted."))
 }

@@ -49,7 +49,7 @@ pub async fn add(
     let arguments =
         json!({ "content": content, "type": if is_url { "url" } else { "text" }, "title": form.title, "tags": tags });
     let again = |refusal| render_refused(&NewPage { visitor: &visitor, form: &form, refusal: Some(refusal) });
-    let notes = match console.notes_for(&visitor, "add_item", arguments) {
+    let notes = match console.notes_for(&visitor, "add_item", arguments).await {
         // What was typed is not lost to a quota.
         Err(Problem::Page { status, message, .. }) => return Ok((status, again(message)).into_response()),
         notes => notes?,
@@ -74,9 +74,9 @@ pub async fn retry(
     Path(id): Path<String>,
 ) -> Result<Response, Problem> {
     let id = super::id(&id)?;
-    let (note, _) = console.notes_for(&visitor, "get_item", json!({ "item_id": id }))?.get(id).await?;
+    let (note, _) = console.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?.get(id).await?;
     let arguments = json!({ "content": note.url.as_ref().unwrap_or(&note.content), "type": note.kind });
-    console.notes_for(&visitor, "add_item", arguments)?.retry(&visitor.author()?, id).await?;
+    console.notes_for(&visitor, "add_item", arguments).await?.retry(&visitor.author()?, id).await?;
     Ok(console.done(&visitor, &format!("/notes/{id}"), "It was tried again."))
 }
 
@@ -86,6 +86,6 @@ pub async fn delete(
     Path(id): Path<String>,
 ) -> Result<Response, Problem> {
     let id = super::id(&id)?;
-    console.notes_for(&visitor, "delete_note", json!({ "id": id }))?.delete(&visitor.author()?, id).await?;
+    console.notes_for(&visitor, "delete_note", json!({ "id": id })).await?.delete(&visitor.author()?, id).await?;
     Ok(console.done(&visitor, "/notes", "The note is deleted."))
 }

@@ -82,12 +82,13 @@ impl Console {
             person.email.contains(&wanted) || names.any(|name| name.to_lowercase() == wanted)
         });
         let found = people.len();
-        let people = people.into_iter().take(MOST_SHOWN).map(|person| {
-            let quotas = self.gate.quota_left(&person.email, &person.member(), now);
+        let mut shown = Vec::new();
+        for person in people.into_iter().take(MOST_SHOWN) {
+            let quotas = self.gate.quota_left(&person.email, &person.member(), now).await?;
             let share_left = |quota: &Left| u64::from(quota.remaining) * 1000 / u64::from(quota.rate.count.get());
-            (person, quotas.into_iter().min_by_key(share_left))
-        });
-        let (people, choices) = (people.collect(), self.choices().await?);
+            shown.push((person, quotas.into_iter().min_by_key(share_left)));
+        }
+        let (people, choices) = (shown, self.choices().await?);
         Ok(PeoplePage { visitor, search, people, found, choices, given: Membership::default(), error: None })
     }
 

@@ -95,7 +95,7 @@ impl Console {
 
     async fn person_page<'a>(&self, visitor: &'a Visitor, person: Person) -> Result<PersonPage<'a>, Problem> {
         let now = clock::now();
-        let quotas = self.gate.quota_left(&person.email, &person.member(), now);
+        let quotas = self.gate.quota_left(&person.email, &person.member(), now).await?;
         Ok(PersonPage {
             visitor,
             now,

@@ -78,6 +78,10 @@ pub fn connect_path(signer: &Signer, upstream: &str, user_id: &str) -> String {
     format!("/connect/{upstream}?for={}", signer.tag("connect", &format!("{upstream} {user_id}")))
 }
 
+pub fn is_connect_tag(signer: &Signer, tag: &str, upstream: &str, user_id: &str) -> bool {
+    signer.is_tag(tag, "connect", &format!("{upstream} {user_id}"))
+}
+
 /// Drops every user's account at an upstream, and Postern's own registration.
 pub(super) async fn forget_all(tx: &mut Tx, upstream: &str) -> db::Result<()> {
     for forget in [

@@ -91,10 +91,13 @@ impl Link {
             if is_http { channel.capabilities } else { channel.capabilities.without(Capabilities::ROOTS) };
         let (capabilities, token) = (capabilities.to_json(), id.to_string());
         let level = channel.log_level.filter(|_| self.version.is_modern()).map(|level| json::quote(level.as_str()));
+        let trace = call.trace_meta(is_http);
         let mut meta = self.meta(&capabilities);
+        meta.extend(trace.iter().map(|(key, value)| (*key, Some(value.as_str()))));
         meta.extend([("progressToken", call.progress_token().and(Some(&*token))), (meta::LOG_LEVEL, level.as_deref())]);
 
         let mut mirrors = HeaderMap::new();
+        call.write_trace(&mut mirrors);
         if is_http && self.version.is_modern() && !call.kind.is_completion() {
             mirrors.extend(headers::encode(&tool.own_name).map(|name| (headers::NAME, name)));
             tool.mirrored.write(call.arguments(), &mut mirrors);

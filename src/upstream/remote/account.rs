@@ -104,7 +104,7 @@ impl Account {
     where
         F: Future<Output = Result<T, Fault>>,
     {
-        let (mut may_reopen, mut refused_token) = (true, None);
+        let (mut may_reopen, mut may_refresh, mut refused_token) = (true, true, None);
         loop {
             let token = match &self.connection {
                 Some(connection) => Some(Box::pin(connection.token(refused_token.as_ref())).await?),
@@ -118,7 +118,10 @@ impl Account {
                 return outcome;
             };
             if let (StatusCode::UNAUTHORIZED, Some(connection)) = (rejection.status, &self.connection) {
-                if std::mem::replace(&mut refused_token, token).is_some() {
+                // The second token may be another replica's, and as old as the first.
+                if std::mem::replace(&mut refused_token, token).is_some()
+                    && !(std::mem::take(&mut may_refresh) && Box::pin(connection.is_unrefreshed()).await)
+                {
                     // One tool may answer 401 for reasons of its own. The look that follows decides.
                     if caller.is_some() {
                         return Err(Failure::NotRun("it refused the user's token".into()).into());

@@ -40,6 +40,22 @@ impl Database {
         }
     }
 
+    /// Keeps writers to the audit waiting for as long as the result is held.
+    pub async fn stall_audit(&self) -> Box<dyn std::any::Any> {
+        match self {
+            Database::Sqlite(path) => {
+                let mut connection = SqliteConnectOptions::new().filename(path).connect().await.unwrap();
+                connection.execute("BEGIN IMMEDIATE").await.unwrap();
+                Box::new(connection)
+            }
+            Database::Postgres { .. } => {
+                let mut connection = PgConnection::connect(&self.url().unwrap()).await.unwrap();
+                connection.execute("BEGIN; LOCK TABLE audit IN EXCLUSIVE MODE").await.unwrap();
+                Box::new(connection)
+            }
+        }
+    }
+
     /// All that someone who stole the database could read.
     pub async fn dump(&self) -> String {
         let mut dump = String::new();

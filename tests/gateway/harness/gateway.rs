@@ -19,6 +19,8 @@ pub struct Gateway {
     pub url: String,
     /// As printed, while there was no admin.
     pub setup_link: Option<String>,
+    /// As printed, if `metrics_listen` is set.
+    pub metrics_url: Option<String>,
     server: Option<Child>,
     pub database: Database,
     folder: TempDir,
@@ -41,7 +43,14 @@ impl Gateway {
     pub async fn stopped(settings: &str) -> Gateway {
         let folder = TempDir::new().unwrap();
         let database = Database::create(folder.path()).await;
-        let gateway = Gateway { url: "http://127.0.0.1:0".into(), setup_link: None, server: None, database, folder };
+        let gateway = Gateway {
+            url: "http://127.0.0.1:0".into(),
+            setup_link: None,
+            metrics_url: None,
+            server: None,
+            database,
+            folder,
+        };
         gateway.write("postern.toml", settings);
         gateway
     }
@@ -61,6 +70,8 @@ impl Gateway {
             let line = lines.next_line().await.unwrap().unwrap_or_else(|| panic!("did not start: {}", self.log()));
             if let Some(address) = line.strip_prefix("Postern is listening on ") {
                 self.url = format!("http://{address}");
+            } else if let Some(url) = line.strip_prefix("Metrics: ") {
+                self.metrics_url = Some(url.into());
             } else if line.contains("/setup/") {
                 self.setup_link = Some(line.trim().to_owned());
                 break;
@@ -78,10 +89,18 @@ impl Gateway {
 
     /// SIGTERM, after which it must end in good order.
     pub async fn shut_down(&mut self) {
-        let mut server = self.server.take().unwrap();
-        let signal = format!("kill -TERM {}", server.id().unwrap());
+        self.signal().await;
+        self.ends_well().await;
+    }
+
+    /// SIGTERM.
+    pub async fn signal(&self) {
+        let signal = format!("kill -TERM {}", self.server.as_ref().unwrap().id().unwrap());
         assert!(Command::new("sh").args(["-c", &signal]).status().await.unwrap().success());
-        assert!(server.wait().await.unwrap().success(), "{}", self.log());
+    }
+
+    pub async fn ends_well(&mut self) {
+        assert!(self.server.take().unwrap().wait().await.unwrap().success(), "{}", self.log());
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
@@ -106,6 +125,13 @@ impl Gateway {
         let ran = self.try_run(args, "").await;
         assert!(ran.success, "postern {args:?}: {}", ran.stderr);
         ran.stdout.trim_end().to_owned()
+    }
+
+    /// Runs a command that must fail, and gives its complaint.
+    pub async fn fails(&self, args: &[&str]) -> String {
+        let ran = self.try_run(args, "").await;
+        assert!(!ran.success, "postern {args:?}: {}", ran.stdout);
+        ran.stderr
     }
 
     pub async fn add_user(&self, email: &str, role: &str) {

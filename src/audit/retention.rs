@@ -1,0 +1,96 @@
+//! Removes the oldest records. Where the chain then starts is signed, so nobody else can do the same unseen.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::index::BLOCK;
+use super::{Audit, Checkpoint, Record, chain};
+use crate::clock::Time;
+use crate::db::{self, sql};
+use crate::secret;
+
+const PURPOSE: &str = "audit start";
+/// Leaves the database to others while a backlog is worked off.
+const PAUSE: Duration = Duration::from_millis(20);
+
+impl Audit {
+    /// Removes records from the start of the chain, up to the first that is not older than `before`.
+    pub async fn expire(&self, before: Time, now: Time) -> db::Result<()> {
+        loop {
+            let start = self.start_of_chain().await?.ok_or_else(|| db::corrupt("the audit's start was changed"))?;
+            match self.last_expired(&start, before).await? {
+                Ok(end) if end == start => return self.prune_index(&start, before).await,
+                Ok(end) => self.remove(&start, &end, before, now).await?,
+                // Another replica has just removed them.
+                Err(_) if self.start_of_chain().await?.is_some_and(|moved| moved != start) => {}
+                Err(seq) => return Err(db::corrupt(format!("audit record {seq} does not verify, so it is kept"))),
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
+    /// The last record that was removed. `None` if Postern did not sign that.
+    pub(super) async fn start_of_chain(&self) -> db::Result<Option<Checkpoint>> {
+        let stored = sql("SELECT seq, hash, key_version, tag FROM audit_start").optional(&self.db).await?;
+        let Some((seq, hash, version, tag)): Option<(i64, String, i64, String)> = stored else { return Ok(None) };
+        let start = Checkpoint { seq, hash };
+        if start == Checkpoint::default() {
+            return Ok(Some(start));
+        }
+        self.learn_key(version).await?;
+        let ring = self.writer.chain.keys.ring();
+        let is_signed =
+            ring.audit.get(version).is_some_and(|key| secret::same(&key.tag(PURPOSE, &start.to_string()), &tag));
+        Ok(is_signed.then_some(start))
+    }
+
+    /// Goes about a block far. `Err` is the number at which the chain breaks: evidence, which must not expire.
+    async fn last_expired(&self, start: &Checkpoint, before: Time) -> db::Result<Result<Checkpoint, i64>> {
+        let mut end = start.clone();
+        while end.seq - start.seq < BLOCK
+            && let page = chain::page(&self.db, end.seq, i64::MAX, "TRUE").await?
+            && !page.is_empty()
+        {
+            for stored in page {
+                if stored.record.time >= before {
+                    return Ok(Ok(end));
+                }
+                if stored.seq != end.seq + 1 || !self.writer.chain.follows(&end, &stored) {
+                    return Ok(Err(end.seq + 1));
+                }
+                end = Checkpoint { seq: stored.seq, hash: stored.hash };
+            }
+        }
+        Ok(Ok(end))
+    }
+
+    async fn remove(&self, start: &Checkpoint, end: &Checkpoint, before: Time, now: Time) -> db::Result<()> {
+        let ring = self.writer.chain.keys.ring();
+        let key = ring.audit.current(now);
+        let tag = key.tag(PURPOSE, &end.to_string());
+        let mut tx = self.db.begin().await?;
+        let claim = sql("UPDATE audit_start SET seq = $2, hash = $3, key_version = $4, tag = $5 WHERE seq = $1");
+        if claim.bind(start.seq).bind(end.seq).bind(&end.hash).bind(key.version).bind(&tag).run(&mut tx).await? == 0 {
+            return Ok(());
+        }
+        // First, because the record that it follows may be among those removed.
+        let detail = json!({ "first": start.seq + 1, "last": end.seq, "older_than": before });
+        self.writer.chain.append(&self.db, &mut tx, &[Record::event(now, "audit.expired", None, detail)]).await?;
+        sql("DELETE FROM audit WHERE seq > $1 AND seq <= $2").bind(start.seq).bind(end.seq).run(&mut tx).await?;
+        for prune in ["DELETE FROM audit_terms WHERE block < $1", "DELETE FROM audit_blocks WHERE block < $1"] {
+            sql(prune).bind(end.seq / BLOCK).run(&mut tx).await?;
+        }
+        tx.commit().await
+    }
+
+    /// The counts name people too.
+    async fn prune_index(&self, start: &Checkpoint, before: Time) -> db::Result<()> {
+        if start.seq == 0 {
+            return Ok(());
+        }
+        let mut tx = self.db.begin().await?;
+        sql("DELETE FROM audit_tallies WHERE start + span <= $1").bind(before).run(&mut tx).await?;
+        tx.commit().await
+    }
+}

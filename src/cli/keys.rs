@@ -1,0 +1,71 @@
+//! `postern keys`.
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use super::{Parts, output};
+use crate::admin::By;
+use crate::clock;
+use crate::secret::{Keys, Overlap};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the working keys, without their values
+    List {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Replace keys, with nobody signed out
+    #[command(subcommand)]
+    Rotate(Rotate),
+}
+
+#[derive(Subcommand)]
+pub enum Rotate {
+    /// The keys that sign tokens and the audit
+    Signing {
+        /// For keys that have leaked: editors must sign in again
+        #[arg(long)]
+        retire_now: bool,
+    },
+    /// The key that seals all the others
+    Master,
+}
+
+impl Command {
+    pub async fn run(self, Parts { admin, db, .. }: &Parts) -> Result<()> {
+        let by = &By::command_line(clock::now());
+        match self {
+            Command::List { json } => {
+                output::list(
+                    &Keys::stored(db).await?,
+                    json,
+                    ["PURPOSE", "VERSION", "SIGNS FROM", "HONOURED UNTIL"],
+                    |key| {
+                        let from = if key.active_at.0 == 0 { "the start".into() } else { key.active_at.to_string() };
+                        let until = key.expires_at.map(|end| end.to_string()).unwrap_or_default();
+                        [key.purpose.clone(), key.version.to_string(), from, until]
+                    },
+                )?;
+            }
+            Command::Rotate(Rotate::Signing { retire_now }) => {
+                let (overlap, old) = match retire_now {
+                    true => (Overlap::None, "Editors must sign in again."),
+                    false => (Overlap::UntilTheyExpire, "Tokens signed before work until they expire."),
+                };
+                let version = admin.rotate_signing_keys(by, overlap).await?;
+                output::note(&format!("The signing keys are at version {version}. {old}"));
+            }
+            Command::Rotate(Rotate::Master) => output::note(&match admin.rotate_master_key(by).await? {
+                Some(old) => format!(
+                    "master.key is new: keep a copy of it. Older backups need {}; move it to a safe place.",
+                    old.display()
+                ),
+                None => {
+                    "All is sealed under POSTERN_MASTER_KEY. Only older backups still need the previous key.".into()
+                }
+            }),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! Reads a request's body, once there is memory for it.
+
+use std::sync::Arc;
+
+use axum::body::{Body, HttpBody};
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+
+use super::{Endpoint, Post, Rejection};
+use crate::gate::Refusal;
+use crate::mcp::RpcError;
+use crate::net::{self, BodyError};
+use crate::telemetry::{Limit, METRICS};
+
+/// Up to this size a body needs no leave, so ordinary calls go on whatever large ones do.
+const FREE: u64 = 16 << 10;
+
+impl Endpoint {
+    pub(super) async fn read_body(&self, post: &mut Post, body: Body) -> Result<Bytes, Rejection> {
+        let limits = &self.gate.config.limits;
+        let (limit, timeout) = (limits.request_body, limits.body_timeout.0);
+        match body.size_hint().exact() {
+            Some(size) if size <= FREE || size > limit.as_u64() => Ok(net::read_request(body, limit, timeout).await?),
+            _ => tokio::time::timeout(timeout, Box::pin(self.read_large(post, body)))
+                .await
+                .map_err(|_| BodyError::TooSlow)?,
+        }
+    }
+
+    async fn read_large(&self, post: &mut Post, body: Body) -> Result<Bytes, Rejection> {
+        let (limits, declared) = (&self.gate.config.limits, body.size_hint().exact());
+        let (mut rest, mut head, mut size) = (body.into_data_stream().fuse(), Vec::new(), declared.unwrap_or(0));
+        while size <= FREE
+            && let Some(chunk) = rest.next().await
+        {
+            let chunk = chunk.map_err(|_| BodyError::Broken)?;
+            size += chunk.len() as u64;
+            head.push(Ok(chunk));
+        }
+        let mut space = None;
+        if size > FREE {
+            let taken =
+                self.gate.quotas.space_for(&post.caller.email, declared.unwrap_or(limits.request_body.as_u64()));
+            space = Some(taken.await.ok_or_else(|| {
+                METRICS.overloaded(Limit::RequestMemory);
+                Rejection::unavailable(&Refusal::overloaded())
+            })?);
+        }
+        let body = Body::from_stream(stream::iter(head).chain(rest));
+        let body = net::read_request(body, limits.request_body, limits.body_timeout.0).await?;
+        post.space = space.map(|mut space| {
+            space.shrink_to(body.len() as u64);
+            Arc::new(space)
+        });
+        Ok(body)
+    }
+}
+
+impl From<BodyError> for Rejection {
+    fn from(error: BodyError) -> Rejection {
+        Rejection::new(error.status(), RpcError::invalid_request(error.to_string()))
+    }
+}

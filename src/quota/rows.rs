@@ -1,0 +1,47 @@
+//! The table of each user's buckets.
+
+use sqlx::AssertSqlSafe;
+
+use super::bucket::Buckets;
+use crate::db::{self, Db, Query, Tx, sql};
+
+pub type Row = (String, Buckets);
+
+pub async fn all(db: &Db) -> db::Result<Vec<Row>> {
+    parse(sql("SELECT email, buckets FROM quotas").all(db).await?)
+}
+
+pub async fn of(db: &Db, email: &str) -> db::Result<Buckets> {
+    let stored = parse(sql("SELECT email, buckets FROM quotas WHERE email = $1").bind(email).all(db).await?)?;
+    Ok(stored.into_iter().next().unwrap_or_default().1)
+}
+
+/// Locks in the order given, which must be the same on every replica.
+pub async fn lock(db: &Db, tx: &mut Tx, emails: &[&str]) -> db::Result<Vec<Row>> {
+    let insert = upsert(db, emails.len(), "quotas.buckets RETURNING email, buckets");
+    parse(emails.iter().fold(insert, |insert, email| insert.bind(*email).bind("[]")).all(tx).await?)
+}
+
+pub async fn store(db: &Db, tx: &mut Tx, rows: &[Row]) -> db::Result<()> {
+    for rows in rows.chunks(256) {
+        let texts = Vec::from_iter(rows.iter().map(|(_, buckets)| serde_json::to_string(buckets).unwrap_or_default()));
+        let insert = upsert(db, rows.len(), "excluded.buckets");
+        rows.iter()
+            .zip(&texts)
+            .fold(insert, |insert, ((email, _), text)| insert.bind(email).bind(text))
+            .run(tx)
+            .await?;
+    }
+    Ok(())
+}
+
+fn upsert<'a>(db: &Db, rows: usize, rest: &str) -> Query<'a> {
+    let values = db.placeholders(rows, 2);
+    sql(AssertSqlSafe(format!(
+        "INSERT INTO quotas (email, buckets) VALUES {values} ON CONFLICT (email) DO UPDATE SET buckets = {rest}"
+    )))
+}
+
+fn parse(stored: Vec<(String, String)>) -> db::Result<Vec<Row>> {
+    stored.into_iter().map(|(email, text)| Ok((email, serde_json::from_str(&text).map_err(db::corrupt)?))).collect()
+}

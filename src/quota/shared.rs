@@ -1,0 +1,94 @@
+//! The quotas of replicas: decided under a lock on the user's row. Whatever arrives while one
+//! transaction runs makes up the next, so one user's calls do not queue for it one by one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use tokio::sync::{mpsc, oneshot};
+
+use super::bucket::{Bucket, Buckets};
+use super::rows;
+use crate::clock;
+use crate::db::{self, Db, Survives};
+
+const BATCH: usize = 256;
+
+type Turn = Result<Duration, Duration>;
+
+pub struct Shared {
+    pub db: Db,
+    /// No longer than the calls in flight.
+    queue: mpsc::UnboundedSender<Request>,
+}
+
+struct Request {
+    email: String,
+    buckets: Vec<Bucket>,
+    /// The caller's patience, and the way back to them. Without it, this is a refund.
+    charge: Option<(Duration, oneshot::Sender<Turn>)>,
+}
+
+impl Shared {
+    pub fn start(db: Db) -> Shared {
+        let (queue, requests) = mpsc::unbounded_channel();
+        tokio::spawn(run(db.clone(), requests));
+        Shared { db, queue }
+    }
+
+    /// `None` if the database failed.
+    pub async fn charge(&self, email: &str, buckets: &[&Bucket], patience: Duration) -> Option<Turn> {
+        let (answer, answered) = oneshot::channel();
+        self.send(email, buckets, Some((patience, answer)));
+        answered.await.ok()
+    }
+
+    pub fn refund(&self, email: &str, buckets: &[&Bucket]) {
+        self.send(email, buckets, None);
+    }
+
+    fn send(&self, email: &str, buckets: &[&Bucket], charge: Option<(Duration, oneshot::Sender<Turn>)>) {
+        let _ = self.queue.send(Request {
+            email: email.into(),
+            buckets: buckets.iter().copied().cloned().collect(),
+            charge,
+        });
+    }
+}
+
+async fn run(db: Db, mut queue: mpsc::UnboundedReceiver<Request>) {
+    let mut batch = Vec::new();
+    while queue.recv_many(&mut batch, BATCH).await > 0 {
+        match settle(&db, &batch).await {
+            Ok(turns) => {
+                for ((_, answer), turn) in batch.drain(..).filter_map(|request| request.charge).zip(turns) {
+                    let _ = answer.send(turn);
+                }
+            }
+            Err(error) => {
+                tracing::error!(%error, "cannot charge quotas");
+                // Those queued behind would each wait out the same fault, so they fail now too.
+                batch.clear();
+                while queue.try_recv().is_ok() {}
+            }
+        }
+    }
+}
+
+/// Gives a turn for each charge.
+async fn settle(db: &Db, batch: &[Request]) -> db::Result<Vec<Turn>> {
+    let emails = Vec::from_iter(BTreeSet::from_iter(batch.iter().map(|request| request.email.as_str())));
+    // It need not be synced: the call's audit record is, and takes all earlier commits to disk with it.
+    let mut tx = db.begin_surviving(Survives::KilledProcess).await?;
+    let mut by_email: BTreeMap<String, Buckets> = rows::lock(db, &mut tx, &emails).await?.into_iter().collect();
+    let (now, mut turns) = (clock::now(), Vec::new());
+    for Request { email, buckets, charge } in batch {
+        let (used, buckets) = (by_email.get_mut(email).ok_or(db::Error::RowNotFound)?, Vec::from_iter(buckets));
+        match charge {
+            Some((patience, _)) => turns.push(used.charge(&buckets, *patience, now)),
+            None => used.refund(&buckets),
+        }
+    }
+    rows::store(db, &mut tx, &Vec::from_iter(by_email)).await?;
+    tx.commit().await?;
+    Ok(turns)
+}

@@ -1,0 +1,24 @@
+//! What an operator can see: the log, metrics and traces.
+
+mod log;
+mod metrics;
+mod trace;
+
+use std::sync::Arc;
+
+pub use log::{CALLS, start_log};
+pub use metrics::{Limit, METRICS};
+pub use trace::{Span, Trace, start_export, stop_export};
+
+tokio::task_local! {
+    static REQUEST_ID: Option<Arc<str>>;
+}
+
+/// Log lines and audit records that `work` makes carry this id.
+pub fn in_request<F: Future>(id: Option<Arc<str>>, work: F) -> impl Future<Output = F::Output> {
+    REQUEST_ID.scope(id, work)
+}
+
+pub fn request_id() -> Option<Arc<str>> {
+    REQUEST_ID.try_with(Clone::clone).ok()?
+}
