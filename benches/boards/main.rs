@@ -2,20 +2,17 @@
 //!
 //! `docs/performance.md` explains the method.
 
-#[expect(dead_code, reason = "shared with the console's benchmark")]
-#[path = "../console/seed.rs"]
-mod seed;
-#[expect(dead_code, reason = "shared with the console's benchmark")]
-#[path = "../console/server.rs"]
-mod server;
+#[path = "../common/mod.rs"]
+mod common;
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use seed::Database;
-use server::Server;
+use common::database::Database;
+use common::postern::Postern;
+use common::server::Server;
 
 const TARGET: Duration = Duration::from_millis(20);
 /// For ten times the cards.
@@ -28,9 +25,8 @@ const GROUPS: [(&str, &[&str]); 2] =
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let fewer: usize = std::env::var("BENCH_CARDS").map_or(Ok(10_000), |cards| cards.parse())?;
-    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    let server = Server::start(folder.path(), None).await?;
-    let (token, mut database) = (server.editor_token()?, Database::open(None, folder.path()).await?);
+    let server = Server::start(Postern::new(None)?).await?;
+    let (token, mut database) = (server.editor_token().await?, Database::open(&server.postern).await?);
 
     println!("| Cards | Grouped by | First | Median | Slowest |\n|---|---|---|---|---|");
     let mut by_status = Vec::new();

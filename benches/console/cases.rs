@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::seed::MONTH;
+use crate::common::database::MONTH;
 
 pub enum Expected {
     /// A page of the records that meet this condition in SQL.

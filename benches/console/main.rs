@@ -3,9 +3,8 @@
 //! `docs/performance.md` explains the method.
 
 mod cases;
-mod seed;
-#[expect(dead_code, reason = "shared with the boards' benchmark")]
-mod server;
+#[path = "../common/mod.rs"]
+mod common;
 
 use std::time::{Duration, Instant};
 
@@ -14,10 +13,10 @@ use jiff::Timestamp;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 
 use cases::Expected;
-use seed::Database;
-use server::Server;
+use common::database::{BLOCK, Database};
+use common::postern::Postern;
+use common::server::Server;
 
-const BLOCK: i64 = 2048;
 const TARGET: Duration = Duration::from_millis(200);
 const ROUNDS: usize = 11;
 /// What only a row of the list has.
@@ -39,9 +38,8 @@ async fn measure(url: Option<&str>) -> Result<()> {
     let wanted: i64 = std::env::var("BENCH_RECORDS").map_or(Ok(1_000_000), |records| records.parse())?;
     // One short of a full block, which leaves the most records past the watermark.
     let records = (wanted / BLOCK + 1) * BLOCK - 1;
-    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    let mut server = Server::start(folder.path(), url).await?;
-    let mut database = Database::open(url, folder.path()).await?;
+    let mut server = Server::start(Postern::new(url)?).await?;
+    let mut database = Database::open(&server.postern).await?;
 
     server.stop();
     #[expect(clippy::disallowed_methods, reason = "the server reads the real clock")]
@@ -51,10 +49,7 @@ async fn measure(url: Option<&str>) -> Result<()> {
     database.run("UPDATE audit SET intent = NULL WHERE seq = 309".into()).await?;
     let started = Instant::now();
     server.serve()?;
-    while database.number("SELECT blocks FROM audit_progress").await? < records / BLOCK {
-        ensure!(started.elapsed() < Duration::from_secs(600), "the index was not built");
-        tokio::time::sleep(Duration::from_millis(200)).await;
-    }
+    database.wait_until_indexed().await?;
     println!("{records} records were indexed in {:.0?}.\n", started.elapsed());
 
     println!("| Page | Rows | Median | Slowest |\n|---|---|---|---|");

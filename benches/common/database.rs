@@ -1,11 +1,15 @@
-//! A month of made-up records, written straight into the table. Their hashes are not real.
+//! Postern's database, reached behind its back.
 
-use std::path::Path;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, PgConnection, SqliteConnection};
 
+use super::postern::Postern;
+
+/// Records in a block of the audit's index.
+pub const BLOCK: i64 = 2048;
 pub const MONTH: i64 = 29 * 86_400_000;
 
 pub enum Database {
@@ -14,11 +18,11 @@ pub enum Database {
 }
 
 impl Database {
-    pub async fn open(url: Option<&str>, folder: &Path) -> Result<Database> {
-        Ok(match url {
+    pub async fn open(postern: &Postern) -> Result<Database> {
+        Ok(match &postern.database_url {
             Some(url) => Database::Postgres(PgConnection::connect(url).await?),
             None => {
-                let options = SqliteConnectOptions::new().filename(folder.join("postern-data/postern.db"));
+                let options = SqliteConnectOptions::new().filename(postern.folder().join("postern-data/postern.db"));
                 Database::Sqlite(options.connect().await?)
             }
         })
@@ -39,7 +43,17 @@ impl Database {
         })
     }
 
-    /// Fills the audit up to record `last`, which is of the time `now`.
+    pub async fn wait_until_indexed(&mut self) -> Result<()> {
+        let (started, behind) =
+            (Instant::now(), format!("SELECT (SELECT MAX(seq) FROM audit) / {BLOCK} - blocks FROM audit_progress"));
+        while self.number(&behind).await? > 0 {
+            ensure!(started.elapsed() < Duration::from_secs(1200), "the index was not built");
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+        Ok(())
+    }
+
+    /// Fills the audit with a made-up month, up to record `last`, which is of the time `now`. The hashes are not real.
     ///
     /// There are 200 people and 300 tools, the first of each far busier than the last. Of ten records,
     /// two are a write's intent and outcome. `person0` never calls `server0_tool0`.

@@ -1,0 +1,7 @@
+//! What the benchmarks share. Each uses a part of it.
+
+#![allow(dead_code)]
+
+pub mod database;
+pub mod postern;
+pub mod server;
