@@ -62,10 +62,13 @@ impl Server {
     /// An access token, got as an editor gets it.
     pub async fn editor_token(&self) -> Result<String> {
         let post = |path: &str| self.client.post(format!("{}{path}", self.url));
-        let client: Value = post("/register").json(&json!({ "redirect_uris": [CALLBACK] })).send().await?.json().await?;
-        let client = [("client_id", client["client_id"].as_str().context("not registered")?), ("redirect_uri", CALLBACK)];
+        let client: Value =
+            post("/register").json(&json!({ "redirect_uris": [CALLBACK] })).send().await?.json().await?;
+        let client =
+            [("client_id", client["client_id"].as_str().context("not registered")?), ("redirect_uri", CALLBACK)];
         let request = [("response_type", "code"), ("code_challenge", PKCE[1]), ("code_challenge_method", "S256")];
-        let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(client).extend_pairs(request).finish();
+        let query =
+            url::form_urlencoded::Serializer::new(String::new()).extend_pairs(client).extend_pairs(request).finish();
         let mut form = hidden_fields(&self.get(&format!("/authorize?{query}")).await?);
         form.extend([("decision".into(), "approve".into()), ("scope".into(), "destructive".into())]);
         let back = post("/authorize").header("cookie", &self.cookie).form(&form).send().await?;

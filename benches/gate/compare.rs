@@ -28,7 +28,8 @@ impl Baseline {
 
     /// Straight to the upstream, and through nginx. Both carry the token that Postern is sent.
     fn loads(&self, call: &Call, gateway: &Gateway) -> Result<[Load; 2]> {
-        let door = Door { path: format!("/{}/{TOOLS}", call.era.name()), prefix: String::new(), ..gateway.door(call.era) };
+        let door =
+            Door { path: format!("/{}/{TOOLS}", call.era.name()), prefix: String::new(), ..gateway.door(call.era) };
         Ok([Load::one(self.echo, call, &door)?, Load::one(self.nginx.address, call, &door)?])
     }
 
@@ -71,8 +72,11 @@ pub async fn rates(echo: SocketAddr) -> Result<()> {
 pub async fn latency(echo: SocketAddr) -> Result<()> {
     let (baseline, mut gateway) = (Baseline::start(echo)?, Gateway::start(echo, TOOLS, None, "").await?);
     println!("| Case | Direct, µs | nginx adds | Postern adds | Times nginx |\n|---|---|---|---|---|");
-    let cases =
-        [("Read, 2026-07-28", Era::Modern, "read"), ("Read, 2025-11-25", Era::Legacy, "read"), ("Write", Era::Modern, "write")];
+    let cases = [
+        ("Read, 2026-07-28", Era::Modern, "read"),
+        ("Read, 2025-11-25", Era::Legacy, "read"),
+        ("Write", Era::Modern, "write"),
+    ];
     for (name, era, tool) in cases.into_iter().filter(|(name, ..)| is_wanted(name)) {
         let call = Call::new(era, tool, 100);
         let [direct, nginx] = baseline.loads(&call, &gateway)?;

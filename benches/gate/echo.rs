@@ -56,7 +56,8 @@ async fn serve(listener: TcpListener) -> std::io::Result<()> {
             let body = body.collect().await?.to_bytes();
             Ok::<_, hyper::Error>(answer(head.uri.path(), &body, lists).unwrap_or_else(|| {
                 let mut reply = Response::new(Either::Left(Full::default()));
-                *reply.status_mut() = if body.is_empty() { StatusCode::METHOD_NOT_ALLOWED } else { StatusCode::ACCEPTED };
+                *reply.status_mut() =
+                    if body.is_empty() { StatusCode::METHOD_NOT_ALLOWED } else { StatusCode::ACCEPTED };
                 reply
             }))
         });
@@ -71,7 +72,9 @@ fn answer(path: &str, body: &[u8], lists: &Lists) -> Option<Reply> {
     let members = match method {
         "tools/call" => [r#""content":[],"structuredContent":"#, params.arguments?.get()].concat(),
         "tools/list" => lists.lock().entry(count.parse().ok()?).or_insert_with_key(|count| tools(*count)).clone(),
-        "server/discover" if era == "modern" => r#""supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}"#.into(),
+        "server/discover" if era == "modern" => {
+            r#""supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}"#.into()
+        }
         _ => r#""protocolVersion":"2025-11-25","capabilities":{"tools":{}}"#.into(),
     };
     let message = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{{kind}{members}}}}}"#);

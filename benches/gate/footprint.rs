@@ -30,7 +30,8 @@ pub async fn measure(echo: SocketAddr) -> Result<()> {
         tokio::time::sleep(Duration::from_secs(2)).await;
         let idle = gateway.memory("VmRSS")?;
 
-        let listen = door.request(era, "subscriptions/listen", json!({ "notifications": { "toolsListChanged": true } }));
+        let listen =
+            door.request(era, "subscriptions/listen", json!({ "notifications": { "toolsListChanged": true } }));
         let listen = match era {
             Era::Modern => call::written(listen),
             Era::Legacy => format!("{}\r\n\r\n", listen.0.replacen("POST", "GET", 1)),

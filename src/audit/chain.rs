@@ -1,16 +1,19 @@
 //! How records are numbered, hashed and stored. `docs/audit.md` states the format.
 
+use std::sync::LazyLock;
+
 use aws_lc_rs::hmac;
 use sqlx::AssertSqlSafe;
 
 use super::batch::{self, SIZE};
 use super::{Checkpoint, Record};
 use crate::clock;
-use crate::db::{self, Db, Param, Query, Source, Survives, Tx, sql};
-use crate::secret::Keys;
+use crate::db::{self, Db, Direct, Param, Query, Source, Tx, sql};
+use crate::secret::{self, Keys};
 
 const COLUMNS: &str = "seq, key_version, time, kind, name, email, client, class, arguments, outcome, \
                        duration_ms, approved_by, detail, intent, hash";
+const HEAD: &str = "SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1";
 const HASHED: usize = 14;
 
 pub struct Chain {
@@ -27,18 +30,15 @@ pub struct Stored {
 }
 
 impl Chain {
-    /// Appends in one trip after a head that is believed current. If another writer has moved
-    /// it, the record numbers collide and nothing is written. For SQLite, where writers are rarely several.
-    pub async fn append_after(
-        &self,
-        db: &Db,
-        head: &Checkpoint,
-        records: &[Record],
-        survives: Survives,
-    ) -> db::Result<Checkpoint> {
-        let (version, links) = self.link(head, records);
-        insert(db, version, &links, records).commit(db, survives).await?;
-        Ok(links.last().unwrap_or(head).clone())
+    pub fn append_directly(&self, direct: &Direct, records: &[Record]) -> db::Result<Checkpoint> {
+        static INSERT: LazyLock<String> =
+            LazyLock::new(|| format!("INSERT INTO audit ({COLUMNS}) VALUES ({}?)", "?,".repeat(HASHED)));
+        let head = direct.pair(HEAD)?.map(|(seq, hash)| Checkpoint { seq, hash }).unwrap_or_default();
+        let (version, mut links) = self.link(&head, records);
+        for (link, record) in links.iter().zip(records) {
+            direct.run(&bind(sql(INSERT.as_str()), version, link, record))?;
+        }
+        Ok(links.pop().unwrap_or(head))
     }
 
     pub async fn append(&self, db: &Db, tx: &mut Tx, records: &[Record]) -> db::Result<Checkpoint> {
@@ -71,13 +71,18 @@ impl Chain {
 
 fn insert<'a>(db: &Db, key_version: i64, links: &'a [Checkpoint], records: &'a [Record]) -> Query<'a> {
     let text = format!("INSERT INTO audit ({COLUMNS}) VALUES {}", db.placeholders(records.len(), HASHED + 1));
-    links.iter().zip(records).fold(sql(AssertSqlSafe(text)), |query, (link, record)| {
-        fields(link.seq, key_version, record).into_iter().fold(query, Query::bind).bind(&link.hash)
-    })
+    links
+        .iter()
+        .zip(records)
+        .fold(sql(AssertSqlSafe(text)), |query, (link, record)| bind(query, key_version, link, record))
+}
+
+fn bind<'a>(query: Query<'a>, key_version: i64, link: &'a Checkpoint, record: &'a Record) -> Query<'a> {
+    query.bind_all(fields(link.seq, key_version, record)).bind(&link.hash)
 }
 
 pub async fn head<'a>(source: impl Into<Source<'a>>) -> db::Result<Checkpoint> {
-    Ok(sql("SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1").optional(source).await?.unwrap_or_default())
+    Ok(sql(HEAD).optional(source).await?.unwrap_or_default())
 }
 
 /// The next few records after number `after`, up to `end`, that meet `condition`.
@@ -137,5 +142,5 @@ fn hash(key: &hmac::Key, previous: &str, fields: [Param<'_>; HASHED]) -> String 
             }
         }
     }
-    hex::encode(hmac::sign(key, &message))
+    secret::hex(hmac::sign(key, &message))
 }

@@ -27,7 +27,7 @@ pub use record::{CallRecord, Record};
 pub use redact::{abridge, redact};
 pub use search::{Criteria, Filter, Found, Length};
 pub use verify::Checkpoint;
-pub use writer::Rider;
+pub use writer::{Changes, Rider};
 
 use crate::db::{self, Db, Tx};
 use crate::secret::Keys;

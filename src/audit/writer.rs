@@ -2,14 +2,13 @@
 
 use std::sync::{Arc, OnceLock};
 
-use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::chain::Chain;
 use super::record::INTENT;
 use super::{Checkpoint, Record};
-use crate::db::{self, Db, Survives, Tx};
+use crate::db::{self, Db, Query, Survives, Tx, sql};
 use crate::telemetry::METRICS;
 
 pub type Waiting = (Record, oneshot::Sender<i64>);
@@ -20,10 +19,19 @@ const BATCH_BYTES: usize = 4 << 20;
 
 /// State that must be stored before a result leaves, and so shares the records' commit.
 pub trait Rider: Send + Sync {
-    fn is_waiting(&self) -> bool;
-    fn write<'a>(&'a self, tx: &'a mut Tx) -> BoxFuture<'a, db::Result<()>>;
+    /// Called while the database's one writer is held, so an older state never lands on a newer.
+    fn changes(&self) -> Changes;
     /// What it last wrote was not committed.
     fn was_lost(&self);
+}
+
+/// A statement, and its parameters for each time that it is to run.
+pub struct Changes(pub &'static str, pub Vec<[String; 2]>);
+
+impl Changes {
+    pub fn queries(&self) -> impl Iterator<Item = Query<'_>> {
+        self.1.iter().map(|[first, second]| sql(self.0).bind(first).bind(second))
+    }
 }
 
 pub struct Writer {
@@ -39,18 +47,18 @@ impl Writer {
     }
 
     pub async fn run(self: Arc<Self>, mut queue: mpsc::UnboundedReceiver<Waiting>) {
-        let mut head = None;
         while let Some(Some(first)) = self.abandoned.run_until_cancelled(queue.recv()).await {
+            // Calls that are about to end join this batch, which costs them less than one of their own.
+            tokio::task::yield_now().await;
             let (records, senders) = gather(first, &mut queue);
             let timer = METRICS.audit_commit.start_timer();
-            let written = self.abandoned.run_until_cancelled(self.write(head.take(), &records)).await;
+            let written = self.abandoned.run_until_cancelled(self.write(&records)).await;
             timer.observe_duration();
             match written.unwrap_or(Err(db::Error::PoolClosed)) {
                 Ok(new) => {
                     for (seq, sender) in (0..=new.seq).rev().zip(senders.into_iter().rev()) {
                         let _ = sender.send(seq);
                     }
-                    head = Some(new);
                 }
                 Err(error) => {
                     records.iter().for_each(|record| log_lost(record, &error));
@@ -63,34 +71,41 @@ impl Writer {
     }
 
     pub async fn commit(&self, mut tx: Tx, records: &[Record]) -> db::Result<Checkpoint> {
-        let rider = self.waiting_rider();
         let committed = async move {
-            if let Some(rider) = rider {
-                rider.write(&mut tx).await?;
+            for query in self.riding().queries() {
+                query.run(&mut tx).await?;
             }
             let head = self.chain.append(&self.db, &mut tx, records).await?;
-            tx.commit().await?;
-            METRICS.audit_records.inc_by(records.len() as u64);
-            Ok(head)
+            tx.commit().await.map(|()| head)
         };
-        committed.await.inspect_err(|_| rider.into_iter().for_each(|rider| rider.was_lost()))
+        self.noted(committed.await, records)
     }
 
-    async fn write(&self, head: Option<Checkpoint>, records: &[Record]) -> db::Result<Checkpoint> {
-        // PostgreSQL can restart under a living process, so there every record is synced.
-        let is_synced = self.db.is_shared() || records.iter().any(|record| record.kind == INTENT);
-        let survives = if is_synced { Survives::PowerLoss } else { Survives::KilledProcess };
-        if let Some(head) = head.filter(|_| !self.db.is_shared() && self.waiting_rider().is_none()) {
-            match self.chain.append_after(&self.db, &head, records, survives).await {
-                Err(error) if db::is_conflict(&error) => {}
-                written => return written.inspect(|_| METRICS.audit_records.inc_by(records.len() as u64)),
-            }
+    async fn write(self: &Arc<Self>, records: &Arc<[Record]>) -> db::Result<Checkpoint> {
+        let Some(turns) = self.db.direct() else {
+            // PostgreSQL can restart under a living process, so there every record is synced.
+            return self.commit(self.db.begin().await?, records).await;
+        };
+        let is_synced = records.iter().any(|record| record.kind == INTENT);
+        let (writer, batch) = (self.clone(), records.clone());
+        let written =
+            turns.write(if is_synced { Survives::PowerLoss } else { Survives::KilledProcess }, move |direct| {
+                writer.riding().queries().try_for_each(|query| direct.run(&query))?;
+                writer.chain.append_directly(direct, &batch)
+            });
+        self.noted(written.await, records)
+    }
+
+    fn riding(&self) -> Changes {
+        self.rider.get().map_or(Changes("", Vec::new()), |rider| rider.changes())
+    }
+
+    fn noted(&self, written: db::Result<Checkpoint>, records: &[Record]) -> db::Result<Checkpoint> {
+        match written {
+            Ok(_) => METRICS.audit_records.inc_by(records.len() as u64),
+            Err(_) => self.rider.get().into_iter().for_each(|rider| rider.was_lost()),
         }
-        self.commit(self.db.begin_surviving(survives).await?, records).await
-    }
-
-    fn waiting_rider(&self) -> Option<&dyn Rider> {
-        self.rider.get().map(|rider| &**rider).filter(|rider| rider.is_waiting())
+        written
     }
 }
 
@@ -105,7 +120,7 @@ fn fail_waiting(queue: &mut mpsc::UnboundedReceiver<Waiting>, error: &db::Error)
     waiting.iter().for_each(|(record, _)| log_lost(record, error));
 }
 
-fn gather(first: Waiting, queue: &mut mpsc::UnboundedReceiver<Waiting>) -> (Vec<Record>, Vec<oneshot::Sender<i64>>) {
+fn gather(first: Waiting, queue: &mut mpsc::UnboundedReceiver<Waiting>) -> (Arc<[Record]>, Vec<oneshot::Sender<i64>>) {
     let size = |(record, _): &Waiting| record.arguments.as_ref().map_or(0, String::len);
     let mut bytes = size(&first);
     let mut batch = vec![first];
@@ -116,5 +131,6 @@ fn gather(first: Waiting, queue: &mut mpsc::UnboundedReceiver<Waiting>) -> (Vec<
         bytes += size(&waiting);
         batch.push(waiting);
     }
-    batch.into_iter().unzip()
+    let (records, senders): (Vec<Record>, _) = batch.into_iter().unzip();
+    (records.into(), senders)
 }

@@ -2,6 +2,7 @@
 
 mod connect;
 mod copy;
+mod direct;
 mod format;
 mod query;
 mod revision;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use sqlx::error::DatabaseError;
 use sqlx::{Executor, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
 
+pub use direct::Direct;
 pub use query::{Param, Query, Source, sql, without_nul};
 pub use revision::{Area, Snapshot};
 
@@ -27,8 +29,9 @@ const SQLITE_BUSY: u32 = 5;
 pub enum Db {
     Sqlite {
         readers: SqlitePool,
-        /// One connection, so writers queue fairly here instead of polling SQLite's lock.
+        /// One connection. Take a turn first.
         writer: SqlitePool,
+        turns: direct::Turns,
         /// Whether the writer was left syncing every commit. Touched only while holding it.
         syncing: Arc<AtomicBool>,
     },
@@ -39,7 +42,7 @@ pub enum Db {
 ///
 /// On SQLite it holds the only writer: never wait for another write while one is open.
 pub enum Tx {
-    Sqlite(Transaction<'static, Sqlite>),
+    Sqlite(Transaction<'static, Sqlite>, direct::Turn),
     Postgres(Transaction<'static, Postgres>),
 }
 
@@ -50,10 +53,24 @@ pub enum Survives {
     PowerLoss,
 }
 
+impl Survives {
+    fn pragma(self) -> &'static str {
+        if self == Survives::PowerLoss { "PRAGMA synchronous = FULL" } else { "PRAGMA synchronous = NORMAL" }
+    }
+}
+
 impl Db {
     /// Whether other replicas may be serving from it.
     pub fn is_shared(&self) -> bool {
         matches!(self, Db::Postgres(_))
+    }
+
+    /// The quick way to write, which only SQLite has.
+    pub fn direct(&self) -> Option<&direct::Turns> {
+        match self {
+            Db::Sqlite { turns, .. } => Some(turns),
+            Db::Postgres(_) => None,
+        }
     }
 
     /// Succeeds only if the database takes writes, which a full disk or a standby does not.
@@ -69,10 +86,11 @@ impl Db {
     pub async fn begin_surviving(&self, survives: Survives) -> Result<Tx> {
         when_unlocked(|| async {
             match self {
-                Db::Sqlite { writer, syncing, .. } => {
+                Db::Sqlite { writer, turns, syncing, .. } => {
+                    let turn = turns.take().await;
                     let connection = sqlite_writer(writer, syncing, survives).await?;
                     let begin = sqlx::SqlSafeStr::into_sql_str("BEGIN IMMEDIATE");
-                    Ok(Tx::Sqlite(Transaction::begin(connection, Some(begin)).await?))
+                    Ok(Tx::Sqlite(Transaction::begin(connection, Some(begin)).await?, turn))
                 }
                 Db::Postgres(pool) if survives == Survives::PowerLoss => Ok(Tx::Postgres(pool.begin().await?)),
                 Db::Postgres(pool) => {
@@ -93,11 +111,20 @@ impl Db {
         (0..rows).map(|index| format!("({})", row(index).trim_end_matches(','))).collect::<Vec<_>>().join(",")
     }
 
+    /// SQL: all rows of `columns` as one JSON text, an array of arrays. sqlx takes longer over rows one by one.
+    pub fn as_json(&self, columns: &str) -> String {
+        match self {
+            Db::Sqlite { .. } => format!("json_group_array(json_array({columns}))"),
+            Db::Postgres(_) => format!("COALESCE(CAST(json_agg(json_build_array({columns})) AS TEXT), '[]')"),
+        }
+    }
+
     /// Closes the connections, which lets SQLite fold its log back into the database file.
     pub async fn close(&self) {
         let close = async {
             match self {
-                Db::Sqlite { readers, writer, .. } => {
+                Db::Sqlite { readers, writer, turns, .. } => {
+                    turns.close().await;
                     readers.close().await;
                     writer.close().await;
                 }
@@ -111,7 +138,7 @@ impl Db {
 impl Tx {
     pub async fn commit(self) -> Result<()> {
         match self {
-            Tx::Sqlite(tx) => in_time(tx.commit()).await,
+            Tx::Sqlite(tx, _turn) => in_time(tx.commit()).await,
             Tx::Postgres(tx) => in_time(tx.commit()).await,
         }
     }
@@ -145,9 +172,9 @@ async fn sqlite_writer(
     // Syncing is switched on every time: a wrong flag may cost speed, but never durability.
     if survives == Survives::PowerLoss {
         syncing.store(true, Ordering::Relaxed);
-        connection.execute("PRAGMA synchronous = FULL").await?;
+        connection.execute(survives.pragma()).await?;
     } else if syncing.swap(false, Ordering::Relaxed) {
-        connection.execute("PRAGMA synchronous = NORMAL").await?;
+        connection.execute(survives.pragma()).await?;
     }
     Ok(connection)
 }

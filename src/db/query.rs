@@ -10,13 +10,13 @@ use super::{Db, Error, Result, Survives, Tx, in_time, sqlite_writer, when_unlock
 use crate::clock::Time;
 
 pub fn sql<'a>(text: impl SqlSafeStr) -> Query<'a> {
-    Query { text: text.into_sql_str(), params: Vec::new(), is_cached: true }
+    Query { text: text.into_sql_str(), params: Vec::with_capacity(16), is_cached: true }
 }
 
 #[must_use]
 pub struct Query<'a> {
-    text: SqlStr,
-    params: Vec<Param<'a>>,
+    pub(super) text: SqlStr,
+    pub(super) params: Vec<Param<'a>>,
     is_cached: bool,
 }
 
@@ -50,6 +50,11 @@ impl<'a> Query<'a> {
         self
     }
 
+    pub fn bind_all(mut self, params: impl IntoIterator<Item = Param<'a>>) -> Query<'a> {
+        self.params.extend(params);
+        self
+    }
+
     /// For a read whose text never comes again. It would push others out of the connection's cache.
     pub fn uncached(self) -> Query<'a> {
         Query { is_cached: false, ..self }
@@ -67,7 +72,7 @@ impl<'a> Query<'a> {
         match source.into() {
             Source::Db(Db::Sqlite { readers, .. }) => fetch!(sqlx::Sqlite, readers),
             Source::Db(Db::Postgres(pool)) => fetch!(sqlx::Postgres, pool),
-            Source::Tx(Tx::Sqlite(tx)) => fetch!(sqlx::Sqlite, &mut **tx),
+            Source::Tx(Tx::Sqlite(tx, _)) => fetch!(sqlx::Sqlite, &mut **tx),
             Source::Tx(Tx::Postgres(tx)) => fetch!(sqlx::Postgres, &mut **tx),
         }
     }
@@ -83,7 +88,7 @@ impl<'a> Query<'a> {
     /// Returns the number of rows changed.
     pub async fn run(self, tx: &mut Tx) -> Result<u64> {
         Ok(match tx {
-            Tx::Sqlite(tx) => {
+            Tx::Sqlite(tx, _) => {
                 let query = sqlx::query_with(self.text, arguments::<sqlx::Sqlite>(&self.params)?);
                 in_time(query.execute(&mut **tx)).await?.rows_affected()
             }
@@ -98,7 +103,8 @@ impl<'a> Query<'a> {
     pub async fn commit(self, db: &Db, survives: Survives) -> Result<u64> {
         when_unlocked(|| async {
             Ok(match db {
-                Db::Sqlite { writer, syncing, .. } => {
+                Db::Sqlite { writer, turns, syncing, .. } => {
+                    let _turn = turns.take().await;
                     let query = sqlx::query_with(self.text.clone(), arguments::<sqlx::Sqlite>(&self.params)?);
                     query.execute(&mut *sqlite_writer(writer, syncing, survives).await?).await?.rows_affected()
                 }

@@ -2,9 +2,6 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
-use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
 use http::{HeaderMap, StatusCode, header};
 
 use super::{Endpoint, Rejection};
@@ -14,16 +11,15 @@ use crate::identity::{Caller, Unconfirmed};
 use crate::mcp::{self, RpcError, headers};
 use crate::policy::Class;
 
-/// Stops a web page from reaching the endpoint through the browser, as by DNS rebinding.
-pub async fn check_origin(State(endpoint): State<Arc<Endpoint>>, request: Request, next: Next) -> Response {
-    if request.headers().get_all(header::ORIGIN).iter().all(|origin| endpoint.origins.contains(origin)) {
-        return next.run(request).await;
-    }
-    Rejection::new(StatusCode::FORBIDDEN, RpcError::invalid_request("this Origin is not in `allowed_origins`"))
-        .into_response()
-}
-
 impl Endpoint {
+    /// Stops a web page from reaching the endpoint through the browser, as by DNS rebinding.
+    pub(super) fn check_origin(&self, headers: &HeaderMap) -> Result<(), Rejection> {
+        if headers.get_all(header::ORIGIN).iter().all(|origin| self.origins.contains(origin)) {
+            return Ok(());
+        }
+        Err(Rejection::new(StatusCode::FORBIDDEN, RpcError::invalid_request("this Origin is not in `allowed_origins`")))
+    }
+
     pub(super) async fn admit(&self, headers: &HeaderMap, upstream: Option<&str>) -> Result<Arc<Caller>, Rejection> {
         let unauthorized = |error: Option<&str>, message: &str| {
             self.challenge(StatusCode::UNAUTHORIZED, upstream, error, Class::Destructive, message)

@@ -19,11 +19,12 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::{Path, Request, State};
 use axum::response::{IntoResponse, Response};
-use axum::routing::any;
+use axum::routing::{MethodRouter, any};
 use futures_util::future::join_all;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tower::ServiceExt;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use crate::clock::Time;
@@ -80,10 +81,20 @@ impl Endpoint {
             .allow_headers(AllowHeaders::mirror_request())
             .expose_headers([header::WWW_AUTHENTICATE, headers::SESSION, headers::VERSION])
             .max_age(Duration::from_secs(3600));
+        let for_pages: Arc<MethodRouter> = Arc::new(any(serve).layer(cors).with_state(self.clone()));
+        // Only a browser needs the layer, which would otherwise take its share of every call.
+        let any_caller = move |State(endpoint): State<Arc<Endpoint>>, upstream, request: Request| async move {
+            if !request.headers().contains_key(header::ORIGIN) && request.method() != Method::OPTIONS {
+                return serve(State(endpoint), upstream, request).await;
+            }
+            endpoint.check_origin(request.headers())?;
+            let Ok(response) = MethodRouter::<()>::clone(&for_pages).oneshot(request).await;
+            Ok(response)
+        };
         let routes = ["/mcp", "/mcp/", "/mcp/{upstream}", "/mcp/{upstream}/"];
-        (routes.into_iter().fold(Router::new(), |router, path| router.route(path, any(serve))))
-            .route_layer(cors)
-            .route_layer(axum::middleware::from_fn_with_state(self.clone(), admit::check_origin))
+        routes
+            .into_iter()
+            .fold(Router::new(), |router, path| router.route(path, any(any_caller.clone())))
             .with_state(self.clone())
     }
 }

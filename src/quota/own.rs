@@ -3,14 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
 use super::bucket::{Bucket, Buckets};
 use super::rows;
-use crate::audit::Rider;
+use crate::audit::{Changes, Rider};
 use crate::clock::Time;
-use crate::db::{self, Db, Survives, Tx};
+use crate::db::{self, Db, Survives};
 
 /// A charge that is refilled sooner than a process can start is not worth storing.
 const FASTEST_RESTART: Duration = Duration::from_millis(10);
@@ -64,12 +63,14 @@ impl Own {
 
     /// For changes that no audit record follows.
     pub async fn save(&self) -> db::Result<()> {
-        if !self.is_waiting() {
+        if self.state.lock().unsaved.is_empty() {
             return Ok(());
         }
         let mut tx = self.db.begin_surviving(Survives::KilledProcess).await?;
         let saved = async {
-            self.write(&mut tx).await?;
+            for query in self.changes().queries() {
+                query.run(&mut tx).await?;
+            }
             tx.commit().await
         };
         saved.await.inspect_err(|_| self.was_lost())
@@ -77,16 +78,10 @@ impl Own {
 }
 
 impl Rider for Own {
-    fn is_waiting(&self) -> bool {
-        !self.state.lock().unsaved.is_empty()
-    }
-
-    // The state is read while SQLite's one writer is held, so an older one never lands on a newer.
-    fn write<'a>(&'a self, tx: &'a mut Tx) -> BoxFuture<'a, db::Result<()>> {
+    fn changes(&self) -> Changes {
         let State { by_email, unsaved } = &mut *self.state.lock();
-        let row = |email: String| by_email.get(&email).map(|buckets| (email, buckets.clone()));
-        let changed = Vec::from_iter(unsaved.drain().filter_map(row));
-        Box::pin(async move { rows::store(&self.db, tx, &changed).await })
+        let row = |email: String| by_email.get(&email).map(rows::text).map(|buckets| [email, buckets]);
+        Changes(rows::STORE_ONE, unsaved.drain().filter_map(row).collect())
     }
 
     fn was_lost(&self) {

@@ -7,6 +7,13 @@ use crate::db::{self, Db, Query, Tx, sql};
 
 pub type Row = (String, Buckets);
 
+pub const STORE_ONE: &str =
+    "INSERT INTO quotas (email, buckets) VALUES ($1, $2) ON CONFLICT (email) DO UPDATE SET buckets = excluded.buckets";
+
+pub fn text(buckets: &Buckets) -> String {
+    serde_json::to_string(buckets).unwrap_or_default()
+}
+
 pub async fn all(db: &Db) -> db::Result<Vec<Row>> {
     parse(sql("SELECT email, buckets FROM quotas").all(db).await?)
 }
@@ -24,7 +31,7 @@ pub async fn lock(db: &Db, tx: &mut Tx, emails: &[&str]) -> db::Result<Vec<Row>>
 
 pub async fn store(db: &Db, tx: &mut Tx, rows: &[Row]) -> db::Result<()> {
     for rows in rows.chunks(256) {
-        let texts = Vec::from_iter(rows.iter().map(|(_, buckets)| serde_json::to_string(buckets).unwrap_or_default()));
+        let texts = Vec::from_iter(rows.iter().map(|(_, buckets)| text(buckets)));
         let insert = upsert(db, rows.len(), "excluded.buckets");
         rows.iter()
             .zip(&texts)

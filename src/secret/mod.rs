@@ -28,7 +28,7 @@ fn random<const N: usize>() -> [u8; N] {
 
 /// An identifier that is unique but not secret.
 pub fn new_id() -> String {
-    hex::encode(random::<12>())
+    hex(random::<12>())
 }
 
 pub fn sha256(bytes: impl AsRef<[u8]>) -> [u8; 32] {
@@ -38,7 +38,14 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> [u8; 32] {
 }
 
 pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
-    hex::encode(sha256(bytes))
+    hex(sha256(bytes))
+}
+
+/// Several times quicker than `hex::encode`, and each call needs a few.
+pub fn hex(bytes: impl AsRef<[u8]>) -> String {
+    let mut text = vec![0; 2 * bytes.as_ref().len()];
+    let _ = hex::encode_to_slice(bytes, &mut text);
+    String::from_utf8(text).unwrap_or_default()
 }
 
 /// Compares in constant time.

@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+use serde::Deserialize;
+use sqlx::AssertSqlSafe;
+
 use crate::audit::outcome::{self, REFUSED, UNKNOWN};
 use crate::audit::record::{CALL, EVENT};
 use crate::clock::Time;
@@ -12,9 +15,10 @@ pub const UNRECORDED: &str = "refusals.counted";
 /// Longer than any email or tool name, and short enough for a key on PostgreSQL.
 const LONGEST: usize = 600;
 
-#[derive(sqlx::FromRow)]
+#[derive(Deserialize)]
 pub struct Fact {
     pub seq: i64,
+    #[serde(deserialize_with = "millis")]
     pub time: Time,
     pub intent: Option<i64>,
     kind: String,
@@ -86,10 +90,13 @@ impl Facet {
 
 impl Fact {
     pub async fn between(db: &Db, after: i64, end: i64) -> db::Result<Vec<Fact>> {
-        let query = sql("SELECT seq, time, intent, kind, name, email, class, outcome, duration_ms, approved_by,
-                CASE WHEN kind = 'event' AND name = $3 THEN detail END AS counted
-             FROM audit WHERE seq > $1 AND seq <= $2");
-        query.bind(after).bind(end).bind(UNRECORDED).all(db).await
+        let facts = db.as_json(
+            "seq, time, intent, kind, name, email, class, outcome, duration_ms, approved_by,
+             CASE WHEN kind = 'event' AND name = $3 THEN detail END",
+        );
+        let query = sql(AssertSqlSafe(format!("SELECT {facts} FROM audit WHERE seq > $1 AND seq <= $2")));
+        let (facts,): (String,) = query.bind(after).bind(end).bind(UNRECORDED).one(db).await?;
+        serde_json::from_str(&facts).map_err(db::corrupt)
     }
 
     pub fn terms(&self) -> impl Iterator<Item = (Field, &str)> {
@@ -131,6 +138,10 @@ impl Fact {
         }
         counts
     }
+}
+
+fn millis<'de, D: serde::Deserializer<'de>>(number: D) -> Result<Time, D::Error> {
+    i64::deserialize(number).map(Time)
 }
 
 fn short(text: &str) -> &str {

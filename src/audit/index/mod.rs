@@ -127,7 +127,7 @@ async fn insert<const N: usize>(
     let mut rows = rows.into_iter();
     while let Some(size) = [256, 64, 16, 4, 1].into_iter().find(|size| *size <= rows.len()) {
         let text = format!("INSERT INTO {table} VALUES {} {on_conflict}", db.placeholders(size, N));
-        let query = rows.by_ref().take(size).flatten().fold(sql(AssertSqlSafe(text)), db::Query::bind);
+        let query = sql(AssertSqlSafe(text)).bind_all(rows.by_ref().take(size).flatten());
         query.run(tx).await?;
     }
     Ok(())

@@ -1,0 +1,103 @@
+//! A whole SQLite transaction in one trip to another thread, where sqlx would take one for each step.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rusqlite::types::{FromSql, ToSqlOutput, ValueRef};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, ToSql, params_from_iter};
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use super::{Error, Param, Query, Result, Survives, in_time, without_nul};
+
+/// Whoever writes holds this, so writers queue fairly here instead of polling SQLite's lock.
+#[derive(Clone)]
+pub struct Turns(Arc<Mutex<Direct>>);
+
+pub type Turn = OwnedMutexGuard<Direct>;
+
+/// Its methods block.
+pub struct Direct {
+    connection: Connection,
+    survives: Option<Survives>,
+}
+
+impl Turns {
+    pub(super) fn open(path: &Path, flags: OpenFlags) -> Result<Turns> {
+        let mut connection =
+            Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX).map_err(failed)?;
+        // SQLite's own waiting looks ever more rarely, and misses the short gaps that a busy writer leaves.
+        let wait = |tries: i32| {
+            std::thread::sleep(Duration::from_millis(1));
+            tries < 4000
+        };
+        connection.busy_handler(Some(wait)).map_err(failed)?;
+        Ok(Turns(Arc::new(Mutex::new(Direct { connection, survives: None }))))
+    }
+
+    pub(super) async fn take(&self) -> Turn {
+        self.0.clone().lock_owned().await
+    }
+
+    /// Later writes fail, for want of tables.
+    pub(super) async fn close(&self) {
+        if let Ok(empty) = Connection::open_in_memory() {
+            self.take().await.connection = empty;
+        }
+    }
+
+    /// Commits what `work` does. Once begun, that goes on even if the wait for it ends.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        survives: Survives,
+        work: impl FnOnce(&Direct) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        in_time(async {
+            let mut direct = self.take().await;
+            let write = tokio::task::spawn_blocking(move || direct.write(survives, work));
+            write.await.unwrap_or(Err(Error::WorkerCrashed))
+        })
+        .await
+    }
+}
+
+impl Direct {
+    pub fn run(&self, query: &Query<'_>) -> Result<()> {
+        let mut statement = self.connection.prepare_cached(query.text.as_str()).map_err(failed)?;
+        statement.execute(params_from_iter(&query.params)).map(drop).map_err(failed)
+    }
+
+    /// The first row's two columns.
+    pub fn pair<A: FromSql, B: FromSql>(&self, text: &str) -> Result<Option<(A, B)>> {
+        let mut statement = self.connection.prepare_cached(text).map_err(failed)?;
+        statement.query_row([], |row| row.try_into()).optional().map_err(failed)
+    }
+
+    fn write<T>(&mut self, survives: Survives, work: impl FnOnce(&Direct) -> Result<T>) -> Result<T> {
+        if self.survives.take() != Some(survives) {
+            self.connection.execute_batch(survives.pragma()).map_err(failed)?;
+        }
+        self.survives = Some(survives);
+        let done = self.run(&super::sql("BEGIN IMMEDIATE")).and_then(|()| work(self));
+        let committed = done.and_then(|value| self.run(&super::sql("COMMIT")).map(|()| value));
+        if !self.connection.is_autocommit() {
+            let _ = self.connection.execute_batch("ROLLBACK");
+        }
+        committed
+    }
+}
+
+impl ToSql for Param<'_> {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        Ok(match self {
+            Param::Integer(None) | Param::Text(None) => ToSqlOutput::Borrowed(ValueRef::Null),
+            Param::Integer(Some(number)) => (*number).into(),
+            Param::Text(Some(text)) if text.contains('\0') => without_nul(text).into_owned().into(),
+            Param::Text(Some(text)) => (*text).into(),
+        })
+    }
+}
+
+fn failed(error: rusqlite::Error) -> Error {
+    std::io::Error::other(error).into()
+}
