@@ -1,0 +1,41 @@
+//! MCP's wire format. An input is the text of a message, and also that of a header.
+
+#![cfg_attr(feature = "engine", no_main)]
+
+mod edits;
+#[path = "../entry.rs"]
+mod entry;
+mod headers;
+#[allow(dead_code)]
+mod mcp;
+mod messages;
+#[allow(dead_code)]
+#[path = "../../../../src/audit/redact.rs"]
+mod redact;
+mod redaction;
+#[path = "../secret.rs"]
+mod secret;
+mod tree;
+mod walk;
+
+#[cfg(not(feature = "engine"))]
+use entry::main;
+use tree::Tree;
+
+fn check(text: &str) {
+    let tree = Tree::parse(text);
+    if tree.is_none() && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() {
+        // The only JSON that serde_json does not split is that with its reserved key.
+        return assert!(mcp::json::check(text, u16::MAX).is_err());
+    }
+    messages::check(text, tree.as_ref());
+    edits::check(text, tree.as_ref());
+    headers::check_text(text);
+    let Some(tree) = tree else { return walk::survives(text) };
+    walk::check(text, &tree);
+    // As at the endpoint, nothing further sees a duplicate key.
+    if text.trim_start().starts_with('{') && mcp::json::check(text, 128).is_ok() {
+        headers::check_mirrored(&tree);
+        redaction::check(text, &tree);
+    }
+}
