@@ -30,7 +30,7 @@ impl Endpoint {
     async fn read_large(&self, post: &mut Post, body: Body) -> Result<Bytes, Rejection> {
         let (limits, declared) = (&self.gate.config.limits, body.size_hint().exact());
         let (mut rest, mut head, mut size) = (body.into_data_stream().fuse(), Vec::new(), declared.unwrap_or(0));
-        while size <= FREE
+        while size <= FREE.min(limits.request_body.as_u64())
             && let Some(chunk) = rest.next().await
         {
             let chunk = chunk.map_err(|_| BodyError::Broken)?;
