@@ -21,13 +21,13 @@ from pathlib import Path
 
 ANN, PASSWORD = "ann@example.com", "a long enough password"
 CALLBACK = "https://app.example/callback"
-POLICY = '''
+POLICY = """
 [roles.gardener]
 read = "allow"
 write = "allow"
 destructive = "confirm"
 quota = ["500/day"]
-'''
+"""
 
 
 class Stay(urllib.request.HTTPRedirectHandler):
@@ -40,7 +40,9 @@ def main(binary, folder):
     env = {"POSTERN_MASTER_KEY": facts["master_key"], "POSTERN_LISTEN": "127.0.0.1:0"}
 
     def run(*args, stdin="", check=True, **more):
-        done = subprocess.run([binary, *args], cwd=folder, env=env | more, input=stdin, text=True, capture_output=True)
+        done = subprocess.run(
+            [binary, *args], cwd=folder, env=env | more, input=stdin, text=True, capture_output=True
+        )
         assert done.returncode == 0 or not check, done.stderr
         return done.stdout.strip()
 
@@ -50,9 +52,12 @@ def main(binary, folder):
     # Postern dials a stored upstream on loopback only where `[network]` says so, and here it does not.
     with socket.create_server(("127.0.0.1", 0)) as nobody:
         url = f"http://127.0.0.1:{nobody.getsockname()[1]}/mcp"
-        run("upstream", "add", "away", url, "--timeout", "1s", check=False, POSTERN_NETWORK_UPSTREAMS="127.0.0.1/32")
+        opened = {"POSTERN_NETWORK_UPSTREAMS": "127.0.0.1/32"}
+        run("upstream", "add", "away", url, "--timeout", "1s", check=False, **opened)
     facts["script_token"] = run("token", "create", ANN)
-    with subprocess.Popen([binary, "serve"], cwd=folder, env=env, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        [binary, "serve"], cwd=folder, env=env, stdout=subprocess.PIPE, text=True
+    ) as server:
         try:
             facts |= use("http://" + server.stdout.readline().split()[-1], facts["script_token"])
         finally:
@@ -68,13 +73,16 @@ def main(binary, folder):
 
 
 def use(base, token):
-    opener = urllib.request.build_opener(Stay, urllib.request.HTTPCookieProcessor, urllib.request.ProxyHandler({}))
+    opener = urllib.request.build_opener(
+        Stay, urllib.request.HTTPCookieProcessor, urllib.request.ProxyHandler({})
+    )
 
     def send(path, form=None, body=None):
         data = json.dumps(body) if body else form and urllib.parse.urlencode(form)
         headers = {"content-type": "application/json", "authorization": f"Bearer {token}"} if body else {}
         try:
-            return opener.open(urllib.request.Request(base + path, data and data.encode(), headers)).read().decode()
+            request = urllib.request.Request(base + path, data and data.encode(), headers)
+            return opener.open(request).read().decode()
         except urllib.error.HTTPError as error:
             assert error.code == 303, error.read()
             return error.headers["location"]
@@ -98,8 +106,14 @@ def use(base, token):
     asked = client | {"response_type": "code", "code_challenge": challenge, "code_challenge_method": "S256"}
     back = submit("/authorize?" + urllib.parse.urlencode(asked), decision="approve")
     code = re.search(r"code=([^&]+)", back)[1]
-    tokens = send("/token", client | {"grant_type": "authorization_code", "code": code, "code_verifier": verifier})
-    return {"approval_path": approval, "client_id": client_id, "refresh_token": json.loads(tokens)["refresh_token"]}
+    tokens = send(
+        "/token", client | {"grant_type": "authorization_code", "code": code, "code_verifier": verifier}
+    )
+    return {
+        "approval_path": approval,
+        "client_id": client_id,
+        "refresh_token": json.loads(tokens)["refresh_token"],
+    }
 
 
 if __name__ == "__main__":
