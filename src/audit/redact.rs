@@ -131,14 +131,13 @@ fn without_secrets(text: &str) -> Cow<'_, str> {
 
 /// Cuts each long array or object, unless a string in it was what made it long.
 fn cut_collections(arguments: String) -> String {
-    let Some(mut members) = (arguments.len() > VALUE_LIMIT).then(|| Object::parse(&arguments)).flatten() else {
+    let Some(mut members) = (arguments.len() > VALUE_LIMIT).then(|| Object::open(&arguments)).flatten() else {
         return arguments;
     };
-    for (_, value) in members.iter_mut() {
-        if value.len() > VALUE_LIMIT && value.starts_with(['[', '{']) && !value.contains(CUT) {
-            *value = cut(value, value, VALUE_LIMIT);
-        }
-    }
+    members.replace_each(|_, value| {
+        let is_long = value.len() > VALUE_LIMIT && value.starts_with(['[', '{']) && !value.contains(CUT);
+        is_long.then(|| cut(value, value, VALUE_LIMIT))
+    });
     members.to_json()
 }
 
@@ -149,10 +148,10 @@ fn shrink(arguments: String, limit: usize) -> String {
     }
     let mut members = Object::parse(&arguments).unwrap_or_default();
     let share = (limit / 2 / members.iter().count().max(1)).clamp(128, VALUE_LIMIT);
-    for (_, value) in members.iter_mut().filter(|(_, value)| value.len() > share) {
-        let text = json::unquote(value).unwrap_or(value.as_str().into());
-        *value = cut(&text, &text, share);
-    }
+    members.replace_each(|_, value| {
+        let text = (value.len() > share).then(|| json::unquote(value).unwrap_or(value.into()))?;
+        Some(cut(&text, &text, share))
+    });
     Some(members.to_json())
         .filter(|shrunk| !members.is_empty() && shrunk.len() <= 2 * limit)
         .unwrap_or_else(|| format!("{{\"\":{}}}", cut(&arguments, &arguments, limit / 4)))

@@ -63,7 +63,7 @@ impl Endpoint {
         let object = |json: Option<&str>, name: &str| match json {
             None | Some("null") => Ok(Object::default()),
             Some(json) => {
-                Object::parse(json).ok_or_else(|| RpcError::invalid_params(format!("`{name}` must be an object")))
+                Object::open(json).ok_or_else(|| RpcError::invalid_params(format!("`{name}` must be an object")))
             }
         };
         let params = object(params, "params")?;
@@ -141,7 +141,7 @@ fn introduce(mut result: Value) -> String {
 
 /// Adds what the modern era asks of discovery and lists.
 fn cacheable(result: &str) -> String {
-    Object::parse(result).unwrap_or_default().with(&[
+    Object::open(result).unwrap_or_default().with(&[
         ("resultType", Some("\"complete\"")),
         ("ttlMs", Some(&LIST_TTL_MS.to_string())),
         ("cacheScope", Some("\"private\"")),

@@ -1,8 +1,6 @@
 //! A request that is forwarded, and its result, each opened only as far as a gateway needs.
 
 use http::{HeaderMap, HeaderName};
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use super::{Object, RpcError, headers, json, meta};
 use crate::telemetry::Trace;
@@ -162,17 +160,6 @@ impl Call {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Members<'a> {
-    #[serde(borrow)]
-    is_error: Option<&'a RawValue>,
-    #[serde(borrow)]
-    result_type: Option<&'a RawValue>,
-    #[serde(borrow)]
-    structured_content: Option<&'a RawValue>,
-}
-
 /// A result, with the few facts about it that the gateway acts on.
 #[derive(Debug)]
 pub struct CallResult {
@@ -186,14 +173,24 @@ pub struct CallResult {
 }
 
 impl CallResult {
-    pub fn parse(text: String) -> Option<CallResult> {
-        let members: Members<'_> = serde_json::from_str(&text).ok().filter(|_| text.starts_with('{'))?;
-        let result_type = members.result_type.and_then(|kind| json::unquote(kind.get()));
+    /// `text` is known to be JSON. `None` unless it is an object that says each of these facts once.
+    pub fn open(text: String) -> Option<CallResult> {
+        let mut facts = [None; 3];
+        for [key, value] in json::members(&text)? {
+            let key = json::unquote(&text[key])?;
+            if let Some(index) = ["isError", "resultType", "structuredContent"].iter().position(|name| *name == key)
+                && facts[index].replace(&text[value]).is_some()
+            {
+                return None;
+            }
+        }
+        let [is_error, result_type, content] = facts;
+        let result_type = result_type.and_then(json::unquote);
         Some(CallResult {
-            is_error: members.is_error.is_some_and(|flag| flag.get() == "true"),
+            is_error: is_error == Some("true"),
             is_incomplete: result_type.as_deref().is_some_and(|kind| kind != "complete"),
             has_type: result_type.is_some(),
-            has_modern_content: members.structured_content.is_some_and(|content| !content.get().starts_with('{')),
+            has_modern_content: content.is_some_and(|content| content != "null" && !content.starts_with('{')),
             text,
         })
     }
@@ -221,7 +218,7 @@ impl CallResult {
     /// The result's text, changed only where the caller's era could not read it.
     pub fn for_era(self, kind: Kind, modern: bool) -> String {
         let complete = ("resultType", Some("\"complete\""));
-        let members = || Object::parse(&self.text).unwrap_or_default();
+        let members = || Object::open(&self.text).unwrap_or_default();
         match (kind, modern) {
             // What the gate let one person read is for no shared cache.
             (Kind::Resource, true) => {

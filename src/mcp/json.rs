@@ -3,7 +3,7 @@
 //! A parsed `Value` would round long numbers, reorder keys and refuse half a surrogate pair.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::ops::Range;
 
 use serde::Deserializer;
 use serde::de::Visitor;
@@ -23,36 +23,61 @@ pub enum Token<'a> {
 }
 
 pub fn tokens(json: &str) -> impl Iterator<Item = Token<'_>> {
-    let mut rest = json;
+    let mut at = 0;
     std::iter::from_fn(move || {
-        rest = rest.trim_start_matches([' ', '\t', '\r', '\n', ',', ':']);
-        let first = *rest.as_bytes().first()?;
-        let length = match first {
-            b'{' | b'[' | b'}' | b']' => 1,
-            b'"' => string_length(rest.as_bytes())?,
-            _ => rest.find([' ', '\t', '\r', '\n', ',', '}', ']']).unwrap_or(rest.len()),
-        };
-        let text;
-        (text, rest) = rest.split_at_checked(length)?;
-        Some(match first {
+        let place = next_token(json.as_bytes(), at)?;
+        at = place.end;
+        let text = json.get(place)?;
+        Some(match text.as_bytes().first()? {
             b'{' | b'[' => Token::Open(text),
             b'}' | b']' => Token::Close(text),
-            b'"' if rest.trim_ascii_start().starts_with(':') => Token::Key(text),
+            b'"' if json.get(at..)?.trim_ascii_start().starts_with(':') => Token::Key(text),
             b'"' => Token::String(text),
             _ => Token::Literal(text),
         })
     })
 }
 
-fn string_length(bytes: &[u8]) -> Option<usize> {
-    let mut at = 1;
-    loop {
-        at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)?;
-        if bytes.get(at) == Some(&b'"') {
-            return Some(at + 1);
+/// Where each key, with its quotes, and its value lie. `None` unless `json` is an object.
+pub fn members(json: &str) -> Option<impl Iterator<Item = [Range<usize>; 2]>> {
+    let bytes = json.as_bytes();
+    let mut at = next_token(bytes, 0).filter(|open| bytes[open.start] == b'{')?.end;
+    Some(std::iter::from_fn(move || {
+        let key = next_token(bytes, at).filter(|key| bytes[key.start] == b'"')?;
+        let mut last = next_token(bytes, key.end)?;
+        let (start, mut depth) = (last.start, 0);
+        loop {
+            match bytes[last.start] {
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' => depth -= 1,
+                _ => {}
+            }
+            if depth <= 0 {
+                at = last.end;
+                return Some([key, start..at]);
+            }
+            last = next_token(bytes, last.end)?;
         }
-        at += 2;
-    }
+    }))
+}
+
+/// Never empty.
+fn next_token(bytes: &[u8], from: usize) -> Option<Range<usize>> {
+    let is_between = |byte: &u8| matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | b',' | b':');
+    let start = from + bytes.get(from..)?.iter().position(|byte| !is_between(byte))?;
+    let rest = &bytes[start..];
+    let length = match rest[0] {
+        b'{' | b'[' | b'}' | b']' => 1,
+        b'"' => string_length(rest)?,
+        _ => rest.iter().position(|byte| is_between(byte) || matches!(byte, b'}' | b']')).unwrap_or(rest.len()),
+    };
+    Some(start..start + length)
+}
+
+/// A string ends at the first quote after an even number of backslashes.
+fn string_length(bytes: &[u8]) -> Option<usize> {
+    let is_bare = |at: &usize| bytes[..=*at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0;
+    Some(memchr::memchr_iter(b'"', bytes.get(1..)?).find(is_bare)? + 2)
 }
 
 /// What a JSON string stands for. Half a surrogate pair comes out as U+FFFD.
@@ -111,23 +136,26 @@ const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
 /// Refuses a duplicate or reserved key, which two parsers could read differently, and deep nesting.
 pub fn check(json: &str, max_depth: u16) -> Result<(), String> {
-    let mut open: Vec<HashSet<Cow<'_, str>>> = Vec::new();
+    // The keys of all open containers, and where those of each begin.
+    let (mut keys, mut open) = (Vec::<Cow<'_, str>>::with_capacity(16), Vec::with_capacity(8));
     for token in tokens(json) {
         match token {
             Token::Open(_) if open.len() >= max_depth.into() => {
                 return Err(format!("the JSON is nested deeper than the limit of {max_depth}"));
             }
-            Token::Open(_) => open.push(HashSet::new()),
-            Token::Close(_) => drop(open.pop()),
-            Token::Key(key) => {
-                let name = unquote(key);
-                if name.as_deref() == Some(RESERVED_KEY) {
-                    return Err(format!("the JSON has a reserved key: {RESERVED_KEY}"));
+            Token::Open(_) => open.push(keys.len()),
+            Token::Close(_) => {
+                let first = open.pop().unwrap_or(0);
+                keys[first..].sort_unstable();
+                if let Some([key, _]) = keys[first..].array_windows::<2>().find(|[a, b]| a == b) {
+                    return Err(format!("the JSON has a duplicate key: {:.80}", quote(key)));
                 }
-                if !open.last_mut().zip(name).is_some_and(|(keys, name)| keys.insert(name)) {
-                    return Err(format!("the JSON has a duplicate key: {key:.80}"));
-                }
+                keys.truncate(first);
             }
+            Token::Key(key) => match unquote(key).unwrap_or(key.into()) {
+                name if name == RESERVED_KEY => return Err(format!("the JSON has a reserved key: {RESERVED_KEY}")),
+                name => keys.push(name),
+            },
             Token::String(_) | Token::Literal(_) => {}
         }
     }
@@ -253,6 +281,11 @@ mod tests {
             let (compact, spaced) = (a.to_string(), format!("{a:#}"));
             prop_assert_eq!(indent(&compact), spaced.as_str());
             prop_assert_eq!(check(&spaced, 8), Ok(()));
+            let member = |[key, value]: [Range<usize>; 2]| {
+                (unquote(&spaced[key]).unwrap().into_owned(), serde_json::from_str::<Value>(&spaced[value]).unwrap())
+            };
+            let found = members(&spaced).map(|members| Value::from_iter(members.map(member)));
+            prop_assert_eq!(found.as_ref(), a.is_object().then_some(&a));
             prop_assert_eq!(fingerprint(&compact), fingerprint(&spaced));
             prop_assert_eq!(fingerprint(&compact) == fingerprint(&b.to_string()), a == b);
         }
@@ -260,6 +293,7 @@ mod tests {
         #[test]
         fn text_that_is_not_json_causes_no_panic(text in r#"["\\:,{}\[\] 1u世]{0,24}"#) {
             let _ = (check(&text, 4), fingerprint(&text), indent(&text), unquote(&text));
+            let _ = members(&text).map(Iterator::count);
         }
     }
 

@@ -1,33 +1,48 @@
 //! A JSON object opened one level: keys in their order, values as the text they came as.
 
 use std::borrow::Cow;
-use std::fmt;
+use std::ops::Range;
 
-use serde::Deserializer;
-use serde::de::{MapAccess, Visitor};
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
 
 use super::json;
 
 #[derive(Clone, Debug, Default)]
-pub struct Object(Vec<Member>);
+pub struct Object {
+    /// What the members point into. A change only adds to it.
+    text: String,
+    members: Vec<Member>,
+}
 
 #[derive(Clone, Debug)]
 struct Member {
-    key: String,
-    /// The key in quotes as it came, if it has an escape. No `String` can hold half a surrogate pair.
-    escaped: Option<String>,
-    value: String,
+    key: Range<usize>,
+    /// The key as it came. It can hold half a surrogate pair, which no `str` can.
+    quoted: Range<usize>,
+    value: Range<usize>,
 }
 
 impl Object {
     pub fn parse(json: &str) -> Option<Object> {
-        let mut deserializer = serde_json::Deserializer::from_str(json);
-        deserializer.deserialize_map(Object::default()).ok().filter(|_| deserializer.end().is_ok())
+        serde_json::from_str::<IgnoredAny>(json).ok().and_then(|_| Object::open(json))
+    }
+
+    /// For text that is known to be JSON, such as a part of a parsed message.
+    pub fn open(json: &str) -> Option<Object> {
+        let members = json::members(json)?;
+        let mut object = Object { text: json.to_owned(), members: Vec::new() };
+        for [quoted, value] in members {
+            let key = match json::unquote(&json[quoted.clone()])? {
+                Cow::Borrowed(_) => quoted.start + 1..quoted.end - 1,
+                Cow::Owned(key) => object.keep(&key),
+            };
+            object.members.push(Member { key, quoted, value });
+        }
+        Some(object)
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
+        Some(self.at(&self.members[self.position(key)?].value))
     }
 
     pub fn text(&self, key: &str) -> Option<Cow<'_, str>> {
@@ -35,46 +50,62 @@ impl Object {
     }
 
     pub fn object(&self, key: &str) -> Option<Object> {
-        Object::parse(self.get(key)?)
+        Object::open(self.get(key)?)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|member| (member.key.as_str(), member.value.as_str()))
-    }
-
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&str, &mut String)> {
-        self.0.iter_mut().map(|member| (member.key.as_str(), &mut member.value))
+        self.members.iter().map(|member| (self.at(&member.key), self.at(&member.value)))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.members.is_empty()
     }
 
     /// `value` is JSON text. A key that is already there keeps its place.
-    pub fn set(&mut self, key: &str, value: impl Into<String>) {
-        match self.0.iter_mut().find(|member| member.key == key) {
-            Some(member) => member.value = value.into(),
-            None => self.0.push(Member { key: key.to_owned(), escaped: None, value: value.into() }),
+    pub fn set(&mut self, key: &str, value: impl AsRef<str>) {
+        let value = self.keep(value.as_ref());
+        match self.position(key) {
+            Some(index) => self.members[index].value = value,
+            None => {
+                let member = Member { key: self.keep(key), quoted: self.keep(&json::quote(key)), value };
+                self.members.push(member);
+            }
+        }
+    }
+
+    /// Replaces each value for which `new`, given the key and the value, has another.
+    pub fn replace_each(&mut self, mut new: impl FnMut(&str, &str) -> Option<String>) {
+        for index in 0..self.members.len() {
+            let Member { key, value, .. } = &self.members[index];
+            if let Some(value) = new(self.at(key), self.at(value)) {
+                self.members[index].value = self.keep(&value);
+            }
         }
     }
 
     pub fn remove(&mut self, key: &str) -> Option<String> {
-        let index = self.0.iter().position(|member| member.key == key)?;
-        Some(self.0.remove(index).value)
+        let member = self.members.remove(self.position(key)?);
+        Some(self.at(&member.value).to_owned())
     }
 
     /// The object's text with some members set, or left out where the value is `None`.
     pub fn with(&self, changes: &[(&str, Option<&str>)]) -> String {
-        let change = |key: &str| changes.iter().find(|(name, _)| *name == key).map(|(_, value)| *value);
-        let kept = self.0.iter().map(|member| (member.quoted(), change(&member.key).unwrap_or(Some(&member.value))));
-        let added = changes.iter().filter(|(key, _)| self.get(key).is_none());
-        let added = added.map(|(key, value)| (json::quote(key), *value));
-        let mut text =
-            String::with_capacity(self.iter().map(|(key, value)| key.len() + value.len() + 4).sum::<usize>() + 256);
+        let most_added: usize = changes.iter().filter_map(|(key, value)| Some(key.len() + (*value)?.len() + 4)).sum();
+        let mut text = String::with_capacity(self.text.len() + most_added + 2);
         text.push('{');
-        for (key, value) in kept.chain(added) {
-            if let Some(value) = value {
-                text.extend([if text.len() > 1 { "," } else { "" }, &key, ":", value]);
+        let mut write = |quoted: &str, value: &str| {
+            text.extend([if text.len() > 1 { "," } else { "" }, quoted, ":", value]);
+        };
+        for Member { key, quoted, value } in &self.members {
+            let key = self.at(key);
+            let change = changes.iter().find(|(name, _)| *name == key).map(|(_, value)| *value);
+            if let Some(value) = change.unwrap_or(Some(self.at(value))) {
+                write(self.at(quoted), value);
+            }
+        }
+        for (key, value) in changes {
+            if let (Some(value), None) = (value, self.position(key)) {
+                write(&json::quote(key), value);
             }
         }
         text.push('}');
@@ -84,30 +115,18 @@ impl Object {
     pub fn to_json(&self) -> String {
         self.with(&[])
     }
-}
 
-impl Member {
-    fn quoted(&self) -> String {
-        self.escaped.clone().unwrap_or_else(|| json::quote(&self.key))
-    }
-}
-
-impl<'de> Visitor<'de> for Object {
-    type Value = Object;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
+    fn position(&self, key: &str) -> Option<usize> {
+        self.members.iter().position(|member| member.key.len() == key.len() && self.at(&member.key) == key)
     }
 
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Object, A::Error> {
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            self.0.push(Member {
-                key: json::unquote(key.get()).unwrap_or_default().into_owned(),
-                escaped: key.get().contains('\\').then(|| key.get().to_owned()),
-                value: value.get().to_owned(),
-            });
-        }
-        Ok(self)
+    fn at(&self, place: &Range<usize>) -> &str {
+        &self.text[place.clone()]
+    }
+
+    fn keep(&mut self, text: &str) -> Range<usize> {
+        self.text.push_str(text);
+        self.text.len() - text.len()..self.text.len()
     }
 }
 

@@ -106,7 +106,7 @@ async fn ask(server: impl ServerHandler, tool: &Tool, visit: Visit, call: &Call)
     loop {
         match replies.recv().await.ok_or_else(stopped)? {
             JsonRpcMessage::Response(response) => {
-                return CallResult::parse(json!(response.result).to_string()).map(Answer::Result).ok_or_else(stopped);
+                return CallResult::open(json!(response.result).to_string()).map(Answer::Result).ok_or_else(stopped);
             }
             JsonRpcMessage::Error(reply) if reply.error.code == ErrorCode::INTERNAL_ERROR => {
                 return Err(Failure::Database { was_sent: true });

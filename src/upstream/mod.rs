@@ -193,7 +193,7 @@ impl Upstreams {
         let account = accounts.of(&caller.user_id).ok_or(Failure::NeedsConnecting)?;
         match account.call(Dispatch { tool, caller, call, channel }).await? {
             Reply::Error(error) => Ok(Answer::Error(error)),
-            Reply::Result(result) => CallResult::parse(result)
+            Reply::Result(result) => CallResult::open(result)
                 .map(Answer::Result)
                 .ok_or_else(|| Failure::MayHaveRun("its result is not an MCP result".into())),
         }

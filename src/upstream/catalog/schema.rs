@@ -49,20 +49,19 @@ fn convert(text: &str, is_old: bool) -> String {
         schema = Object::parse(&schema.with(&ignored)).unwrap_or_default();
     }
     rename_keywords(&mut schema, is_old);
-    for (key, value) in schema.iter_mut() {
+    schema.replace_each(|key, value| {
         if HOLDS_ONE.contains(&key) {
-            *value = convert(value, is_old);
-        } else if HOLDS_LIST.contains(&key)
-            && let Some(list) = json::elements(value)
-        {
-            *value = json::array(list.into_iter().map(|item| convert(item, is_old)));
-        } else if HOLDS_MAP.contains(&key)
-            && let Some(mut map) = Object::parse(value)
-        {
-            map.iter_mut().for_each(|(_, item)| *item = convert(&spelled_out(item), is_old));
-            *value = map.to_json();
+            Some(convert(value, is_old))
+        } else if HOLDS_LIST.contains(&key) {
+            Some(json::array(json::elements(value)?.into_iter().map(|item| convert(item, is_old))))
+        } else if HOLDS_MAP.contains(&key) {
+            let mut map = Object::open(value)?;
+            map.replace_each(|_, item| Some(convert(&spelled_out(item), is_old)));
+            Some(map.to_json())
+        } else {
+            None
         }
-    }
+    });
     schema.to_json()
 }
 

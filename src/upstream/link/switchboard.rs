@@ -122,7 +122,7 @@ impl Switchboard {
             Message::Notification { method, params } => (None, method, params),
             Message::Response { .. } => return None,
         };
-        let params = params.and_then(Object::parse).unwrap_or_default();
+        let params = params.and_then(Object::open).unwrap_or_default();
         let changed = method.strip_prefix("notifications/").and_then(|rest| rest.strip_suffix("/list_changed"));
         if let Some(list) = List::ALL.into_iter().find(|list| Some(list.capability()) == changed) {
             self.signals.changed.lock().insert(list.capability());
