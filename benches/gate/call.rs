@@ -52,6 +52,11 @@ impl Call {
         self.method == "tools/call"
     }
 
+    /// What a reply holds besides its result, or nothing.
+    pub fn also_expected(&self) -> &'static str {
+        if self.tool == "stream" { r#""progress":3"# } else { "" }
+    }
+
     pub fn expected(&self, door: &Door) -> String {
         match self.is_audited() {
             true => format!(r#""structuredContent":{}"#, self.arguments),

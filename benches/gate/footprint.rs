@@ -1,9 +1,10 @@
 //! Memory at rest and for idle streams, and the time to start.
 
-use std::net::SocketAddr;
+use std::io::{ErrorKind, Read};
+use std::net::{SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use serde_json::json;
 
@@ -39,6 +40,7 @@ pub async fn measure(echo: SocketAddr) -> Result<()> {
         let streams = (0..STREAMS).map(|_| gateway.ask(&listen, "text/event-stream")).collect::<Result<Vec<_>>>()?;
         tokio::time::sleep(REST).await;
         let each = (gateway.memory("VmRSS")? - idle) * 1000.0 / streams.len() as f64;
+        streams.iter().try_for_each(|(stream, _)| ensure_open(stream))?;
         println!("| Idle after one call, {} | {idle:.1} MB |", era.name());
         println!("| Each of {STREAMS} idle streams, {} | {each:.1} KB |", era.name());
     }
@@ -60,5 +62,13 @@ pub async fn measure(echo: SocketAddr) -> Result<()> {
         let times = Figures((0..5).map(start).collect::<Result<_>>()?);
         println!("| From start to the first answer, while an upstream {how} | {times} ms |");
     }
+    Ok(())
+}
+
+fn ensure_open(mut stream: &TcpStream) -> Result<()> {
+    let mut sent = Vec::new();
+    stream.set_nonblocking(true)?;
+    let has_more = stream.read_to_end(&mut sent).is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
+    ensure!(has_more && !sent.ends_with(b"0\r\n\r\n"), "a stream has ended");
     Ok(())
 }

@@ -24,8 +24,12 @@ quota = ["5000000/day"]
 tools = "modern_read0"
 when = 'size(args.text) < 1000 && args.text.startsWith("The order")'
 decision = "allow"
+
+[[roles.admin.rules]]
+tools = "modern_read0"
+decision = "deny"
 "#;
-/// The tool that the rule is for.
+/// The tool that only the condition lets through.
 pub const RULED: &str = "read0";
 
 pub struct Gateway {

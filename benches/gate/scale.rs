@@ -57,7 +57,7 @@ async fn with_users(echo: SocketAddr, count: usize) -> Result<(Gateway, Load)> {
     let expected = call.expected(&door);
     requests.iter().try_for_each(|request| gateway.ask(request, &expected).map(drop))?;
     gateway.skip_records().await?;
-    let load = Load::new(gateway.serving()?.address, &expected, requests)?;
+    let load = Load::new(gateway.serving()?.address, [&expected, ""], requests)?;
     Ok((gateway, load))
 }
 
@@ -66,7 +66,7 @@ async fn with_tools(echo: SocketAddr, count: usize) -> Result<(Gateway, Load)> {
     let gateway = Gateway::start(echo, count, None, "").await?;
     let (call, door) = (|n: usize| Call::new(Era::Modern, &format!("read{n}"), 100), gateway.door(Era::Modern));
     let requests = scattered(count).map(|n| call(n).request(&door));
-    let load = Load::new(gateway.serving()?.address, &call(0).expected(&door), requests)?;
+    let load = Load::new(gateway.serving()?.address, [&call(0).expected(&door), ""], requests)?;
     Ok((gateway, load))
 }
 

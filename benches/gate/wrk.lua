@@ -1,7 +1,7 @@
--- Sends the requests in a file in turn, and counts the replies that hold the file's first part.
+-- Sends the requests in a file in turn, and counts the replies that hold the file's first two parts.
 -- A form feed ends each part.
 
-local threads, requests, expected = {}, {}, nil
+local threads, requests, expected, also = {}, {}, nil, nil
 right, wrong, example = 0, 0, ""
 
 function setup(thread)
@@ -13,6 +13,7 @@ function init(args)
     table.insert(requests, part)
   end
   expected = table.remove(requests, 1)
+  also = table.remove(requests, 1)
   wrk.format = function() return requests[1] end
   -- Without this function, wrk sends the one request without copying it.
   if #requests > 1 then
@@ -25,7 +26,7 @@ function init(args)
 end
 
 function response(status, _, body)
-  if status == 200 and body:find(expected, 1, true) then
+  if status == 200 and body:find(expected, 1, true) and body:find(also, 1, true) then
     right = right + 1
   else
     wrong, example = wrong + 1, status .. " " .. (body or ""):sub(1, 500)

@@ -32,12 +32,12 @@ pub struct Figures(pub Vec<f64>);
 
 impl Load {
     pub fn one(address: SocketAddr, call: &Call, door: &Door) -> Result<Load> {
-        Load::new(address, &call.expected(door), [call.request(door)])
+        Load::new(address, [&call.expected(door), call.also_expected()], [call.request(door)])
     }
 
-    pub fn new(address: SocketAddr, expected: &str, requests: impl IntoIterator<Item = String>) -> Result<Load> {
+    pub fn new(address: SocketAddr, expected: [&str; 2], requests: impl IntoIterator<Item = String>) -> Result<Load> {
         let mut file = NamedTempFile::new()?;
-        [expected.to_owned()].into_iter().chain(requests).try_for_each(|part| write!(file, "{part}\x0c"))?;
+        expected.map(String::from).into_iter().chain(requests).try_for_each(|part| write!(file, "{part}\x0c"))?;
         Ok(Load { address, file })
     }
 

@@ -123,6 +123,10 @@ fn clean_string(quoted: &str, whole: bool) -> Cow<'_, str> {
 }
 
 fn without_secrets(text: &str) -> Cow<'_, str> {
+    // Replacing prepares its groups even for text that has no match.
+    if !SECRET_TEXT.is_match(text) {
+        return text.into();
+    }
     SECRET_TEXT.replace_all(text, |found: &regex::Captures<'_>| {
         let context = found.iter().skip(1).flatten().next().map_or("", |context| context.as_str());
         format!("{context}{REDACTED}{}", if context.starts_with("://") { "@" } else { "" })

@@ -1,6 +1,7 @@
 //! Group commit: whatever arrives while one batch is being written makes up the next.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
@@ -8,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::chain::Chain;
 use super::record::INTENT;
 use super::{Checkpoint, Record};
-use crate::db::{self, Db, Query, Survives, Tx, sql};
+use crate::db::{self, Db, Pace, Query, Survives, Tx, sql};
 use crate::telemetry::METRICS;
 
 pub type Waiting = (Record, oneshot::Sender<i64>);
@@ -47,13 +48,17 @@ impl Writer {
     }
 
     pub async fn run(self: Arc<Self>, mut queue: mpsc::UnboundedReceiver<Waiting>) {
+        let mut pace = Pace::default();
         while let Some(Some(first)) = self.abandoned.run_until_cancelled(queue.recv()).await {
             // Calls that are about to end join this batch, which costs them less than one of their own.
             tokio::task::yield_now().await;
-            let (records, senders) = gather(first, &mut queue);
-            let timer = METRICS.audit_commit.start_timer();
+            let (records, senders) = gather(first, &mut queue, &pace).await;
+            let started = Instant::now();
             let written = self.abandoned.run_until_cancelled(self.write(&records)).await;
-            timer.observe_duration();
+            METRICS.audit_commit.observe(started.elapsed().as_secs_f64());
+            if self.db.is_shared() {
+                pace.rest_after(started.elapsed());
+            }
             match written.unwrap_or(Err(db::Error::PoolClosed)) {
                 Ok(new) => {
                     for (seq, sender) in (0..=new.seq).rev().zip(senders.into_iter().rev()) {
@@ -120,13 +125,17 @@ fn fail_waiting(queue: &mut mpsc::UnboundedReceiver<Waiting>, error: &db::Error)
     waiting.iter().for_each(|(record, _)| log_lost(record, error));
 }
 
-fn gather(first: Waiting, queue: &mut mpsc::UnboundedReceiver<Waiting>) -> (Arc<[Record]>, Vec<oneshot::Sender<i64>>) {
+async fn gather(
+    first: Waiting,
+    queue: &mut mpsc::UnboundedReceiver<Waiting>,
+    pace: &Pace,
+) -> (Arc<[Record]>, Vec<oneshot::Sender<i64>>) {
     let size = |(record, _): &Waiting| record.arguments.as_ref().map_or(0, String::len);
     let mut bytes = size(&first);
     let mut batch = vec![first];
     while batch.len() < BATCH_RECORDS
         && bytes < BATCH_BYTES
-        && let Ok(waiting) = queue.try_recv()
+        && let Some(waiting) = pace.more(queue, batch.len()).await
     {
         bytes += size(&waiting);
         batch.push(waiting);

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rusqlite::types::{FromSql, ToSqlOutput, ValueRef};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, ToSql, params_from_iter};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::{Error, Param, Query, Result, Survives, in_time, without_nul};
+use super::{Error, PATIENCE, Param, Query, Result, Survives, in_time, late, without_nul};
 
 /// Whoever writes holds this, so writers queue fairly here instead of polling SQLite's lock.
 #[derive(Clone)]
@@ -46,12 +46,16 @@ impl Turns {
         }
     }
 
-    /// Commits what `work` does. Once begun, that goes on even if the wait for it ends.
+    /// Commits what `work` does. Once the wait for it has ended, only a commit that is under way goes on.
     pub async fn write<T: Send + 'static>(
         &self,
         survives: Survives,
         work: impl FnOnce(&Direct) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        let deadline = Instant::now() + PATIENCE;
+        let work = move |direct: &Direct| {
+            work(direct).and_then(|value| if Instant::now() < deadline { Ok(value) } else { Err(late()) })
+        };
         in_time(async {
             let mut direct = self.take().await;
             let write = tokio::task::spawn_blocking(move || direct.write(survives, work));

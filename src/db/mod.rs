@@ -4,6 +4,7 @@ mod connect;
 mod copy;
 mod direct;
 mod format;
+mod pace;
 mod query;
 mod revision;
 
@@ -15,6 +16,7 @@ use sqlx::error::DatabaseError;
 use sqlx::{Executor, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
 
 pub use direct::Direct;
+pub use pace::Pace;
 pub use query::{Param, Query, Source, sql, without_nul};
 pub use revision::{Area, Snapshot};
 
@@ -198,8 +200,11 @@ async fn when_unlocked<T, F: Future<Output = Result<T>>>(write: impl Fn() -> F) 
 }
 
 async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let late = || std::io::Error::new(std::io::ErrorKind::TimedOut, "no answer in time").into();
     tokio::time::timeout(PATIENCE, work).await.unwrap_or_else(|_| Err(late()))
+}
+
+fn late() -> Error {
+    std::io::Error::new(std::io::ErrorKind::TimedOut, "no answer in time").into()
 }
 
 pub fn is_conflict(error: &Error) -> bool {

@@ -131,10 +131,12 @@ impl Endpoint {
         };
         let (gate, caller, upstream, kind) = (self.gate.clone(), post.caller.clone(), post.upstream.clone(), call.kind);
         let space = post.space.clone();
-        let outcome = self.tasks.spawn(telemetry::in_request(telemetry::request_id(), async move {
+        // Boxed, because spawning moves it several times.
+        let passing = Box::pin(async move {
             let _held = (listed, space);
             gate.call(&caller, upstream.as_deref(), call, &channel).await
-        }));
+        });
+        let outcome = self.tasks.spawn(telemetry::in_request(telemetry::request_id(), passing));
         let modern = client.modern;
         Ok(Held::Here(Attached { id, progress_token, kind, modern, events, outcome, called, _hang_up: hang_up }))
     }

@@ -138,7 +138,7 @@ impl Call {
         (self.params, self.meta, self.request_state, self.input_responses) = (Object::default(), meta, None, None);
         self.params.set("name", json::quote(&self.name));
         self.params.set("arguments", arguments);
-        extras.iter().for_each(|(key, value)| self.params.set(key, value));
+        self.params.merge(&extras);
     }
 
     pub fn progress_token(&self) -> Option<&str> {

@@ -17,7 +17,7 @@ const INPUT_KEY: &str = "input";
 pub enum Event {
     Message(String),
     /// The params of a progress notification, to which the client's own token is added.
-    Progress(Object),
+    Progress(Box<Object>),
     /// For a modern client: an `input_required` result, after which it repeats the call with answers.
     InputRequired {
         requests: String,
@@ -45,7 +45,7 @@ impl Channel {
     }
 
     pub fn progress(&self, params: Object) {
-        let _ = self.events.try_send(Event::Progress(params));
+        let _ = self.events.try_send(Event::Progress(Box::new(params)));
     }
 
     pub fn log(&self, params: &Object) {

@@ -1,6 +1,7 @@
 //! A JSON object opened one level: keys in their order, values as the text they came as.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use serde::de::IgnoredAny;
@@ -73,6 +74,25 @@ impl Object {
         }
     }
 
+    /// Like setting each member of `other`, in time that does not grow with the square of their number.
+    pub fn merge(&mut self, other: &Object) {
+        let places: HashMap<String, usize> = self.iter().map(|(key, _)| key.to_owned()).zip(0..).collect();
+        let start = self.keep(&other.text).start;
+        let moved = |place: &Range<usize>| start + place.start..start + place.end;
+        for Member { key, quoted, value } in &other.members {
+            match places.get(other.at(key)) {
+                Some(index) => self.members[*index].value = moved(value),
+                None => self.members.push(Member { key: moved(key), quoted: moved(quoted), value: moved(value) }),
+            }
+        }
+    }
+
+    /// Keeps the members for which `is_wanted`, given the key and the value, is true.
+    pub fn retain(&mut self, is_wanted: impl Fn(&str, &str) -> bool) {
+        let Object { text, members } = self;
+        members.retain(|member| is_wanted(&text[member.key.clone()], &text[member.value.clone()]));
+    }
+
     /// Replaces each value for which `new`, given the key and the value, has another.
     pub fn replace_each(&mut self, mut new: impl FnMut(&str, &str) -> Option<String>) {
         for index in 0..self.members.len() {
@@ -137,6 +157,13 @@ mod tests {
     #[test]
     fn text_after_the_object_is_refused() {
         assert!(Object::parse("{} \n").is_some() && Object::parse("{}{}").is_none());
+    }
+
+    #[test]
+    fn a_merge_replaces_in_place_and_adds_at_the_end() {
+        let mut object = Object::parse(r#"{"a":1,"b":2}"#).unwrap();
+        object.merge(&Object::parse(r#"{"\u0063":3, "a":[4]}"#).unwrap());
+        assert_eq!((object.to_json().as_str(), object.get("c")), (r#"{"a":[4],"b":2,"\u0063":3}"#, Some("3")));
     }
 
     #[test]

@@ -2,14 +2,14 @@
 //! transaction runs makes up the next, so one user's calls do not queue for it one by one.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, oneshot};
 
 use super::bucket::{Bucket, Buckets};
 use super::rows;
 use crate::clock;
-use crate::db::{self, Db, Survives};
+use crate::db::{self, Db, Pace, Survives};
 
 const BATCH: usize = 256;
 
@@ -56,9 +56,17 @@ impl Shared {
 }
 
 async fn run(db: Db, mut queue: mpsc::UnboundedReceiver<Request>) {
-    let mut batch = Vec::new();
+    let (mut batch, mut pace) = (Vec::new(), Pace::default());
     while queue.recv_many(&mut batch, BATCH).await > 0 {
-        match settle(&db, &batch).await {
+        while batch.len() < BATCH
+            && let Some(request) = pace.more(&mut queue, batch.len()).await
+        {
+            batch.push(request);
+        }
+        let started = Instant::now();
+        let settled = settle(&db, &batch).await;
+        pace.rest_after(started.elapsed());
+        match settled {
             Ok(turns) => {
                 for ((_, answer), turn) in batch.drain(..).filter_map(|request| request.charge).zip(turns) {
                     let _ = answer.send(turn);

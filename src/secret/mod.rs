@@ -8,6 +8,8 @@ mod rotate;
 mod signer;
 mod token;
 
+use std::cell::RefCell;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
@@ -28,7 +30,18 @@ fn random<const N: usize>() -> [u8; N] {
 
 /// An identifier that is unique but not secret.
 pub fn new_id() -> String {
-    hex(random::<12>())
+    thread_local! {
+        /// Each request takes one, and drawing 32 costs little more than drawing one.
+        static DRAWN: RefCell<Vec<[u8; 12]>> = const { RefCell::new(Vec::new()) };
+    }
+    DRAWN.with_borrow_mut(|drawn| {
+        loop {
+            match drawn.pop() {
+                Some(id) => return hex(id),
+                None => drawn.extend(random::<{ 32 * 12 }>().as_chunks::<12>().0),
+            }
+        }
+    })
 }
 
 pub fn sha256(bytes: impl AsRef<[u8]>) -> [u8; 32] {

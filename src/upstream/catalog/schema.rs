@@ -44,9 +44,7 @@ fn convert(text: &str, is_old: bool) -> String {
         return text.into();
     };
     if is_old && schema.get("$ref").is_some() {
-        let ignored = schema.iter().filter(|(key, _)| !HARMLESS_BESIDE_REF.contains(key));
-        let ignored: Vec<_> = ignored.map(|(key, _)| (key, None)).collect();
-        schema = Object::parse(&schema.with(&ignored)).unwrap_or_default();
+        schema.retain(|key, _| HARMLESS_BESIDE_REF.contains(&key));
     }
     rename_keywords(&mut schema, is_old);
     schema.replace_each(|key, value| {
@@ -98,11 +96,15 @@ fn rename_keywords(schema: &mut Object, is_old: bool) {
             schema.set("$anchor", anchor);
         }
     }
-    for (name, dependency) in
-        schema.remove("dependencies").and_then(|all| Object::parse(&all)).unwrap_or_default().iter()
-    {
-        let key = if dependency.starts_with('[') { "dependentRequired" } else { "dependentSchemas" };
-        schema.set(key, schema.object(key).unwrap_or_default().with(&[(name, Some(dependency))]));
+    let dependencies = schema.remove("dependencies").and_then(|all| Object::open(&all)).unwrap_or_default();
+    for (key, are_lists) in [("dependentRequired", true), ("dependentSchemas", false)] {
+        let mut group = dependencies.clone();
+        group.retain(|_, dependency| dependency.starts_with('[') == are_lists);
+        if !group.is_empty() {
+            let mut merged = schema.object(key).unwrap_or_default();
+            merged.merge(&group);
+            schema.set(key, merged.to_json());
+        }
     }
 }
 
@@ -134,6 +136,13 @@ mod tests {
             r#""dependentRequired":{"n":["pair"]},"dependentSchemas":{"pair":{"properties":{"x":{"not":{}}}}}}"#,
         );
         assert_eq!(modernize(old), new);
+    }
+
+    #[test]
+    fn a_great_many_dependencies_are_all_converted() {
+        let all = Vec::from_iter((0..100_000).map(|n| format!(r#""k{n}":[]"#))).join(",");
+        let old = format!(r#"{{"$schema":"http://json-schema.org/draft-07/schema#","dependencies":{{{all}}}}}"#);
+        assert!(modernize(&old) == format!(r#"{{"dependentRequired":{{{all}}}}}"#));
     }
 
     #[test]

@@ -55,7 +55,7 @@ impl Seat {
                         if questions.is_empty() {
                             time_left = deadline.deadline().saturating_duration_since(Instant::now());
                         }
-                        let (question, withdraw) = abortable(Box::pin(answer(id.clone(), inbound, channel)));
+                        let (question, withdraw) = abortable(Box::pin(answer(id.clone(), *inbound, channel)));
                         open.insert(id, withdraw);
                         questions.push(question);
                     }
@@ -63,11 +63,11 @@ impl Seat {
                     None if inbound.method == "notifications/cancelled" => {
                         inbound.params.get("requestId").and_then(|id| open.remove(id)).inspect(AbortHandle::abort);
                     }
-                    None => pass_on(inbound, channel),
+                    None => pass_on(*inbound, channel),
                 },
                 reply = &mut exchange => {
                     // What came just before the reply goes out before it too.
-                    std::iter::from_fn(|| self.inbox.try_recv().ok()).for_each(|inbound| pass_on(inbound, channel));
+                    std::iter::from_fn(|| self.inbox.try_recv().ok()).for_each(|inbound| pass_on(*inbound, channel));
                     match reply {
                         Err(Fault::Failed(failure @ Failure::MayHaveRun(_))) => break failure,
                         reply => return reply,

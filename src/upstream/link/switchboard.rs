@@ -34,7 +34,7 @@ struct Occupant {
     grant: String,
     can_be_asked: bool,
     questions: u32,
-    inbox: mpsc::UnboundedSender<Inbound>,
+    inbox: mpsc::UnboundedSender<Box<Inbound>>,
 }
 
 /// A request has an id; a notification has none.
@@ -48,7 +48,8 @@ pub struct Inbound {
 pub struct Seat {
     pub link: Arc<Link>,
     pub(super) id: u64,
-    pub(super) inbox: mpsc::UnboundedReceiver<Inbound>,
+    /// Boxed, because each channel starts with room for 32.
+    pub(super) inbox: mpsc::UnboundedReceiver<Box<Inbound>>,
     pub(super) is_abandoned: bool,
 }
 
@@ -193,7 +194,7 @@ impl Seats {
         let id = on.or_else(|| self.sole_caller())?;
         let occupant = self.taken.get_mut(&id)?;
         occupant.questions = occupant.questions.saturating_add(inbound.id.is_some().into());
-        occupant.inbox.send(inbound).ok()
+        occupant.inbox.send(Box::new(inbound)).ok()
     }
 
     /// Among one caller's calls, the newest of those that have been asked least.
