@@ -114,7 +114,8 @@ pub async fn fastmcp(echo: SocketAddr) -> Result<()> {
     let call = Call::new(Era::Modern, "read", 100);
     let load = Load::one(proxy.address, &call, &Door { prefix: String::new(), ..gateway.door(Era::Modern) })?;
     println!("{}", RATES.replace("Postern", "FastMCP"));
-    baseline.compare("Read, 2026-07-28", &call, &gateway, &load, CONNECTIONS).map(drop)
+    // With more, the warm-up ends before its first reply.
+    baseline.compare("Read, 4 connections", &call, &gateway, &load, 4).map(drop)
 }
 
 /// Of one page, written in place as a log that is reused is.

@@ -68,7 +68,11 @@ async fn serve(listener: TcpListener) -> std::io::Result<()> {
 fn answer(path: &str, body: &[u8], lists: &Lists) -> Option<Reply> {
     let Message { id, method, params } = serde_json::from_slice(body).ok()?;
     let (era, count) = path.strip_prefix('/')?.split_once('/')?;
-    let kind = if era == "modern" { r#""resultType":"complete","# } else { "" };
+    let kind = match (era, method) {
+        ("modern", "tools/call") => r#""resultType":"complete","#,
+        ("modern", _) => r#""resultType":"complete","ttlMs":3600000,"cacheScope":"public","#,
+        _ => "",
+    };
     let members = match method {
         "tools/call" => [r#""content":[],"structuredContent":"#, params.arguments?.get()].concat(),
         "tools/list" => lists.lock().entry(count.parse().ok()?).or_insert_with_key(|count| tools(*count)).clone(),
