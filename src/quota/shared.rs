@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
 
 use super::bucket::{Bucket, Buckets};
 use super::rows;
@@ -12,6 +13,7 @@ use crate::clock;
 use crate::db::{self, Db, Pace, Survives};
 
 const BATCH: usize = 256;
+const REFUND_AGAIN: Duration = Duration::from_secs(1);
 
 type Turn = Result<Duration, Duration>;
 
@@ -57,14 +59,14 @@ impl Shared {
 
 async fn run(db: Db, mut queue: mpsc::UnboundedReceiver<Request>) {
     let (mut batch, mut pace) = (Vec::new(), Pace::default());
-    while queue.recv_many(&mut batch, BATCH).await > 0 {
+    while !batch.is_empty() || queue.recv_many(&mut batch, BATCH).await > 0 {
         while batch.len() < BATCH
             && let Some(request) = pace.more(&mut queue, batch.len()).await
         {
             batch.push(request);
         }
         let started = Instant::now();
-        let settled = settle(&db, &batch).await;
+        let settled = settle(&db, &mut batch).await;
         pace.rest_after(started.elapsed());
         match settled {
             Ok(turns) => {
@@ -75,21 +77,25 @@ async fn run(db: Db, mut queue: mpsc::UnboundedReceiver<Request>) {
             Err(error) => {
                 tracing::error!(%error, "cannot charge quotas");
                 // Those queued behind would each wait out the same fault, so they fail now too.
-                batch.clear();
-                while queue.try_recv().is_ok() {}
+                batch.extend(std::iter::from_fn(|| queue.try_recv().ok()));
+                // Refunds wait for the database to return. One for an unreadable row would fail every batch.
+                batch.retain(|request| request.charge.is_none() && !matches!(error, db::Error::Decode(_)));
+                if !batch.is_empty() && timeout(REFUND_AGAIN, queue.recv_many(&mut batch, BATCH)).await == Ok(0) {
+                    return;
+                }
             }
         }
     }
 }
 
-/// Gives a turn for each charge.
-async fn settle(db: &Db, batch: &[Request]) -> db::Result<Vec<Turn>> {
+/// Gives a turn for each charge, and takes out the refunds that may have been made.
+async fn settle(db: &Db, batch: &mut Vec<Request>) -> db::Result<Vec<Turn>> {
     let emails = Vec::from_iter(BTreeSet::from_iter(batch.iter().map(|request| request.email.as_str())));
     // It need not be synced: the call's audit record is, and takes all earlier commits to disk with it.
     let mut tx = db.begin_surviving(Survives::KilledProcess).await?;
     let mut by_email: BTreeMap<String, Buckets> = rows::lock(db, &mut tx, &emails).await?.into_iter().collect();
     let (now, mut turns) = (clock::now(), Vec::new());
-    for Request { email, buckets, charge } in batch {
+    for Request { email, buckets, charge } in &*batch {
         let (used, buckets) = (by_email.get_mut(email).ok_or(db::Error::RowNotFound)?, Vec::from_iter(buckets));
         match charge {
             Some((patience, _)) => turns.push(used.charge(&buckets, *patience, now)),
@@ -97,6 +103,8 @@ async fn settle(db: &Db, batch: &[Request]) -> db::Result<Vec<Turn>> {
         }
     }
     rows::store(db, &mut tx, &Vec::from_iter(by_email)).await?;
+    // A commit that fails may still have landed.
+    batch.retain(|request| request.charge.is_some());
     tx.commit().await?;
     Ok(turns)
 }

@@ -107,6 +107,34 @@ def test_a_quota_of_100_admits_exactly_100_of_300_racing_calls_and_outlasts_a_ki
     assert len(team.runs()) - ran == admitted <= 100 + earned()
 
 
+def test_a_write_that_the_database_stopped_gets_its_quota_back_after_the_outage(team, load):
+    postgres, node = team.gateway.postgres, team.gateway.nodes[0]
+    with Editor(node.url, team.add_user("dai@example.com", "daily")) as editor, ThreadPoolExecutor() as pool:
+        with postgres.locking("audit"):
+            write = pool.submit(load.call, editor, "modern_add_item")
+            wait_until("it is charged, and its intent waits", lambda: postgres.is_held_up("audit"))
+            with postgres.locking("quotas"):
+                assert write.result().outcome == "unavailable"
+                wait_until("the refund fails", lambda: "cannot charge quotas" in node.output())
+        outcomes = [load.call(editor, "modern_get_item").outcome for _ in range(6)]
+    assert outcomes == ["ok"] * 5 + ["rate_limited"]
+
+
+def test_a_replica_that_freezes_during_its_turn_at_the_audit_loses_the_turn(team, load):
+    postgres, (frozen, other, _) = team.gateway.postgres, team.gateway.nodes
+    with team.editor(node=frozen) as first, team.editor(node=other) as second, ThreadPoolExecutor() as pool:
+        try:
+            with postgres.locking("audit"):
+                read = pool.submit(load.call, first, "modern_get_item")
+                wait_until("it has the turn", lambda: postgres.is_held_up("audit"))
+                frozen.child.send_signal(signal.SIGSTOP)
+            wait_until("the other serves", lambda: load.call(second, "modern_get_item").outcome == "ok")
+        finally:
+            frozen.child.send_signal(signal.SIGCONT)
+        assert read.result().outcome == "unavailable"
+        wait_until("it serves again", lambda: load.call(first, "modern_get_item").outcome == "ok")
+
+
 @pytest.mark.parametrize("way", ["repeated", "by id"])
 def test_one_approval_sent_to_all_replicas_at_once_runs_once(team, load, way):
     def approve_and_race(mark):

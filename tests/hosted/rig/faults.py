@@ -32,7 +32,7 @@ def terminate_a_node(load, rng):
 
 
 def freeze_a_node(load, rng):
-    """The others must serve before it thaws, even if it holds a lock."""
+    """The others must serve before it thaws."""
     frozen, *others = rng.sample(load.team.gateway.nodes, 3)
     frozen.child.send_signal(signal.SIGSTOP)
     try:

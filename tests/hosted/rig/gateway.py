@@ -34,6 +34,11 @@ write = "allow"
 destructive = "confirm"
 quota = ["100000/s"]
 
+[roles.daily]
+read = "allow"
+write = "allow"
+quota = ["5/day"]
+
 [roles.rationed]
 read = "allow"
 quota = ["100/hour"]

@@ -31,6 +31,7 @@ class Postgres(Process):
         super().__init__(command, log, signal.SIGQUIT, **options)
         self.url = f"postgres://postgres@127.0.0.1:{port}/postgres"
         self.probe = [programs / "pg_isready", "--quiet", "--dbname", self.url]
+        self.psql = [programs / "psql", "--no-psqlrc", "--quiet", "--tuples-only", "--no-align", self.url]
 
     def start(self):
         self.spawn()
@@ -41,6 +42,18 @@ class Postgres(Process):
         if not self.is_running():
             self.spawn()
         return subprocess.run(self.probe).returncode == 0
+
+    @contextmanager
+    def locking(self, table):
+        """Holds up every write to a table."""
+        with subprocess.Popen(self.psql, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as psql:
+            print(f"BEGIN; LOCK {table} IN SHARE MODE; SELECT 'held';", file=psql.stdin, flush=True)
+            assert psql.stdout.readline() == "held\n"
+            yield
+
+    def is_held_up(self, table):
+        query = f"SELECT 1 FROM pg_locks WHERE relation = '{table}'::regclass AND NOT granted"
+        return bool(subprocess.check_output([*self.psql, "--command", query]))
 
     @contextmanager
     def paused(self):

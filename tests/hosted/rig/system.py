@@ -74,7 +74,7 @@ class Process:
             self.end(self.last_signal)
 
     def mebibytes(self, field):
-        """`VmRSS` is its memory now, and `VmHWM` the most that it has had."""
+        """`RssAnon` is its own memory now, and `VmHWM` the most that it has had."""
         status = Path(f"/proc/{self.child.pid}/status").read_text()
         return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
 
