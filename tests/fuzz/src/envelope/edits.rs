@@ -26,6 +26,11 @@ pub fn check(text: &str, tree: Option<&Tree>) {
         is_written(&edited.to_json(), &set);
         assert_eq!(edited.remove(&key).unwrap(), "1.0");
         is_written(&edited.to_json(), &removed);
+        let mut merged = object.clone();
+        merged.merge(&Object::parse(&format!("{{{quoted}:1.0}}")).unwrap());
+        is_written(&merged.to_json(), &set);
+        merged.retain(|name, _| name != key);
+        is_written(&merged.to_json(), &removed);
     }
 }
 
