@@ -38,7 +38,8 @@ def sample(nodes, seconds):
         time.sleep(min(1, seconds))
         for node in nodes:
             node.assert_running()
-        samples.append([(node.mebibytes("VmRSS"), node.descriptors()) for node in nodes])
+        # Without the binary's pages, which the kernel may take back, and so hide a leak.
+        samples.append([(node.mebibytes("RssAnon"), node.descriptors()) for node in nodes])
     return [tuple(map(median, zip(*own, strict=True))) for own in zip(*samples, strict=True)]
 
 
@@ -65,7 +66,7 @@ def soak(folder, seconds, say):
             nodes |= {f"{name} {number}": node for number, node in enumerate(team.gateway.nodes, 1)}
 
         windows = {name: [] for name in nodes}
-        say("Median resident MiB and open descriptors\nto minute" + "".join(f"{name:>14}" for name in nodes))
+        say("Median anonymous MiB and open descriptors\nto minute" + "".join(f"{name:>14}" for name in nodes))
         with repeating([mix.take_turn for mix in mixes], 0):
             for number in range(1, WINDOWS + 1):
                 medians = sample(nodes.values(), seconds / WINDOWS)
