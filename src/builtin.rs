@@ -1,6 +1,7 @@
 //! What the built-in servers share: who is calling, and the shapes of a reply.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use rmcp::ErrorData;
@@ -23,12 +24,32 @@ pub struct Visit {
     /// Of the arguments as they were sent.
     pub argument_bytes: usize,
     pub detail: Arc<Mutex<Map<String, Value>>>,
+    /// The [`Loss::digest`] that the call's approver was shown.
+    pub approved_loss: Option<String>,
+    pub has_loss_changed: Arc<AtomicBool>,
+}
+
+/// What a destructive call would remove.
+pub struct Loss {
+    /// For the approval page.
+    pub text: String,
+    /// Covers all that would be removed, also what `text` leaves out.
+    pub digest: String,
 }
 
 impl Visit {
     /// Adds to the `detail` of the call's audit record.
     pub fn note(&self, key: &str, value: impl Into<Value>) {
         self.detail.lock().insert(key.into(), value.into());
+    }
+
+    /// Refuses a call whose approver was shown another loss. Call it in the transaction that deletes.
+    pub fn check_loss(&self, loss: &Loss) -> Result<()> {
+        if self.approved_loss.as_ref().is_none_or(|approved| *approved == loss.digest) {
+            return Ok(());
+        }
+        self.has_loss_changed.store(true, Ordering::Relaxed);
+        Err(refused("What would be lost has changed since it was approved."))
     }
 }
 
@@ -53,12 +74,13 @@ pub fn arguments<T: DeserializeOwned>(text: &str) -> Result<T> {
 }
 
 /// What the approval page says would be lost.
-pub fn preview(lost: Result<String>) -> db::Result<Option<String>> {
-    match lost {
-        Ok(lost) => Ok(Some(lost)),
-        Err(Problem::Refused(why)) => Ok(Some(format!("Nothing, as things stand. {why}"))),
-        Err(Problem::Db(error)) => Err(error),
-    }
+pub fn preview(lost: Result<String>) -> db::Result<Option<Loss>> {
+    let text = match lost {
+        Ok(lost) => lost,
+        Err(Problem::Refused(why)) => format!("Nothing, as things stand. {why}"),
+        Err(Problem::Db(error)) => return Err(error),
+    };
+    Ok(Some(Loss { digest: crate::secret::sha256_hex(&text), text }))
 }
 
 /// One content block, and the same as `structuredContent`.

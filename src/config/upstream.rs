@@ -20,6 +20,8 @@ pub struct Upstream {
     pub max_calls: usize,
     /// New and changed tools are withheld until an admin accepts them.
     pub pin: bool,
+    /// The server keeps no state, so people may share its processes or its session.
+    pub shared: bool,
 }
 
 #[derive(Clone)]
@@ -59,6 +61,8 @@ pub struct Definition {
     pub timeout: Option<String>,
     pub max_calls: Option<NonZeroU16>,
     pub pin: bool,
+    #[serde(default)]
+    pub shared: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -81,6 +85,7 @@ struct Table {
     timeout: Option<Period>,
     max_calls: Option<NonZeroU16>,
     pin: bool,
+    shared: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
@@ -100,13 +105,14 @@ impl Server {
 
 impl Definition {
     pub fn at(url: Url) -> Definition {
-        let (headers, auth, client_id, client_secret, scopes, timeout, max_calls, pin) = Default::default();
-        Definition { url, headers, auth, client_id, client_secret, scopes, timeout, max_calls, pin }
+        let (headers, auth, client_id, client_secret, scopes, timeout, max_calls, pin, shared) = Default::default();
+        Definition { url, headers, auth, client_id, client_secret, scopes, timeout, max_calls, pin, shared }
     }
 
     /// Checked as a table of the settings file is.
     pub fn settings(&self) -> Result<Upstream, String> {
-        let Definition { url, headers, auth, client_id, client_secret, scopes, timeout, max_calls, pin } = self.clone();
+        let Definition { url, headers, auth, client_id, client_secret, scopes, timeout, max_calls, pin, shared } =
+            self.clone();
         Upstream::try_from(Table {
             url: Some(url),
             headers: header_map(headers)?,
@@ -117,6 +123,7 @@ impl Definition {
             timeout: timeout.map(Period::try_from).transpose()?,
             max_calls,
             pin,
+            shared,
             ..Table::default()
         })
     }
@@ -168,7 +175,7 @@ impl TryFrom<Table> for Upstream {
             _ => return Err("needs either a `url` or a `command` that names a program".into()),
         };
         let timeout = table.timeout.unwrap_or(Period::seconds(120)).0;
-        Ok(Upstream { server, timeout, max_calls: count(table.max_calls, 256), pin: table.pin })
+        Ok(Upstream { server, timeout, max_calls: count(table.max_calls, 256), pin: table.pin, shared: table.shared })
     }
 }
 

@@ -78,7 +78,7 @@ pub async fn show(
         description: definition.text("description").as_deref(),
         arguments: arguments.iter().map(argument).collect(),
         extras: (stored.extras != "{}").then(|| json::indent(&stored.extras)),
-        lost,
+        lost: lost.map(|loss| loss.text),
         age: roughly(now.since(approval.created_at)),
         time_left: roughly(approval.expires_at.since(now)),
     }))

@@ -10,10 +10,10 @@ use super::check::Checked;
 use super::passage::is_accepted;
 use super::standing::{LOOK_AGAIN, Watch};
 use super::{Code, Gate, Passage, Refusal, Stop, prompt};
-use crate::approval::{Approval, Found, State};
+use crate::approval::{Approval, Found, Request, State};
 use crate::identity::Caller;
 use crate::mcp::{Capabilities, Object, Reply, RpcError, json};
-use crate::policy::{Authorized, Permit};
+use crate::policy::{Answer, Authorized, Decision, Permit};
 use crate::upstream::{RUN_APPROVED, Tool};
 use crate::{audit, clock, db, secret};
 
@@ -43,6 +43,20 @@ impl Gate {
         self.restore(&approval, passage).await?;
         passage.record.arguments = audit::redact(passage.call.arguments(), false);
         Ok(approval)
+    }
+
+    pub(super) fn check_same_call(
+        &self,
+        approval: &Approval,
+        checked: &Checked<'_>,
+        caller: &Caller,
+        passage: &Passage<'_>,
+    ) -> Result<(), Refusal> {
+        if approval.fingerprint == checked.request(caller, passage).fingerprint() {
+            return Ok(());
+        }
+        let message = "The tool has changed since approval was asked for. Call it again to ask anew.";
+        Err(Refusal::new(Code::Forbidden, message))
     }
 
     async fn restore(&self, approval: &Approval, passage: &mut Passage<'_>) -> Result<(), Stop> {
@@ -265,6 +279,30 @@ impl Gate {
         Refusal::new(Code::ConfirmationRequired, message)
             .with("approval_id", approval.id.as_str())
             .with("approval_url", url)
+    }
+}
+
+impl Checked<'_> {
+    pub(super) fn request<'a>(&'a self, caller: &'a Caller, passage: &'a Passage<'_>) -> Request<'a> {
+        let Answer { role, rule, decision, .. } = self.answer;
+        let needs = if decision == Decision::Review { "a second person's review" } else { "the caller's approval" };
+        let (class, why) = (self.class, self.tool.reason(self.policy));
+        let reason = match rule {
+            Some((_, rule)) => {
+                format!("The role {role} needs {needs} for this {class} tool, by its rule for {rule}. {why}")
+            }
+            None => format!("The role {role} needs {needs} for {class} tools. {why}"),
+        };
+        Request {
+            caller,
+            tool: &self.tool.name,
+            class: self.class,
+            definition: &self.tool.definition,
+            arguments: passage.call.arguments(),
+            extras: passage.call.extras(),
+            reason,
+            review_role: (decision == Decision::Review).then_some(role),
+        }
     }
 }
 

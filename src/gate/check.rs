@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::resources::may_not_read;
 use super::{Code, Gate, Passage, Refusal, Stop};
-use crate::approval::{Approval, Request};
+use crate::approval::Approval;
 use crate::audit::{self, CallRecord};
 use crate::board;
 use crate::identity::Caller;
@@ -17,7 +17,7 @@ pub struct Checked<'p> {
     pub class: Class,
     pub answer: Answer<'p>,
     pub authorized: Authorized<Tool>,
-    policy: &'p Policy,
+    pub policy: &'p Policy,
 }
 
 impl Gate {
@@ -87,10 +87,7 @@ impl Gate {
         };
 
         let checked = Checked { tool: tool.clone(), class, answer, authorized, policy };
-        if approval.is_some_and(|approval| approval.fingerprint != checked.request(caller, passage).fingerprint()) {
-            let message = "The tool has changed since approval was asked for. Call it again to ask anew.";
-            return Err(Refusal::new(Code::Forbidden, message).into());
-        }
+        approval.map(|approval| self.check_same_call(approval, &checked, caller, passage)).transpose()?;
         Ok(checked)
     }
 
@@ -135,29 +132,5 @@ fn note_grounds(record: &mut CallRecord, answer: &Answer<'_>) {
     }
     if answer.is_in_doubt {
         record.note("condition_unevaluated", true);
-    }
-}
-
-impl Checked<'_> {
-    pub(super) fn request<'a>(&'a self, caller: &'a Caller, passage: &'a Passage<'_>) -> Request<'a> {
-        let Answer { role, rule, decision, .. } = self.answer;
-        let needs = if decision == Decision::Review { "a second person's review" } else { "the caller's approval" };
-        let (class, why) = (self.class, self.tool.reason(self.policy));
-        let reason = match rule {
-            Some((_, rule)) => {
-                format!("The role {role} needs {needs} for this {class} tool, by its rule for {rule}. {why}")
-            }
-            None => format!("The role {role} needs {needs} for {class} tools. {why}"),
-        };
-        Request {
-            caller,
-            tool: &self.tool.name,
-            class: self.class,
-            definition: &self.tool.definition,
-            arguments: passage.call.arguments(),
-            extras: passage.call.extras(),
-            reason,
-            review_role: (decision == Decision::Review).then_some(role),
-        }
     }
 }

@@ -57,6 +57,8 @@ impl Servers {
             now: clock::now(),
             argument_bytes: call.arguments().len(),
             detail: Default::default(),
+            approved_loss: None,
+            has_loss_changed: Default::default(),
         };
         let answer = match (&*tool.upstream, &self.boards, &self.notes) {
             (board::NAME, Some(boards), _) => ask(board::Server(boards.clone()), tool, visit.clone(), call).await,
@@ -67,7 +69,7 @@ impl Servers {
         answer
     }
 
-    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<String>> {
+    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<crate::builtin::Loss>> {
         match (tool.split_once('_'), &self.boards, &self.notes) {
             (Some((board::NAME, tool)), Some(boards), _) => boards.preview(tool, arguments).await,
             (Some((notes::NAME, tool)), _, Some(notes)) => notes.preview(tool, arguments).await,

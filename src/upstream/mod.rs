@@ -205,7 +205,7 @@ impl Upstreams {
     }
 
     /// What a call would destroy, where the server is built in and can tell.
-    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<String>> {
+    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<crate::builtin::Loss>> {
         self.builtin.preview(tool, arguments).await
     }
 

@@ -56,7 +56,7 @@ pub struct UpstreamSettings {
 }
 
 impl From<&config::Upstream> for UpstreamSettings {
-    fn from(&config::Upstream { ref server, timeout, max_calls, pin }: &config::Upstream) -> UpstreamSettings {
+    fn from(&config::Upstream { ref server, timeout, max_calls, pin, .. }: &config::Upstream) -> UpstreamSettings {
         let timeout = humantime::format_duration(timeout).to_string();
         let common = UpstreamSettings { timeout, max_calls, pin, ..UpstreamSettings::default() };
         match server {

@@ -92,7 +92,7 @@ fn card_of(id: &str, board: Option<&str>) -> Result<(String, String)> {
 
 impl Boards {
     /// What a call would destroy if it ran now, for the approval page. The gate has let it ask.
-    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<String>> {
+    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<crate::builtin::Loss>> {
         builtin::preview(match tool {
             "delete_task" => async { self.lost_card(builtin::arguments(arguments)?).await }.await,
             "delete_board" => async { self.lost_board(builtin::arguments(arguments)?).await }.await,

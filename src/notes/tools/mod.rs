@@ -163,7 +163,7 @@ impl Server {
 
 impl Notes {
     /// What a call would destroy if it ran now, for the approval page.
-    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<String>> {
+    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<crate::builtin::Loss>> {
         if tool != "delete_note" {
             return Ok(None);
         }
