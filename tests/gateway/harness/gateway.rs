@@ -32,6 +32,11 @@ pub struct Ran {
     pub stderr: String,
 }
 
+/// `TEST_POSTERN` names another build, to see that a new test fails on it.
+pub fn binary() -> PathBuf {
+    std::env::var_os("TEST_POSTERN").map_or(env!("CARGO_BIN_EXE_postern").into(), PathBuf::from)
+}
+
 impl Gateway {
     /// `settings` is the whole of `postern.toml`.
     pub async fn start(settings: &str) -> Gateway {
@@ -104,7 +109,7 @@ impl Gateway {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_postern"));
+        let mut command = Command::new(binary());
         command.args(args).current_dir(&self.folder).env_clear().kill_on_drop(true);
         command.env("POSTERN_LISTEN", self.url.trim_start_matches("http://"));
         command.envs(self.database.url().map(|url| ("POSTERN_DATABASE_URL", url)));
