@@ -78,7 +78,7 @@ struct Visitor {
 impl Visitor {
     async fn new(name: &'static str, mut browser: Browser, token: Option<String>) -> Visitor {
         let csrf = browser.get("/").await.hidden_fields().into_iter().find(|(name, _)| name == "csrf").unwrap().1;
-        Visitor { name, cookie: browser.cookie.unwrap(), csrf, token }
+        Visitor { name, cookie: browser.cookie(), csrf, token }
     }
 
     /// `sign in`, `forbidden`, `unauthorized` or `admitted`.

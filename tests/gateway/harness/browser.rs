@@ -25,6 +25,16 @@ impl Browser {
         Browser { base: base.parse().unwrap(), cookie: None }
     }
 
+    /// `name=value`, as the sign-in page gets it.
+    pub fn cookie(&self) -> String {
+        self.cookie.clone().unwrap()
+    }
+
+    /// Replaces its cookies with one `name=value`, for every path.
+    pub fn plant(&mut self, cookie: &str) {
+        self.cookie = Some(cookie.into());
+    }
+
     /// Takes a path, or a URL of the gateway.
     pub async fn get(&mut self, address: &str) -> Page {
         self.send(super::http().get(self.own(address))).await
@@ -69,6 +79,10 @@ impl Browser {
 }
 
 impl Page {
+    pub fn is_home(&self) -> bool {
+        self.status == 200 && matches!(self.url.path(), "/" | "/home")
+    }
+
     /// The first of each name.
     pub fn hidden_fields(&self) -> Vec<(String, String)> {
         let hidden = Regex::new(r#"type="hidden" name="([a-z]+)" value="([^"]*)""#).unwrap();

@@ -228,7 +228,7 @@ async fn no_secret_is_in_the_database_or_the_log_in_the_clear() {
     };
     assert!(stored.contains(ADA) && stored.contains("$argon2id$"));
     let (log, master_key) = (gateway.log(), std::fs::read_to_string(gateway.path("postern-data/master.key")).unwrap());
-    let links = [invitation, gateway.setup_link.clone().unwrap(), browser.cookie.unwrap()];
+    let links = [invitation, gateway.setup_link.clone().unwrap(), browser.cookie()];
     let links = links.iter().map(|link| link.rsplit(['/', '=']).next().unwrap());
     let secrets =
         [PASSWORD, master_key.trim(), &secret, &code, &script, &first.refresh, &second.refresh, &second.access];

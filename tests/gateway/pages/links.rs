@@ -26,7 +26,7 @@ async fn the_printed_link_makes_one_admin_and_is_not_printed_again() {
         assert!(again.status == 400 && again.html.contains(advice) && !again.html.contains(password), "{}", again.html);
     }
     let home = browser.submit(&page, &link, &[("email", " Ada@Example.com"), ("password", PASSWORD)]).await;
-    assert_eq!((home.status, home.url.path()), (200, "/"));
+    assert!(home.is_home());
 
     assert_eq!(late.submit(&late_page, &link, &[("email", "b@example.com"), ("password", PASSWORD)]).await.status, 404);
     assert_eq!(gateway.database.texts(ADMINS).await, [ADA]);
@@ -77,11 +77,11 @@ async fn an_invitation_sets_its_own_users_password_once() {
         let password = format!("{PASSWORD} {n}");
         let home = browser.submit(&page, &link, &[("email", "other@example.com"), ("password", &password)]).await;
         assert!([200, 400, 404].contains(&home.status), "{}", home.html);
-        (home.url.path() == "/").then_some(password)
+        home.is_home().then_some(password)
     });
     let accepted: Vec<String> = join_all(submitted).await.into_iter().flatten().collect();
     assert_eq!(accepted.len(), 1);
-    assert_eq!(try_sign_in(&gateway, ADA, &accepted[0]).await.url.path(), "/");
+    assert!(try_sign_in(&gateway, ADA, &accepted[0]).await.is_home());
     assert_eq!(open(&gateway, &link).await.1.status, 404);
     assert_eq!(gateway.database.texts("SELECT email FROM users").await, [ADA]);
 }

@@ -21,7 +21,7 @@ pub async fn try_sign_in(gateway: &Gateway, email: &str, password: &str) -> Page
 pub async fn is_signed_in(browser: &mut Browser) -> bool {
     let page = browser.get("/").await;
     assert_eq!(page.status, 200, "{}", page.html);
-    page.url.path() == "/"
+    page.is_home()
 }
 
 /// The address of the first revoke button on the home page.

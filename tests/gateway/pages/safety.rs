@@ -87,7 +87,7 @@ async fn an_editors_token_opens_no_page() {
     let tokens = [app.connect(&mut browser, &[]).await.access, gateway.run(&["token", "create", ADA]).await];
     for token in tokens {
         let mut editor = Browser::new(&gateway.url);
-        editor.cookie = Some(format!("postern={token}"));
+        editor.plant(&format!("postern={token}"));
         assert_eq!(editor.send(http().get(&gateway.url).bearer_auth(token)).await.url.path(), "/sign-in");
     }
 }

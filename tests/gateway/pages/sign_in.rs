@@ -22,7 +22,7 @@ async fn a_failure_does_not_say_whether_the_account_exists() {
     assert!(seen.iter().all(|html| *html == seen[0]));
     assert!(!is_signed_in(&mut browser).await);
     assert_eq!(events(&gateway, "sign_in.failed").await.len(), 3);
-    assert_eq!(try_sign_in(&gateway, " ADA@example.com ", PASSWORD).await.url.path(), "/");
+    assert!(try_sign_in(&gateway, " ADA@example.com ", PASSWORD).await.is_home());
 }
 
 #[tokio::test]

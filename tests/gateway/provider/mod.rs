@@ -80,7 +80,7 @@ impl Scene {
 
     async fn sign_in(&self, subject: &str) -> Browser {
         let (browser, page) = self.try_sign_in(subject).await;
-        assert_eq!((page.status, page.url.path()), (200, "/"), "{}\n{}", page.html, self.gateway.log());
+        assert!(page.is_home(), "{}\n{}", page.html, self.gateway.log());
         browser
     }
 

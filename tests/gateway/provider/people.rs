@@ -72,7 +72,7 @@ async fn without_a_default_role_it_takes_an_invitation_or_a_known_group() {
     scene.is_refused("ann", 403, "ask an admin").await;
     let link = scene.gateway.run(&["user", "add", ANN, "--role", "viewer"]).await;
     let (mut browser, away) = scene.leave(&link).await;
-    assert_eq!(browser.get(&scene.provider.authorize(&away.url, "ann")).await.url.path(), "/");
+    assert!(browser.get(&scene.provider.authorize(&away.url, "ann")).await.is_home());
     assert_eq!(browser.get(&link).await.status, 404);
 
     scene.provider.set("bob", BOB, &["writers"]);

@@ -38,7 +38,7 @@ async fn an_attempt_works_once_and_only_in_the_browser_that_began_it() {
     for address in [&back, "/sign-in/callback", "/sign-in/callback?state=x&code=y"] {
         assert_eq!(other.get(address).await.status, 400);
     }
-    assert_eq!(browser.get(&back).await.url.path(), "/");
+    assert!(browser.get(&back).await.is_home());
     assert_eq!(as_it_was.get(&scene.provider.authorize(&away.url, "ann")).await.status, 400);
     assert!(!is_signed_in(&mut other).await && !is_signed_in(&mut as_it_was).await);
 }
