@@ -193,6 +193,20 @@ impl Policy {
         self.held(member).any(|(name, _)| self.reviewers(role).contains(name))
     }
 
+    /// Whether a reviewer's own roles reach the call's upstream and boards, with no `deny` rule that may cover it.
+    /// A class's `deny` does not count, so that a read-only lead can review deletes.
+    pub fn reviewer_reaches(&self, member: &Member, tool: &impl Subject, arguments: &Arguments) -> bool {
+        let reaches = |board| {
+            let answers = self.could_win(board, member, tool, arguments);
+            !answers.is_empty() && !answers.iter().any(Answer::is_denied_by_rule)
+        };
+        let named = if tool.upstream() == BOARD { tool.boards(arguments.text()) } else { Vec::new() };
+        match named.is_empty() {
+            true => self.boards_named(member, tool).into_iter().map(Some).chain([None]).all(reaches),
+            false => named.iter().all(|board| reaches(Some(board))),
+        }
+    }
+
     /// Every quota that the person's roles could charge.
     pub fn quotas(&self, member: &Member) -> Vec<&Bucket> {
         let mut buckets: Vec<&Bucket> = Vec::new();

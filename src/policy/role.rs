@@ -120,11 +120,15 @@ impl<'a> Answer<'a> {
         self.quotas.into_iter().flatten()
     }
 
+    pub(super) fn is_denied_by_rule(&self) -> bool {
+        self.rule.is_some() && self.decision == Decision::Deny
+    }
+
     /// Among a person's roles the highest wins: a rule's `deny`, then `review`, then the most generous.
     /// A rule's `review` is above a class's, so that no other role takes the call from its reviewers.
     pub(super) fn precedence(&self) -> impl Ord + use<> {
         let (is_by_rule, is_review) = (self.rule.is_some(), self.decision == Decision::Review);
-        (is_by_rule && self.decision == Decision::Deny, is_review, is_by_rule && is_review, self.generosity())
+        (self.is_denied_by_rule(), is_review, is_by_rule && is_review, self.generosity())
     }
 
     pub(super) fn generosity(&self) -> impl Ord + use<> {
