@@ -74,13 +74,15 @@ pub fn arguments<T: DeserializeOwned>(text: &str) -> Result<T> {
 }
 
 /// What the approval page says would be lost.
-pub fn preview(lost: Result<String>) -> db::Result<Option<Loss>> {
-    let text = match lost {
-        Ok(lost) => lost,
-        Err(Problem::Refused(why)) => format!("Nothing, as things stand. {why}"),
-        Err(Problem::Db(error)) => return Err(error),
-    };
-    Ok(Some(Loss { digest: crate::secret::sha256_hex(&text), text }))
+pub fn preview(lost: Result<Loss>) -> db::Result<Option<Loss>> {
+    match lost {
+        Ok(loss) => Ok(Some(loss)),
+        // No real loss has this digest, so an approval of nothing deletes nothing.
+        Err(Problem::Refused(why)) => {
+            Ok(Some(Loss { text: format!("Nothing, as things stand. {why}"), digest: "nothing".into() }))
+        }
+        Err(Problem::Db(error)) => Err(error),
+    }
 }
 
 /// One content block, and the same as `structuredContent`.

@@ -6,6 +6,7 @@ pub mod export;
 pub mod freshness;
 pub mod import;
 mod live;
+mod loss;
 pub mod markdown;
 pub mod model;
 pub mod sql;
@@ -22,8 +23,7 @@ pub use model::{Board, Card, Kind, Property, Schema};
 pub use tools::Server;
 pub use value::{Moment, Value};
 
-use crate::builtin::{Problem, Result, refused};
-use crate::clock::Time;
+use crate::builtin::{Problem, Result, Visit, refused};
 use crate::config::Config;
 use crate::db::{Db, Tx};
 use crate::policy::BoardReach;
@@ -86,12 +86,13 @@ impl Boards {
     }
 
     /// Gives the card as it is now, or as it was before it was deleted.
-    async fn edit(&self, reach: &BoardReach, name: &str, edit: Edit<'_>, author: &str, now: Time) -> Result<Card> {
+    async fn edit(&self, visit: &Visit, name: &str, edit: Edit<'_>) -> Result<Card> {
+        let reach = &visit.boards;
         if let Some(live) = self.live(name).filter(|_| reach.has(name)) {
-            return live.edit(edit, now).await;
+            return live.edit(edit, visit).await;
         }
         if reach.has(name)
-            && let Some(card) = store::edit(&self.db, name, edit, author, now).await?
+            && let Some(card) = store::edit(&self.db, name, edit, visit).await?
         {
             return Ok(card);
         }
@@ -111,12 +112,15 @@ impl Boards {
     }
 
     /// Returns how many cards went with it.
-    async fn delete(&self, reach: &BoardReach, name: &str) -> Result<u64> {
+    async fn delete(&self, visit: &Visit, name: &str) -> Result<u64> {
+        let reach = &visit.boards;
         if !reach.has(name) {
             return Err(self.unknown(reach, name).await);
         }
         self.check_deletable(name)?;
-        let cards = store::delete(&self.db, &self.stored(reach, name).await?).await?;
+        let Some(cards) = store::delete(&self.db, name, visit).await? else {
+            return Err(self.unknown(reach, name).await);
+        };
         self.remembered.invalidate(&folded(name));
         Ok(cards)
     }

@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::address::{number, numbered};
 use super::draft::Edit;
+use super::loss;
 use super::model::{Board, Card, Schema, folded, no_card};
-use crate::builtin::{Result, refused};
+use crate::builtin::{Loss, Result, Visit, refused};
 use crate::clock::Time;
 use crate::db::{self, Db, Source, Tx, sql};
 use crate::secret;
@@ -119,14 +120,17 @@ async fn put(tx: &mut Tx, board_id: i64, cards: &[Card], author: &str) -> db::Re
 }
 
 /// `None` if there is no such board.
-pub async fn edit(db: &Db, name: &str, edit: Edit<'_>, author: &str, now: Time) -> Result<Option<Card>> {
+pub async fn edit(db: &Db, name: &str, edit: Edit<'_>, visit: &Visit) -> Result<Option<Card>> {
+    let (author, now) = (&visit.email, visit.now);
     let mut tx = db.begin().await?;
     // This also makes the board's writers take turns. The counter keeps a deleted card's number from coming back.
     let touch = sql("UPDATE boards SET version = $2, changed_at = $3, last_number = last_number + $4 WHERE folded = $1
-                     RETURNING id, properties, last_number");
+                     RETURNING id, name, properties, last_number");
     let (key, version, added) = (folded(name), secret::new_id(), i64::from(matches!(edit, Edit::Add(_))));
     let touched = touch.bind(&key).bind(&version).bind(now).bind(added).optional(&mut tx).await?;
-    let Some((id, properties, last_number)): Option<(i64, String, i64)> = touched else { return Ok(None) };
+    let Some((id, name, properties, last_number)): Option<(i64, String, String, i64)> = touched else {
+        return Ok(None);
+    };
     let before: Schema = serde_json::from_str(&properties).map_err(db::corrupt)?;
     let mut schema = before.clone();
     let card = match edit {
@@ -141,6 +145,7 @@ pub async fn edit(db: &Db, name: &str, edit: Edit<'_>, author: &str, now: Time) 
         Edit::Delete(card_id) => find(&mut tx, id, card_id).await?,
     };
     if let Edit::Delete(_) = edit {
+        visit.check_loss(&loss::of_card(&name, &card))?;
         sql("DELETE FROM cards WHERE board_id = $1 AND number = $2")
             .bind(id)
             .bind(number(&card.id))
@@ -165,14 +170,27 @@ async fn find(tx: &mut Tx, board_id: i64, id: &str) -> Result<Card> {
     Ok(card(find.bind(board_id).bind(number(id)).optional(tx).await?.ok_or_else(|| no_card(id))?)?)
 }
 
-/// Returns how many cards went with it.
-pub async fn delete(db: &Db, head: &Head) -> db::Result<u64> {
+/// What would go with the board. A change after `head` was read makes the digest stale, and never the text.
+pub async fn loss<'a>(source: impl Into<Source<'a>>, head: &Head) -> db::Result<Loss> {
+    let mut source = source.into();
+    let (count,): (i64,) =
+        sql("SELECT COUNT(*) FROM cards WHERE board_id = $1").bind(head.id).one(source.again()).await?;
+    let first = sql("SELECT number, column_name, title FROM cards WHERE board_id = $1 ORDER BY number LIMIT $2");
+    let first: Vec<(i64, String, String)> = first.bind(head.id).bind(loss::MOST_NAMED as i64).all(source).await?;
+    let named = first.iter().map(|(number, column, title)| loss::line(&numbered(*number), column, title));
+    Ok(loss::of_board(&head.name, &head.version, count as usize, named.collect()))
+}
+
+/// Returns how many cards went with it, or `None` if there is no such board.
+pub async fn delete(db: &Db, name: &str, visit: &Visit) -> Result<Option<u64>> {
     let mut tx = db.begin().await?;
-    // By name too, since the id of a board that is gone may be given out again.
-    let own = "SELECT id FROM boards WHERE id = $1 AND name = $2";
-    let cards = text(format!("DELETE FROM cards WHERE board_id IN ({own})"));
-    let count = cards.bind(head.id).bind(head.name.as_str()).run(&mut tx).await?;
-    sql("DELETE FROM boards WHERE id = $1 AND name = $2").bind(head.id).bind(&head.name).run(&mut tx).await?;
+    // Every change to a card updates this row first, so none comes between the check and the delete.
+    let lock = sql("UPDATE boards SET version = version WHERE folded = $1
+                    RETURNING id, name, properties, version, changed_at");
+    let Some(head): Option<Head> = lock.bind(&folded(name)).optional(&mut tx).await? else { return Ok(None) };
+    visit.check_loss(&loss(&mut tx, &head).await?)?;
+    let count = sql("DELETE FROM cards WHERE board_id = $1").bind(head.id).run(&mut tx).await?;
+    sql("DELETE FROM boards WHERE id = $1").bind(head.id).run(&mut tx).await?;
     tx.commit().await?;
-    Ok(count)
+    Ok(Some(count))
 }

@@ -11,9 +11,8 @@ use parking_lot::Mutex;
 use super::draft::{Draft, Edit};
 use super::markdown::Document;
 use super::model::folded;
-use super::{Board, Card};
-use crate::builtin::{Problem, Result, refused};
-use crate::clock::Time;
+use super::{Board, Card, loss};
+use crate::builtin::{Problem, Result, Visit, refused};
 use crate::db::{self, Db};
 use crate::secret;
 use file::{Contents, Lock};
@@ -56,12 +55,12 @@ impl Live {
     }
 
     /// Gives the card as it is now, or as it was before it was deleted.
-    pub async fn edit(self: &Arc<Live>, edit: Edit<'_>, now: Time) -> Result<Card> {
+    pub async fn edit(self: &Arc<Live>, edit: Edit<'_>, visit: &Visit) -> Result<Card> {
         let _turn = self.turn.lock().await;
         for _ in 0..MOST_ATTEMPTS {
-            let (reading, edit) = (self.read().await?, OwnedEdit::from(edit));
+            let (reading, edit, visit) = (self.read().await?, OwnedEdit::from(edit), visit.clone());
             if let Some((card, news, _lock)) =
-                self.blocking(move |live| live.write(reading, edit.borrow(), now)).await?
+                self.blocking(move |live| live.write(reading, edit.borrow(), &visit)).await?
             {
                 // The change is made, and the next reading notes what this could not.
                 if let Err(error) = news.save(&self.db).await {
@@ -99,9 +98,12 @@ impl Live {
     }
 
     /// `None` if the file changed since it was read.
-    fn write(&self, reading: Reading, edit: Edit, now: Time) -> Result<Option<(Card, News, Lock)>> {
+    fn write(&self, reading: Reading, edit: Edit, visit: &Visit) -> Result<Option<(Card, News, Lock)>> {
         let Reading { lock, contents, document: old, mut history } = reading;
-        let edited = old.edit(edit, history.last_number, now)?;
+        let edited = old.edit(edit, history.last_number, visit.now)?;
+        if let (Edit::Delete(_), Some(from)) = (edit, edited.from) {
+            visit.check_loss(&loss::of_card(&self.name, &old.cards[from]))?;
+        }
         let mut new = Document::parse(&edited.text)?;
         let written = match edited.text == contents.text {
             true => Some(contents.modified),

@@ -6,13 +6,10 @@ use super::params::*;
 use super::{locate, view};
 use crate::board::address::{Address, board_name};
 use crate::board::draft::{Draft, Edit};
-use crate::board::{Board, Boards, Card, Kind, Property, Schema};
-use crate::builtin::{self, Result, Visit, refused};
+use crate::board::{Board, Boards, Kind, Property, Schema, loss, store};
+use crate::builtin::{self, Loss, Result, Visit, refused};
 use crate::db;
 use crate::policy::BoardReach;
-
-/// How many of a board's cards the approval page names.
-const MOST_NAMED: usize = 20;
 
 pub async fn create_board(boards: &Boards, visit: &Visit, asked: CreateBoard) -> Result<Value> {
     let usual = [("Due", Kind::Date), ("Tags", Kind::MultiSelect), ("Assignee", Kind::People)];
@@ -72,13 +69,13 @@ pub async fn delete_task(boards: &Boards, visit: &Visit, asked: DeleteTask) -> R
 
 pub async fn delete_board(boards: &Boards, visit: &Visit, asked: DeleteBoard) -> Result<Value> {
     let name = board_name(Some(&asked.board));
-    let cards = boards.delete(&visit.boards, &name).await?;
+    let cards = boards.delete(visit, &name).await?;
     visit.note("cards", cards);
     Ok(json!({ "deleted": name, "cards": cards }))
 }
 
 async fn change(boards: &Boards, visit: &Visit, board: &str, edit: Edit<'_>) -> Result<Value> {
-    let card = boards.edit(&visit.boards, board, edit, &visit.email, visit.now).await?;
+    let card = boards.edit(visit, board, edit).await?;
     visit.note("board", board);
     visit.note("card", card.id.as_str());
     Ok(view::whole(boards, board, &card))
@@ -92,7 +89,7 @@ fn card_of(id: &str, board: Option<&str>) -> Result<(String, String)> {
 
 impl Boards {
     /// What a call would destroy if it ran now, for the approval page. The gate has let it ask.
-    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<crate::builtin::Loss>> {
+    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<Loss>> {
         builtin::preview(match tool {
             "delete_task" => async { self.lost_card(builtin::arguments(arguments)?).await }.await,
             "delete_board" => async { self.lost_board(builtin::arguments(arguments)?).await }.await,
@@ -100,27 +97,15 @@ impl Boards {
         })
     }
 
-    async fn lost_card(&self, asked: DeleteTask) -> Result<String> {
+    async fn lost_card(&self, asked: DeleteTask) -> Result<Loss> {
         let (name, id) = card_of(&asked.id, asked.board.as_deref())?;
         let board = self.open(&BoardReach::only(&name), &name).await?;
-        let card = board.card(&id)?;
-        let values = card.values.iter().map(|(name, value)| format!("{name}: {value}"));
-        let parts =
-            [line(card), format!("On the board {}.", board.name)].into_iter().chain(values).chain([card.body.clone()]);
-        Ok(Vec::from_iter(parts).join("\n").trim_end().into())
+        Ok(loss::of_card(&board.name, board.card(&id)?))
     }
 
-    async fn lost_board(&self, asked: DeleteBoard) -> Result<String> {
+    async fn lost_board(&self, asked: DeleteBoard) -> Result<Loss> {
         let name = board_name(Some(&asked.board));
         self.check_deletable(&name)?;
-        let board = self.open(&BoardReach::only(&name), &name).await?;
-        let (count, named) = (board.cards.len(), board.cards.iter().take(MOST_NAMED).map(line));
-        let heading = format!("The board {}, with {count} card{}.", board.name, if count == 1 { "" } else { "s" });
-        let rest = (count > MOST_NAMED).then(|| format!("… and {} more.", count - MOST_NAMED));
-        Ok(Vec::from_iter([heading].into_iter().chain(named).chain(rest)).join("\n"))
+        Ok(store::loss(&self.db, &self.stored(&BoardReach::only(&name), &name).await?).await?)
     }
-}
-
-fn line(card: &Card) -> String {
-    format!("{} in {}: {}", card.id, card.column, card.title)
 }

@@ -51,6 +51,8 @@ struct NotePage<'a> {
     parts: usize,
     may_retry: bool,
     may_delete: bool,
+    /// The digest of what the delete button would take away.
+    loss: String,
 }
 
 pub async fn list(
@@ -79,6 +81,8 @@ pub async fn show(
 ) -> Result<Response, Problem> {
     let id = super::id(&id)?;
     let notes = console.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?;
+    // Read first, so that it never covers more than the page shows.
+    let loss = notes.lost_with(id).await?.digest;
     let (note, parts) = notes.get(id).await?;
     Ok(render(&NotePage {
         visitor: &visitor,
@@ -88,5 +92,6 @@ pub async fn show(
         may_retry: console.offers(&visitor, "add_item"),
         may_delete: visitor.author()?.may_delete(&note) && console.offers(&visitor, "delete_note"),
         note: &note,
+        loss,
     }))
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use askama::Template;
 use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Response};
+use http::StatusCode;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::NEW;
-use crate::builtin;
+use crate::builtin::{self, Loss, refused};
 use crate::console::page::{Fields, render_refused};
 use crate::console::text::Quoting;
 use crate::console::{Console, Problem, Visitor, render};
@@ -23,6 +24,12 @@ pub struct Form {
     kind: String,
     title: String,
     tags: String,
+}
+
+#[derive(Deserialize)]
+pub struct Deletion {
+    #[serde(default)]
+    loss: String,
 }
 
 #[derive(Template)]
@@ -84,8 +91,22 @@ pub async fn delete(
     State(console): State<Arc<Console>>,
     visitor: Visitor,
     Path(id): Path<String>,
+    Fields(Deletion { loss: shown }): Fields<Deletion>,
 ) -> Result<Response, Problem> {
-    let id = super::id(&id)?;
-    console.notes_for(&visitor, "delete_note", json!({ "id": id })).await?.delete(&visitor.author()?, id).await?;
-    Ok(console.done(&visitor, "/notes", "The note is deleted."))
+    let (id, mut has_changed) = (super::id(&id)?, false);
+    let notes = console.notes_for(&visitor, "delete_note", json!({ "id": id })).await?;
+    let check = |loss: &Loss| {
+        has_changed = loss.digest != shown;
+        match has_changed {
+            true => Err(refused("It has changed since your page showed it. Open it again, and read what is new.")),
+            false => Ok(()),
+        }
+    };
+    match notes.delete(&visitor.author()?, id, check).await {
+        Ok(_) => Ok(console.done(&visitor, "/notes", "The note is deleted.")),
+        Err(why) if has_changed => {
+            Err(Problem::page(StatusCode::CONFLICT, "The note was not deleted", why.to_string()))
+        }
+        Err(why) => Err(why.into()),
+    }
 }

@@ -23,6 +23,13 @@ pub struct Report {
     pub memory: Memory,
 }
 
+impl Report {
+    pub fn markdown(&self) -> String {
+        let text = Lesson { project: None, first: self.clone(), merged: Vec::new() }.markdown();
+        self.memory.title.iter().map(|title| format!("{}\n", one_line(title))).chain([text]).collect()
+    }
+}
+
 impl Lesson {
     pub fn new(author: &str, submission: &Submission) -> Lesson {
         let first = Report { author: author.into(), task: submission.task.clone(), memory: submission.memory.clone() };

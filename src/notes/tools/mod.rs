@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::lessons::{Recall, Submission};
 use super::{Author, Item, Listing, Notes, view};
-use crate::builtin::{self, Reply, Visit};
+use crate::builtin::{self, Loss, Reply, Visit};
 use crate::db;
 use params::*;
 
@@ -146,7 +146,7 @@ impl Server {
         Extension(visit): Extension<Visit>,
         Parameters(asked): Parameters<OneNote>,
     ) -> builtin::Result<Reply> {
-        let ids = self.0.delete(&author(&visit), asked.id).await?;
+        let ids = self.0.delete(&author(&visit), asked.id, |loss| visit.check_loss(loss)).await?;
         visit.note("ids", ids.clone());
         Ok(Reply(json!({ "deleted": ids })))
     }
@@ -163,7 +163,7 @@ impl Server {
 
 impl Notes {
     /// What a call would destroy if it ran now, for the approval page.
-    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<crate::builtin::Loss>> {
+    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<Loss>> {
         if tool != "delete_note" {
             return Ok(None);
         }

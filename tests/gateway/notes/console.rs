@@ -39,6 +39,24 @@ async fn a_person_adds_finds_and_deletes_a_note_whose_text_stays_text() {
 }
 
 #[tokio::test]
+async fn a_page_does_not_delete_a_lesson_that_was_merged_after_it_was_shown() {
+    let (gateway, editor) = start("").await;
+    ask(&editor, "write_task_memory", lesson("a")).await;
+    let mut browser = gateway.browser(ANN).await;
+    let old = browser.get("/notes/1").await;
+    let mut more = lesson("b");
+    more["memory"]["pitfalls"] = json!(["The replica's pool needs it too."]);
+    assert_eq!(ask(&gateway.editor(BOB, "editor").await, "write_task_memory", more).await["decision"], "merged");
+
+    assert_eq!(browser.submit(&old, "/notes/1/delete", &[]).await.status, 409);
+    let asked = editor.call("notes_delete_note", json!({ "id": 1 })).await.asked();
+    let preview = browser.get(&asked.url).await.html;
+    assert!(preview.contains(&format!("A lesson by {BOB} was merged")), "{preview}");
+    let new = browser.get("/notes/1").await;
+    assert!(browser.submit(&new, "/notes/1/delete", &[]).await.html.contains("The note is deleted."));
+}
+
+#[tokio::test]
 async fn a_receipt_is_promoted_once_and_is_then_found() {
     let (gateway, editor) = start("").await;
     ask(&editor, "write_task_memory", progress_log("a")).await;
