@@ -66,7 +66,7 @@ impl Person {
     async fn connect(&mut self, notion: &Notion, who: &str) {
         let callback = self.callback(notion, who).await;
         let home = self.browser.get(callback.as_str()).await;
-        assert_eq!((home.status, home.url.path()), (200, "/"), "{}", home.html);
+        assert!(home.is_home(), "{}", home.html);
         eventually("the account is up", async || self.status().await["state"] == "up").await;
     }
 

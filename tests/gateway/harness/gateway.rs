@@ -159,7 +159,7 @@ impl Gateway {
         let mut browser = Browser::new(&self.url);
         let page = browser.get("/sign-in").await;
         let home = browser.submit(&page, "/sign-in", &[("email", email), ("password", PASSWORD)]).await;
-        assert_eq!((home.status, home.url.path()), (200, "/"), "{}", home.html);
+        assert!(home.is_home(), "{}", home.html);
         browser
     }
 

@@ -72,8 +72,8 @@ async fn neither_the_editors_token_nor_another_person_can_approve() {
     let mut form = page.hidden_fields();
     form.push(("decision".into(), "approve".into()));
     stranger.send(http().post(&asked.url).bearer_auth(&team.ann.token).form(&form)).await;
-    let cookie_name = team.gateway.browser(ANN).await.cookie.unwrap().split('=').next().unwrap().to_owned();
-    stranger.cookie = Some(format!("{cookie_name}={}", team.ann.token));
+    let cookie_name = team.gateway.browser(ANN).await.cookie().split('=').next().unwrap().to_owned();
+    stranger.plant(&format!("{cookie_name}={}", team.ann.token));
     let page = stranger.get(&asked.url).await;
     stranger.submit(&page, &asked.url, &[("decision", "approve")]).await;
 
