@@ -41,6 +41,7 @@ impl Draft {
     /// The card as it would be. `schema` gains the options that are new.
     pub fn apply(&self, schema: &mut Schema, before: &Card, now: Time) -> Result<Card> {
         let (mut card, mut title, mut column) = (before.clone(), self.title.as_deref(), self.column.as_deref());
+        let schema_size = schema.size();
         for (name, given) in &self.properties {
             let property = schema.property_mut(name)?;
             let text = || given.as_str().ok_or_else(|| refused(format!("{name:?} takes text.")));
@@ -65,6 +66,10 @@ impl Draft {
         }
         card.archived = self.archived.unwrap_or(card.archived);
         if card != *before {
+            schema.check_size(schema_size)?;
+            if (&card.title, &card.values, &card.body) != (&before.title, &before.values, &before.body) {
+                card.check_size(before)?;
+            }
             card.edited = Some(now);
             card.moved = if card.column == before.column { card.moved } else { Some(now) };
         }

@@ -1,12 +1,13 @@
-//! A board as CSV: a header and a row for each card. Columns at the right hold what a card has
-//! beside its properties, so that an import gives the same board again.
+//! A board as a file, written a few cards at a time.
 
 use std::io::Write;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Board, Card, Kind, Property, Value};
+use super::markdown::Export;
+use super::{Card, Kind, Property, Snapshot, Value};
 use crate::clock::Time;
 use crate::spreadsheet::{guarded, line};
 
@@ -26,7 +27,21 @@ pub(super) struct Outline {
     pub changed: i64,
 }
 
-pub fn csv(board: &Board, to: &mut impl Write) -> anyhow::Result<()> {
+pub async fn markdown(board: &Arc<Snapshot>, to: &mut impl Write) -> anyhow::Result<()> {
+    let (mut export, sections) = Export::new(board);
+    for section in sections {
+        to.write_all(section.opening.as_bytes())?;
+        let mut reader = board.read(section.places.clone());
+        while let Some(batch) = reader.next().await? {
+            batch.cards().try_for_each(|(_, card)| to.write_all(export.card(&section, card).as_bytes()))?;
+        }
+    }
+    Ok(to.write_all(Export::CLOSING.as_bytes())?)
+}
+
+/// A header and a row for each card. Columns at the right hold what a card has beside its properties, so that an
+/// import gives the same board again.
+pub async fn csv(board: &Arc<Snapshot>, to: &mut impl Write) -> anyhow::Result<()> {
     let properties = board.schema.properties();
     let names = properties.iter().map(|property| &*property.name);
     let header = Vec::from_iter(names.chain([ID, BODY, ARCHIVED, CREATED, EDITED, MOVED, OUTLINE]).map(guarded));
@@ -36,15 +51,18 @@ pub fn csv(board: &Board, to: &mut impl Write) -> anyhow::Result<()> {
 
     let mut outline = json!(Outline { properties: properties.to_vec(), changed: board.changed.0 }).to_string();
     let time = |time: Option<Time>| time.map(|time| time.to_string()).unwrap_or_default();
-    let rows = board.cards.iter().map(|card| {
-        let mut row = Vec::from_iter(properties.iter().map(|property| cell(card, property)));
-        row.extend([card.id.clone(), guarded(&card.body), Value::Checkbox(card.archived).to_string()]);
-        row.extend([card.created, card.edited, card.moved].map(time));
-        row
-    });
-    for mut row in rows.chain(board.cards.is_empty().then(|| vec![String::new(); header.len() - 1])) {
-        row.push(std::mem::take(&mut outline));
-        to.write_all(&line(&row)?)?;
+    let mut reader = board.read(board.places(|_| true));
+    while let Some(batch) = reader.next().await? {
+        for (_, card) in batch.cards() {
+            let mut row = Vec::from_iter(properties.iter().map(|property| cell(card, property)));
+            row.extend([card.id.clone(), guarded(&card.body), Value::Checkbox(card.archived).to_string()]);
+            row.extend([card.created, card.edited, card.moved].map(time));
+            row.push(std::mem::take(&mut outline));
+            to.write_all(&line(&row)?)?;
+        }
+    }
+    if !outline.is_empty() {
+        to.write_all(&line(&[vec![String::new(); header.len() - 1], vec![outline]].concat())?)?;
     }
     Ok(())
 }

@@ -1,6 +1,5 @@
-//! Whether a board is still kept up, and how it differs from another.
+//! Whether a board is still kept up.
 
-use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use super::address::number;
@@ -102,61 +101,11 @@ impl Board {
         names.clone().find(|name| has(&DEADLINES, name)).or_else(|| names.find(|name| !has(&RECORDS, name)))
     }
 
-    /// Cards are paired by title, since two copies of a board seldom share their numbers. Those
-    /// that are left are paired by id, as renamed.
-    pub fn differences<'a>(&'a self, other: &'a Board) -> Vec<Difference<'a>> {
-        let (mut here, mut there) = (Vec::from_iter(self.open_cards()), Vec::from_iter(other.open_cards()));
-        let keys: [fn(&Card) -> String; 3] =
-            [|card| format!("{} {}", card.id, folded(&card.title)), |card| folded(&card.title), |card| card.id.clone()];
-        let mut differences = Vec::new();
-        for key in keys {
-            let mut unpaired: BTreeMap<String, VecDeque<&Card>> = BTreeMap::new();
-            there.drain(..).for_each(|card| unpaired.entry(key(card)).or_default().push_back(card));
-            here.retain(|card| {
-                let Some(twin) = unpaired.get_mut(&key(card)).and_then(VecDeque::pop_front) else { return true };
-                let fields = self.fields_that_differ(card, other, twin);
-                differences.extend((!fields.is_empty()).then_some(Difference {
-                    here: Some(card),
-                    there: Some(twin),
-                    fields,
-                }));
-                false
-            });
-            there.extend(unpaired.into_values().flatten());
-        }
-        differences.extend(here.into_iter().map(|card| Difference {
-            here: Some(card),
-            there: None,
-            fields: Vec::new(),
-        }));
-        differences.extend(there.into_iter().map(|card| Difference {
-            here: None,
-            there: Some(card),
-            fields: Vec::new(),
-        }));
-        differences
+    /// Those whose values [`Board::freshness`] looks at.
+    pub fn freshness_properties(&self) -> Vec<String> {
+        let boxes = self.schema.properties().iter().filter(|property| property.kind == Kind::Checkbox);
+        boxes.map(|property| &property.name).filter(|name| is_finished(name)).chain(self.deadline()).cloned().collect()
     }
-
-    /// Only properties that both boards have are compared.
-    fn fields_that_differ<'a>(&'a self, card: &Card, other: &Board, twin: &Card) -> Vec<&'a str> {
-        let differing = self.schema.properties().iter().filter(|property| match property.kind {
-            Kind::Title => folded(&card.title) != folded(&twin.title),
-            Kind::Status => folded(&card.column) != folded(&twin.column),
-            kind => other.schema.properties().iter().any(|theirs| {
-                theirs.kind == kind
-                    && card.values.get(&property.name) != twin.values.get(&theirs.name)
-                    && folded(&theirs.name) == folded(&property.name)
-            }),
-        });
-        differing.map(|property| &*property.name).collect()
-    }
-}
-
-pub struct Difference<'a> {
-    pub here: Option<&'a Card>,
-    pub there: Option<&'a Card>,
-    /// For a card that both boards have.
-    pub fields: Vec<&'a str>,
 }
 
 /// Where a new card goes. An imported board has its columns in any order.

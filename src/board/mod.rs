@@ -1,6 +1,7 @@
 //! The built-in task boards.
 
 pub mod address;
+mod compare;
 mod draft;
 pub mod export;
 pub mod freshness;
@@ -9,6 +10,9 @@ mod live;
 mod loss;
 pub mod markdown;
 pub mod model;
+mod rows;
+pub mod size;
+mod snapshot;
 pub mod sql;
 mod store;
 mod tools;
@@ -16,28 +20,34 @@ mod value;
 
 use std::sync::Arc;
 
+use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Semaphore};
 
 pub use model::{Board, Card, Kind, Property, Schema};
+pub use snapshot::Snapshot;
 pub use tools::Server;
 pub use value::{Moment, Value};
 
 use crate::builtin::{Problem, Result, Visit, refused};
 use crate::config::Config;
-use crate::db::{Db, Tx};
+use crate::db::{self, Db, Tx};
 use crate::policy::BoardReach;
 use draft::Edit;
 use live::Live;
-use model::{folded, pick};
+use model::{folded, no_card, pick};
+use rows::{Permit, Rows};
 
 pub const NAME: &str = crate::policy::BOARD;
 /// The tool whose arguments the audit keeps whole, as named on `/mcp`.
 pub const QUERY: &str = "board_query-data-sources";
 /// In bytes, of all its arguments. A longer one is not run.
 pub const LONGEST_QUERY: usize = 64 << 10;
-/// In cards. A board that is larger still is read anew for each call.
-const MOST_REMEMBERED: u64 = 500_000;
+/// In bytes, of the snapshots that are kept for the next call.
+const MOST_REMEMBERED: u32 = 256 << 20;
+const MOST_LOADING: usize = 2;
+/// How many cards over the limit may be in memory at once.
+const MOST_OVERSIZED: usize = 2;
 
 /// Every way to a board takes the caller's reach, so none can forget to check it.
 pub struct Boards {
@@ -46,57 +56,103 @@ pub struct Boards {
     /// Each hides a stored board of its name.
     live: Vec<Arc<Live>>,
     /// By folded name, each as it was last read.
-    remembered: Cache<String, Arc<Board>>,
+    remembered: Cache<String, Arc<Snapshot>>,
     /// Callers who find a board changed wait for one reading of it.
-    reading: Mutex<()>,
+    reading: Cache<String, Arc<Mutex<()>>>,
+    loading: Semaphore,
+    oversized: Arc<Semaphore>,
     sql: sql::Pool,
+}
+
+/// One whole card.
+pub struct Found {
+    pub board: String,
+    pub schema: Schema,
+    pub card: Card,
+    _permit: Permit,
 }
 
 impl Boards {
     pub fn new(config: Arc<Config>, db: Db) -> Boards {
-        let weight = |_: &String, board: &Arc<Board>| u32::try_from(board.cards.len() + 1).unwrap_or(u32::MAX);
-        let remembered = Cache::builder().max_capacity(MOST_REMEMBERED).weigher(weight).build();
-        let live = config.boards.iter().map(|(name, board)| Live::new(name, &board.file, db.clone())).collect();
-        Boards { config, db, live, remembered, reading: Mutex::new(()), sql: sql::Pool::default() }
+        // Even the largest board is kept, so that its readers share one copy.
+        let weight = |_: &String, board: &Arc<Snapshot>| board.weight().min(MOST_REMEMBERED as usize) as u32;
+        let remembered = Cache::builder().max_capacity(MOST_REMEMBERED.into()).weigher(weight);
+        Boards {
+            live: config.boards.iter().map(|(name, board)| Live::new(name, &board.file, db.clone())).collect(),
+            remembered: remembered.eviction_policy(EvictionPolicy::lru()).build(),
+            reading: Cache::new(store::MOST_BOARDS as u64),
+            loading: Semaphore::new(MOST_LOADING),
+            oversized: Arc::new(Semaphore::new(MOST_OVERSIZED)),
+            sql: sql::Pool::default(),
+            config,
+            db,
+        }
     }
 
     pub async fn names(&self, reach: &BoardReach) -> Result<Vec<String>> {
-        let stored = store::heads(&self.db).await?.into_iter().map(|head| head.name);
+        let stored = store::names(&self.db).await?.into_iter();
         let all = stored.filter(|name| self.live(name).is_none()).chain(self.live.iter().map(|live| live.name.clone()));
         Ok(all.filter(|name| reach.has(name)).collect())
     }
 
     /// The board as it is now.
-    pub async fn open(&self, reach: &BoardReach, name: &str) -> Result<Arc<Board>> {
+    pub async fn open(&self, reach: &BoardReach, name: &str) -> Result<Arc<Snapshot>> {
         if let Some(live) = self.live(name).filter(|_| reach.has(name)) {
             return live.open().await;
         }
+        let key = folded(name);
+        let at = |version: &str| self.remembered.get(&key).filter(|board| board.version == version);
+        let version = self.stored(reach, name).await?.version;
+        if let Some(board) = at(&version) {
+            return Ok(board);
+        }
+        let reading = self.reading.get_with_by_ref(&key, Arc::default);
+        let _turn = reading.lock().await;
+        if let Some(board) = at(&version) {
+            return Ok(board);
+        }
+        // The newest version serves all who have waited, whichever they found.
         let head = self.stored(reach, name).await?;
-        let current = || self.remembered.get(&folded(name)).filter(|board| board.version == head.version);
-        if let Some(board) = current() {
+        if let Some(board) = at(&head.version) {
             return Ok(board);
         }
-        let _turn = self.reading.lock().await;
-        if let Some(board) = current() {
-            return Ok(board);
-        }
-        let board = Arc::new(store::load(&self.db, head).await?);
-        self.remembered.insert(folded(name), board.clone());
+        let _loading = self.loading.acquire().await;
+        let board = Arc::new(Snapshot::load(head.into_board()?, self.rows(name)).await?);
+        self.remembered.insert(key, board.clone());
+        // Frees the old version now.
+        self.remembered.run_pending_tasks();
         Ok(board)
     }
 
-    /// Gives the card as it is now, or as it was before it was deleted.
-    async fn edit(&self, visit: &Visit, name: &str, edit: Edit<'_>) -> Result<Card> {
-        let reach = &visit.boards;
+    /// Reads no other card of a stored board.
+    pub async fn card(&self, reach: &BoardReach, name: &str, id: &str) -> Result<Found> {
         if let Some(live) = self.live(name).filter(|_| reach.has(name)) {
-            return live.edit(edit, visit).await;
+            let board = live.open().await?;
+            let card = board.card(id)?.clone();
+            return Ok(Found { board: board.name.clone(), schema: board.schema.clone(), card, _permit: None });
         }
-        if reach.has(name)
-            && let Some(card) = store::edit(&self.db, name, edit, visit).await?
-        {
-            return Ok(card);
+        let Board { name, schema, .. } = self.stored(reach, name).await?.into_board()?;
+        let (card, _permit) = self.rows(&name).find(id).await?.ok_or_else(|| no_card(id))?;
+        Ok(Found { board: name, schema, card, _permit })
+    }
+
+    /// Gives the card as it is now, or as it was before it was deleted.
+    async fn edit(&self, visit: &Visit, name: &str, edit: Edit<'_>) -> Result<(Card, Permit)> {
+        let reach = &visit.boards;
+        if !reach.has(name) {
+            return Err(self.unknown(reach, name).await);
         }
-        Err(self.unknown(reach, name).await)
+        if let Some(live) = self.live(name) {
+            return Ok((live.edit(edit, visit).await?, None));
+        }
+        let permit = match edit {
+            Edit::Add(_) => None,
+            Edit::Update(id, _) | Edit::Delete(id) => self.rows(name).permit_for(id).await?,
+        };
+        match store::edit(&self.db, name, edit, visit).await? {
+            Some(card) => Ok((card, permit)),
+            None => Err(self.unknown(reach, name).await),
+        }
     }
 
     /// Adds a whole board in `tx`. Its cards must have their numbers.
@@ -140,6 +196,10 @@ impl Boards {
         format!("{}{}", self.config.public_url(), address::path(board))
     }
 
+    fn rows(&self, name: &str) -> Rows {
+        Rows::new(&self.db, name, &self.oversized)
+    }
+
     fn live(&self, name: &str) -> Option<&Arc<Live>> {
         self.live.iter().find(|live| folded(&live.name) == folded(name))
     }
@@ -156,4 +216,9 @@ impl Boards {
         let picked = self.names(reach).await.and_then(|names| pick("board", name, names.iter(), |name| name).map(drop));
         picked.err().unwrap_or_else(|| refused("That board has only just been made. Try again."))
     }
+}
+
+/// Off the threads that other calls share.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> db::Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(db::corrupt)
 }

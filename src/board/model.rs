@@ -11,6 +11,9 @@ pub use crate::text::folded;
 
 pub const MOST_PROPERTIES: usize = 100;
 pub const MOST_OPTIONS: usize = 1000;
+pub const MOST_CARDS: usize = 200_000;
+/// In bytes, of its properties' names and options.
+pub const LARGEST_SCHEMA: usize = 1 << 20;
 const LONGEST_NAME: usize = 200;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -99,7 +102,23 @@ impl Schema {
                 _ => return Err(refused(format!("{name:?} is a {} property, which has no options.", kind.as_str()))),
             }
         }
-        Ok(Schema(properties))
+        let schema = Schema(properties);
+        schema.check_size(0)?;
+        Ok(schema)
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.iter().flat_map(|property| property.options.iter().chain([&property.name])).map(String::len).sum()
+    }
+
+    /// One that had more `before` is only kept from growing.
+    pub fn check_size(&self, before: usize) -> Result<()> {
+        match self.size() > LARGEST_SCHEMA.max(before) {
+            true => {
+                Err(refused(format!("A board's columns and options can have {} MiB together.", LARGEST_SCHEMA >> 20)))
+            }
+            false => Ok(()),
+        }
     }
 
     pub fn properties(&self) -> &[Property] {
@@ -155,6 +174,10 @@ impl Board {
     pub fn open_cards(&self) -> impl Iterator<Item = &Card> + Clone {
         self.cards.iter().filter(|card| !card.archived)
     }
+}
+
+pub fn too_many_cards() -> Problem {
+    refused(format!("The file has more than {MOST_CARDS} cards."))
 }
 
 pub fn no_card(id: &str) -> Problem {

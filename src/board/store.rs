@@ -5,15 +5,14 @@ use serde_json::json;
 use super::address::{number, numbered};
 use super::draft::Edit;
 use super::loss;
-use super::model::{Board, Card, Schema, folded, no_card};
+use super::model::{Board, Card, MOST_CARDS, Schema, folded, no_card};
+use super::rows::{COLUMNS, batch_len, card};
 use crate::builtin::{Loss, Result, Visit, refused};
 use crate::clock::Time;
 use crate::db::{self, Db, Source, Tx, sql};
 use crate::secret;
 
-const MOST_BOARDS: i64 = 1000;
-const COLUMNS: &str = "number, title, column_name, properties, body, archived, created_at, edited_at, moved_at";
-const CARDS_AT_ONCE: i64 = 5000;
+pub const MOST_BOARDS: i64 = 1000;
 
 #[derive(sqlx::FromRow)]
 pub struct Head {
@@ -24,54 +23,25 @@ pub struct Head {
     changed_at: Time,
 }
 
-type Row = (i64, String, String, String, String, i64, Option<Time>, Option<Time>, Option<Time>);
-
-fn card((number, title, column, values, body, archived, created, edited, moved): Row) -> db::Result<Card> {
-    let values = serde_json::from_str(&values).map_err(db::corrupt)?;
-    Ok(Card { id: numbered(number), title, column, values, body, archived: archived != 0, created, edited, moved })
-}
-
 fn text<'a>(statement: String) -> db::Query<'a> {
     sql(sqlx::AssertSqlSafe(statement))
 }
 
 impl Head {
-    fn schema(&self) -> db::Result<Schema> {
-        serde_json::from_str(&self.properties).map_err(db::corrupt)
+    /// Yet without its cards.
+    pub fn into_board(self) -> db::Result<Board> {
+        let schema = serde_json::from_str(&self.properties).map_err(db::corrupt)?;
+        Ok(Board { name: self.name, schema, cards: Vec::new(), changed: self.changed_at, version: self.version })
     }
 }
 
-pub async fn heads(db: &Db) -> db::Result<Vec<Head>> {
-    sql("SELECT id, name, properties, version, changed_at FROM boards ORDER BY id").all(db).await
+pub async fn names(db: &Db) -> db::Result<Vec<String>> {
+    Ok(sql("SELECT name FROM boards ORDER BY id").all(db).await?.into_iter().map(|(name,)| name).collect())
 }
 
 pub async fn head<'a>(source: impl Into<Source<'a>>, name: &str) -> db::Result<Option<Head>> {
     let head = sql("SELECT id, name, properties, version, changed_at FROM boards WHERE folded = $1");
     head.bind(&folded(name)).optional(source).await
-}
-
-/// In parts, so that a large board holds no connection for long. A card that changes meanwhile may
-/// be newer than `head`, and then the next reader finds another version and loads it all again.
-pub async fn load(db: &Db, head: Head) -> db::Result<Board> {
-    let (mut cards, mut after) = (Vec::new(), -1);
-    loop {
-        let part = format!(
-            "SELECT {COLUMNS} FROM cards WHERE board_id = $1 AND number > $2 ORDER BY number LIMIT {CARDS_AT_ONCE}"
-        );
-        let rows: Vec<Row> = text(part).bind(head.id).bind(after).all(db).await?;
-        let is_last = (rows.len() as i64) < CARDS_AT_ONCE;
-        after = rows.last().map_or(after, |row| row.0);
-        cards.extend(rows.into_iter().map(card).collect::<db::Result<Vec<_>>>()?);
-        if is_last {
-            return Ok(Board {
-                schema: head.schema()?,
-                name: head.name,
-                cards,
-                changed: head.changed_at,
-                version: head.version,
-            });
-        }
-    }
 }
 
 /// Every card must have a number of its own.
@@ -94,8 +64,11 @@ pub async fn insert(tx: &mut Tx, board: &Board, author: &str) -> Result<()> {
         .bind(board.changed)
         .run(tx)
         .await?;
-    for cards in board.cards.chunks(200) {
+    let mut rest = &board.cards[..];
+    while !rest.is_empty() {
+        let (cards, later) = rest.split_at(batch_len(rest.iter().take(200).map(Card::raw_size)));
         put(tx, id, cards, author).await?;
+        rest = later;
     }
     Ok(())
 }
@@ -131,6 +104,9 @@ pub async fn edit(db: &Db, name: &str, edit: Edit<'_>, visit: &Visit) -> Result<
     let Some((id, name, properties, last_number)): Option<(i64, String, String, i64)> = touched else {
         return Ok(None);
     };
+    if added > 0 && last_number > MOST_CARDS as i64 && count(&mut tx, id).await? >= MOST_CARDS {
+        return Err(refused(format!("The board has {MOST_CARDS} cards, and no room for more.")));
+    }
     let before: Schema = serde_json::from_str(&properties).map_err(db::corrupt)?;
     let mut schema = before.clone();
     let card = match edit {
@@ -170,15 +146,19 @@ async fn find(tx: &mut Tx, board_id: i64, id: &str) -> Result<Card> {
     Ok(card(find.bind(board_id).bind(number(id)).optional(tx).await?.ok_or_else(|| no_card(id))?)?)
 }
 
+async fn count<'a>(source: impl Into<Source<'a>>, board_id: i64) -> db::Result<usize> {
+    let (count,): (i64,) = sql("SELECT COUNT(*) FROM cards WHERE board_id = $1").bind(board_id).one(source).await?;
+    Ok(count as usize)
+}
+
 /// What would go with the board. A change after `head` was read makes the digest stale, and never the text.
 pub async fn loss<'a>(source: impl Into<Source<'a>>, head: &Head) -> db::Result<Loss> {
     let mut source = source.into();
-    let (count,): (i64,) =
-        sql("SELECT COUNT(*) FROM cards WHERE board_id = $1").bind(head.id).one(source.again()).await?;
+    let count = count(source.again(), head.id).await?;
     let first = sql("SELECT number, column_name, title FROM cards WHERE board_id = $1 ORDER BY number LIMIT $2");
     let first: Vec<(i64, String, String)> = first.bind(head.id).bind(loss::MOST_NAMED as i64).all(source).await?;
     let named = first.iter().map(|(number, column, title)| loss::line(&numbered(*number), column, title));
-    Ok(loss::of_board(&head.name, &head.version, count as usize, named.collect()))
+    Ok(loss::of_board(&head.name, &head.version, count, named.collect()))
 }
 
 /// Returns how many cards went with it, or `None` if there is no such board.

@@ -130,7 +130,15 @@ impl Property {
     /// The option's own spelling. One that is new is added.
     pub(super) fn option(&mut self, wanted: &str) -> Result<String> {
         let key = folded(wanted);
-        if let Some(known) = self.options.iter().find(|option| folded(option) == key) {
+        // A file can ask this a million times, so few options get as far as being folded.
+        let may_match = |option: &&String| match option.is_ascii() {
+            true => option.len() == key.len() && option.eq_ignore_ascii_case(&key),
+            false => letters(option).eq(letters(&key)),
+        };
+        let exact = self.options.iter().find(|option| *option == wanted);
+        if let Some(known) =
+            exact.or_else(|| self.options.iter().filter(may_match).find(|option| folded(option) == key))
+        {
             return Ok(known.clone());
         }
         check_name("new option", wanted)?;
@@ -140,6 +148,11 @@ impl Property {
         self.options.push(wanted.into());
         Ok(wanted.into())
     }
+}
+
+/// In lower case, with Greek's two forms of sigma as one.
+fn letters(text: &str) -> impl Iterator<Item = char> {
+    text.chars().flat_map(char::to_lowercase).map(|letter| if letter == 'ς' { 'σ' } else { letter })
 }
 
 fn date(given: &Json) -> Option<Value> {

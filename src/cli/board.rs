@@ -3,14 +3,14 @@
 use std::io::{self, BufWriter, Read, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Subcommand, ValueEnum};
 use serde::Serialize;
 
 use super::{Parts, output};
 use crate::admin::By;
+use crate::board::export;
 use crate::board::import::{File, LARGEST_FILE, Options, Report};
-use crate::board::{export, markdown};
 use crate::clock::{self, Time};
 use crate::policy::BoardReach;
 
@@ -67,12 +67,14 @@ impl Command {
             }
             Command::Export { name, format } => {
                 let board = boards.open(all, &name).await?;
-                let mut out = BufWriter::new(io::stdout().lock());
+                let mut out = BufWriter::new(io::stdout());
                 match format {
-                    Format::Md => out.write_all(markdown::write(&board).as_bytes())?,
-                    Format::Csv => export::csv(&board, &mut out)?,
+                    Format::Md => export::markdown(&board, &mut out).await?,
+                    Format::Csv => export::csv(&board, &mut out).await?,
                 }
                 out.flush()?;
+                let is_there = boards.names(all).await?.contains(&board.name);
+                ensure!(is_there, "the board was deleted meanwhile, so this export may lack cards");
             }
             Command::List { json } => {
                 let mut rows = Vec::new();

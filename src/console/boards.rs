@@ -13,12 +13,16 @@ use super::text::{ago, count};
 use super::{Console, Problem, Visible, Visitor, render};
 use crate::board::address::path;
 use crate::board::freshness::{Freshness, STALE_AFTER_DAYS};
-use crate::board::{Board, Boards, Card, Value};
+use crate::board::model::MOST_CARDS;
+use crate::board::size::{Budget, LARGEST_PAGE};
+use crate::board::{Board, Boards, Card, Schema, Value};
 use crate::builtin;
 use crate::clock::{self, Time};
 use crate::policy::{Arguments, BoardReach, Decision};
 
 const CARDS_PER_COLUMN: usize = 50;
+/// A board of many columns shows fewer cards in each.
+const CARDS_PER_PAGE: usize = 1000;
 
 #[derive(Template)]
 #[template(path = "boards/list.html")]
@@ -26,7 +30,23 @@ struct ListPage<'a> {
     visitor: &'a Visitor,
     now: Time,
     /// Each with why it cannot be read, if so.
-    boards: Vec<(String, Result<Arc<Board>, String>)>,
+    boards: Vec<(String, Result<Summary, String>)>,
+}
+
+struct Summary {
+    cards: usize,
+    overdue: usize,
+    stuck: usize,
+    is_stale: bool,
+    changed: Time,
+}
+
+impl Summary {
+    fn of(board: &Board, now: Time) -> Summary {
+        let Freshness { is_stale, overdue, stuck, .. } = board.freshness(now, STALE_AFTER_DAYS);
+        let cards = board.open_cards().count();
+        Summary { cards, overdue: overdue.len(), stuck: stuck.len(), is_stale, changed: board.changed }
+    }
 }
 
 #[derive(Template)]
@@ -55,8 +75,11 @@ struct Column<'a> {
 struct CardPage<'a> {
     visitor: &'a Visitor,
     now: Time,
-    board: &'a Board,
+    board: &'a str,
+    schema: &'a Schema,
     card: &'a Card,
+    /// The parts of which only the start is shown.
+    cut: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -69,7 +92,7 @@ pub async fn list(State(console): State<Arc<Console>>, visitor: Visitor) -> Resu
     for name in all.names(&reach).await? {
         let opened = match all.open(&reach, &name).await {
             Err(builtin::Problem::Db(error)) => return Err(error.into()),
-            opened => opened.map_err(|why| why.to_string()),
+            opened => opened.map(|board| Summary::of(&board, clock::now())).map_err(|why| why.to_string()),
         };
         boards.push((name, opened));
     }
@@ -82,15 +105,22 @@ pub async fn show(
     Path(name): Path<String>,
     Query(Paging { page }): Query<Paging>,
 ) -> Result<Response, Problem> {
-    let ((boards, reach), now, page) = (console.boards(&visitor)?, clock::now(), page.unwrap_or(1).clamp(1, 100_000));
-    let board = &*boards.open(&reach, &name).await?;
-    let mut by_column: HashMap<&str, Vec<&Card>> = HashMap::new();
-    board.open_cards().for_each(|card| by_column.entry(&card.column).or_default().push(card));
+    let ((boards, reach), now, page) =
+        (console.boards(&visitor)?, clock::now(), page.unwrap_or(1).clamp(1, MOST_CARDS));
+    let board = &boards.open(&reach, &name).await?;
+    let mut by_column: HashMap<&str, Vec<usize>> = HashMap::new();
+    for place in board.places(|card| !card.archived) {
+        by_column.entry(&board.cards[place].column).or_default().push(place);
+    }
+    let per_column = (CARDS_PER_PAGE / by_column.len().max(1)).clamp(1, CARDS_PER_COLUMN);
+    let in_column = |name: &str| by_column.get(name).map_or(&[][..], Vec::as_slice);
+    let on_page = |name: &str| in_column(name).chunks(per_column).nth(page - 1).unwrap_or_default();
+    let places = Vec::from_iter(board.schema.columns().iter().flat_map(|name| on_page(name)).copied());
+    let briefs = board.briefs(&places, &mut Budget::new(LARGEST_PAGE, places.len())).await?;
     let columns = board.schema.columns().iter().map(|name| {
-        let cards = by_column.remove(&**name).unwrap_or_default();
-        let (total, shown) =
-            (cards.len(), cards.into_iter().skip((page - 1) * CARDS_PER_COLUMN).take(CARDS_PER_COLUMN));
-        Column { name, total, shown: shown.collect(), has_more: total > page * CARDS_PER_COLUMN }
+        let shown = on_page(name).iter().filter_map(|place| briefs.get(place)).map(|brief| &brief.card);
+        let total = in_column(name).len();
+        Column { name, total, shown: shown.collect(), has_more: total > page * per_column }
     });
     let Freshness { is_stale, overdue, stuck, .. } = board.freshness(now, STALE_AFTER_DAYS);
     let overdue = overdue.iter().map(|(card, _)| &*card.id).collect();
@@ -104,8 +134,9 @@ pub async fn card(
     Path((name, id)): Path<(String, String)>,
 ) -> Result<Response, Problem> {
     let (boards, reach) = console.boards(&visitor)?;
-    let board = &*boards.open(&reach, &name).await?;
-    Ok(render(&CardPage { visitor: &visitor, now: clock::now(), board, card: board.card(&id)? }))
+    let found = boards.card(&reach, &name, &id).await?;
+    let ((card, cut), board, schema) = (found.card.bounded(), &found.board, &found.schema);
+    Ok(render(&CardPage { visitor: &visitor, now: clock::now(), board, schema, card: &card, cut }))
 }
 
 impl Console {

@@ -8,6 +8,8 @@ use crate::builtin::{Result, refused};
 use crate::db::{self, sql};
 
 const PAGE: usize = 20;
+/// In bytes, in a list.
+const LONGEST_SUMMARY: usize = 4000;
 
 /// One page. What was split is listed once.
 pub struct Listing {
@@ -40,7 +42,11 @@ impl Notes {
             }
             None => self.newest(tag.as_deref(), skipped).await?,
         };
-        Ok(Listing { notes: store::these(&self.db, &ids).await?, total, has_more: total > skipped + PAGE })
+        let mut notes = store::listed(&self.db, &ids).await?;
+        for summary in notes.iter_mut().filter_map(|note| note.analysis.summary.as_mut()) {
+            *summary = model::shortened(summary, LONGEST_SUMMARY);
+        }
+        Ok(Listing { notes, total, has_more: total > skipped + PAGE })
     }
 
     /// The ids of what could be tried again, one for each thing that was saved.

@@ -51,7 +51,7 @@ impl Notes {
                 .await?,
         );
 
-        let others = store::these(&self.db, &Vec::from_iter(ties.iter().map(|tie| tie.0))).await?;
+        let others = store::listed(&self.db, &Vec::from_iter(ties.iter().map(|tie| tie.0))).await?;
         let relations = others.into_iter().filter_map(|Note { id, title, .. }| {
             let (_, kind, confidence) = ties.iter().find(|tie| tie.0 == id)?;
             Some(Relation { id, title, kind, confidence: rounded(*confidence) })

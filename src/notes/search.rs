@@ -55,7 +55,7 @@ impl Notes {
         let (meaning, notice) = self.meaning_of(query).await?;
         let (searches, wanted) = (kinds(meaning.is_some()), HashSet::from_iter(terms.iter().copied()));
         let ranked = self.index.read(&self.db, move |index| best(rank(index, terms, meaning.as_ref()), limit)).await?;
-        let notes = store::these(&self.db, &Vec::from_iter(ranked.iter().map(|scored| scored.id))).await?;
+        let notes = store::listed(&self.db, &Vec::from_iter(ranked.iter().map(|scored| scored.id))).await?;
         let hits = move || {
             let mut tokenizer = Tokenizer::default();
             let hits = notes.into_iter().map(|note| Hit {

@@ -76,10 +76,21 @@ pub async fn note<'s>(source: impl Into<Source<'s>>, id: i64) -> db::Result<Opti
 
 /// In the order of `ids`, without those that are gone.
 pub async fn these(db: &Db, ids: &[i64]) -> db::Result<Vec<Note>> {
+    by_ids(db, COLUMNS, ids).await
+}
+
+/// As [`these`], for a list: a memory comes without its lesson, and with only the start of a long text.
+pub async fn listed(db: &Db, ids: &[i64]) -> db::Result<Vec<Note>> {
+    let light = "CAST(NULL AS TEXT) AS lesson, substr(content, 1, 20000) AS content";
+    by_ids(db, &COLUMNS.replace("lesson, content", light), ids).await
+}
+
+async fn by_ids(db: &Db, columns: &str, ids: &[i64]) -> db::Result<Vec<Note>> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    let query = select(&format!("id IN {}", db.placeholders(1, ids.len())));
+    let query =
+        sql(AssertSqlSafe(format!("SELECT {columns} FROM notes WHERE id IN {}", db.placeholders(1, ids.len()))));
     let mut found = notes(ids.iter().fold(query, |query, id| query.bind(*id)), db).await?;
     found.sort_by_key(|note| ids.iter().position(|id| *id == note.id));
     Ok(found)

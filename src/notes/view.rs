@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 use crate::notes::lessons::Match;
 use crate::notes::{Kind, Note, Notes, Saved, Status};
 
+/// In bytes, of the memories that one recall gives in full.
+const LARGEST_RECALL: usize = 1 << 20;
+
 fn merged(mut object: Value, more: Value) -> Value {
     if let (Some(object), Value::Object(more)) = (object.as_object_mut(), more) {
         object.extend(more);
@@ -65,7 +68,21 @@ pub fn note(notes: &Notes, note: &Note, parts: &[i64]) -> Value {
     merged(merged(brief(note), lesson(note)), json!({ "ids": parts, "note_url": notes.url(note.id) }))
 }
 
-pub fn recalled(Match { note, score, why, relations }: &Match) -> Value {
+/// The lists, best first. Once the reply is full, a memory is only named, with `truncated`.
+pub fn recalled(lists: [&[Match]; 2]) -> [Value; 2] {
+    let mut room = LARGEST_RECALL;
+    let mut fitted = |found: &Match| {
+        let whole = in_full(found);
+        let Some(left) = room.checked_sub(whole.to_string().len()) else {
+            return json!({ "id": found.note.id, "title": found.note.title, "score": found.score, "truncated": true });
+        };
+        room = left;
+        whole
+    };
+    lists.map(|list| list.iter().map(&mut fitted).collect())
+}
+
+fn in_full(Match { note, score, why, relations }: &Match) -> Value {
     let mut shown = merged(
         merged(brief(note), lesson(note)),
         json!({ "score": score, "why": format!("It has {}.", why.join("; ")) }),

@@ -62,17 +62,23 @@ impl Column<'_> {
     }
 
     fn infer_from_repeats(&self) -> Kind {
-        let items = Vec::from_iter(self.cells.iter().flat_map(|cell| cells::list(cell.text)));
-        let distinct = HashSet::<&String>::from_iter(&items);
-        let are_short = distinct.iter().all(|item| item.chars().count() <= LONGEST_GUESSED);
+        let (mut items, mut distinct, mut are_short) = (0, HashSet::new(), true);
+        for item in self.cells.iter().flat_map(|cell| cells::list(cell.text)) {
+            items += 1;
+            are_short &= item.chars().count() <= LONGEST_GUESSED;
+            // More than this decides nothing.
+            if distinct.len() <= MOST_OPTIONS {
+                distinct.insert(item);
+            }
+        }
         // Digits alone are codes or amounts, which must stay as they were written.
         let are_words = distinct.iter().any(|item| item.contains(|c: char| !c.is_ascii() || c.is_alphabetic()));
-        let repeat = are_words && distinct.len() <= MOST_GUESSED && distinct.len() * 2 <= items.len();
+        let repeat = are_words && distinct.len() <= MOST_GUESSED && distinct.len() * 2 <= items;
         match () {
             () if !are_short || self.cells.iter().any(|cell| cell.text.contains('\n')) => Kind::Text,
             () if names::has(names::PEOPLE, &self.name) => Kind::People,
             () if names::has(names::TAGS, &self.name) && distinct.len() <= MOST_OPTIONS => Kind::MultiSelect,
-            () if repeat && items.len() > self.cells.len() => Kind::MultiSelect,
+            () if repeat && items > self.cells.len() => Kind::MultiSelect,
             () if repeat => Kind::Select,
             () => Kind::Text,
         }

@@ -22,14 +22,16 @@ pub use report::Report;
 
 use super::address::{check_board_name, number, numbered};
 use super::draft::LONGEST_TITLE;
+use super::model::{MOST_CARDS, too_many_cards};
 use super::value::{LONGEST_TEXT, checked_text};
 use super::{Board, Card, Value};
-use crate::builtin::{Result, refused};
+use crate::builtin::{Problem, Result, refused};
 use crate::clock::Time;
 use crate::text;
 
 pub const LARGEST_FILE: ByteSize = ByteSize::mib(32);
-const MOST_CARDS: usize = 200_000;
+/// In bytes of memory. A small file can make large cards, since each repeats its properties' names.
+const LARGEST_BOARD: usize = 256 << 20;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
@@ -70,6 +72,7 @@ impl File {
         if board.cards.len() > MOST_CARDS {
             return Err(too_many_cards());
         }
+        board.schema.check_size(0)?;
         complete(&mut board.cards, &mut notes)?;
         let report = Report::of(&board, notes);
         Ok((board, report))
@@ -98,8 +101,8 @@ impl File {
     }
 }
 
-fn too_many_cards() -> crate::builtin::Problem {
-    refused(format!("The file has more than {MOST_CARDS} cards."))
+fn too_large() -> Problem {
+    refused("The file has too many values for one board. Split it, or leave some of its columns out.")
 }
 
 /// Holds each card to the limits that the tools keep, and gives it a title and a number of its own.
@@ -127,6 +130,8 @@ fn complete(cards: &mut [Card], notes: &mut Vec<String>) -> Result<()> {
             }
         }
         card.title = checked_text(&of_card("The title"), &card.title, LONGEST_TITLE)?;
+        let too_large = |why| refused(format!("The card {} is too large. {why}", quoted(&card.title)));
+        card.check_size(&Card::default()).map_err(too_large)?;
     }
     notes.extend((untitled > 0).then(|| format!("Cards without a title, now \"Untitled\": {untitled}.")));
     notes.extend((repeated > 0).then(|| format!("Cards that had another's number, and got a new one: {repeated}.")));

@@ -1,5 +1,8 @@
 //! Any board comes back from its CSV export, and no file makes the import panic.
 
+use std::sync::Arc;
+
+use futures_util::FutureExt;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -115,6 +118,12 @@ fn board() -> impl Strategy<Value = Board> {
     })
 }
 
+fn exported(board: &Board) -> Vec<u8> {
+    let mut file = Vec::new();
+    export::csv(&Arc::new(board.clone().into()), &mut file).now_or_never().unwrap().unwrap();
+    file
+}
+
 fn import(csv: Vec<u8>) -> Result<Board> {
     Ok(File { name: "b.csv".into(), bytes: csv.into(), options: Options::default() }.read("b", Time(9))?.0)
 }
@@ -124,8 +133,7 @@ proptest! {
 
     #[test]
     fn an_export_is_a_plain_table_without_formulas_and_imports_as_the_same_board(board in board()) {
-        let mut file = Vec::new();
-        export::csv(&board, &mut file).unwrap();
+        let file = exported(&board);
         for row in csv::ReaderBuilder::new().has_headers(false).from_reader(&file[..]).records() {
             for cell in &row.unwrap() {
                 prop_assert!(!cell.trim_start().starts_with(['=', '+', '-', '@']) || cell.parse::<f64>().is_ok(), "{cell:?}");
@@ -137,9 +145,7 @@ proptest! {
     #[test]
     fn any_text_is_refused_or_gives_a_board_that_survives_an_export(pieces in vec(select(PIECES), 0..40)) {
         if let Ok(board) = import(pieces.concat().into()) {
-            let mut file = Vec::new();
-            export::csv(&board, &mut file).unwrap();
-            prop_assert_eq!(import(file).unwrap(), board);
+            prop_assert_eq!(import(exported(&board)).unwrap(), board);
         }
     }
 }

@@ -3,10 +3,9 @@
 use std::collections::HashSet;
 
 use super::column::{Cell, Column};
-use super::table::{Row, Table};
+use super::table::{MOST_COLUMNS, Row, Table, too_many_columns};
 use super::{DateOrder, names};
 use crate::board::export::{self, Outline};
-use crate::board::model::MOST_PROPERTIES;
 use crate::board::{Board, Card, Kind, Property, Schema, Value};
 use crate::builtin::{Result, refused};
 use crate::clock::Time;
@@ -73,10 +72,9 @@ pub fn read(
 fn used_places(Table { header, rows, .. }: &Table) -> Result<Vec<usize>> {
     let mut used = std::collections::BTreeSet::new();
     for row in rows.iter().chain([header]) {
-        used.extend(row.cells.iter().enumerate().filter(|(_, cell)| !cell.trim().is_empty()).map(|(place, _)| place));
-        // An export has some of its own, and the schema has the exact limit.
-        if used.len() > 2 * MOST_PROPERTIES {
-            return Err(refused(format!("The file has more than {MOST_PROPERTIES} columns.")));
+        used.extend(row.places());
+        if used.len() > MOST_COLUMNS {
+            return Err(too_many_columns());
         }
     }
     Ok(used.into_iter().collect())

@@ -2,19 +2,23 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{Error, IgnoredAny, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::json;
 
-use super::{names, quoted};
-use crate::board::model::MOST_OPTIONS;
+use super::{LARGEST_BOARD, MOST_CARDS, names, quoted, too_large, too_many_cards};
+use crate::board::model::{MOST_OPTIONS, check_name};
 use crate::board::{Board, Card, Kind, Moment, Property, Schema};
 use crate::builtin::{Result, refused};
 use crate::clock::Time;
 
+/// Objects and arrays. Each takes far more memory than its two brackets, and a real export has a tenth as many.
+const MOST_CONTAINERS: usize = 2_000_000;
+
 #[derive(Deserialize)]
 struct Export {
     lists: Vec<List>,
+    #[serde(deserialize_with = "cards")]
     cards: Vec<TrelloCard>,
     #[serde(default)]
     members: Vec<Member>,
@@ -89,9 +93,40 @@ struct Item {
     pos: f64,
 }
 
+/// Stops at the first card too many.
+fn cards<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Vec<TrelloCard>, D::Error> {
+    struct Cards;
+
+    impl<'de> Visitor<'de> for Cards {
+        type Value = Vec<TrelloCard>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("a list of cards")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> std::result::Result<Self::Value, A::Error> {
+            let mut cards = Vec::new();
+            while let Some(card) = list.next_element()? {
+                if cards.len() == MOST_CARDS {
+                    return Err(A::Error::custom(too_many_cards()));
+                }
+                cards.push(card);
+            }
+            Ok(cards)
+        }
+    }
+
+    from.deserialize_seq(Cards)
+}
+
 pub fn read(name: &str, text: &str, now: Time, notes: &mut Vec<String>) -> Result<Board> {
-    let mut export: Export = serde_json::from_str(text)
-        .map_err(|error| refused(format!("This is not a board as Trello exports it: {error}.")))?;
+    if memchr::memchr2_iter(b'{', b'[', text.as_bytes()).nth(MOST_CONTAINERS).is_some() {
+        return Err(too_large());
+    }
+    let mut export: Export = serde_json::from_str(text).map_err(|error| match error.to_string() {
+        why if why.starts_with(&too_many_cards().to_string()) => too_many_cards(),
+        why => refused(format!("This is not a board as Trello exports it: {why}.")),
+    })?;
     if export.lists.len() > MOST_OPTIONS {
         return Err(refused(format!("The board has more than {MOST_OPTIONS} lists.")));
     }
@@ -101,6 +136,8 @@ pub fn read(name: &str, text: &str, now: Time, notes: &mut Vec<String>) -> Resul
     // Trello lets two lists have one name.
     let columns = export.lists.iter().map(|list| names::unused(&names::one_line(&list.name), &mut taken));
     let status = Property { options: columns.collect(), ..Property::new("List", Kind::Status) };
+    // Each card has a copy of its column's name and of its members', so those are checked first.
+    status.options.iter().try_for_each(|column| check_name("column", column))?;
     let lists: HashMap<_, _> = export.lists.iter().enumerate().map(|(place, list)| (&list.id, place)).collect();
     let members: HashMap<_, _> =
         export.members.iter().map(|member| (&member.id, either(&member.full_name, &member.username))).collect();
@@ -114,7 +151,7 @@ pub fn read(name: &str, text: &str, now: Time, notes: &mut Vec<String>) -> Resul
     ]
     .map(|(name, kind)| Property::new(name, kind));
 
-    let mut cards = Vec::new();
+    let (mut cards, mut total) = (Vec::new(), 0);
     for found in &export.cards {
         let wrong = |why: String| refused(format!("The card {} cannot be read. {why}", quoted(&found.name)));
         let place = *lists.get(&found.id_list).ok_or_else(|| wrong("Its list is not in the file.".into()))?;
@@ -135,10 +172,18 @@ pub fn read(name: &str, text: &str, now: Time, notes: &mut Vec<String>) -> Resul
         };
         let labels = Vec::from_iter(found.labels.iter().filter_map(|label| either(&label.name, &label.color)));
         let people = Vec::from_iter(found.id_members.iter().filter_map(|id| members.get(id)?.as_ref()));
+        if people.len() > MOST_OPTIONS {
+            return Err(wrong(format!("It has more than {MOST_OPTIONS} members.")));
+        }
+        people.iter().try_for_each(|name| check_name("member", name)).map_err(|why| wrong(why.to_string()))?;
         let given = json!([labels, people, found.start, found.due, found.due_complete, found.short_url]);
         for (index, property) in others.iter_mut().enumerate() {
             let value = property.accept(&given[index]).map_err(|why| wrong(why.to_string()))?;
             card.values.extend(value.map(|value| (property.name.clone(), value)));
+        }
+        total += card.weight() + card.column.len();
+        if total > LARGEST_BOARD {
+            return Err(too_large());
         }
         cards.push((place, card));
     }

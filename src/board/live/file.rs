@@ -88,16 +88,38 @@ impl Lock {
         file.write_all(new.as_bytes())?;
         file.sync_all()?;
         let modified = file.metadata()?.modified()?;
-        // Editors take no lock, so this looks as late as it can.
-        if self.read()?.text != old {
+        if self.read()?.text != old || !self.put_in_place(draft, old)? {
             return Ok(None);
         }
-        fs::rename(draft, &self.path)?;
         if let Err(error) = self.folder.sync_all() {
             tracing::warn!(%error, "a live board was written, but its folder could not be synced");
         }
         Ok(Some(modified.into()))
     }
+
+    /// Editors take no lock, so one may have saved since the last look. An exchange shows that, and keeps their text.
+    fn put_in_place(&self, draft: &Path, old: &str) -> io::Result<bool> {
+        if !exchange(draft, &self.path) {
+            return fs::rename(draft, &self.path).map(|()| true);
+        }
+        if !read(draft).is_ok_and(|replaced| replaced.text == old) {
+            return fs::rename(draft, &self.path).map(|()| false);
+        }
+        let _ = fs::remove_file(draft);
+        Ok(true)
+    }
+}
+
+/// Swaps two files in one step. False where the file system cannot.
+#[cfg(target_os = "linux")]
+fn exchange(one: &Path, other: &Path) -> bool {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE).is_ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn exchange(_: &Path, _: &Path) -> bool {
+    false
 }
 
 #[cfg(test)]
@@ -112,5 +134,16 @@ mod tests {
         assert_eq!(Lock::take(&path).unwrap().replace("as read", "new").unwrap(), None);
         assert_eq!(fs::read_to_string(&path).unwrap(), "by hand");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_save_after_the_last_look_is_kept() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, draft) = (folder.path().join("board.md"), folder.path().join("draft"));
+        fs::write(&path, "by hand").unwrap();
+        fs::write(&draft, "new").unwrap();
+        assert!(!Lock::take(&path).unwrap().put_in_place(&draft, "as read").unwrap());
+        assert_eq!(fs::read_to_string(&path).unwrap(), "by hand");
     }
 }

@@ -7,10 +7,12 @@ use sqlx::AssertSqlSafe;
 
 use crate::board::Card;
 use crate::clock::Time;
-use crate::db::{self, Db, sql};
+use crate::db::{self, Db, Tx, sql};
 use crate::secret;
 
 const ROWS_AT_ONCE: usize = 500;
+/// Other writers get their turn between two transactions. The next reading notes what a failure left out.
+const ROWS_IN_A_COMMIT: usize = 10 * ROWS_AT_ONCE;
 
 #[derive(Clone, PartialEq, sqlx::FromRow)]
 struct Seen {
@@ -42,10 +44,16 @@ impl History {
     pub async fn load(db: &Db, board: String) -> db::Result<History> {
         let last =
             sql("SELECT last_number, changed_at FROM live_boards WHERE folded = $1").bind(&board).optional(db).await?;
-        let cards = sql(
-            "SELECT id, column_name, fingerprint, created_at, edited_at, moved_at FROM live_cards WHERE board = $1",
-        );
-        let cards = cards.bind(&board).all(db).await?.into_iter().map(|seen: Seen| (seen.id.clone(), seen)).collect();
+        let (mut cards, mut after) = (HashMap::new(), String::new());
+        loop {
+            let part = sql("SELECT id, column_name, fingerprint, created_at, edited_at, moved_at FROM live_cards
+                            WHERE board = $1 AND id > $2 ORDER BY id LIMIT $3");
+            let part: Vec<Seen> = part.bind(&board).bind(&after).bind(ROWS_IN_A_COMMIT as i64).all(db).await?;
+            let next = part.get(ROWS_IN_A_COMMIT - 1).map(|last| last.id.clone());
+            cards.extend(part.into_iter().map(|seen| (seen.id.clone(), seen)));
+            let Some(next) = next else { break };
+            after = next;
+        }
         let (last_number, changed_at) = last.map_or((0, None), |(last, changed_at)| (last, Some(changed_at)));
         Ok(History { board, last_number, changed_at, cards })
     }
@@ -97,12 +105,14 @@ impl News {
         .bind(self.changed_at)
         .run(&mut tx)
         .await?;
-        for ids in self.gone.chunks(ROWS_AT_ONCE) {
+        for (nth, ids) in self.gone.chunks(ROWS_AT_ONCE).enumerate() {
+            tx = renewed(db, tx, nth).await?;
             let rows = db.placeholders(ids.len(), 2);
             let delete = sql(AssertSqlSafe(format!("DELETE FROM live_cards WHERE (board, id) IN (VALUES {rows})")));
             ids.iter().fold(delete, |delete, id| delete.bind(&self.board).bind(id)).run(&mut tx).await?;
         }
-        for cards in self.changed.chunks(ROWS_AT_ONCE) {
+        for (nth, cards) in self.changed.chunks(ROWS_AT_ONCE).enumerate() {
+            tx = renewed(db, tx, nth).await?;
             let mut insert = sql(AssertSqlSafe(format!(
                 "INSERT INTO live_cards (board, id, column_name, fingerprint, created_at, edited_at, moved_at) VALUES {}
                  ON CONFLICT (board, id) DO UPDATE SET column_name = excluded.column_name,
@@ -117,4 +127,13 @@ impl News {
         }
         tx.commit().await
     }
+}
+
+/// The transaction for the `nth` statement.
+async fn renewed(db: &Db, tx: Tx, nth: usize) -> db::Result<Tx> {
+    if nth == 0 || !(nth * ROWS_AT_ONCE).is_multiple_of(ROWS_IN_A_COMMIT) {
+        return Ok(tx);
+    }
+    tx.commit().await?;
+    db.begin().await
 }

@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 use super::draft::{Draft, Edit};
 use super::markdown::Document;
 use super::model::folded;
-use super::{Board, Card, loss};
+use super::{Board, Card, Snapshot, blocking, loss};
 use crate::builtin::{Problem, Result, Visit, refused};
-use crate::db::{self, Db};
+use crate::db::Db;
 use crate::secret;
 use file::{Contents, Lock};
 use history::{History, News};
@@ -26,7 +26,7 @@ pub struct Live {
     db: Db,
     /// Callers queue here, and so hold no thread while they wait for the file's lock.
     turn: tokio::sync::Mutex<()>,
-    last: Mutex<Option<(Arc<Contents>, Arc<Board>)>>,
+    last: Mutex<Option<(Arc<Contents>, Arc<Snapshot>)>>,
 }
 
 /// The file as one caller found it, who holds its lock.
@@ -42,7 +42,7 @@ impl Live {
         Arc::new(Live { name: name.into(), path: path.into(), db, turn: Default::default(), last: Mutex::default() })
     }
 
-    pub async fn open(self: &Arc<Live>) -> Result<Arc<Board>> {
+    pub async fn open(self: &Arc<Live>) -> Result<Arc<Snapshot>> {
         if let Some(board) = self.unchanged().await? {
             return Ok(board);
         }
@@ -73,7 +73,7 @@ impl Live {
     }
 
     /// Compares the text itself, since an edit may change neither the file's size nor its time.
-    async fn unchanged(self: &Arc<Live>) -> Result<Option<Arc<Board>>> {
+    async fn unchanged(self: &Arc<Live>) -> Result<Option<Arc<Snapshot>>> {
         self.blocking(|live| {
             let Some((known, board)) = live.last.lock().clone() else { return Ok(None) };
             Ok((file::read(&live.path).map_err(live.cannot("read"))? == *known).then_some(board))
@@ -82,17 +82,21 @@ impl Live {
     }
 
     async fn read(self: &Arc<Live>) -> Result<Reading> {
-        let lock = self.blocking(|live| Lock::take(&live.path).map_err(live.cannot("read"))).await?;
+        let parse = |live: &Live| {
+            let lock = Lock::take(&live.path).map_err(live.cannot("read"))?;
+            let contents = lock.read().map_err(live.cannot("read"))?;
+            let document = Document::parse(&contents.text).map_err(live.cannot("read"))?;
+            Ok((lock, contents, document))
+        };
+        let (lock, contents, mut document) = self.blocking(parse).await?;
         // Under the lock, or another Postern's last number could be missed.
         let mut history = History::load(&self.db, folded(&self.name)).await?;
-        let parse = move |live: &Live| {
-            let contents = lock.read().map_err(live.cannot("read"))?;
-            let mut document = Document::parse(&contents.text).map_err(live.cannot("read"))?;
+        let (reading, news) = blocking(move || {
             let last_number = document.last_number();
             let news = history.update(&mut document.cards, last_number, contents.modified);
-            Ok((Reading { lock, contents, document, history }, news))
-        };
-        let (reading, news) = self.blocking(parse).await?;
+            (Reading { lock, contents, document, history }, news)
+        })
+        .await?;
         news.save(&self.db).await?;
         Ok(reading)
     }
@@ -123,10 +127,10 @@ impl Live {
     fn remember(
         &self,
         Reading { contents, document: Document { schema, cards, .. }, history, .. }: Reading,
-    ) -> Arc<Board> {
+    ) -> Arc<Snapshot> {
         let changed = history.changed_at.unwrap_or(contents.modified);
         let version = format!("{}-{}", secret::sha256_hex(&contents.text), contents.modified.0);
-        let board = Arc::new(Board { name: self.name.clone(), schema, cards, changed, version });
+        let board = Arc::new(Snapshot::from(Board { name: self.name.clone(), schema, cards, changed, version }));
         *self.last.lock() = Some((Arc::new(contents), board.clone()));
         board
     }
@@ -136,7 +140,7 @@ impl Live {
         work: impl FnOnce(&Live) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let live = self.clone();
-        tokio::task::spawn_blocking(move || work(&live)).await.map_err(db::corrupt)?
+        blocking(move || work(&live)).await?
     }
 
     fn cannot<E: std::fmt::Display>(&self, what: &str) -> impl FnOnce(E) -> Problem {

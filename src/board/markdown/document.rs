@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::escape;
 use super::line::{DUE, Line, TAGS};
 use super::outline::Outline;
 use super::record::Record;
+use super::{escape, limits};
 use crate::board::address::{number, numbered};
 use crate::board::freshness::is_finished;
-use crate::board::model::folded;
+use crate::board::model::{MOST_CARDS, folded, too_many_cards};
 use crate::board::{Card, Kind, Property, Schema, Value};
 use crate::builtin::{Result, refused};
 use crate::secret;
@@ -33,10 +33,14 @@ impl Document {
         if source.contains('\0') {
             return Err(refused("The Markdown has a NUL character. Save it as UTF-8."));
         }
+        limits::check(source)?;
         let is_crlf = source.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r'));
         let (newline, lacks_newline) = (if is_crlf { "\r\n" } else { "\n" }, !source.ends_with('\n'));
         let text = format!("{source}{}", if lacks_newline { newline } else { "" });
         let outline = Outline::of(&text);
+        if outline.items.len() > MOST_CARDS {
+            return Err(too_many_cards());
+        }
         let record = outline.record.clone().map(|comment| Record::parse(&text[comment])).transpose()?;
         let record = record.unwrap_or_default();
         let lines = Vec::from_iter(outline.items.iter().map(|item| Line::of(&text[item.lines.clone()])));
@@ -79,10 +83,14 @@ pub fn card(line: &Line, schema: &mut Schema, is_archived: bool) -> Card {
     let mut card = Card { title: escape::plain(title), body: escape::body_text(line.body), ..Card::default() };
     for (name, value) in marks.into_iter().filter_map(|mark| mark.holds) {
         match (card.values.get_mut(&name), value) {
-            (Some(Value::List(list)), Value::List(more)) => {
-                more.into_iter().for_each(|item| list.extend(Some(item).filter(|item| !list.contains(item))))
-            }
+            (Some(Value::List(list)), Value::List(more)) => list.extend(more),
             (_, value) => _ = card.values.insert(name, value),
+        }
+    }
+    for value in card.values.values_mut() {
+        if let Value::List(list) = value {
+            let mut seen = HashSet::new();
+            list.retain(|item| seen.insert(item.clone()));
         }
     }
     let status = schema.properties().iter().find(|property| property.kind == Kind::Status);

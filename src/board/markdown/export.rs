@@ -10,26 +10,63 @@ use crate::board::address::number;
 use crate::board::freshness::is_finished;
 use crate::board::{Board, Card, Schema};
 
-/// Reading it gives the same board.
-pub fn write(board: &Board) -> String {
-    let (mut sections, mut entries) = (HashMap::<Option<&str>, String>::new(), Vec::new());
-    let mut scratch = board.schema.clone();
-    for card in &board.cards {
-        let item = item(card, &board.schema);
+/// Writes a board section by section, so that no more than one card need be whole at a time.
+pub struct Export {
+    schema: Schema,
+    /// Gains the options that reading a card back finds.
+    scratch: Schema,
+    has_entries: bool,
+}
+
+/// A column, the archive or the record.
+pub struct Section {
+    pub opening: String,
+    /// Of its cards.
+    pub places: Vec<usize>,
+    is_record: bool,
+}
+
+impl Export {
+    /// Follows the last section.
+    pub const CLOSING: &str = Record::CLOSING;
+
+    pub fn new(board: &Board) -> (Export, Vec<Section>) {
+        let mut places = HashMap::<Option<&str>, Vec<usize>>::new();
+        for (place, card) in board.cards.iter().enumerate() {
+            places.entry((!card.archived).then_some(&card.column)).or_default().push(place);
+        }
+        let section = |opening: String, places| Section { opening, places, is_record: false };
+        let mut sections = vec![section(format!("# {}\n", escape::heading(&board.name)), Vec::new())];
+        for column in board.schema.columns() {
+            let cards = places.remove(&Some(column.as_str())).unwrap_or_default();
+            sections.push(section(format!("\n## {}\n", escape::heading(column)), cards));
+        }
+        sections.extend(places.remove(&None).map(|archived| section("\n***\n\n## Archive\n".into(), archived)));
+        let opening = format!("\n{}", Record::opening(&board.schema, board.changed));
+        sections.push(Section { opening, places: Vec::from_iter(0..board.cards.len()), is_record: true });
+        (Export { schema: board.schema.clone(), scratch: board.schema.clone(), has_entries: false }, sections)
+    }
+
+    pub fn card(&mut self, section: &Section, card: &Card) -> String {
+        let item = item(card, &self.schema);
+        if !section.is_record {
+            return item;
+        }
         let lines = Line::of(&item);
-        let is_whole = says_all(&lines, card, &mut scratch);
-        entries.push(Entry::new(card, (!is_whole).then_some(&lines)));
-        sections.entry((!card.archived).then_some(&card.column)).or_default().push_str(&item);
+        let entry = Entry::new(card, (!says_all(&lines, card, &mut self.scratch)).then_some(&lines));
+        format!("{}\n{}", if std::mem::replace(&mut self.has_entries, true) { "," } else { "" }, entry.text())
     }
-    let mut text = format!("# {}\n", escape::heading(&board.name));
-    for column in board.schema.columns() {
-        text += &format!("\n## {}\n", escape::heading(column));
-        text += sections.get(&Some(column.as_str())).map_or("", String::as_str);
+}
+
+/// For a board whose cards are all whole. Reading it gives the same board.
+#[cfg(test)]
+pub fn write(board: &Board) -> String {
+    let ((mut export, sections), mut text) = (Export::new(board), String::new());
+    for section in sections {
+        text += &section.opening;
+        text.extend(section.places.iter().map(|place| export.card(&section, &board.cards[*place])));
     }
-    if let Some(archived) = sections.get(&None) {
-        text += &format!("\n***\n\n## Archive\n{archived}");
-    }
-    text + "\n" + &Record::write(&board.schema, board.changed, &entries)
+    text + Export::CLOSING
 }
 
 fn item(card: &Card, schema: &Schema) -> String {

@@ -4,6 +4,7 @@ mod document;
 mod edit;
 mod escape;
 mod export;
+mod limits;
 mod line;
 mod outline;
 #[cfg(test)]
@@ -18,7 +19,9 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 pub(super) use document::Document;
-pub use export::write;
+pub use export::Export;
+#[cfg(test)]
+use export::write;
 
 use super::Board;
 use super::address::{number, numbered};

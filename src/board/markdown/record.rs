@@ -54,6 +54,8 @@ fn with_exact_numbers<'de, D: Deserializer<'de>>(from: D) -> std::result::Result
 }
 
 impl Record {
+    pub const CLOSING: &str = "]}\n-->\n";
+
     pub fn parse(comment: &str) -> Result<Record> {
         let json = comment.trim_start_matches(OPENING).trim_end().trim_end_matches("-->");
         let damaged = |error| refused(format!("The comment `{OPENING}` is damaged: {error}. Mend it or remove it."));
@@ -62,10 +64,10 @@ impl Record {
         Ok(record)
     }
 
-    pub fn write(schema: &Schema, changed: Time, entries: &[Entry]) -> String {
-        let cards = Vec::from_iter(entries.iter().map(|entry| format!("\n{}", json!(entry)))).join(",");
-        let json = format!(r#"{{"properties":{},"changed":{},"cards":[{cards}]}}"#, json!(schema), changed.0);
-        format!("{OPENING}\n{}\n-->\n", json.replace('<', "\\u003c").replace('>', "\\u003e"))
+    /// The entries follow it, with commas between them.
+    pub fn opening(schema: &Schema, changed: Time) -> String {
+        let json = format!(r#"{{"properties":{},"changed":{},"cards":["#, json!(schema), changed.0);
+        format!("{OPENING}\n{}", without_tags(&json))
     }
 
     pub fn place(&self, id: &str) -> Option<usize> {
@@ -85,6 +87,10 @@ impl Entry {
         Entry { id, column, times, exact: lines.map(|lines| Exact { lines: fingerprint(lines), title, values, body }) }
     }
 
+    pub fn text(&self) -> String {
+        without_tags(&json!(self).to_string())
+    }
+
     /// The card's title, values and body, if `lines` are still as they were written.
     pub fn exact(&self, lines: &Line, schema: &Schema) -> Option<Card> {
         let Exact { title, values, body, .. } =
@@ -100,6 +106,11 @@ impl Entry {
         [card.created, card.edited, card.moved] = self.times.map(|time| time.map(Time));
         card.moved = card.moved.filter(|_| card.column == self.column);
     }
+}
+
+/// The same JSON, in which nothing can end the comment.
+fn without_tags(json: &str) -> String {
+    json.replace('<', "\\u003c").replace('>', "\\u003e")
 }
 
 fn fits(kind: Kind, value: &Value) -> bool {

@@ -18,7 +18,7 @@ pub use pool::Pool;
 pub use table::{create_table, example};
 
 use super::address::{board_name, collection};
-use super::{Board, Boards, LONGEST_QUERY};
+use super::{Boards, LONGEST_QUERY, Snapshot};
 use crate::builtin::{Result, Visit, refused};
 use table::{columns, quoted};
 use wire::{Failure, Query};
@@ -44,7 +44,7 @@ pub async fn query(
     }
     let names = Vec::from_iter(sources.iter().map(|source| board_name(Some(source))));
     visit.note("boards", names.clone());
-    let mut opened: Vec<Arc<Board>> = Vec::new();
+    let mut opened: Vec<Arc<Snapshot>> = Vec::new();
     for name in names {
         let board = boards.open(&visit.boards, &name).await?;
         if opened.iter().all(|other| other.name != board.name) {
@@ -63,8 +63,8 @@ pub async fn query(
 }
 
 /// A wrong name is answered with the valid ones.
-fn explain(failure: &Failure, boards: &[Arc<Board>]) -> String {
-    let table = |board: &Arc<Board>| quoted(&collection(&board.name));
+fn explain(failure: &Failure, boards: &[Arc<Snapshot>]) -> String {
+    let table = |board: &Arc<Snapshot>| quoted(&collection(&board.name));
     match failure {
         Failure::Sql(message) if message.starts_with("no such column") => {
             let lists = boards.iter().map(|board| {

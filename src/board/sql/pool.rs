@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::wire::{Answer, Failure, MOST_SECONDS, Query, Request};
 use super::worker::{Worker, broken};
-use crate::board::{Board, Boards};
+use crate::board::{Boards, Snapshot};
 
 const MOST_RUNNING: usize = 4;
 const MOST_OF_ONE_USER: usize = 2;
@@ -43,7 +43,7 @@ impl Default for Pool {
 
 impl Pool {
     /// A query that is late, or whose future is dropped, takes its worker with it.
-    pub(super) async fn run(&self, boards: &Boards, user: &str, named: &[Arc<Board>], query: Query) -> Answer {
+    pub(super) async fn run(&self, boards: &Boards, user: &str, named: &[Arc<Snapshot>], query: Query) -> Answer {
         let own = self.by_user.get_with_by_ref(user, || Arc::new(Semaphore::new(MOST_OF_ONE_USER)));
         // The user's turn comes first, so that their backlog is not in the queue that everyone shares.
         let turns = async { (own.acquire().await, self.running.acquire().await) };

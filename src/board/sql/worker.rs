@@ -8,7 +8,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout};
 
 use super::wire::{Answer, Failure, Request, line};
 use super::{COMMAND, table};
-use crate::board::{Board, Boards};
+use crate::board::{Boards, Snapshot};
 use crate::child;
 
 /// In bytes. Other calls get a turn between two parts of a copy.
@@ -22,10 +22,13 @@ pub struct Worker {
 
 impl Worker {
     /// Starts one that holds these boards, and never any other.
-    pub async fn start(boards: &Boards, named: &[Arc<Board>]) -> Result<Worker, Failure> {
+    pub async fn start(boards: &Boards, named: &[Arc<Snapshot>]) -> Result<Worker, Failure> {
         let mut worker = Worker::spawn().map_err(broken)?;
-        // One that runs out of room stops reading, and its answer says so.
-        let _ = worker.fill(boards, named).await;
+        match worker.fill(boards, named).await {
+            // One that runs out of room stops reading, and its answer says so.
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(broken(error)),
+            _ => {}
+        }
         worker.answer().await.map_err(broken)??;
         Ok(worker)
     }
@@ -45,15 +48,18 @@ impl Worker {
         Ok(Worker { child, input, output: BufReader::new(output) })
     }
 
-    async fn fill(&mut self, boards: &Boards, named: &[Arc<Board>]) -> io::Result<()> {
+    async fn fill(&mut self, boards: &Boards, named: &[Arc<Snapshot>]) -> io::Result<()> {
         for board in named {
             self.send(&table::request(board)).await?;
             let (columns, page, mut part) = (table::columns(&board.schema), boards.url(&board.name), Vec::new());
-            for card in board.cards.iter().filter(|card| !card.archived) {
-                line(&Request::Row(columns.iter().map(|column| column.cell(card, &page)).collect()), &mut part)?;
-                if part.len() >= PART {
-                    self.input.write_all(&std::mem::take(&mut part)).await?;
-                    tokio::task::yield_now().await;
+            let mut reader = board.read(board.places(|card| !card.archived));
+            while let Some(batch) = reader.next().await.map_err(io::Error::other)? {
+                for (_, card) in Vec::from_iter(batch.cards()) {
+                    line(&Request::Row(columns.iter().map(|column| column.cell(card, &page)).collect()), &mut part)?;
+                    if part.len() >= PART {
+                        self.input.write_all(&std::mem::take(&mut part)).await?;
+                        tokio::task::yield_now().await;
+                    }
                 }
             }
             self.input.write_all(&part).await?;

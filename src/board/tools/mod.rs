@@ -1,7 +1,10 @@
 //! The `board` server's tools.
 
+mod paging;
 mod params;
 mod read;
+mod scope;
+mod search;
 mod view;
 mod write;
 
@@ -56,7 +59,7 @@ impl Server {
         Extension(visit): Extension<Visit>,
         Parameters(asked): Parameters<Search>,
     ) -> builtin::Result<Reply> {
-        read::search(&self.0, &visit, asked).await.map(Reply)
+        search::search(&self.0, &visit, asked).await.map(Reply)
     }
 
     #[tool(

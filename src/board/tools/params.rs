@@ -51,6 +51,8 @@ pub struct Fetch {
     pub id: Option<String>,
     /// The board of a card that is given by its id. Leave it out for the default board.
     pub board: Option<String>,
+    /// Only this property of the card, for one that came `truncated`.
+    pub property: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,23 +1,31 @@
 //! Boards and cards as tools return them.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use crate::board::address::collection;
-use crate::board::freshness::Difference;
-use crate::board::{Board, Boards, Card};
-use crate::builtin::{Result, refused};
+use crate::board::compare::{Difference, differences};
+use crate::board::model::LARGEST_SCHEMA;
+use crate::board::size::{Brief, Budget, LARGEST_PAGE, shortened};
+use crate::board::{Board, Boards, Card, Property, Snapshot};
+use crate::builtin::Result;
 use crate::clock::Time;
 
 /// How many cards of each kind a report names.
 const MOST_NAMED: usize = 50;
+/// In bytes, of a title in a report.
+const LONGEST_TITLE: usize = 1000;
+/// For each property of a board that an earlier version let grow past the limit.
+const OPTIONS_SHOWN: usize = 10;
 
 /// As in a list. What a card does not have is left out.
-pub fn brief(card: &Card) -> Value {
+pub fn brief(Brief { card, is_cut }: &Brief) -> Value {
     let mut shown = json!({ "id": card.id, "title": card.title, "column": card.column });
     if !card.values.is_empty() {
         shown["properties"] = json!(card.values);
     }
-    for (key, holds) in [("has_body", !card.body.is_empty()), ("archived", card.archived)] {
+    for (key, holds) in [("has_body", !card.body.is_empty()), ("archived", card.archived), ("truncated", *is_cut)] {
         if holds {
             shown[key] = true.into();
         }
@@ -26,11 +34,17 @@ pub fn brief(card: &Card) -> Value {
 }
 
 pub fn whole(boards: &Boards, board: &str, card: &Card) -> Value {
-    json!({
+    let (card, cut) = card.bounded();
+    let mut shown = json!({
         "id": card.id, "title": card.title, "column": card.column, "properties": card.values, "body": card.body,
         "archived": card.archived, "createdTime": card.created, "lastEditedTime": card.edited,
         "board": board, "url": format!("{}/{}", boards.url(board), card.id),
-    })
+    });
+    if !cut.is_empty() {
+        shown["truncated"] = cut.into();
+        shown["notice"] = "This card is too large for one reply. `fetch` with `property` gives one in full.".into();
+    }
+    shown
 }
 
 pub fn summary(boards: &Boards, board: &Board) -> Value {
@@ -43,25 +57,24 @@ pub fn summary(boards: &Boards, board: &Board) -> Value {
     })
 }
 
-/// One page of `all` under `key`, and how many there are.
-pub fn page<T>(
-    key: &str,
-    all: &[T],
-    page: Option<usize>,
-    size: Option<usize>,
-    show: impl Fn(&T) -> Value,
-) -> Result<Value> {
-    let (page, size) = (page.unwrap_or(1), size.unwrap_or(100).min(500));
-    if page == 0 || size == 0 {
-        return Err(refused("`page` and `page_size` start at 1."));
+/// The summary, and the properties.
+pub fn definition(boards: &Boards, board: &Board) -> Value {
+    let mut shown = summary(boards, board);
+    if board.schema.size() <= LARGEST_SCHEMA {
+        shown["properties"] = json!(board.schema);
+        return shown;
     }
-    let shown = all.chunks(size).nth(page - 1).unwrap_or_default();
-    let has_more = page.saturating_mul(size) < all.len();
-    Ok(json!({ "count": all.len(), key: Value::from_iter(shown.iter().map(show)), "page": page, "has_more": has_more }))
+    let cut = |Property { name, kind, options }: &Property| {
+        json!(Property { options: options.iter().take(OPTIONS_SHOWN).cloned().collect(), ..Property::new(name, *kind) })
+    };
+    shown["properties"] = board.schema.properties().iter().map(cut).collect();
+    shown["notice"] =
+        format!("The options are too many for one reply. Each property shows its first {OPTIONS_SHOWN}.").into();
+    shown
 }
 
 fn named(card: &Card, key: &str, value: impl serde::Serialize) -> Value {
-    json!({ "id": card.id, "title": card.title, "column": card.column, key: value })
+    json!({ "id": card.id, "title": shortened(&card.title, LONGEST_TITLE), "column": card.column, key: value })
 }
 
 pub fn freshness(board: &Board, now: Time, stale_after_days: u64) -> Value {
@@ -79,12 +92,27 @@ pub fn freshness(board: &Board, now: Time, stale_after_days: u64) -> Value {
     })
 }
 
-pub fn comparison(board: &Board, other: &Board) -> Value {
-    let differences = board.differences(other);
-    let shown = differences.iter().take(4 * MOST_NAMED).map(|Difference { here, there, fields }| match (here, there) {
-        (Some(here), Some(there)) => json!({ "differs_in": fields, "card": brief(here), "other": brief(there) }),
-        (Some(here), None) => json!({ "only_in": board.name, "card": brief(here) }),
-        (None, there) => json!({ "only_in": other.name, "card": there.map(brief) }),
+pub async fn comparison(sides: &[Arc<Snapshot>; 2]) -> Result<Value> {
+    let (count, first) = differences(sides, 4 * MOST_NAMED).await?;
+    let mut briefs = Vec::new();
+    for (side, board) in sides.iter().enumerate() {
+        let places = Vec::from_iter(first.iter().filter_map(|difference| difference.places[side]));
+        briefs.push(board.briefs(&places, &mut Budget::new(LARGEST_PAGE / 4, places.len())).await?);
+    }
+    let shown = first.iter().map(|Difference { places, fields }| {
+        let card = |side: usize| places[side].and_then(|place| briefs[side].get(&place)).map(brief);
+        match places {
+            [Some(_), Some(_)] => json!({ "differs_in": fields, "card": card(0), "other": card(1) }),
+            [Some(_), None] => json!({ "only_in": sides[0].name, "card": card(0) }),
+            [None, _] => json!({ "only_in": sides[1].name, "card": card(1) }),
+        }
     });
-    json!({ "board": board.name, "other": other.name, "count": differences.len(), "differences": Value::from_iter(shown) })
+    let mut bytes = 0;
+    let shown = shown.take_while(|difference| {
+        bytes += difference.to_string().len();
+        bytes <= LARGEST_PAGE
+    });
+    Ok(
+        json!({ "board": sides[0].name, "other": sides[1].name, "count": count, "differences": Value::from_iter(shown) }),
+    )
 }

@@ -34,9 +34,7 @@ pub async fn create_board(boards: &Boards, visit: &Visit, asked: CreateBoard) ->
     let mut tx = boards.db.begin().await?;
     boards.add(&mut tx, &visit.boards, &board, &visit.email).await?;
     tx.commit().await?;
-    let mut shown = view::summary(boards, &board);
-    shown["properties"] = json!(board.schema);
-    Ok(shown)
+    Ok(view::definition(boards, &board))
 }
 
 pub async fn add_inbox(boards: &Boards, visit: &Visit, asked: AddInbox) -> Result<Value> {
@@ -75,7 +73,7 @@ pub async fn delete_board(boards: &Boards, visit: &Visit, asked: DeleteBoard) ->
 }
 
 async fn change(boards: &Boards, visit: &Visit, board: &str, edit: Edit<'_>) -> Result<Value> {
-    let card = boards.edit(visit, board, edit).await?;
+    let (card, _permit) = boards.edit(visit, board, edit).await?;
     visit.note("board", board);
     visit.note("card", card.id.as_str());
     Ok(view::whole(boards, board, &card))
@@ -99,8 +97,8 @@ impl Boards {
 
     async fn lost_card(&self, asked: DeleteTask) -> Result<Loss> {
         let (name, id) = card_of(&asked.id, asked.board.as_deref())?;
-        let board = self.open(&BoardReach::only(&name), &name).await?;
-        Ok(loss::of_card(&board.name, board.card(&id)?))
+        let found = self.card(&BoardReach::only(&name), &name, &id).await?;
+        Ok(loss::of_card(&found.board, &found.card))
     }
 
     async fn lost_board(&self, asked: DeleteBoard) -> Result<Loss> {

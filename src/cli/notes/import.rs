@@ -1,6 +1,7 @@
 //! `postern notes import`.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -15,7 +16,9 @@ use crate::notes::{Author, Item, Notes, Status};
 use crate::text;
 
 const EXTENSIONS: [&str; 4] = ["md", "markdown", "txt", "jsonl"];
-const LARGEST_FILE: u64 = 512 << 20;
+/// In MiB. A text of 2 MiB can take more in UTF-16.
+const LARGEST_TEXT: u64 = 8;
+const LARGEST_LOG: u64 = 512;
 /// One transaction takes this many texts or bytes. Links go in fewer, since each is fetched.
 const ITEMS_AT_ONCE: usize = 100;
 const BYTES_AT_ONCE: usize = 256 << 10;
@@ -103,8 +106,13 @@ impl Import {
     }
 
     fn read(&self, file: &Path, encoding: &'static encoding_rs::Encoding) -> Result<Reading> {
-        ensure!(fs::metadata(file)?.len() <= LARGEST_FILE, "it is larger than 512 MiB");
-        let text = text::decode(&fs::read(file)?, encoding).map_err(|why| anyhow!(why))?;
+        let most = if !self.links && extension(file) == "jsonl" { LARGEST_LOG } else { LARGEST_TEXT };
+        let (opened, mut bytes) = (fs::File::open(file)?, Vec::new());
+        // A pipe has no length until it is read.
+        let is_small = opened.metadata()?.len() <= most << 20
+            && opened.take((most << 20) + 1).read_to_end(&mut bytes)? as u64 <= most << 20;
+        ensure!(is_small, "it is larger than {most} MiB");
+        let text = text::decode(&bytes, encoding).map_err(|why| anyhow!(why))?;
         match &*extension(file) {
             _ if self.links => Ok(import::links(&text)),
             "jsonl" if !text.trim().is_empty() => import::conversation(&text).map_err(|why| anyhow!(why)),

@@ -12,7 +12,7 @@ pub struct Clues {
     pub signatures: Vec<Signature>,
     /// Each as its folders and its name.
     pub files: Vec<Vec<String>>,
-    pub reports: usize,
+    pub is_full: bool,
     /// These are sorted. The heading is its titles, tags and goals, and the gist the telling terms of what it first said.
     terms: Vec<Term>,
     heading: Vec<Term>,
@@ -47,7 +47,7 @@ impl Clues {
                 .map(|path| folders(path))
                 .filter(|path| !path.is_empty() && !is_everywhere(path))
                 .collect(),
-            reports: lesson.reports().count(),
+            is_full: lesson.is_full(),
             terms: terms.iter().map(|(term, _)| *term).collect(),
             heading,
         }

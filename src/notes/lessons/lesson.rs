@@ -1,12 +1,17 @@
 //! A stored memory, with those that were merged into it. Each is kept whole.
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::task::{Project, Submission, Task};
 use crate::notes::analysis::Analysis;
 use crate::notes::memory::Memory;
 use crate::notes::model::{self, LONGEST_TITLE, one_line, shortened, title_of};
 use crate::notes::{Kind, Note};
+
+const MOST_REPORTS: usize = 20;
+/// In bytes of JSON.
+const FULL_FROM: usize = 128 << 10;
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Lesson {
@@ -38,6 +43,11 @@ impl Lesson {
 
     pub fn reports(&self) -> impl Iterator<Item = &Report> {
         [&self.first].into_iter().chain(&self.merged)
+    }
+
+    /// Whether a further report of it starts a new note.
+    pub fn is_full(&self) -> bool {
+        self.reports().count() >= MOST_REPORTS || json!(self).to_string().len() >= FULL_FROM
     }
 
     /// One list of every report, without repeats.

@@ -12,9 +12,6 @@ use crate::notes::store::{self, Turn};
 use crate::notes::terms::Tokenizer;
 use crate::notes::{Author, Note, Notes, blocking};
 
-/// A further report of the lesson starts a new note.
-const MOST_REPORTS: usize = 20;
-
 #[derive(Default, Serialize)]
 pub struct Written {
     /// `created`, `merged` or `skipped`.
@@ -78,8 +75,7 @@ impl Notes {
             let terms = index::terms_of(&mut tokenizer, &lesson.clone().into_note(Note::default()));
             let own = Clues::of(&lesson, &terms, &mut tokenizer);
             let name = |clues: &Clues| clues.project.as_ref().map(|project| project.name().map(String::from));
-            let peers =
-                index.lessons.iter().filter(|(_, clues)| name(clues) == name(&own) && clues.reports < MOST_REPORTS);
+            let peers = index.lessons.iter().filter(|(_, clues)| name(clues) == name(&own) && !clues.is_full);
             peers.filter_map(|(id, clues)| Some((clues.sameness(&own)?.to_bits(), *id))).max().map(|(_, id)| id)
         };
         self.index.read(&self.db, find).await

@@ -93,8 +93,7 @@ impl Server {
     )]
     async fn recall_for_task(&self, Parameters(asked): Parameters<Recall>) -> builtin::Result<Reply> {
         let found = self.0.recall(asked).await?;
-        let [project, global] =
-            [&found.project, &found.global].map(|all| Value::from_iter(all.iter().map(view::recalled)));
+        let [project, global] = view::recalled([&found.project, &found.global]);
         let mut reply = json!({ "project_memories": project, "global_memories": global, "searches": found.searches });
         if let Some(notice) = found.notice {
             reply["notice"] = notice.into();

@@ -4,6 +4,7 @@ mod freshness;
 mod import;
 mod live;
 mod reach;
+mod size;
 mod sql;
 mod tools;
 

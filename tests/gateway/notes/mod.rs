@@ -6,6 +6,7 @@ mod memories;
 mod models;
 mod pages;
 mod search;
+mod size;
 mod texts;
 
 use axum::Router;

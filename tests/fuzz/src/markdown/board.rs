@@ -18,6 +18,8 @@ mod markdown;
 mod model;
 #[path = "request.rs"]
 mod request;
+#[path = "../../../../src/board/size.rs"]
+mod size;
 #[path = "../../../../src/board/value.rs"]
 mod value;
 

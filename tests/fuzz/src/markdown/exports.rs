@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::address::{number, numbered};
-use super::markdown::{read, write};
+use super::markdown::{Export, read};
 use super::request::Request;
 use super::{Board, Card};
 use crate::clock::Time;
@@ -20,6 +20,15 @@ pub fn check(text: &str, request: &str) {
     if !edit.is_empty() {
         super::edits::check(&export, edit);
     }
+}
+
+fn write(board: &Board) -> String {
+    let ((mut export, sections), mut text) = (Export::new(board), String::new());
+    for section in sections {
+        text += &section.opening;
+        text.extend(section.places.iter().map(|place| export.card(&section, &board.cards[*place])));
+    }
+    text + Export::CLOSING
 }
 
 fn add_card(board: &mut Board, request: &str) {
