@@ -6,12 +6,13 @@ use utoipa::ToSchema;
 use super::{Admin, Error, Result, refused};
 use crate::identity::users::Person;
 use crate::mcp::{Object, json};
-use crate::policy::{Answer, Arguments, BOARD, Class, Decision, Policy};
+use crate::policy::{Answer, Arguments, BOARD, Class, Decision, Policy, Subject};
 use crate::upstream::Tool;
 
 #[derive(Serialize, ToSchema)]
 pub struct Explanation {
     pub tool: String,
+    /// Of this call: a read that names a file to save to is a write.
     pub class: Class,
     pub decision: Decision,
     /// The role that decides.
@@ -40,11 +41,15 @@ impl Admin {
             own.or_else(|| catalog.all_tools().into_iter().find(|known| known.name == tool)).ok_or_else(|| {
                 Error::Missing(format!("there is no tool {tool:?}; `postern tools list` gives the names"))
             })?;
-        let answer = policy.decide(&person.member(), &**tool, &Arguments::of(arguments));
-        let mut explanation = explained(&policy, &person, tool, answer);
-        if explanation.role.is_some() && answer.is_some_and(|answer| answer.is_in_doubt) {
+        let call = Arguments::of(arguments);
+        let (answer, class) = (policy.decide(&person.member(), &**tool, &call), policy.class_of_call(&**tool, &call));
+        let mut explanation = Explanation { class, ..explained(&policy, &person, tool, answer) };
+        if let Some(key) = tool.saves_by(arguments).filter(|_| class > policy.class_of(&**tool)) {
+            explanation.reason += &format!("; `{key}` names a file to save to, which makes the call a write");
+        }
+        if let Some(doubt) = answer.and_then(|answer| answer.doubt).filter(|_| explanation.role.is_some()) {
             explanation.reason +=
-                "; a condition cannot be evaluated on these arguments, so the strictest outcome counts";
+                &format!("; a condition cannot be evaluated, so the strictest outcome counts: {doubt}");
         }
         Ok(Explanation { listed: explanation.listed && own.is_some(), ..explanation })
     }
@@ -67,13 +72,18 @@ fn explained(policy: &Policy, person: &Person, tool: &Tool, answer: Option<Answe
         None => {
             format!("no role of theirs reaches {}", if tool.upstream == BOARD { "that board" } else { &tool.upstream })
         }
-        Some(Answer { role, rule: Some((number, rule)), .. }) if rule.decision != decision => {
+        Some(Answer { role, rule: Some((number, rule)), .. })
+            if rule.decision == Decision::Allow && !rule.waive_approval && decision == Decision::Confirm =>
+        {
             format!("rule {number} of the role {role}, for {rule}; without waive_approval, allow means confirm")
         }
         Some(Answer { role, rule: Some((number, rule)), .. }) => {
             format!("rule {number} of the role {role}, for {rule}")
         }
-        Some(Answer { role, .. }) => format!("the role {role}, for {class} tools"),
+        Some(Answer { role, overruled: Some((number, rule)), .. }) => format!(
+            "the role {role}, for {class} tools; its rule {number}, for {rule}, is a wildcard whose classes do not name them"
+        ),
+        Some(Answer { role, class, .. }) => format!("the role {role}, for {class} tools"),
     };
     let passes = answer.filter(|_| decision != Decision::Deny);
     let at_best = policy.at_best(&person.member(), tool);

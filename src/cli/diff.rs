@@ -28,7 +28,7 @@ pub async fn run(Parts { upstreams, policies, db, .. }: &Parts, json: bool) -> R
             change,
             withheld: tool.is_withheld,
             class: policy.class_of(&**tool),
-            class_if_accepted: policy.override_of(&**tool).unwrap_or(tool.verdict.class),
+            class_if_accepted: tool.class_if_accepted(&policy),
             fields: differences(db, tool).await?,
         });
     }

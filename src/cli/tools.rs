@@ -100,9 +100,11 @@ impl Command {
                 if accepted.is_empty() {
                     output::note("Nothing here was waiting to be accepted.");
                 }
-                Ok(accepted
-                    .iter()
-                    .try_for_each(|tool| output::line(&format!("accepted {} as {}", tool.name, tool.verdict.class)))?)
+                let policy = parts.policies.get();
+                for tool in accepted {
+                    output::line(&format!("accepted {} as {}", tool.name, tool.class_if_accepted(&policy)))?;
+                }
+                Ok(())
             }
         }
     }

@@ -9,11 +9,12 @@ use crate::audit::{self, CallRecord};
 use crate::board;
 use crate::identity::Caller;
 use crate::mcp::{Kind, RpcError};
-use crate::policy::{Answer, Arguments, Authorized, Class, Decision, Policy, Standing};
+use crate::policy::{Answer, Arguments, Authorized, Class, Decision, Policy, Standing, Subject};
 use crate::upstream::{Health, Tool};
 
 pub struct Checked<'p> {
     pub tool: Arc<Tool>,
+    /// Of this call, which may be stricter than its tool's.
     pub class: Class,
     pub answer: Answer<'p>,
     pub authorized: Authorized<Tool>,
@@ -31,7 +32,8 @@ impl Gate {
     ) -> Result<Checked<'p>, Stop> {
         let tool =
             &self.resolve(caller, approval, passage).ok_or_else(|| self.unknown(policy, caller, approval, passage))?;
-        let (class, is_tool) = (policy.class_of(&**tool), passage.call.kind == Kind::Tool);
+        let class = policy.class_of_call(&**tool, &Arguments::of(passage.checked_arguments()));
+        let is_tool = passage.call.kind == Kind::Tool;
         passage.has_output_schema |= approval.is_none() && tool.has_output_schema;
         (passage.tool, passage.record.class) = (Some(tool.clone()), Some(class.as_str()));
         if tool.name == board::QUERY && passage.call.arguments().len() <= board::LONGEST_QUERY {
@@ -69,17 +71,18 @@ impl Gate {
             return Err(Refusal::new(Code::Forbidden, message).into());
         }
         let answer = answer.ok_or_else(forbidden)?;
+        let is_listed = || policy.at_best(&caller.member, &**tool).is_some_and(|best| best.decision != Decision::Deny);
         let authorized = match policy.authorize(&answer, caller.scope, tool) {
             // Only a tool can wait for approval.
             Some(Authorized::OnceApproved(_)) if !is_tool => return Err(forbidden().into()),
             Some(authorized) => authorized.with(Standing { boards, is_admin: policy.is_admin(&caller.member) }),
-            None if answer.decision == Decision::Deny && answer.is_conditional && is_tool => {
-                let doubt = if answer.is_in_doubt {
-                    " A rule needs an argument that is missing or of another type."
-                } else {
-                    ""
-                };
-                let message = format!("Your role may not call {} with these arguments.{doubt}", tool.name);
+            None if answer.decision == Decision::Deny && is_tool && is_listed() => {
+                let saves_by = tool.saves_by(passage.checked_arguments()).filter(|_| class > policy.class_of(&**tool));
+                let saves =
+                    saves_by.map(|key| format!(" `{key}` names a file to save to, which makes the call a write."));
+                let doubt = answer.doubt.map(|doubt| format!(" A rule cannot be evaluated: {doubt}."));
+                let why = String::from_iter(saves.into_iter().chain(doubt));
+                let message = format!("Your role may not call {} with these arguments.{why}", tool.name);
                 return Err(Refusal::new(Code::Forbidden, message).into());
             }
             None if answer.decision == Decision::Deny => return Err(forbidden().into()),
@@ -130,7 +133,7 @@ fn note_grounds(record: &mut CallRecord, answer: &Answer<'_>) {
             record.note("when", when.as_str());
         }
     }
-    if answer.is_in_doubt {
+    if answer.doubt.is_some() {
         record.note("condition_unevaluated", true);
     }
 }

@@ -75,6 +75,12 @@ fn check_rule(rule: &Rule) -> Result<(), Fault> {
     if !is_name(&rule.tools, "*?") {
         return fault("tools", "can match no tool: write a name as on /mcp, with `*` or `?` as wildcards");
     }
+    if rule.classes.as_ref().is_some_and(Vec::is_empty) {
+        return fault(
+            "classes",
+            "can match no tool: name at least one of read, write and destructive, or leave it out",
+        );
+    }
     if rule.waive_approval && rule.decision != Decision::Allow {
         return fault("waive_approval", "needs decision = \"allow\"");
     }

@@ -1,11 +1,11 @@
 //! The decision on one call, and the proof that it was made.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::file::Group;
 use super::role::CompiledRole;
-use super::{Answer, Arguments, BOARD, BoardReach, Class, Decision, Member, PolicyFile, Role};
+use super::{Answer, Arguments, BOARD, BoardReach, Class, Decision, Declared, Member, PolicyFile, Role};
 use crate::approval::Spent;
 use crate::quota::Bucket;
 use crate::text::folded;
@@ -20,6 +20,22 @@ pub trait Subject {
     fn boards(&self, _arguments: &str) -> Vec<String> {
         Vec::new()
     }
+    fn declared(&self) -> &Declared {
+        static OPEN: Declared = Declared { nodes: Vec::new(), has_aliases: false };
+        &OPEN
+    }
+    /// It is not what it was when an admin last accepted it or set its class.
+    fn has_changed(&self) -> bool {
+        false
+    }
+    /// Whether any of its parameters names a file to save to.
+    fn can_save(&self) -> bool {
+        false
+    }
+    /// The parameter by which this call names a file to save to.
+    fn saves_by(&self, _arguments: &str) -> Option<String> {
+        None
+    }
 }
 
 #[derive(Default)]
@@ -27,6 +43,8 @@ pub struct Policy {
     roles: BTreeMap<String, CompiledRole>,
     groups: BTreeMap<String, Group>,
     overrides: BTreeMap<String, Class>,
+    /// In a policy that is only tried, the overrides that applying it would set for the tools as they are now.
+    fresh_overrides: BTreeSet<String>,
 }
 
 pub enum Authorized<T> {
@@ -77,16 +95,45 @@ impl Policy {
             roles: file.all_roles().into_iter().map(|(name, role)| (name, CompiledRole::new(role))).collect(),
             groups: file.groups,
             overrides: file.tools.into_iter().map(|(name, tool)| (name, tool.class)).collect(),
+            fresh_overrides: BTreeSet::new(),
         }
+    }
+
+    /// As it would be once it had replaced `before`.
+    pub fn replacing(before: &PolicyFile, file: PolicyFile) -> Policy {
+        let fresh_overrides = file.overridden_since(before).cloned().collect();
+        Policy { fresh_overrides, ..Policy::new(file) }
     }
 
     pub fn override_of(&self, tool: &impl Subject) -> Option<Class> {
         self.overrides.get(tool.name()).copied()
     }
 
-    /// The class in force.
+    /// The class in force. An override cannot lower that of a tool which has changed since it was set.
     pub fn class_of(&self, tool: &impl Subject) -> Class {
-        self.override_of(tool).unwrap_or_else(|| tool.class())
+        match self.override_of(tool) {
+            Some(class) if tool.has_changed() && !self.fresh_overrides.contains(tool.name()) => class.max(tool.class()),
+            Some(class) => class,
+            None => tool.class(),
+        }
+    }
+
+    /// The tool's class, except that a read which names a file to save to is a write.
+    pub fn class_of_call(&self, tool: &impl Subject, arguments: &Arguments) -> Class {
+        match self.class_of(tool) {
+            Class::Read if tool.saves_by(arguments.text()).is_some() => Class::Write,
+            class => class,
+        }
+    }
+
+    /// Each role and rule, by its place from 1, that covers the tool and reads an argument which the tool lacks.
+    pub fn undeclared(&self, tool: &impl Subject) -> Vec<(&str, usize, String)> {
+        let roles = self.roles.iter().filter(|(_, role)| role.role.reaches(tool.upstream()));
+        let found = roles.flat_map(|(name, role)| {
+            let lacking = role.undeclared(tool, self.class_of(tool)).into_iter();
+            lacking.map(move |(number, argument)| (name.as_str(), number, argument))
+        });
+        found.collect()
     }
 
     /// The answer that wins among a person's roles; `None` if no role reaches the upstream.
@@ -162,20 +209,59 @@ impl Policy {
         arguments: &Arguments,
     ) -> Vec<Answer<'_>> {
         let class = self.class_of(tool);
+        let mut answers = self.could_win_as(class, board, member, tool, arguments);
+        if class > Class::Read || !tool.can_save() {
+            return answers;
+        }
+        if arguments.is_any() || self.class_of_call(tool, arguments) == Class::Write {
+            let mut writes = self.could_win_as(Class::Write, board, member, tool, arguments);
+            // It still reads, so naming a file must not get it past a stricter answer for reads.
+            let (best_read, best_write) = (best(&answers), best(&writes));
+            writes.retain(|write| Some(write.decision) <= best_read);
+            if !arguments.is_any() {
+                answers.retain(|read| Some(read.decision) < best_write || read.is_denied_by_rule());
+                answers.iter_mut().for_each(|read| read.charge_as_write(&self.roles));
+            }
+            answers.splice(..0, writes);
+        }
+        answers.iter_mut().for_each(|answer| answer.is_conditional = true);
+        answers
+    }
+
+    fn could_win_as(
+        &self,
+        class: Class,
+        board: Option<&str>,
+        member: &Member,
+        tool: &impl Subject,
+        arguments: &Arguments,
+    ) -> Vec<Answer<'_>> {
         let (mut answers, mut to_beat) = (Vec::new(), None);
         let reaches =
             |role: &Role| role.reaches(tool.upstream()) && (tool.upstream() != BOARD || role.reaches_board(board));
-        for (name, role) in self.held(member).filter(|(_, role)| reaches(&role.role)) {
-            let own = role.answers(name, tool, class, arguments);
+        let roles = self.held(member).filter(|(_, role)| reaches(&role.role));
+        let roles = Vec::from_iter(roles.map(|(name, role)| (role, role.answers(name, tool, class, arguments))));
+        // A wildcard's `review` opens no destructive tool, but still guards one that another role opens.
+        let opens = |answer: &Answer<'_>| answer.decision != Decision::Deny;
+        let may_be_open = roles.iter().any(|(_, own)| own.iter().any(opens));
+        let is_open = roles.iter().any(|(_, own)| own.iter().all(opens));
+        for (role, mut own) in roles {
+            for index in 0..own.len() {
+                match role.review_behind(&own[index]) {
+                    Some(review) if is_open => own[index] = review,
+                    Some(review) if may_be_open => own.push(review),
+                    _ => {}
+                }
+            }
             // Whatever its conditions come to, this role answers at least its lowest.
             to_beat = to_beat.max(own.iter().map(Answer::precedence).min());
             answers.extend(own);
         }
-        let (is_conditional, is_in_doubt) =
-            (answers.iter().any(|answer| answer.is_conditional), answers.iter().any(|answer| answer.is_in_doubt));
+        let (is_conditional, doubt) =
+            (answers.iter().any(|answer| answer.is_conditional), answers.iter().find_map(|answer| answer.doubt));
         answers.retain(|answer| Some(answer.precedence()) >= to_beat);
         for answer in &mut answers {
-            (answer.is_conditional, answer.is_in_doubt) = (is_conditional, is_in_doubt);
+            (answer.is_conditional, answer.doubt) = (is_conditional, doubt);
         }
         answers
     }
@@ -233,7 +319,7 @@ impl Policy {
     /// `None` unless both the roles and the token's scope allow the call.
     pub fn authorize<T: Subject>(&self, answer: &Answer<'_>, scope: Class, tool: &Arc<T>) -> Option<Authorized<T>> {
         match answer.decision {
-            _ if self.class_of(&**tool) > scope => None,
+            _ if self.class_of(&**tool).max(answer.class) > scope => None,
             Decision::Deny => None,
             Decision::Review | Decision::Confirm => {
                 Some(Authorized::OnceApproved(Held(Permit(tool.clone(), Standing::default()))))
@@ -241,6 +327,10 @@ impl Policy {
             Decision::Allow => Some(Authorized::Now(Permit(tool.clone(), Standing::default()))),
         }
     }
+}
+
+fn best(answers: &[Answer<'_>]) -> Option<Decision> {
+    answers.iter().map(|answer| answer.decision).max()
 }
 
 #[cfg(test)]
@@ -269,7 +359,7 @@ mod tests {
         rules = [
             { tools = "git_secret*", decision = "deny" },
             { tools = "git_prune", decision = "allow", waive_approval = true },
-            { tools = "git_*", decision = "allow" },
+            { tools = "git_*", classes = ["read", "write", "destructive"], decision = "allow" },
         ]
         [tools.git_peek]
         class = "destructive"

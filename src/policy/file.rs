@@ -61,6 +61,10 @@ pub struct Role {
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     pub tools: String,
+    /// The classes of call that it matches. Without them it matches all, but a wildcard does not loosen the role's
+    /// decision for destructive tools, unless it has `waive_approval`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub classes: Option<Vec<Class>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub when: Option<String>,
     pub decision: Decision,
@@ -126,6 +130,9 @@ impl fmt::Display for Decision {
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.tools)?;
+        if let Some(classes) = &self.classes {
+            write!(f, " ({})", Vec::from_iter(classes.iter().map(|class| class.as_str())).join(", "))?;
+        }
         self.when.iter().try_for_each(|when| write!(f, " when {when}"))
     }
 }
@@ -133,6 +140,15 @@ impl fmt::Display for Rule {
 impl Rule {
     pub fn covers(&self, tool: &str) -> bool {
         wildmatch::WildMatch::new(&self.tools).matches(tool)
+    }
+
+    pub(super) fn has_class(&self, class: Class) -> bool {
+        self.classes.as_ref().is_none_or(|classes| classes.contains(&class))
+    }
+
+    /// Whether its author has shown that they mean the destructive tools that it matches.
+    pub(super) fn means_destructive(&self) -> bool {
+        self.waive_approval || self.classes.is_some() || !self.tools.contains(['*', '?'])
     }
 }
 
@@ -190,6 +206,11 @@ impl PolicyFile {
     /// The file's roles, and each built-in role that it does not replace.
     pub fn all_roles(&self) -> BTreeMap<String, Role> {
         Role::built_in().into_iter().chain(self.roles.clone()).collect()
+    }
+
+    /// The tools whose override is new, or has another class than in `before`.
+    pub fn overridden_since<'a>(&'a self, before: &'a PolicyFile) -> impl Iterator<Item = &'a String> {
+        self.tools.iter().filter(|(name, set)| before.tools.get(*name) != Some(set)).map(|(name, _)| name)
     }
 
     /// Drops each role that only repeats a built-in one.

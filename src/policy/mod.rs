@@ -7,6 +7,7 @@ mod check;
 mod class;
 mod condition;
 mod decide;
+mod declared;
 mod file;
 mod member;
 #[cfg(test)]
@@ -18,7 +19,9 @@ use std::sync::Arc;
 pub use arguments::Arguments;
 pub use boards::{BOARD, BoardReach};
 pub use class::Class;
+pub use condition::Doubt;
 pub use decide::{Authorized, Permit, Policy, Standing, Subject};
+pub use declared::{Declared, Properties};
 pub use file::{ADMIN, Decision, Group, Override, PolicyFile, Role, Rule};
 pub use member::Member;
 pub use role::Answer;

@@ -20,9 +20,11 @@ const ARGUMENTS: [&str; 7] =
 fn role() -> impl Strategy<Value = Role> {
     let decision = || select(&Decision::ALL[..]);
     let when = select(&[None, None, Some("args.x == 1"), Some("args.y == 1")][..]);
-    let rule = (select(&["*", "git_*", "git_p*", "db_drop"][..]), when, decision(), any::<bool>());
-    let rule = rule.prop_map(|(tools, when, decision, waive)| Rule {
+    let classes = prop::option::of(subsequence(&Class::ALL[..], 1..=3));
+    let rule = (select(&["*", "git_*", "git_p*", "db_drop"][..]), classes, when, decision(), any::<bool>());
+    let rule = rule.prop_map(|(tools, classes, when, decision, waive)| Rule {
         tools: tools.into(),
+        classes,
         when: when.map(Into::into),
         decision,
         waive_approval: waive && decision == Decision::Allow,
@@ -49,22 +51,35 @@ fn team() -> impl Strategy<Value = (PolicyFile, Member)> {
 
 /// The documented order, written plainly, for arguments on which every condition can be evaluated.
 fn by_the_book(file: &PolicyFile, member: &Member, (tool, class): (&str, Class), arguments: &str) -> Decision {
-    let mut answers = Vec::new();
+    let (mut answers, mut asks_review) = (Vec::new(), false);
     for role in member.roles.iter().map(|name| &file.roles[name]) {
         if role.upstreams.is_some() && !tool.starts_with("git_") {
             continue;
         }
         let holds = |when: &str| arguments.contains(&format!(r#""{}":1"#, &when[5..6]));
-        let matches =
-            |rule: &&Rule| tool.starts_with(rule.tools.trim_end_matches('*')) && rule.when.as_deref().is_none_or(holds);
-        answers.push(match role.rules.iter().find(matches) {
+        let matches = |rule: &&Rule| {
+            tool.starts_with(rule.tools.trim_end_matches('*'))
+                && rule.classes.as_ref().is_none_or(|classes| classes.contains(&class))
+                && rule.when.as_deref().is_none_or(holds)
+        };
+        let is_explicit = |rule: &&Rule| !rule.tools.contains('*') || rule.classes.is_some() || rule.waive_approval;
+        let mut matching = role.rules.iter().filter(matches);
+        let (mut rule, mut ceiling) = (matching.next(), Decision::Allow);
+        if let Some(wildcard) = rule.filter(|rule| class == Class::Destructive && !is_explicit(rule))
+            && wildcard.decision.min(Decision::Confirm) > role.destructive
+        {
+            (rule, ceiling) = (matching.find(is_explicit), wildcard.decision);
+            asks_review |= ceiling == Decision::Review;
+        }
+        answers.push(ceiling.min(match rule {
             Some(rule) if rule.decision == Decision::Deny => return Decision::Deny,
             Some(rule) if class == Class::Destructive && !rule.waive_approval => rule.decision.min(Decision::Confirm),
             Some(rule) => rule.decision,
             None => role.of(class),
-        });
+        }));
     }
-    if answers.contains(&Decision::Review) { Decision::Review } else { answers.into_iter().max().unwrap_or_default() }
+    let best = answers.iter().copied().max().unwrap_or_default();
+    if asks_review || answers.contains(&Decision::Review) { best.min(Decision::Review) } else { best }
 }
 
 proptest! {

@@ -1,12 +1,13 @@
 //! What one role answers to a call.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use wildmatch::WildMatch;
 
 use super::condition::Condition;
-use super::{Arguments, Class, Decision, Role, Rule, Subject};
+use super::{Arguments, Class, Decision, Doubt, Role, Rule, Subject};
 use crate::config::Rate;
 use crate::quota::Bucket;
 
@@ -27,15 +28,27 @@ struct CompiledRule {
 #[derive(Clone, Copy)]
 pub struct Answer<'a> {
     pub decision: Decision,
+    /// Of the call, which may be stricter than its tool's.
+    pub class: Class,
     pub role: &'a str,
     /// The rule that decided, if one did, with its place in the role, from 1.
     pub rule: Option<(usize, &'a Rule)>,
+    /// A wildcard rule that matched, but may not loosen the role's decision for this destructive tool.
+    pub overruled: Option<(usize, &'a Rule)>,
     /// A condition was consulted, so other arguments might get another answer.
     pub is_conditional: bool,
-    /// A condition could not be evaluated.
-    pub is_in_doubt: bool,
+    /// Why a condition could not be evaluated, if one could not.
+    pub doubt: Option<Doubt>,
     pub trusts_editor_prompt: bool,
     quotas: [&'a [Bucket]; 3],
+}
+
+/// What was learnt of a role's conditions on the way to its answers.
+#[derive(Default)]
+struct Search<'a> {
+    answers: Vec<Answer<'a>>,
+    is_conditional: bool,
+    doubt: Option<Doubt>,
 }
 
 impl CompiledRole {
@@ -66,50 +79,93 @@ impl CompiledRole {
         class: Class,
         args: &Arguments,
     ) -> Vec<Answer<'a>> {
-        let mut answers = Vec::with_capacity(1);
-        let (mut is_conditional, mut in_doubt) = (false, Vec::new());
-        let mut last = None;
-        for (index, (rule, compiled)) in self.role.rules.iter().zip(&self.rules).enumerate() {
-            // A condition that was taken as false to get this far is false here too.
-            if !compiled.tools.matches(tool.name()) || in_doubt.contains(&&rule.when) {
-                continue;
-            }
-            is_conditional |= compiled.when.is_some();
-            match compiled.when.as_ref().map_or(Some(true), |when| when.as_ref().ok()?.holds(args)) {
-                Some(false) => {}
-                Some(true) => {
-                    last = Some(index);
-                    break;
-                }
-                None => {
-                    in_doubt.push(&rule.when);
-                    answers.push(self.answer(name, class, Some(index)));
-                }
-            }
+        let mut search = Search::default();
+        self.search(name, (tool, class, args), None, &mut search);
+        for answer in &mut search.answers {
+            (answer.is_conditional, answer.doubt) = (search.is_conditional, search.doubt);
         }
-        answers.push(self.answer(name, class, last));
-        for answer in &mut answers {
-            (answer.is_conditional, answer.is_in_doubt) = (is_conditional, !in_doubt.is_empty());
-        }
-        answers
+        search.answers
     }
 
-    fn answer<'a>(&'a self, name: &'a str, class: Class, index: Option<usize>) -> Answer<'a> {
-        let rule = index.map(|index| (index + 1, &self.role.rules[index]));
+    /// Past an `overruled` wildcard, only the rules that mean destructive tools count, and none gives more than it.
+    fn search<'a>(
+        &'a self,
+        name: &'a str,
+        call @ (tool, class, args): (&impl Subject, Class, &Arguments),
+        overruled: Option<usize>,
+        search: &mut Search<'a>,
+    ) {
+        let mut in_doubt = Vec::new();
+        let rules = self.role.rules.iter().zip(&self.rules).enumerate();
+        for (index, (rule, compiled)) in rules.skip(overruled.map_or(0, |index| index + 1)) {
+            let counts = rule.has_class(class) && (overruled.is_none() || rule.means_destructive());
+            // A condition that was taken as false to get this far is false here too.
+            if !counts || !compiled.tools.matches(tool.name()) || in_doubt.contains(&&rule.when) {
+                continue;
+            }
+            search.is_conditional |= compiled.when.is_some();
+            let holds = match &compiled.when {
+                None => Ok(true),
+                Some(Ok(when)) => when.holds(args, tool.declared()),
+                Some(Err(_)) => Err(Doubt::Mismatch),
+            };
+            if holds == Ok(false) {
+                continue;
+            }
+            let loosens = rule.decision.min(Decision::Confirm) > self.role.destructive;
+            if class == Class::Destructive && loosens && !rule.means_destructive() {
+                self.search(name, call, Some(index), search);
+            } else {
+                search.answers.push(self.answer(name, class, Some(index), overruled));
+            }
+            let Err(doubt) = holds else { return };
+            search.doubt.get_or_insert(doubt);
+            in_doubt.push(&rule.when);
+        }
+        search.answers.push(self.answer(name, class, None, overruled));
+    }
+
+    /// What the answer would have been, if it overruled a wildcard that asks for a review.
+    pub fn review_behind<'a>(&'a self, answer: &Answer<'a>) -> Option<Answer<'a>> {
+        let (number, _) = answer.overruled.filter(|(_, rule)| rule.decision == Decision::Review)?;
+        let review = self.answer(answer.role, answer.class, Some(number - 1), None);
+        Some(Answer { is_conditional: answer.is_conditional, doubt: answer.doubt, ..review })
+    }
+
+    /// For each rule that covers the tool, its place from 1 and each argument that it reads and the tool lacks.
+    pub fn undeclared(&self, tool: &impl Subject, class: Class) -> BTreeSet<(usize, String)> {
+        let mut found = BTreeSet::new();
+        for (number, (rule, compiled)) in (1..).zip(self.role.rules.iter().zip(&self.rules)) {
+            if let Some(Ok(when)) = &compiled.when
+                && rule.has_class(class)
+                && compiled.tools.matches(tool.name())
+            {
+                found.extend(when.undeclared(tool.declared()).into_iter().map(|argument| (number, argument)));
+            }
+        }
+        found
+    }
+
+    fn answer<'a>(&'a self, name: &'a str, class: Class, index: Option<usize>, overruled: Option<usize>) -> Answer<'a> {
+        let numbered = |index: usize| (index + 1, &self.role.rules[index]);
+        let (rule, wildcard) = (index.map(numbered), overruled.map(numbered));
         let (said, waived) =
             rule.map_or((self.role.of(class), false), |(_, rule)| (rule.decision, rule.waive_approval));
+        let said = wildcard.map_or(said, |(_, wildcard)| said.min(wildcard.decision));
         let decision = if class == Class::Destructive && !waived { said.min(Decision::Confirm) } else { said };
         Answer {
             decision,
+            class,
             role: name,
             rule,
+            overruled: wildcard.filter(|_| rule.is_none()),
             is_conditional: false,
-            is_in_doubt: false,
+            doubt: None,
             trusts_editor_prompt: decision == Decision::Confirm && self.role.trust_editor_prompt,
             quotas: [
                 &self.quota,
                 if class > Class::Read { &self.write_quota } else { &[] },
-                index.map_or(&[], |index| &self.rules[index].quota),
+                index.or(overruled).map_or(&[], |index| &self.rules[index].quota),
             ],
         }
     }
@@ -118,6 +174,12 @@ impl CompiledRole {
 impl<'a> Answer<'a> {
     pub fn quotas(&self) -> impl Iterator<Item = &'a Bucket> + Clone + use<'a> {
         self.quotas.into_iter().flatten()
+    }
+
+    /// For a read's answer that decides a call which also writes.
+    pub(super) fn charge_as_write(&mut self, roles: &'a BTreeMap<String, CompiledRole>) {
+        self.class = Class::Write;
+        self.quotas[1] = roles.get(self.role).map_or(&[], |role| &role.write_quota);
     }
 
     pub(super) fn is_denied_by_rule(&self) -> bool {

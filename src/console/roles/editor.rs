@@ -8,11 +8,11 @@ use axum::extract::{Query, State};
 use axum::response::Response;
 use serde::Deserialize;
 
-use super::form::{RoleForm, WAIVE, digest};
+use super::form::{RoleForm, RuleFields, WAIVE, digest};
 use crate::admin::{self, Error, Trial};
 use crate::console::page::{Fields, render_refused, why_refused};
 use crate::console::{Console, Problem, Visible, Visitor, render};
-use crate::policy::{self, Decision, PolicyFile, Role};
+use crate::policy::{self, Class, Decision, PolicyFile, Role};
 
 #[derive(Template)]
 #[template(path = "roles/editor.html")]
@@ -98,7 +98,7 @@ fn rearrange(form: &mut RoleForm, action: &str) {
     let mut rules = form.rules();
     let (verb, number) = action.split_once(' ').unwrap_or((action, ""));
     match (verb, number.parse::<usize>().ok().filter(|index| *index < rules.len())) {
-        ("add", _) => rules.push(["", "", Decision::Allow.as_str(), ""].map(String::from)),
+        ("add", _) => rules.push(RuleFields { decision: Decision::Allow.to_string(), ..RuleFields::default() }),
         ("up", Some(index @ 1..)) => rules.swap(index - 1, index),
         ("remove", Some(index)) => _ = rules.remove(index),
         _ => {}

@@ -1,11 +1,13 @@
 //! A role as its form holds it: all text, so that a mistake comes back as it was typed.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::admin::{Error, Result};
 use crate::config::Rate;
-use crate::policy::{Decision, Role, Rule};
+use crate::policy::{Class, Decision, Role, Rule};
 use crate::secret::sha256_hex;
 
 /// A rule's choice for `allow` with `waive_approval`.
@@ -28,6 +30,8 @@ pub struct RoleForm {
     pub quota: String,
     pub write_quota: String,
     pub tools: Vec<String>,
+    /// `ROW CLASS` for each ticked box. Rows count from 0.
+    pub classes: Vec<String>,
     pub when: Vec<String>,
     pub decision: Vec<String>,
     pub rule_quota: Vec<String>,
@@ -35,8 +39,14 @@ pub struct RoleForm {
     pub action: String,
 }
 
-/// The fields of one rule: tools, condition, decision and quota.
-pub type RuleFields = [String; 4];
+#[derive(Default)]
+pub struct RuleFields {
+    pub tools: String,
+    pub classes: Vec<Class>,
+    pub when: String,
+    pub decision: String,
+    pub quota: String,
+}
 
 /// Empty for a role that does not exist yet.
 pub fn digest(role: Option<&Role>) -> String {
@@ -67,18 +77,36 @@ impl RoleForm {
         };
         form.set_rules(role.rules.into_iter().map(|rule| {
             let decision = if rule.waive_approval { WAIVE } else { rule.decision.as_str() };
-            [rule.tools, rule.when.unwrap_or_default(), decision.into(), spelled(&rule.quota)]
+            RuleFields {
+                tools: rule.tools,
+                classes: rule.classes.unwrap_or_default(),
+                when: rule.when.unwrap_or_default(),
+                decision: decision.into(),
+                quota: spelled(&rule.quota),
+            }
         }));
         form
     }
 
     pub fn rules(&self) -> Vec<RuleFields> {
-        let columns = [&self.tools, &self.when, &self.decision, &self.rule_quota];
-        (0..self.tools.len()).map(|row| columns.map(|column| column.get(row).cloned().unwrap_or_default())).collect()
+        let ticked = BTreeSet::from_iter(&self.classes);
+        let rules = (0..self.tools.len()).map(|row| {
+            let columns = [&self.tools, &self.when, &self.decision, &self.rule_quota];
+            let [tools, when, decision, quota] = columns.map(|column| column.get(row).cloned().unwrap_or_default());
+            let classes = Class::ALL.into_iter().filter(|class| ticked.contains(&format!("{row} {class}"))).collect();
+            RuleFields { tools, classes, when, decision, quota }
+        });
+        rules.collect()
     }
 
     pub fn set_rules(&mut self, rules: impl IntoIterator<Item = RuleFields>) {
-        (self.tools, self.when, self.decision, self.rule_quota) = rules.into_iter().map(<(_, _, _, _)>::from).collect();
+        let mut ticked = Vec::new();
+        let rows = rules.into_iter().enumerate().map(|(row, rule)| {
+            ticked.extend(rule.classes.iter().map(|class| format!("{row} {class}")));
+            (rule.tools, rule.when, rule.decision, rule.quota)
+        });
+        (self.tools, self.when, self.decision, self.rule_quota) = rows.collect();
+        self.classes = ticked;
     }
 
     fn reach(&self) -> Result<Option<Vec<String>>> {
@@ -89,17 +117,19 @@ impl RoleForm {
     }
 
     pub fn to_role(&self) -> Result<Role> {
-        let rule = |[tools, when, decision, quota]: RuleFields| {
+        let rule = |RuleFields { tools, classes, when, decision, quota }| {
             let named = Decision::ALL.into_iter().find(|known| known.as_str() == decision);
             Ok(Rule {
                 tools: tools.trim().into(),
+                classes: Some(classes).filter(|classes| !classes.is_empty()),
                 when: Some(when.trim().replace("\r\n", "\n")).filter(|when| !when.is_empty()),
                 decision: if decision == WAIVE { Decision::Allow } else { named.unwrap_or_default() },
                 waive_approval: decision == WAIVE,
                 quota: rates(&quota)?,
             })
         };
-        let is_filled_in = |[tools, when, ..]: &RuleFields| !(tools.trim().is_empty() && when.trim().is_empty());
+        let is_filled_in =
+            |RuleFields { tools, when, .. }: &RuleFields| !(tools.trim().is_empty() && when.trim().is_empty());
         Ok(Role {
             read: self.read,
             write: self.write,

@@ -1,15 +1,18 @@
 //! A rule's `when`: a CEL expression over `args`.
 
 mod prepare;
+mod reads;
 mod strict;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
-use cel::{Context, Env, IdedExpr, Value};
+use cel::{Context, Env, ExecutionError, IdedExpr, Value};
 
-use super::arguments::{Arguments, Parsed, fold};
+use super::Declared;
+use super::arguments::{Arguments, Parsed, fold, is_malformed};
 use prepare::Found;
+use reads::Read;
 
 const LONGEST: usize = 1000;
 /// The library parses and evaluates by recursion.
@@ -29,6 +32,23 @@ static LANGUAGE: LazyLock<Arc<Env>> = LazyLock::new(|| {
     Arc::new(env)
 });
 
+/// Why a condition cannot be evaluated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Doubt {
+    #[error("an argument is missing or of another type")]
+    Mismatch,
+    #[error("it depends on an argument that the tool does not declare")]
+    Undeclared,
+    #[error("the text that it tests has a `..` segment")]
+    DotDot,
+    #[error("an argument that it reads has a lone surrogate or a number out of range")]
+    Malformed,
+    #[error("an argument's name differs from the rule's only in letter case")]
+    LetterCase,
+    #[error("the arguments are too large or too deeply nested")]
+    TooLarge,
+}
+
 pub struct Condition {
     expression: IdedExpr,
     functions: Context<'static, 'static>,
@@ -36,6 +56,7 @@ pub struct Condition {
     loops: u32,
     /// The keys that it looks up, each beside its form without letter case.
     keys: Vec<(String, String)>,
+    reads: BTreeSet<Read>,
     /// Its value, if it never looks at `args`.
     constant: Option<bool>,
 }
@@ -62,7 +83,8 @@ impl Condition {
         let reads_arguments = expression.references().has_variable("args");
         let keys = found.keys.into_iter().map(|key| (fold(&key), key)).collect();
         let functions = strict::functions(found.patterns).map_err(|error| error.to_string())?;
-        let condition = Condition { expression, functions, loops, keys, constant: None };
+        let reads = reads::of(&expression);
+        let condition = Condition { expression, functions, loops, keys, reads, constant: None };
         match condition.evaluate(HashMap::<String, Value>::new().into()) {
             Ok(Value::Bool(value)) => Ok(Condition { constant: (!reads_arguments).then_some(value), ..condition }),
             Err(_) if reads_arguments && may_be_boolean => Ok(condition),
@@ -71,26 +93,62 @@ impl Condition {
         }
     }
 
-    /// `None` if that cannot be told.
-    pub fn holds(&self, arguments: &Arguments<'_>) -> Option<bool> {
-        if self.constant.is_some() {
-            return self.constant;
+    /// The arguments that it reads and the tool does not declare, as in `args.options.force`.
+    pub fn undeclared(&self, declared: &Declared) -> BTreeSet<String> {
+        let lacking = self.reads.iter().filter(|read| !declared.has(&read.path));
+        lacking.map(|read| format!("args.{}", read.path.join("."))).collect()
+    }
+
+    pub fn holds(&self, arguments: &Arguments<'_>, declared: &Declared) -> Result<bool, Doubt> {
+        if let Some(constant) = self.constant {
+            return Ok(constant);
         }
-        let Parsed { value, count, spellings } = arguments.parsed()?;
+        let parsed @ Parsed { count, spellings, .. } = arguments.parsed().ok_or(Doubt::TooLarge)?;
         // Servers written in Go match keys in any case, and could take `Force` where we looked for `force`.
         let is_respelt = |(folded, key): &(String, String)| {
             spellings.get(folded).is_some_and(|seen| seen.iter().any(|seen| seen != key))
         };
-        let steps = count.saturating_pow(self.loops);
-        if self.keys.iter().any(is_respelt) || steps > MOST_STEPS || self.loops > 0 && *count > MOST_VALUES_TO_LOOP_OVER
-        {
-            return None;
+        if self.keys.iter().any(is_respelt) {
+            return Err(Doubt::LetterCase);
         }
-        let evaluate = || self.evaluate(value.clone());
-        let is_long = steps > STEPS_WITHOUT_NOTICE;
-        match if is_long { tokio::task::block_in_place(evaluate) } else { arguments.without_stalling(evaluate) } {
-            Ok(Value::Bool(holds)) => Some(holds),
-            _ => None,
+        let steps = count.saturating_pow(self.loops);
+        if steps > MOST_STEPS || self.loops > 0 && *count > MOST_VALUES_TO_LOOP_OVER {
+            return Err(Doubt::TooLarge);
+        }
+        let decide = || self.holds_for(parsed, declared);
+        if steps > STEPS_WITHOUT_NOTICE {
+            tokio::task::block_in_place(decide)
+        } else {
+            arguments.without_stalling(decide)
+        }
+    }
+
+    fn holds_for(&self, Parsed { value, has_malformed, .. }: &Parsed, declared: &Declared) -> Result<bool, Doubt> {
+        if *has_malformed && self.reads.iter().any(|read| read.takes_value && read.finds(value, is_malformed)) {
+            return Err(Doubt::Malformed);
+        }
+        let holds = self.test(value.clone())?;
+        let Some(stripped) = declared.strip(value) else { return Ok(holds) };
+        // The server may heed an undeclared argument or ignore it, so the answer must be the same either way.
+        // Of two, it may heed just one.
+        let is_given = |read: &Read| read.finds(value, |_| true);
+        let undeclared = self.reads.iter().filter(|read| !declared.has(&read.path) && is_given(read));
+        let has_several = BTreeSet::from_iter(undeclared.map(|read| &read.path)).len() > 1;
+        let may_use_alias = declared.has_aliases && !self.reads.iter().all(is_given);
+        if has_several || may_use_alias || self.test(stripped) != Ok(holds) {
+            Err(Doubt::Undeclared)
+        } else {
+            Ok(holds)
+        }
+    }
+
+    fn test(&self, args: Value) -> Result<bool, Doubt> {
+        match self.evaluate(args) {
+            Ok(Value::Bool(holds)) => Ok(holds),
+            Err(ExecutionError::FunctionError { function, .. }) if function == strict::WITHOUT_DOT_DOT => {
+                Err(Doubt::DotDot)
+            }
+            _ => Err(Doubt::Mismatch),
         }
     }
 
@@ -106,7 +164,7 @@ mod tests {
     use super::*;
 
     fn holds(source: &str, arguments: &str) -> Option<bool> {
-        Condition::compile(source).unwrap().holds(&Arguments::of(arguments))
+        Condition::compile(source).unwrap().holds(&Arguments::of(arguments), &Declared::default()).ok()
     }
 
     #[test]

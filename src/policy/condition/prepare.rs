@@ -8,6 +8,8 @@ use regex::Regex;
 use super::{DEEPEST, LANGUAGE, strict};
 
 const TEXT_TESTS: [&str; 4] = ["contains", "startsWith", "endsWith", "matches"];
+/// A prefix or suffix test can be spelled with these too, as in `args.path.split("/")[0] == "docs"`.
+const TEXT_PARTS: [&str; 6] = ["split", "substring", "charAt", "indexOf", "lastIndexOf", "replace"];
 
 #[derive(Default)]
 pub struct Found {
@@ -35,7 +37,9 @@ impl Found {
         match &mut node.expr {
             Expr::Call(call) => {
                 self.prepare_call(call)?;
-                all(self, call.target.as_deref_mut().into_iter().chain(&mut call.args).collect(), names)
+                let loops = all(self, call.target.as_deref_mut().into_iter().chain(&mut call.args).collect(), names)?;
+                guard_text(call);
+                Ok(loops)
             }
             Expr::Comprehension(each) => {
                 let each = &mut **each;
@@ -105,6 +109,25 @@ impl Found {
     }
 }
 
+/// Where a call goes by a part of some text, passes that text through [`strict::WITHOUT_DOT_DOT`].
+fn guard_text(call: &mut CallExpr) {
+    use operators::{GREATER, GREATER_EQUALS, LESS, LESS_EQUALS};
+    let name = call.func_name.as_str();
+    let operand = if name == strict::MATCHES || TEXT_TESTS.contains(&name) || TEXT_PARTS.contains(&name) {
+        call.target.as_deref_mut().or(call.args.first_mut())
+    } else if [LESS, LESS_EQUALS, GREATER, GREATER_EQUALS].contains(&name)
+        && call.args.iter().any(|side| text(side).is_some())
+    {
+        call.args.iter_mut().find(|side| text(side).is_none())
+    } else {
+        None
+    };
+    if let Some(operand) = operand.filter(|operand| text(operand).is_none()) {
+        let args = vec![std::mem::replace(operand, literal(LiteralValue::Null))];
+        operand.expr = Expr::Call(CallExpr { func_name: strict::WITHOUT_DOT_DOT.into(), target: None, args });
+    }
+}
+
 /// False for an expression such as `size(args.x)`, which no arguments could make true or false.
 pub fn may_be_boolean(node: &IdedExpr) -> bool {
     use operators::*;
@@ -119,7 +142,7 @@ fn literal(value: LiteralValue) -> IdedExpr {
     IdedExpr { id: 0, expr: Expr::Literal(value) }
 }
 
-fn text(node: &IdedExpr) -> Option<String> {
+pub fn text(node: &IdedExpr) -> Option<String> {
     let Expr::Literal(LiteralValue::String(text)) = &node.expr else { return None };
     Some(text.inner().to_owned())
 }

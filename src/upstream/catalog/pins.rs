@@ -19,6 +19,8 @@ pub struct Pins {
     pinned: HashMap<String, Pin>,
     /// Names with digests.
     accepted: BTreeSet<(String, String)>,
+    /// By name, the digests that an admin last accepted or set a class for, each with the floor of that time.
+    reviewed: HashMap<String, HashMap<String, Class>>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -33,7 +35,12 @@ impl Pins {
     pub async fn load(mut source: Source<'_>) -> db::Result<Pins> {
         let pinned: Vec<Pin> = sql("SELECT name, digest, floor FROM tool_pins").all(source.again()).await?;
         let accepted = sql("SELECT name, digest FROM accepted_tools").all(source.again()).await?;
+        let mut reviewed: HashMap<String, HashMap<String, Class>> = HashMap::new();
+        for pin in sql("SELECT name, digest, floor FROM reviewed_tools").all::<Pin>(source.again()).await? {
+            reviewed.entry(pin.name).or_default().insert(pin.digest, pin.floor);
+        }
         Ok(Pins {
+            reviewed,
             pinned: pinned.into_iter().map(|pin| (pin.name.clone(), pin)).collect(),
             accepted: accepted.into_iter().collect(),
         })
@@ -50,7 +57,12 @@ impl Pins {
         let next_accepted = self.accepted.range((tool.name.clone(), String::new())..).next();
         let is_known = !withholds || next_accepted.is_some_and(|(name, _)| *name == tool.name);
         // A tool that has changed back is held at the class that it had in between.
-        tool.novelty = if is_known && (is_changed || tool.floor > tool.own_class()) {
+        let is_changed = is_changed || tool.floor > tool.own_class();
+        tool.is_unreviewed = self
+            .reviewed
+            .get(&tool.name)
+            .map_or(is_changed, |reviewed| reviewed.get(&tool.digest).is_none_or(|floor| tool.floor > *floor));
+        tool.novelty = if is_known && (is_changed || tool.is_unreviewed) {
             Some(Novelty::Changed)
         } else {
             tool.is_withheld.then_some(Novelty::New)
@@ -97,6 +109,24 @@ pub async fn accept(tx: &mut Tx, tools: &[Arc<Tool>]) -> db::Result<()> {
                 .run(tx)
                 .await?;
         }
+        replace_reviewed(tx, variants, strictest.verdict.class).await?;
+    }
+    Ok(())
+}
+
+impl Tool {
+    /// Notes the definitions under one name for which an admin has just set a class. The catalog's counter is bumped.
+    pub async fn mark_reviewed(tx: &mut Tx, variants: &[Arc<Tool>]) -> db::Result<()> {
+        replace_reviewed(tx, variants, variants.iter().map(|tool| tool.floor).fold(Class::Read, Class::max)).await
+    }
+}
+
+async fn replace_reviewed(tx: &mut Tx, variants: &[Arc<Tool>], floor: Class) -> db::Result<()> {
+    let Some(first) = variants.first() else { return Ok(()) };
+    sql("DELETE FROM reviewed_tools WHERE name = $1").bind(&first.name).run(tx).await?;
+    for tool in variants {
+        let insert = sql("INSERT INTO reviewed_tools (name, digest, floor) VALUES ($1, $2, $3)");
+        insert.bind(&tool.name).bind(&tool.digest).bind(floor.as_str()).run(tx).await?;
     }
     Ok(())
 }
@@ -107,6 +137,7 @@ pub async fn forget_pins(tx: &mut Tx, upstream: &str) -> db::Result<()> {
     for forget in [
         "DELETE FROM tool_pins WHERE substr(name, 1, length($1)) = $1",
         "DELETE FROM accepted_tools WHERE substr(name, 1, length($1)) = $1",
+        "DELETE FROM reviewed_tools WHERE substr(name, 1, length($1)) = $1",
         "DELETE FROM shown_tools WHERE substr(name, 1, length($1)) = $1",
     ] {
         sql(forget).bind(&prefix).run(tx).await?;

@@ -1,15 +1,15 @@
 //! One tool: its names, its class, and how it is listed.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
 use super::{Novelty, schema};
 use crate::mcp::headers::Mirrored;
 use crate::mcp::{Object, json};
-use crate::policy::{Class, Policy, Subject};
+use crate::policy::{BOARD, Class, Declared, Policy, Subject};
 use crate::secret::sha256_hex;
-use crate::upstream::classify::{Verdict, classify};
+use crate::upstream::classify::{self, OutputFiles, Verdict, classify};
 
 pub const STATUS: &str = "postern_status";
 pub const RUN_APPROVED: &str = "postern_run_approved";
@@ -34,6 +34,8 @@ pub struct Tool {
     /// The strictest class that it has had since it was last accepted.
     pub floor: Class,
     pub novelty: Option<Novelty>,
+    /// It is not what an admin last accepted or set the class of, so an override cannot lower its class.
+    pub is_unreviewed: bool,
     pub is_withheld: bool,
     pub mirrored: Mirrored,
     pub has_output_schema: bool,
@@ -41,6 +43,9 @@ pub struct Tool {
     outputs_object: bool,
     listed: Object,
     annotations: Object,
+    output_files: OutputFiles,
+    /// Read when a rule first asks.
+    declared: OnceLock<Declared>,
 }
 
 impl Tool {
@@ -83,6 +88,7 @@ impl Tool {
             mirrored: Mirrored::of(&value["inputSchema"]).map_err(malformed)?,
             has_output_schema: listed.get("outputSchema").is_some(),
             outputs_object: value["outputSchema"]["type"] == "object",
+            output_files: OutputFiles::of(&value),
             annotations,
             listed,
             ..Tool::readable(upstream, &own_name)
@@ -103,12 +109,15 @@ impl Tool {
             accepted: false,
             floor: Class::Read,
             novelty: None,
+            is_unreviewed: false,
             is_withheld: false,
             mirrored: Mirrored::default(),
             has_output_schema: false,
             outputs_object: false,
             listed: Object::default(),
             annotations: Object::default(),
+            output_files: OutputFiles::default(),
+            declared: OnceLock::new(),
         }
     }
 
@@ -132,9 +141,16 @@ impl Tool {
         if self.is_unaccepted_guess() { Class::Write } else { self.verdict.class }
     }
 
+    pub fn class_if_accepted(&self, policy: &Policy) -> Class {
+        policy.override_of(self).unwrap_or(self.verdict.class)
+    }
+
     /// Why it has the class in force.
     pub fn reason(&self, policy: &Policy) -> String {
         let remark = match (policy.override_of(self), self.is_unaccepted_guess()) {
+            (Some(class), _) if policy.class_of(self) > class => {
+                " It has changed since its class was overridden, so the stricter class holds until an admin accepts it."
+            }
             (Some(_), _) => return "An admin set its class in the policy.".into(),
             _ if self.is_withheld => " It is withheld until an admin accepts it.",
             _ if self.floor > self.own_class() => {
@@ -180,6 +196,25 @@ impl Subject for Tool {
 
     fn boards(&self, arguments: &str) -> Vec<String> {
         crate::board::address::named_in(&self.own_name, arguments)
+    }
+
+    fn declared(&self) -> &Declared {
+        self.declared.get_or_init(|| {
+            let definition: Value = serde_json::from_str(&self.definition).unwrap_or_default();
+            Declared { nodes: classify::properties(&definition["inputSchema"]), has_aliases: self.upstream == BOARD }
+        })
+    }
+
+    fn has_changed(&self) -> bool {
+        self.is_unreviewed
+    }
+
+    fn can_save(&self) -> bool {
+        !self.output_files.is_empty()
+    }
+
+    fn saves_by(&self, arguments: &str) -> Option<String> {
+        self.output_files.given_in(arguments)
     }
 }
 

@@ -3,10 +3,12 @@
 //! `name`, `description` and `schema` each read one part of a definition, `reading` joins what
 //! they find, and this file weighs the result against the publisher's hints.
 
+mod declared;
 mod description;
 mod evidence;
 mod lexicon;
 mod name;
+mod output;
 mod reading;
 mod schema;
 #[cfg(test)]
@@ -16,7 +18,9 @@ mod words;
 use serde_json::Value;
 
 use crate::policy::Class;
+pub use declared::properties;
 use evidence::{Evidence, Weight};
+pub use output::OutputFiles;
 
 /// A tool's class and the grounds for it.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use super::lexicon::{QUERY_LANGUAGES, Sense, any_in, is_in, sense};
 use super::{name, words};
 
 /// Schema nodes and actions read for one tool. This also ends `$ref` cycles.
-const BUDGET: usize = 2000;
+pub const BUDGET: usize = 2000;
 /// Levels of properties: the arguments, and those of a wrapper or batch item. Deeper is payload.
 const LEVELS: usize = 2;
 /// Enough of a parameter's description to say what it holds.
@@ -65,14 +65,14 @@ pub fn parameters(schema: &Value) -> Vec<Parameter> {
     found
 }
 
-struct Walk<'a> {
-    root: &'a Value,
-    budget: usize,
+pub struct Walk<'a> {
+    pub root: &'a Value,
+    pub budget: usize,
 }
 
 impl<'a> Walk<'a> {
     /// A schema, with all that it refers to, offers as an alternative or holds as items.
-    fn forms(&mut self, schema: &'a Value) -> Vec<&'a Value> {
+    pub fn forms(&mut self, schema: &'a Value) -> Vec<&'a Value> {
         let mut forms: Vec<&Value> = Vec::new();
         let mut pending = vec![schema];
         while self.budget > 0
@@ -116,8 +116,7 @@ fn power(key: &str, forms: &[&Value], budget: &mut usize) -> Option<Power> {
         });
     }
 
-    // A parameter with no type takes text too.
-    if !has_type(forms, "string") && forms.iter().any(|form| form.get("type").is_some()) {
+    if !takes_text(forms) {
         return None;
     }
     let about = |list| {
@@ -149,6 +148,11 @@ fn action(choice: &str) -> Option<(String, Sense)> {
     }
     let words = words::of_identifier(choice);
     name::head(&words).map(|head| (head.word.to_owned(), head.sense))
+}
+
+/// A parameter with no type takes text too.
+pub fn takes_text(forms: &[&Value]) -> bool {
+    has_type(forms, "string") || forms.iter().all(|form| form.get("type").is_none())
 }
 
 fn has_type(forms: &[&Value], wanted: &str) -> bool {

@@ -1,0 +1,116 @@
+//! Finds the parameters that name a file to save to. A call of a read tool that gives one is a write.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::lexicon::{any_in, is_in};
+use super::schema::{BUDGET, Walk, takes_text, text};
+use super::words;
+use crate::mcp::json;
+use crate::text::pattern;
+
+/// Levels of properties: the arguments, their options, and those of a batch item.
+const LEVELS: usize = 3;
+const DESCRIPTION_CHARS: usize = 400;
+
+/// The last word of a parameter's name that makes it a place on disk.
+const PLACES: &str = "file files filename filenames filepath path paths pathname dir directory folder";
+/// Beside a place, as in `output_path`.
+const OUTPUTS: &str = "output out save dest destination export download write dump";
+/// Tools that make something new, so that a bare `filename` can only be where it goes.
+const CAPTURES: &str = "screenshot snapshot capture export dump save";
+
+static SAVES: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"(?i)(^|[.,;:(] ?|\b(to|will|and|or|also|optionally) )(saves?|writes?|stores?|dumps?)\b",
+        r"|\b(saving|writing)\b|\b(be|is|are|gets?) (saved|written)\b|\bbe (stored|exported|downloaded)\b",
+        r"|\bto (export|download)\b[^.]* (to|into)\b|\b(output|destination) (file|path|dir|folder)",
+    ))
+});
+static LOADS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\bto (read|load|open|parse|inspect|search)\b"));
+static TO_A_FILE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)\b(to|into|in|as) (a|an|the|this)?( ?\w+)? ?(file|disk)\b"));
+
+/// Each as the keys that lead to it. An array adds no step.
+#[derive(Debug, Default)]
+pub struct OutputFiles(Vec<Vec<String>>);
+
+impl OutputFiles {
+    pub fn of(tool: &Value) -> OutputFiles {
+        let about = words::head(text(tool, "description"), DESCRIPTION_CHARS);
+        let name = words::of_identifier(text(tool, "name"));
+        let captures = any_in(&name, CAPTURES) && !any_in(&name, "read load open")
+            || SAVES.is_match(about) && TO_A_FILE.is_match(about);
+
+        let mut walk = Walk { root: &tool["inputSchema"], budget: BUDGET };
+        let (mut level, mut found) = (vec![(Vec::new(), walk.forms(walk.root))], Vec::new());
+        for _ in 0..LEVELS {
+            for (parent, objects) in std::mem::take(&mut level) {
+                let properties = objects.into_iter().filter_map(|object| object.get("properties")?.as_object());
+                for (key, property) in properties.flatten().take(walk.budget) {
+                    let (path, forms) = ([&parent[..], std::slice::from_ref(key)].concat(), walk.forms(property));
+                    if is_output(key, &forms, captures) {
+                        found.push(path);
+                    } else {
+                        level.push((path, forms));
+                    }
+                }
+            }
+        }
+        OutputFiles(found)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The first that the call gives a value.
+    pub fn given_in(&self, arguments: &str) -> Option<String> {
+        let first = || self.0.iter().find(|path| is_given(arguments, path, LEVELS));
+        if self.is_empty() { None } else { json::without_stalling(arguments, first).map(|path| path.join(".")) }
+    }
+}
+
+fn is_output(key: &str, forms: &[&Value], tool_captures: bool) -> bool {
+    let mut name = words::of_identifier(key);
+    if name.len() > 1 && name.last().is_some_and(|last| last == "name") {
+        name.pop();
+    }
+    let Some((last, before)) = name.split_last().filter(|_| takes_text(forms)) else { return false };
+    let about = forms.iter().map(|form| text(form, "description")).find(|about| !about.is_empty());
+    let about = words::head(about.unwrap_or_default(), DESCRIPTION_CHARS);
+    let is_place = is_in(last, PLACES);
+    let is_named_so = is_place && any_in(before, OUTPUTS)
+        || is_in(last, "to as") && any_in(before, "save write export download")
+        || is_in(last, "outfile outdir outpath");
+    match (SAVES.find(about), LOADS.find(about)) {
+        // "The output file to read".
+        (saves, Some(loads)) if saves.is_none_or(|saves| !is_verb(saves.as_str()) || loads.start() < saves.start()) => {
+            false
+        }
+        _ if is_named_so => true,
+        (Some(_), _) => is_place || is_in(last, "output out dest destination target to") && TO_A_FILE.is_match(about),
+        (None, _) => tool_captures && about.is_empty() && matches!(&name[..], [only] if is_in(only, "file filename")),
+    }
+}
+
+fn is_verb(phrase: &str) -> bool {
+    !["output", "destination"].iter().any(|noun| phrase.to_ascii_lowercase().starts_with(noun))
+}
+
+/// Keys match in any letter case, as they do in servers written in Go.
+fn is_given(value: &str, path: &[String], arrays_left: usize) -> bool {
+    let Some((name, rest)) = path.split_first() else { return !matches!(value, "null" | "\"\"" | "[]") };
+    if let Some(mut members) = json::members(value) {
+        let fold = |key: &str| key.to_uppercase().to_lowercase();
+        let name = fold(name);
+        return members.any(|[key, member]| {
+            json::unquote(&value[key]).is_some_and(|key| fold(&key) == name)
+                && is_given(&value[member], rest, arrays_left)
+        });
+    }
+    let items = json::elements(value).unwrap_or_default();
+    items.into_iter().any(|item| arrays_left == 0 || is_given(item, path, arrays_left - 1))
+}
