@@ -12,6 +12,7 @@ mod rules;
 mod tokens;
 mod tools;
 mod upstreams;
+mod warnings;
 
 use std::sync::Arc;
 
@@ -85,6 +86,11 @@ impl From<db::Error> for Error {
 
 fn refused(message: impl Into<String>) -> Error {
     Error::Refused(message.into())
+}
+
+/// For a change that was made from a view which is out of date.
+fn conflict(what: &str) -> Error {
+    refused(format!("someone has changed {what} since you opened it; look again before you change it"))
 }
 
 impl Admin {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::access::Admins;
-use super::{Admin, By, Error, Result, refused};
+use super::{Admin, By, Error, Result, conflict, refused};
 use crate::clock::Time;
 use crate::db::Tx;
 use crate::identity::members::{self, Origin};
@@ -24,6 +24,8 @@ pub struct Change {
     /// Groups from the identity provider are not touched.
     pub groups: Option<Vec<String>>,
     pub disabled: Option<bool>,
+    /// Send back the one that you read, and the change is refused if someone else has made one since.
+    pub digest: Option<String>,
 }
 
 impl Admin {
@@ -57,9 +59,16 @@ impl Admin {
 
     /// Replaces the password, and ends all that the old one could have begun: sessions, grants and tokens.
     /// It also undoes the tie to an account at the identity provider.
-    pub async fn reset_user(&self, by: &By, email: &str, password: Option<SecretString>) -> Result<Option<String>> {
+    pub async fn reset_user(
+        &self,
+        by: &By,
+        email: &str,
+        password: Option<SecretString>,
+        digest: Option<&str>,
+    ) -> Result<Option<String>> {
         let (user, password) = (self.user(email).await?, self.hashed(password).await?);
         let (mut tx, admins) = self.begin_access_change().await?;
+        check_unchanged(&mut tx, &user, digest).await?;
         // From a shell, this is how the last admin gets back in.
         let admins = if by.email.is_some() { admins } else { Admins::None };
         let revoked = grants::revoke_all(&mut tx, &user, by.now).await?;
@@ -73,6 +82,7 @@ impl Admin {
     pub async fn change_user(&self, by: &By, email: &str, change: Change) -> Result<()> {
         let user = self.user(email).await?;
         let (mut tx, admins) = self.begin_access_change().await?;
+        check_unchanged(&mut tx, &user, change.digest.as_deref()).await?;
         let before = standing(&mut tx, &user).await?;
         if let Some(roles) = &change.roles {
             set_roles(&mut tx, &user, roles).await?;
@@ -138,6 +148,13 @@ pub(super) async fn create(tx: &mut Tx, email: &str, roles: &[String], now: Time
         users::insert(tx, &email, now).await?.ok_or_else(|| refused(format!("{email} already has an account")))?;
     set_roles(tx, &user, roles).await?;
     Ok(user)
+}
+
+async fn check_unchanged(tx: &mut Tx, user: &User, digest: Option<&str>) -> Result<()> {
+    match digest {
+        Some(digest) if digest != members::digest(tx, &user.id).await? => Err(conflict(&user.email)),
+        _ => Ok(()),
+    }
 }
 
 async fn standing(tx: &mut Tx, user: &User) -> Result<Value> {

@@ -36,8 +36,14 @@ pub struct Difference {
 impl Admin {
     /// People are taken with the roles that they have today.
     pub(super) async fn replay(&self, before: PolicyFile, after: PolicyFile) -> Result<Replay> {
-        let (policies, catalog) = ([before, after].map(Policy::new), self.upstreams.catalog());
-        let people = users::list(&self.db).await?;
+        let (mut people, roles) = (users::list(&self.db).await?, before.all_roles());
+        // A name that outlived its role or group gives nothing under either policy.
+        for person in &mut people {
+            person.roles.retain(|role| roles.contains_key(role));
+            person.groups.retain(|group| before.groups.contains_key(group));
+        }
+        let after = Policy::replacing(&before, after);
+        let (policies, catalog) = ([Policy::new(before), after], self.upstreams.catalog());
         let people: HashMap<&str, _> =
             people.iter().map(|person| (&*person.email, (&person.id, person.member()))).collect();
         let (mut seen, mut calls, mut oldest, mut found) = (0, 0, i64::MAX, BTreeMap::new());

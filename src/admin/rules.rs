@@ -1,5 +1,6 @@
 //! Changes to the policy.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -8,11 +9,13 @@ use utoipa::ToSchema;
 
 use super::access::keep_an_admin;
 use super::replay::Replay;
+use super::tools::by_name;
 use super::{Admin, By, Result, refused};
-use crate::db::Tx;
-use crate::identity::users;
-use crate::policy::{self, Decision, Member, Policy, PolicyFile};
-use crate::upstream::Tool;
+use crate::db::{Area, Tx};
+use crate::identity::{members, users};
+use crate::policy::{self, PolicyFile};
+use crate::text::INVISIBLE;
+use crate::upstream::{Catalog, Tool};
 
 #[derive(Serialize, ToSchema)]
 pub struct Trial {
@@ -21,15 +24,61 @@ pub struct Trial {
     pub replay: Replay,
 }
 
-/// Stores the edited policy in `tx`, and gives it as it was and as it is.
-async fn stage(tx: &mut Tx, edit: impl FnOnce(&mut PolicyFile) -> Result<()>) -> Result<(PolicyFile, PolicyFile)> {
-    let before = policy::stored(&mut *tx).await?;
-    let mut after = before.clone();
-    edit(&mut after)?;
-    after.check().map_err(|fault| refused(fault.to_string()))?;
-    after.tidy();
-    policy::store(tx, &after).await?;
-    Ok((before, after))
+/// A change that is stored in a transaction, and not yet committed.
+struct Staged {
+    before: PolicyFile,
+    after: PolicyFile,
+    /// By role or group that is gone, the people who lose it.
+    roles_taken: BTreeMap<String, Vec<String>>,
+    groups_left: BTreeMap<String, Vec<String>>,
+}
+
+impl Staged {
+    async fn new(tx: &mut Tx, edit: impl FnOnce(&mut PolicyFile) -> Result<()>) -> Result<Staged> {
+        let before = policy::stored(&mut *tx).await?;
+        let mut after = before.clone();
+        edit(&mut after)?;
+        after.check().map_err(|fault| refused(fault.to_string()))?;
+        let mut new_groups = after.groups.keys().filter(|name| !before.groups.contains_key(*name));
+        if let Some(name) = new_groups.find(|name| INVISIBLE.is_match(name)) {
+            return Err(refused(format!(
+                "the group {name:?} has an invisible character, so it could pass for another"
+            )));
+        }
+        after.tidy();
+        policy::store(tx, &after).await?;
+        let mut staged = Staged { before, after, roles_taken: BTreeMap::new(), groups_left: BTreeMap::new() };
+        staged.drop_holders(tx).await?;
+        Ok(staged)
+    }
+
+    /// People keep only the roles and groups that exist both before and after, so a new one starts with nobody.
+    async fn drop_holders(&mut self, tx: &mut Tx) -> Result<()> {
+        let roles = [&self.before, &self.after].map(PolicyFile::all_roles);
+        let groups = [&self.before.groups, &self.after.groups];
+        for person in users::list(&mut *tx).await? {
+            for role in person.roles.into_iter().filter(|role| !roles.iter().all(|all| all.contains_key(role))) {
+                self.roles_taken.entry(role).or_default().push(person.email.clone());
+            }
+            for group in person.groups.into_iter().filter(|group| !groups.iter().all(|all| all.contains_key(group))) {
+                self.groups_left.entry(group).or_default().push(person.email.clone());
+            }
+        }
+        for role in self.roles_taken.keys() {
+            members::remove_role(tx, role).await?;
+        }
+        for group in self.groups_left.keys() {
+            members::remove_group(tx, group).await?;
+        }
+        Ok(())
+    }
+
+    fn changes(&self) -> Vec<String> {
+        let taken = [("role", &self.roles_taken), ("group", &self.groups_left)].into_iter().flat_map(|(kind, all)| {
+            all.iter().map(move |(name, people)| format!("took the deleted {kind} {name} from {}", people.join(", ")))
+        });
+        self.after.changes_from(&self.before).into_iter().chain(taken).collect()
+    }
 }
 
 impl Admin {
@@ -39,66 +88,58 @@ impl Admin {
         by: &By,
         edit: impl FnOnce(&mut PolicyFile) -> Result<()>,
     ) -> Result<Vec<String>> {
+        self.change_policy_for(by, &self.upstreams.catalog(), &[], edit).await
+    }
+
+    /// An override that is new or changed, or is among `reaffirmed`, is for its tool as `catalog` has it.
+    /// One that the edit merely repeats is not, or applying a file on a schedule would vouch for every change.
+    pub(super) async fn change_policy_for(
+        &self,
+        by: &By,
+        catalog: &Catalog,
+        reaffirmed: &[String],
+        edit: impl FnOnce(&mut PolicyFile) -> Result<()>,
+    ) -> Result<Vec<String>> {
         let (mut tx, admins) = self.begin_access_change().await?;
-        let (before, after) = stage(&mut tx, edit).await?;
-        if before != after {
-            let event = by.event("policy.applied", json!({ "before": before, "after": after }));
-            self.commit_access_change(tx, admins, event).await?;
+        let staged = Staged::new(&mut tx, edit).await?;
+        let Staged { before, after, roles_taken, groups_left } = &staged;
+        let set = BTreeSet::from_iter(after.overridden_since(before).chain(reaffirmed).map(String::as_str));
+        let mut reviewed: Vec<Vec<Arc<Tool>>> = Vec::new();
+        for (name, variants) in by_name(catalog) {
+            // A tool that has not changed is covered by its pin.
+            if set.contains(name) && variants.iter().any(|tool| tool.is_unreviewed) {
+                reviewed.push(variants.into_iter().cloned().collect());
+            }
         }
-        Ok(after.changes_from(&before))
+        let mut changes = staged.changes();
+        for variants in &reviewed {
+            Area::Catalog.bump(&mut tx).await?;
+            Tool::mark_reviewed(&mut tx, variants).await?;
+        }
+        let reviewed = Vec::from_iter(reviewed.iter().filter_map(|variants| Some(variants.first()?.name.clone())));
+        changes.extend(reviewed.iter().map(|name| format!("the override of {name} now covers its changed definition")));
+        if before != after || !changes.is_empty() {
+            let mut detail = json!({ "before": before, "after": after });
+            for (key, taken) in [("roles_taken", roles_taken), ("groups_left", groups_left)] {
+                if !taken.is_empty() {
+                    detail[key] = json!(taken);
+                }
+            }
+            if !reviewed.is_empty() {
+                detail["changed_tools"] = json!(reviewed);
+            }
+            self.commit_access_change(tx, admins, by.event("policy.applied", detail)).await?;
+        }
+        Ok(changes)
     }
 
     /// What `change_policy` would do, or why it would refuse. Nothing is changed.
     pub async fn try_policy(&self, edit: impl FnOnce(&mut PolicyFile) -> Result<()>) -> Result<Trial> {
         let (mut tx, admins) = self.begin_access_change().await?;
-        let (before, after) = stage(&mut tx, edit).await?;
+        let staged = Staged::new(&mut tx, edit).await?;
         keep_an_admin(&mut tx, admins).await?;
         drop(tx);
-        let (changes, warnings) = (after.changes_from(&before), self.policy_warnings(&after).await?);
-        Ok(Trial { changes, warnings, replay: self.replay(before, after).await? })
-    }
-
-    /// What in a policy has no effect, or a surprising one. None is an error: a server may be down, or added next.
-    pub async fn policy_warnings(&self, file: &PolicyFile) -> Result<Vec<String>> {
-        let (roles, catalog) = (file.all_roles(), self.upstreams.catalog());
-        let mut warnings = Vec::new();
-        for user in users::list(&self.db).await? {
-            let gone = user.roles.iter().filter(|role| !roles.contains_key(*role));
-            warnings.extend(
-                gone.map(|role| format!("{} has the role {role}, which does not exist and allows nothing", user.email)),
-            );
-            let gone = user.groups.iter().filter(|group| !file.groups.contains_key(*group));
-            warnings.extend(
-                gone.map(|group| format!("{} is still in the group {group}, which does not exist", user.email)),
-            );
-        }
-        for (name, role) in &roles {
-            let unknown = role.upstreams.iter().flatten().filter(|upstream| !self.upstreams.has(upstream));
-            warnings.extend(
-                unknown.map(|upstream| format!("role {name} names the upstream {upstream}, which is not configured")),
-            );
-        }
-        let known = catalog.all_tools();
-        let policy = Policy::new(file.clone());
-        for (name, role) in &roles {
-            let member = Member { roles: vec![name.clone()], groups: Vec::new() };
-            let mut reviewed = known.iter().filter(|tool| role.of(policy.class_of(&****tool)) == Decision::Review);
-            let skips_review = |tool: &&Arc<Tool>| {
-                let answer = policy.at_best(&member, &***tool).filter(|answer| answer.decision == Decision::Confirm)?;
-                let (number, _) = answer.rule.filter(|(_, rule)| rule.decision == Decision::Allow)?;
-                Some(format!(
-                    "role {name} asks for reviews, but by its rule {number} the caller alone confirms {}",
-                    tool.name
-                ))
-            };
-            warnings.extend(reviewed.find_map(skips_review));
-            let idle = role.rules.iter().filter(|rule| known.iter().all(|tool| !rule.covers(&tool.name)));
-            warnings.extend(
-                idle.map(|rule| format!("role {name} has a rule for {}, which matches no known tool", rule.tools)),
-            );
-        }
-        let unknown = file.tools.keys().filter(|name| known.iter().all(|tool| tool.name != **name));
-        warnings.extend(unknown.map(|tool| format!("the class of {tool} is overridden, but no such tool is known")));
-        Ok(warnings)
+        let (changes, warnings) = (staged.changes(), self.policy_warnings(&staged.after));
+        Ok(Trial { changes, warnings, replay: self.replay(staged.before, staged.after).await? })
     }
 }

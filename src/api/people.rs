@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::reply::{Body, Failure, Reply};
+use super::reply::{Body, Failure, Reply, Unchanged};
 use super::{Api, Routes};
 use crate::admin::{By, Change, ListedGrant};
-use crate::identity::grants;
 use crate::identity::users::{self, Person};
+use crate::identity::{grants, members};
 use crate::quota::Left;
 
 pub fn routes() -> Routes {
@@ -44,6 +44,8 @@ struct Invitation {
 struct PersonDetail {
     #[serde(flatten)]
     person: Person,
+    /// Changes with their roles, groups and disabling.
+    digest: String,
     quotas: Vec<Left>,
     grants: Vec<ListedGrant>,
 }
@@ -72,10 +74,12 @@ async fn get_person(
     Extension(by): Extension<By>,
     Path(email): Path<String>,
 ) -> Reply<PersonDetail> {
+    // Read first, so that it is never newer than what it stands for.
+    let digest = members::digest(&api.admin.db, &api.admin.user(&email).await?.id).await?;
     let person = api.admin.person(&email).await?;
     let quotas = api.gate.quota_left(&person.email, &person.member(), by.now).await?;
     let grants = grants::of_user(&api.admin.db, &person.user(), by.now).await?.iter().map(Into::into).collect();
-    Ok(Json(PersonDetail { person, quotas, grants }))
+    Ok(Json(PersonDetail { person, digest, quotas, grants }))
 }
 
 /// Change a person's roles or groups, or disable them
@@ -91,13 +95,14 @@ async fn change_person(
 }
 
 /// Void a person's password, sessions, editors and tokens, and invite them again
-#[utoipa::path(post, path = "/people/{email}/reset", tag = "people", responses((status = OK, body = Invitation)))]
+#[utoipa::path(post, path = "/people/{email}/reset", tag = "people", params(Unchanged), responses((status = OK, body = Invitation)))]
 async fn reset_person(
     State(api): State<Arc<Api>>,
     Extension(by): Extension<By>,
     Path(email): Path<String>,
+    Unchanged { digest }: Unchanged,
 ) -> Reply<Invitation> {
-    Ok(Json(Invitation { link: api.admin.reset_user(&by, &email, None).await? }))
+    Ok(Json(Invitation { link: api.admin.reset_user(&by, &email, None, digest.as_deref()).await? }))
 }
 
 /// Revoke an editor or a token

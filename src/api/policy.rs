@@ -90,7 +90,7 @@ async fn apply_policy(
     Extension(by): Extension<By>,
     Body(version): Body<PolicyVersion>,
 ) -> Reply<Applied> {
-    let warnings = api.admin.policy_warnings(&version.policy).await?;
+    let warnings = api.admin.policy_warnings(&version.policy);
     Ok(Json(Applied { changes: api.admin.change_policy(&by, |stored| version.replace(stored)).await?, warnings }))
 }
 

@@ -2,13 +2,14 @@
 
 use axum::Json;
 use axum::body::Bytes;
-use axum::extract::{FromRequest, Request};
+use axum::extract::{FromRequest, FromRequestParts, Query, Request};
 use axum::response::{IntoResponse, Response};
+use http::request::Parts;
 use http::{StatusCode, header};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
 use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
+use utoipa::{IntoParams, ToSchema};
 
 use crate::identity::Unconfirmed;
 use crate::{admin, db};
@@ -87,6 +88,22 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     async fn from_request(request: Request, state: &S) -> Result<Body<T>, Failure> {
         let bytes = Bytes::from_request(request, state).await.map_err(Failure::invalid)?;
         Json::from_bytes(&bytes).map(|Json(body)| Body(body)).map_err(|error| Failure::invalid(error.body_text()))
+    }
+}
+
+/// For a change that has no body.
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Unchanged {
+    /// Send back the one that you read, and the change is refused if someone else has made one since.
+    pub digest: Option<String>,
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Unchanged {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Unchanged, Failure> {
+        Query::try_from_uri(&parts.uri).map(|Query(query)| query).map_err(|error| Failure::invalid(error.body_text()))
     }
 }
 

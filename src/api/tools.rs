@@ -1,6 +1,6 @@
 //! Tools and their classes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use axum::extract::rejection::QueryRejection;
@@ -37,6 +37,9 @@ struct ClassOverride {
     #[serde(deserialize_with = "Option::deserialize")]
     #[schema(required)]
     class: Option<Class>,
+    /// By name, the `digest` that you read. The change is refused if that tool or its override has changed since.
+    #[serde(default)]
+    digests: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -80,7 +83,8 @@ async fn accept_tools(
 async fn override_tools(
     State(api): State<Arc<Api>>,
     Extension(by): Extension<By>,
-    Body(ClassOverride { tools, class }): Body<ClassOverride>,
+    Body(ClassOverride { tools, class, digests }): Body<ClassOverride>,
 ) -> Reply<Overridden> {
-    Ok(Json(Overridden { changes: api.admin.override_tools(&by, &tools, class).await? }))
+    let seen = Vec::from_iter(digests.into_iter().map(|(name, digest)| Seen { name, digest }));
+    Ok(Json(Overridden { changes: api.admin.override_tools(&by, &tools, class, &seen).await? }))
 }

@@ -7,7 +7,7 @@ use axum::{Extension, Json};
 use http::StatusCode;
 use utoipa_axum::routes;
 
-use super::reply::{Body, Failure, Reply};
+use super::reply::{Body, Failure, Reply, Unchanged};
 use super::{Api, Routes};
 use crate::admin::{By, UpstreamDraft, UpstreamView};
 use crate::upstream::Tested;
@@ -55,13 +55,14 @@ async fn change_upstream(
 }
 
 /// Remove a stored upstream, with its accepted classes, approvals and connected accounts
-#[utoipa::path(delete, path = "/upstreams/{name}", tag = "upstreams", responses((status = NO_CONTENT)))]
+#[utoipa::path(delete, path = "/upstreams/{name}", tag = "upstreams", params(Unchanged), responses((status = NO_CONTENT)))]
 async fn remove_upstream(
     State(api): State<Arc<Api>>,
     Extension(by): Extension<By>,
     Path(name): Path<String>,
+    Unchanged { digest }: Unchanged,
 ) -> Result<StatusCode, Failure> {
-    api.admin.remove_upstream(&by, &name).await?;
+    api.admin.remove_upstream(&by, &name, digest.as_deref()).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -61,7 +61,7 @@ async fn apply(admin: &Admin, path: &Path, dry_run: bool) -> Result<()> {
         Ok(())
     };
     if !dry_run {
-        let warnings = admin.policy_warnings(&file).await?;
+        let warnings = admin.policy_warnings(&file);
         return report(&admin.change_policy(&By::command_line(clock::now()), replace).await?, &warnings);
     }
     let Trial { changes, warnings, replay } = admin.try_policy(replace).await?;

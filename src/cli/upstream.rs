@@ -45,6 +45,9 @@ pub struct Add {
     /// Withhold new and changed tools until they are accepted
     #[arg(long)]
     pin: bool,
+    /// Let people share one session, for a server that keeps no state
+    #[arg(long)]
+    shared: bool,
 }
 
 impl Command {
@@ -62,7 +65,7 @@ impl Command {
                 Ok(output::list(&upstreams, json, ["UPSTREAM", "FROM", "TOOLS", "ADDRESS"], cells)?)
             }
             Command::Remove { name } => {
-                parts.admin.remove_upstream(&By::command_line(clock::now()), &name).await?;
+                parts.admin.remove_upstream(&By::command_line(clock::now()), &name, None).await?;
                 Ok(output::line(&format!("removed {name}"))?)
             }
         }
@@ -82,6 +85,7 @@ impl Add {
             client_secret: stdin(self.client_secret_stdin)?,
             timeout: self.timeout,
             pin: Some(self.pin),
+            shared: Some(self.shared),
             ..UpstreamDraft::default()
         };
         let by = By::command_line(clock::now());

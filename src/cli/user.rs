@@ -67,7 +67,7 @@ impl Command {
                 (format!("Added {email}."), admin.add_user(by, &email, &roles, &groups, password.read()?).await?)
             }
             Command::Reset { email, password } => {
-                (format!("Reset {email}."), admin.reset_user(by, &email, password.read()?).await?)
+                (format!("Reset {email}."), admin.reset_user(by, &email, password.read()?, None).await?)
             }
             Command::Roles { email, roles } => {
                 admin.change_user(by, &email, Change { roles: Some(roles.clone()), ..Change::default() }).await?;

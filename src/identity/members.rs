@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::User;
 use crate::db::{self, Area, Db, Source, Tx, sql};
 use crate::policy::{self, Member};
+use crate::secret::sha256_hex;
 
 /// Who put a person in a group.
 #[derive(Clone, Copy, PartialEq)]
@@ -58,6 +59,27 @@ pub async fn set_groups(tx: &mut Tx, user: &User, origin: Origin, groups: &[Stri
         insert.bind(&user.id).bind(group).bind(origin.as_str()).run(tx).await?;
     }
     Ok(())
+}
+
+/// Changes with all that an admin sets on a person, so that a change made from an older view can be refused.
+pub async fn digest<'a>(source: impl Into<Source<'a>>, user_id: &str) -> db::Result<String> {
+    let all = "SELECT 'role', role FROM user_roles WHERE user_id = $1
+               UNION SELECT 'group', name FROM user_groups WHERE user_id = $1 AND source = 'local'
+               UNION SELECT 'disabled', COALESCE(CAST(disabled_at AS TEXT), '') FROM users WHERE id = $1 ORDER BY 1, 2";
+    let rows: Vec<(String, String)> = sql(all).bind(user_id).all(source).await?;
+    Ok(sha256_hex(serde_json::json!([user_id, rows]).to_string()))
+}
+
+/// Takes a role from all who were given it directly.
+pub async fn remove_role(tx: &mut Tx, role: &str) -> db::Result<()> {
+    Area::Identity.bump(tx).await?;
+    sql("DELETE FROM user_roles WHERE role = $1").bind(role).run(tx).await.map(drop)
+}
+
+/// Takes out all whom an admin put in a group. The identity provider's word on its own groups stands.
+pub async fn remove_group(tx: &mut Tx, group: &str) -> db::Result<()> {
+    Area::Identity.bump(tx).await?;
+    sql("DELETE FROM user_groups WHERE name = $1 AND source = 'local'").bind(group).run(tx).await.map(drop)
 }
 
 /// The people who are not disabled and have the role `admin`, themselves or through a group.

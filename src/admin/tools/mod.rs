@@ -12,9 +12,9 @@ use utoipa::ToSchema;
 pub use view::{ToolFilter, ToolPage, ToolView};
 
 use super::upstreams::no_upstream;
-use super::{Admin, By, Error, Result, refused};
+use super::{Admin, By, Error, Result, conflict, refused};
 use crate::db::Area;
-use crate::policy::{Class, Override, Subject};
+use crate::policy::{self, Class, Override, PolicyFile, Subject};
 use crate::upstream::{self, Tool};
 
 pub enum Selection {
@@ -34,7 +34,7 @@ pub struct Seen {
 }
 
 /// Each name, with every definition that anyone sees under it.
-type ByName<'a> = BTreeMap<&'a str, Vec<&'a Arc<Tool>>>;
+pub(super) type ByName<'a> = BTreeMap<&'a str, Vec<&'a Arc<Tool>>>;
 
 impl Admin {
     /// Accepts the tools that wait among the selection, all or none, and returns them.
@@ -44,7 +44,8 @@ impl Admin {
         Area::Catalog.bump(&mut tx).await?;
         self.upstreams.sync().await?;
         let catalog = self.upstreams.catalog();
-        let mut chosen = self.select(by_name(&catalog), selection)?;
+        let file = policy::stored(&mut tx).await?;
+        let mut chosen = self.select(by_name(&catalog), selection, &file)?;
         chosen.retain(|_, variants| variants.iter().any(|tool| tool.is_pending()));
         let tools: Vec<Arc<Tool>> = chosen.values().flatten().copied().cloned().collect();
         if !matches!(selection, Selection::Seen(_))
@@ -66,11 +67,24 @@ impl Admin {
         Ok(tools)
     }
 
-    /// `None` removes the overrides. Returns what changed in the policy.
-    pub async fn override_tools(&self, by: &By, names: &[String], class: Option<Class>) -> Result<Vec<String>> {
+    /// `None` removes the overrides. Each of `seen` must still be as it was listed. Returns what changed.
+    pub async fn override_tools(
+        &self,
+        by: &By,
+        names: &[String],
+        class: Option<Class>,
+        seen: &[Seen],
+    ) -> Result<Vec<String>> {
         let catalog = self.upstreams.catalog();
         let known = by_name(&catalog);
-        self.change_policy(by, |file| {
+        let reaffirmed = if class.is_some() { names } else { &[] };
+        self.change_policy_for(by, &catalog, reaffirmed, |file| {
+            for Seen { name, digest } in seen {
+                let variants = known.get(name.as_str()).ok_or_else(|| no_tool(name))?;
+                if *digest != view::digest(variants, file.tools.get(name).map(|set| set.class)) {
+                    return Err(conflict(&format!("the tool {name} or its class")));
+                }
+            }
             for name in names {
                 // An override can outlive its tool, and must still be removable.
                 if file.tools.remove(name).is_none() && !known.contains_key(name.as_str()) {
@@ -83,13 +97,15 @@ impl Admin {
         .await
     }
 
-    fn select<'a>(&self, mut all: ByName<'a>, selection: &Selection) -> Result<ByName<'a>> {
+    fn select<'a>(&self, mut all: ByName<'a>, selection: &Selection, file: &PolicyFile) -> Result<ByName<'a>> {
         let pick = |name: &str| {
             let (name, variants) = all.get_key_value(name).ok_or_else(|| no_tool(name))?;
             Ok((*name, variants.clone()))
         };
         let pick_unchanged = |seen: &Seen| match pick(&seen.name)? {
-            (name, variants) if view::digest(&variants) == seen.digest => Ok((name, variants)),
+            (name, variants) if view::digest(&variants, file.tools.get(name).map(|set| set.class)) == seen.digest => {
+                Ok((name, variants))
+            }
             (name, _) => Err(refused(format!("the tool {name} has changed since it was shown; look once more"))),
         };
         match selection {
@@ -105,7 +121,7 @@ impl Admin {
     }
 }
 
-fn by_name(catalog: &upstream::Catalog) -> ByName<'_> {
+pub(super) fn by_name(catalog: &upstream::Catalog) -> ByName<'_> {
     let mut all = ByName::new();
     for tool in catalog.all_tools() {
         all.entry(&tool.name).or_default().push(tool);

@@ -48,12 +48,14 @@ pub struct ToolView {
     pub class: Class,
     pub reason: String,
     pub overridden: bool,
+    /// The class that an admin set. It is not in force while a changed tool has a stricter one.
+    pub override_class: Option<Class>,
     /// It is a guessed read, or is new or changed, and waits to be accepted.
     pub waiting: bool,
     pub withheld: bool,
     pub change: Option<Novelty>,
     pub class_if_accepted: Class,
-    /// Stands for these very definitions. Accepting needs it.
+    /// Stands for these very definitions, and the override. Accepting needs it.
     pub digest: String,
     /// More than one where people with their own accounts see different ones.
     pub definitions: Vec<ToolDefinition>,
@@ -121,20 +123,21 @@ impl Admin {
             class: policy.class_of(tool),
             reason: tool.reason(policy),
             overridden: policy.override_of(tool).is_some(),
+            override_class: policy.override_of(tool),
             waiting: variants.iter().any(|tool| tool.waits(policy)),
             withheld: variants.iter().any(|tool| tool.is_withheld),
             change: variants.iter().find_map(|tool| tool.novelty),
             class_if_accepted: policy.override_of(tool).unwrap_or(own),
-            digest: digest(variants),
+            digest: digest(variants, policy.override_of(tool)),
             definitions,
         })
     }
 }
 
-/// Of one name's definitions and the server that gave them.
-pub(super) fn digest(variants: &[&Arc<Tool>]) -> String {
+/// Of one name's definitions, the server that gave them, and its override.
+pub(super) fn digest(variants: &[&Arc<Tool>], override_class: Option<Class>) -> String {
     let parts = variants.iter().flat_map(|tool| [tool.source.as_deref().unwrap_or_default(), &tool.digest]);
-    sha256_hex(Vec::from_iter(parts).join(" "))
+    sha256_hex(Vec::from_iter(parts.chain(override_class.map(Class::as_str))).join(" "))
 }
 
 /// There is at least one.

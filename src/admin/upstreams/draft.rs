@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use utoipa::ToSchema;
 
+use super::mask::{HIDDEN, has_mask, masked};
 use crate::config::{Auth, Definition};
 
-const HIDDEN: &str = "***";
 const LARGEST: usize = 32 << 10;
 
 /// What is left out stays as it is, and what is empty is cleared. Secrets are never shown again.
@@ -33,6 +33,10 @@ pub struct UpstreamDraft {
     pub max_calls: Option<NonZeroU16>,
     /// Withhold new and changed tools until they are accepted.
     pub pin: Option<bool>,
+    /// The server keeps no state, so people may share one session with it.
+    pub shared: Option<bool>,
+    /// Send back the one that you read, and a change is refused if someone else has made one since.
+    pub digest: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, ToSchema)]
@@ -78,6 +82,7 @@ impl UpstreamDraft {
         after.timeout = self.timeout.as_ref().map_or(after.timeout, text);
         after.max_calls = self.max_calls.or(after.max_calls);
         after.pin = self.pin.unwrap_or(after.pin);
+        after.shared = self.shared.unwrap_or(after.shared);
 
         if let Some(before) = before {
             self.check_secrets_stay(before, &after)?;
@@ -108,24 +113,15 @@ impl UpstreamDraft {
 
     fn url_over(&self, before: Option<&Url>) -> Result<Url, String> {
         let given = self.url.as_deref().map(str::trim);
-        if let Some(before) = before.filter(|before| given.is_none_or(|given| given == shown(before))) {
+        if let Some(before) = before.filter(|before| given.is_none_or(|given| given == masked(before))) {
             return Ok(before.clone());
         }
         let url = given.and_then(|given| Url::parse(given).ok()).filter(|url| matches!(url.scheme(), "http" | "https"));
         let mut url = url.ok_or("the URL must start with https:// or http://, such as https://mcp.example.com/mcp")?;
-        if url.username() == HIDDEN || url.query().is_some_and(|query| query.split('&').any(|part| part == HIDDEN)) {
+        if has_mask(&url) {
             return Err(format!("the URL has changed, so type the part that is shown as {HIDDEN} again"));
         }
         url.set_fragment(None);
         Ok(url)
     }
-}
-
-/// Without its credentials and query.
-pub(super) fn shown(url: &Url) -> String {
-    let (mut url, has_user) = (url.clone(), !url.username().is_empty() || url.password().is_some());
-    let _ = (url.set_password(None), url.set_username(if has_user { HIDDEN } else { "" }));
-    url.set_query(url.query().map(|_| HIDDEN));
-    url.set_fragment(None);
-    url.into()
 }

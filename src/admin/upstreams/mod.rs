@@ -1,6 +1,7 @@
 //! Adding, changing and removing the upstreams that the database keeps.
 
 mod draft;
+mod mask;
 mod view;
 
 use std::collections::BTreeMap;
@@ -10,11 +11,11 @@ use serde_json::{Value, json};
 pub use draft::{UpstreamAuth, UpstreamDraft};
 pub use view::{DefinedIn, UpstreamSettings, UpstreamView};
 
-use super::{Admin, By, Error, Result, refused};
+use super::{Admin, By, Error, Result, conflict, refused};
 use crate::config::{Definition, UpstreamName};
 use crate::db::{Area, Tx};
 use crate::policy::{self, Class, Subject};
-use crate::upstream::Tested;
+use crate::upstream::{Catalog, Tested};
 
 impl Admin {
     /// Returns its name. It need not be up: [`Admin::test_upstream`] tells.
@@ -41,8 +42,9 @@ impl Admin {
             return Err(refused("an upstream cannot be renamed; add it under the new name, and remove this one"));
         }
         self.upstreams.sync().await?;
-        let known = self.upstreams.catalog().entry(name).and_then(|entry| entry.stored.clone());
-        let known = known.ok_or_else(|| self.not_stored(name))?;
+        let catalog = self.upstreams.catalog();
+        let known = catalog.entry(name).and_then(|entry| entry.stored.clone()).ok_or_else(|| self.not_stored(name))?;
+        check_unchanged(&catalog, name, draft.digest.as_deref())?;
         let after = draft.over(Some(&known)).map_err(refused)?;
         if after == known {
             return Ok(());
@@ -51,8 +53,7 @@ impl Admin {
         self.check_address(&after).await?;
         let mut tx = self.begin_upstream_change().await?;
         let before = self.upstreams.stored(&mut tx, name).await?.filter(|before| before.definition == known);
-        let before =
-            before.ok_or_else(|| refused(format!("someone else has just changed the upstream {name}; try again")))?;
+        let before = before.ok_or_else(|| conflict(&format!("the upstream {name}")))?;
         self.upstreams.store(&mut tx, name, Some(&before), &after).await?;
         let dropped =
             if known.has_address_of(&after) { BTreeMap::new() } else { self.drop_overrides(&mut tx, name).await? };
@@ -61,15 +62,18 @@ impl Admin {
             // The two can look the same, because they hide these.
             "hidden_values_changed": known.headers != after.headers
                 || known.client_secret != after.client_secret
-                || (known.url != after.url && known.has_address_of(&after)),
+                || (known.url != after.url && known.has_address_of(&after))
+                || (known.url != after.url && mask::masked(&known.url) == mask::masked(&after.url)),
             "overrides_removed": dropped,
         });
         self.commit(tx, by.event("upstream.changed", detail)).await
     }
 
-    pub async fn remove_upstream(&self, by: &By, name: &str) -> Result<()> {
+    pub async fn remove_upstream(&self, by: &By, name: &str, digest: Option<&str>) -> Result<()> {
         let mut tx = self.begin_upstream_change().await?;
+        self.upstreams.sync().await?;
         let removed = self.upstreams.remove(&mut tx, name).await?.ok_or_else(|| self.not_stored(name))?;
+        check_unchanged(&self.upstreams.catalog(), name, digest)?;
         let dropped = if removed.was_in_force { self.drop_overrides(&mut tx, name).await? } else { BTreeMap::new() };
         let before = removed.definition.as_ref().map(on_record);
         let detail = json!({ "upstream": name, "before": before, "after": null, "overrides_removed": dropped });
@@ -127,6 +131,14 @@ impl Admin {
             true => refused(format!("only the settings file can change or remove the upstream {name}")),
             false => no_upstream(name),
         }
+    }
+}
+
+fn check_unchanged(catalog: &Catalog, name: &str, digest: Option<&str>) -> Result<()> {
+    let current = catalog.entry(name).and_then(|entry| view::digest(entry)).unwrap_or_default();
+    match digest {
+        Some(digest) if digest != current => Err(conflict(&format!("the upstream {name}"))),
+        _ => Ok(()),
     }
 }
 

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::draft::{UpstreamAuth, shown};
+use super::draft::UpstreamAuth;
+use super::mask::masked;
 use super::no_upstream;
 use crate::admin::{Admin, Result};
 use crate::config::{self, Server};
-use crate::upstream::Health;
+use crate::secret::sha256_hex;
+use crate::upstream::{Entry, Health};
 
 #[derive(Serialize, ToSchema)]
 pub struct UpstreamView {
@@ -19,6 +21,8 @@ pub struct UpstreamView {
     pub shadows_stored: bool,
     /// Absent for a built-in server.
     pub settings: Option<UpstreamSettings>,
+    /// Of a stored upstream. It changes with any setting, hidden ones included.
+    pub digest: Option<String>,
     /// As this process last saw it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub health: Option<Health>,
@@ -41,7 +45,7 @@ pub enum DefinedIn {
 
 #[derive(Clone, Default, Serialize, ToSchema)]
 pub struct UpstreamSettings {
-    /// With `***` for its credentials and query.
+    /// With `***` for its credentials, its query, and what in its path may be a key.
     pub url: Option<String>,
     /// Without its arguments.
     pub program: Option<String>,
@@ -53,18 +57,21 @@ pub struct UpstreamSettings {
     pub timeout: String,
     pub max_calls: usize,
     pub pin: bool,
+    pub shared: bool,
 }
 
 impl From<&config::Upstream> for UpstreamSettings {
-    fn from(&config::Upstream { ref server, timeout, max_calls, pin, .. }: &config::Upstream) -> UpstreamSettings {
+    fn from(
+        &config::Upstream { ref server, timeout, max_calls, pin, shared, .. }: &config::Upstream,
+    ) -> UpstreamSettings {
         let timeout = humantime::format_duration(timeout).to_string();
-        let common = UpstreamSettings { timeout, max_calls, pin, ..UpstreamSettings::default() };
+        let common = UpstreamSettings { timeout, max_calls, pin, shared, ..UpstreamSettings::default() };
         match server {
             Server::Stdio(program) => UpstreamSettings { program: Some(program.name.clone()), ..common },
             Server::Http { url, headers, oauth } => {
                 let client = oauth.clone().unwrap_or_default();
                 UpstreamSettings {
-                    url: Some(shown(url)),
+                    url: Some(masked(url)),
                     header_names: headers.keys().map(ToString::to_string).collect(),
                     auth: if oauth.is_some() { UpstreamAuth::OAuth } else { UpstreamAuth::None },
                     client_id: client.id,
@@ -75,6 +82,11 @@ impl From<&config::Upstream> for UpstreamSettings {
             }
         }
     }
+}
+
+/// The entry's source holds a random id that is never shown, so no secret can be guessed from this.
+pub(super) fn digest(entry: &Entry) -> Option<String> {
+    Some(sha256_hex(serde_json::json!([entry.source, entry.stored.as_ref()?]).to_string()))
 }
 
 impl DefinedIn {
@@ -112,6 +124,7 @@ impl Admin {
                 },
                 shadows_stored: entry.is_some_and(|entry| entry.shadows),
                 settings: entry.map(|entry| (&entry.settings).into()),
+                digest: entry.and_then(|entry| digest(entry)),
                 health: Some(self.upstreams.overall_health(&name)),
                 tools: BTreeSet::from_iter(tools.map(|tool| &tool.name)).len(),
                 waiting: BTreeSet::from_iter(waiting.map(|tool| &tool.name)).len(),

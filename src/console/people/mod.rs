@@ -43,6 +43,8 @@ pub struct Membership {
     email: String,
     roles: Vec<String>,
     groups: Vec<String>,
+    /// The person's digest when their page was opened.
+    base: String,
 }
 
 #[derive(Default, Deserialize)]

@@ -5,14 +5,17 @@ use std::sync::Arc;
 use askama::Template;
 use axum::extract::{Path, State as Shared};
 use axum::response::Response;
+use serde::Deserialize;
 
 use super::{Choices, Membership};
-use crate::admin::Change;
+use crate::admin::{Change, Error};
 use crate::clock::{self, Time};
 use crate::console::page::{Fields, render_refused, why_refused};
 use crate::console::text::{ago, until};
 use crate::console::{Console, Problem, Visible, Visitor, render};
+use crate::db;
 use crate::identity::grants::{self, Grant};
+use crate::identity::members;
 use crate::identity::users::{self, Person, State};
 use crate::quota::Left;
 
@@ -30,11 +33,18 @@ struct PersonPage<'a> {
     error: Option<String>,
 }
 
+/// The form of a lone button.
+#[derive(Deserialize)]
+pub struct Pressed {
+    /// The person's digest when their page was opened.
+    seen: Option<String>,
+}
+
 type Id = Path<String>;
 type Reply = Result<Response, Problem>;
 
 pub async fn show(Shared(console): Shared<Arc<Console>>, visitor: Visitor, Path(id): Id) -> Reply {
-    Ok(render(&console.person_page(&visitor, console.person(&id).await?).await?))
+    Ok(render(&console.person_page(&visitor, &id).await?))
 }
 
 pub async fn assign(
@@ -43,24 +53,38 @@ pub async fn assign(
     Path(id): Id,
     Fields(given): Fields<Membership>,
 ) -> Reply {
-    let change = Change { roles: Some(given.roles), groups: Some(given.groups), disabled: None };
+    let change =
+        Change { roles: Some(given.roles), groups: Some(given.groups), disabled: None, digest: Some(given.base) };
     console.change_person(&visitor, &id, change, "Roles and groups are saved, and in force.").await
 }
 
+/// Never refused as out of date: it only takes access away, and may be urgent.
 pub async fn disable(Shared(console): Shared<Arc<Console>>, visitor: Visitor, Path(id): Id) -> Reply {
     let change = Change { disabled: Some(true), ..Change::default() };
     console.change_person(&visitor, &id, change, "Disabled. Their browsers, editors and tokens have stopped.").await
 }
 
-pub async fn enable(Shared(console): Shared<Arc<Console>>, visitor: Visitor, Path(id): Id) -> Reply {
-    let change = Change { disabled: Some(false), ..Change::default() };
+pub async fn enable(
+    Shared(console): Shared<Arc<Console>>,
+    visitor: Visitor,
+    Path(id): Id,
+    Fields(form): Fields<Pressed>,
+) -> Reply {
+    let change = Change { disabled: Some(false), digest: form.seen, ..Change::default() };
     console.change_person(&visitor, &id, change, "Enabled. Their editors and tokens work again.").await
 }
 
-pub async fn reset(Shared(console): Shared<Arc<Console>>, visitor: Visitor, Path(id): Id) -> Reply {
+pub async fn reset(
+    Shared(console): Shared<Arc<Console>>,
+    visitor: Visitor,
+    Path(id): Id,
+    Fields(form): Fields<Membership>,
+) -> Reply {
     let person = console.person(&id).await?;
-    let link = console.admin.reset_user(&visitor.by()?, &person.email, None).await?;
-    Ok(console.show_invitation(&visitor, &person.email, link, &path_of(&person)))
+    match console.admin.reset_user(&visitor.by()?, &person.email, None, Some(&form.base)).await {
+        Ok(link) => Ok(console.show_invitation(&visitor, &person.email, link, &path_of(&person))),
+        Err(error) => console.person_refused(&visitor, &id, error).await,
+    }
 }
 
 pub async fn revoke(
@@ -86,22 +110,32 @@ impl Console {
         let person = self.person(id).await?;
         match self.admin.change_user(&visitor.by()?, &person.email, change).await {
             Ok(()) => Ok(self.done(visitor, &path_of(&person), notice)),
-            Err(error) => {
-                let error = Some(why_refused(error)?);
-                Ok(render_refused(&PersonPage { error, ..self.person_page(visitor, person).await? }))
-            }
+            Err(error) => self.person_refused(visitor, id, error).await,
         }
     }
 
-    async fn person_page<'a>(&self, visitor: &'a Visitor, person: Person) -> Result<PersonPage<'a>, Problem> {
-        let now = clock::now();
+    /// Shows the person as they are now.
+    async fn person_refused(&self, visitor: &Visitor, id: &str, error: Error) -> Reply {
+        let error = Some(why_refused(error)?);
+        Ok(render_refused(&PersonPage { error, ..self.person_page(visitor, id).await? }))
+    }
+
+    async fn person_page<'a>(&self, visitor: &'a Visitor, id: &str) -> Result<PersonPage<'a>, Problem> {
+        // Read first, so that it is never newer than what the page shows.
+        let base = members::digest(&self.db, &db::without_nul(id)).await?;
+        let (person, now) = (self.person(id).await?, clock::now());
         let quotas = self.gate.quota_left(&person.email, &person.member(), now).await?;
         Ok(PersonPage {
             visitor,
             now,
             path: path_of(&person),
             choices: self.choices().await?,
-            given: Membership { roles: person.roles.clone(), groups: person.groups.clone(), ..Membership::default() },
+            given: Membership {
+                roles: person.roles.clone(),
+                groups: person.groups.clone(),
+                base,
+                ..Membership::default()
+            },
             quotas,
             grants: grants::of_user(&self.db, &person.user(), now).await?,
             person,

@@ -101,7 +101,7 @@ impl Console {
             });
             Row { holders: held.iter().filter(|held| **held == name).count(), reach: reach.collect(), name, role }
         });
-        let (rows, warnings) = (rows.collect(), self.admin.policy_warnings(&file).await?);
+        let (rows, warnings) = (rows.collect(), self.admin.policy_warnings(&file));
         Ok(RolesPage { visitor, upstreams, rows, groups: file.groups, warnings, error: None })
     }
 }

@@ -14,7 +14,7 @@ pub struct ToolsForm {
     /// The ticked names.
     #[serde(default)]
     pub tool: Vec<String>,
-    /// `NAME DIGEST` for each waiting tool that the page showed.
+    /// `NAME DIGEST` for each tool that the page showed, and then `settled` if it was not waiting.
     #[serde(default)]
     shown: Vec<String>,
     /// A class, or `auto` for no override.
@@ -42,11 +42,23 @@ impl ToolsForm {
         }
     }
 
+    /// The tools that the pressed button is for, as the page showed them.
+    fn chosen(&self) -> Vec<Seen> {
+        let chosen = self.shown.iter().filter_map(|shown| {
+            let mut words = shown.split(' ').map(String::from);
+            let (name, digest, was_waiting) = (words.next()?, words.next()?, words.next().is_none());
+            let is_chosen = match self.action {
+                Action::AcceptShown => was_waiting,
+                Action::Accept => was_waiting && self.tool.contains(&name),
+                Action::Override => self.tool.contains(&name),
+            };
+            is_chosen.then_some(Seen { name, digest })
+        });
+        chosen.collect()
+    }
+
     async fn accept(&self, admin: &Admin, by: &By) -> Result<String, Error> {
-        let shown = self.shown.iter().filter_map(|shown| shown.split_once(' '));
-        let seen = shown.map(|(name, digest)| Seen { name: name.into(), digest: digest.into() });
-        let chosen = seen.filter(|seen| self.action == Action::AcceptShown || self.tool.contains(&seen.name));
-        let accepted = admin.accept_tools(by, &Selection::Seen(chosen.collect())).await?;
+        let accepted = admin.accept_tools(by, &Selection::Seen(self.chosen())).await?;
         Ok(match BTreeSet::from_iter(accepted.iter().map(|tool| &tool.name)).len() {
             0 => "None of those was waiting to be accepted.".into(),
             accepted => format!("Accepted {}.", count(accepted, "tool")),
@@ -58,7 +70,7 @@ impl ToolsForm {
         if class.is_none() && self.class != "auto" {
             return Err(Error::Refused("choose a class first".into()));
         }
-        admin.override_tools(by, &self.tool, class).await?;
+        admin.override_tools(by, &self.tool, class, &self.chosen()).await?;
         Ok(class.map_or(format!("Postern decides the class of {tools}."), |class| format!("Set {tools} to {class}.")))
     }
 }

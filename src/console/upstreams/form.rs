@@ -19,6 +19,9 @@ pub struct UpstreamForm {
     pub scopes: String,
     pub timeout: String,
     pub pin: bool,
+    pub shared: bool,
+    /// The upstream's digest when its page was opened.
+    pub base: String,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
@@ -43,6 +46,7 @@ impl UpstreamForm {
             scopes: settings.scopes.join(" "),
             timeout: settings.timeout.clone(),
             pin: settings.pin,
+            shared: settings.shared,
             ..UpstreamForm::default()
         }
     }
@@ -74,6 +78,8 @@ impl UpstreamForm {
             timeout: stored.is_none_or(|stored| stored.timeout != self.timeout).then(|| self.timeout.clone()),
             max_calls: None,
             pin: Some(self.pin),
+            shared: Some(self.shared),
+            digest: Some(self.base.clone()),
         })
     }
 }

@@ -87,7 +87,11 @@ pub async fn change(
         Ok(()) => Ok(console.done(&visitor, &format!("/admin/upstreams/{name}?test"), &format!("Saved {name}."))),
         Err(error) => {
             let mut page = console.upstream_page(&visitor, &name).await?;
-            (page.editing.form, page.editing.refusal) = (form, Some(why_refused(error)?));
+            page.editing.refusal = Some(why_refused(error)?);
+            // After a conflict, the form shows what is stored now.
+            if form.base == page.editing.form.base {
+                page.editing.form = form;
+            }
             Ok(render_refused(&page))
         }
     }
@@ -97,8 +101,9 @@ pub async fn remove(
     State(console): State<Arc<Console>>,
     visitor: Visitor,
     Path(name): Path<String>,
+    Fields(form): Fields<UpstreamForm>,
 ) -> Result<Response, Problem> {
-    console.admin.remove_upstream(&visitor.by()?, &name).await?;
+    console.admin.remove_upstream(&visitor.by()?, &name, Some(&form.base)).await?;
     Ok(console.done(&visitor, "/admin/upstreams", &format!("Removed {name}.")))
 }
 
@@ -113,7 +118,8 @@ impl Console {
         let filter = ToolFilter { upstream: Some(name.into()), limit: Some(TOOLS_SHOWN), ..ToolFilter::default() };
         let accounts = self.accounts(visitor.signed_in()?).await?;
         let stored = upstream.settings.clone();
-        let form = stored.as_ref().map(UpstreamForm::of).unwrap_or_default();
+        let mut form = stored.as_ref().map(UpstreamForm::of).unwrap_or_default();
+        form.base = upstream.digest.clone().unwrap_or_default();
         Ok(OnePage {
             visitor,
             upstream,

@@ -1,0 +1,54 @@
+//! What in a policy has no effect, or a surprising one. None is an error: a server may be down, or added next.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::Admin;
+use crate::policy::{Decision, Member, Policy, PolicyFile};
+use crate::upstream::Tool;
+
+impl Admin {
+    pub fn policy_warnings(&self, file: &PolicyFile) -> Vec<String> {
+        let (roles, catalog) = (file.all_roles(), self.upstreams.catalog());
+        let (known, policy) = (catalog.all_tools(), Policy::new(file.clone()));
+        let mut warnings = undeclared_arguments(&policy, &known);
+        for (name, role) in &roles {
+            let unknown = role.upstreams.iter().flatten().filter(|upstream| !self.upstreams.has(upstream));
+            warnings.extend(
+                unknown.map(|upstream| format!("role {name} names the upstream {upstream}, which is not configured")),
+            );
+            let member = Member { roles: vec![name.clone()], groups: Vec::new() };
+            let mut reviewed = known.iter().filter(|tool| role.of(policy.class_of(&****tool)) == Decision::Review);
+            let skips_review = |tool: &&Arc<Tool>| {
+                let answer = policy.at_best(&member, &***tool).filter(|answer| answer.decision == Decision::Confirm)?;
+                let (number, _) = answer.rule.filter(|(_, rule)| rule.decision == Decision::Allow)?;
+                Some(format!(
+                    "role {name} asks for reviews, but by its rule {number} the caller alone confirms {}",
+                    tool.name
+                ))
+            };
+            warnings.extend(reviewed.find_map(skips_review));
+            let idle = role.rules.iter().filter(|rule| known.iter().all(|tool| !rule.covers(&tool.name)));
+            warnings.extend(
+                idle.map(|rule| format!("role {name} has a rule for {}, which matches no known tool", rule.tools)),
+            );
+        }
+        let unknown = file.tools.keys().filter(|name| known.iter().all(|tool| tool.name != **name));
+        warnings.extend(unknown.map(|tool| format!("the class of {tool} is overridden, but no such tool is known")));
+        warnings
+    }
+}
+
+fn undeclared_arguments(policy: &Policy, tools: &[&Arc<Tool>]) -> Vec<String> {
+    let mut lacking: BTreeMap<_, BTreeSet<&str>> = BTreeMap::new();
+    for tool in tools {
+        for read in policy.undeclared(&***tool) {
+            lacking.entry(read).or_default().insert(&tool.name);
+        }
+    }
+    let warnings = lacking.into_iter().map(|((role, number, argument), tools)| {
+        let tools = Vec::from_iter(tools).join(", ");
+        format!("rule {number} of the role {role} reads {argument}, which these tools do not declare: {tools}")
+    });
+    warnings.collect()
+}
