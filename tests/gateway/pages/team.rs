@@ -123,6 +123,6 @@ async fn a_person_manages_their_own_tokens_and_password() {
     assert_eq!(ann.submit(&page, "/account/password", &change("a guess")).await.status, 400);
     assert!(ann.submit(&page, "/account/password", &change(PASSWORD)).await.html.contains("password is changed"));
     assert!(!super::is_signed_in(&mut elsewhere).await);
-    assert_eq!(super::try_sign_in(&team.gateway, ANN, "another long password").await.url.path(), "/");
+    assert!(super::try_sign_in(&team.gateway, ANN, "another long password").await.is_home());
     assert_eq!(super::try_sign_in(&team.gateway, ANN, PASSWORD).await.url.path(), "/sign-in");
 }

@@ -13,8 +13,9 @@ fn role() -> impl Strategy<Value = Value> {
     let decision = |from: usize| select(&["allow", "confirm", "review", "deny"][from..]);
     let tools = select(&["*", "shop_*", "shop_add_item", "shop_de*", "board_*"][..]);
     let when = select(&[None, Some("args.x == 1"), Some("args.y == 1")][..]);
-    let rule = (tools, when, prop_oneof![decision(0), Just("allow")], prop::bool::weighted(0.8)).prop_map(|(tools, when, decision, waive)| {
-        json!({ "tools": tools, "when": when, "decision": decision, "waive_approval": waive && decision == "allow" })
+    let classes = prop::option::weighted(0.3, subsequence(&["read", "write", "destructive"][..], 1..=2));
+    let rule = (tools, classes, when, prop_oneof![decision(0), Just("allow")], prop::bool::weighted(0.8)).prop_map(|(tools, classes, when, decision, waive)| {
+        json!({ "tools": tools, "classes": classes, "when": when, "decision": decision, "waive_approval": waive && decision == "allow" })
     });
     let upstreams = select(&[None, None, Some(["shop"]), Some(["board"])][..]);
     (decision(0), decision(0), decision(1), upstreams, prop::collection::vec(rule, 0..3)).prop_map(

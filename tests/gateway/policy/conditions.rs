@@ -11,7 +11,7 @@ rules = [
     { tools = "shop_add_*", when = 'args.repo == "sandbox"', decision = "allow", quota = ["2/day"] },
     { tools = "shop_get_*", when = 'args.path.startsWith("secret/")', decision = "deny" },
     { tools = "shop_delete_*", when = "args.id < 10", decision = "allow", waive_approval = true },
-    { tools = "shop_delete_*", decision = "allow" },
+    { tools = "shop_delete_item", decision = "allow" },
 ]"#;
 
 #[tokio::test]

@@ -1,8 +1,14 @@
 //! Roles, scopes, rules and the classes that they apply to.
 
 mod agreement;
+mod arguments;
+mod classes;
 mod conditions;
+mod deleted;
 mod in_force;
+mod overrides;
+mod saving;
+mod stale;
 mod trying;
 
 use serde_json::{Value, json};
@@ -26,6 +32,23 @@ async fn reach(editor: &Editor) -> Vec<String> {
         outcomes.push(outcome);
     }
     outcomes
+}
+
+/// A team whose shop has these tools.
+async fn team_with(tools: Value, policy: &str) -> Team {
+    let shop = Upstream::start(Era::Modern).await;
+    shop.set_tools(tools);
+    Team::before(shop, "", policy).await
+}
+
+fn taking(mut tool: Value, properties: Value) -> Value {
+    tool["inputSchema"]["properties"] = properties;
+    tool
+}
+
+async fn person_page(admin: &mut Browser, email: &str) -> Page {
+    let list = admin.get(&format!("/admin/people?q={email}")).await;
+    admin.get(list.html.split('"').find(|part| part.starts_with("/admin/people/")).unwrap()).await
 }
 
 async fn catalog_row(gateway: &Gateway, name: &str) -> Value {
@@ -59,6 +82,7 @@ async fn rules_and_roles_combine_as_the_design_orders() {
         roles.elsewhere = { read = "allow", upstreams = ["board"], rules = [{ tools = "*", decision = "allow" }] }
         roles.first = { rules = [{ tools = "shop_???_item", decision = "allow" }, { tools = "*", decision = "deny" }] }
         roles.broad = { rules = [{ tools = "shop_*", decision = "allow" }] }
+        roles.broader = { rules = [{ tools = "shop_*", classes = ["write", "destructive"], decision = "allow" }] }
         roles.waived = { rules = [{ tools = "*_delete_*", decision = "allow", waive_approval = true }] }
         roles.partial = { rules = [{ tools = "shop_get", decision = "allow" }, { tools = "add_item", decision = "allow" }] }
         roles.barred = { rules = [{ tools = "*_add_*", decision = "deny" }] }
@@ -70,7 +94,8 @@ async fn rules_and_roles_combine_as_the_design_orders() {
         (&["careful"], ["ok", ASKS, no]),
         (&["elsewhere"], [no, no, no]),
         (&["first"], ["ok", "ok", no]),
-        (&["broad"], ["ok", "ok", ASKS]),
+        (&["broad"], ["ok", "ok", no]),
+        (&["broader"], [no, "ok", ASKS]),
         (&["waived"], [no, no, "ok"]),
         (&["partial"], [no, no, no]),
         (&["careful", "editor"], ["ok", "ok", ASKS]),
@@ -115,6 +140,8 @@ async fn a_policy_with_a_mistake_changes_nothing_and_the_line_is_named() {
         ("[roles.b]\nread = ", ""),
         ("[[roles.b.rules]]\ntools = 'shop.*'\ndecision = 'deny'", "tools"),
         ("[[roles.b.rules]]\nwaive_approval = true\ntools = '*'\ndecision = 'deny'", "waive_approval"),
+        ("[[roles.b.rules]]\nclasses = []\ntools = '*'\ndecision = 'deny'", "classes"),
+        ("[[roles.b.rules]]\nclasses = ['delete']\ntools = '*'\ndecision = 'deny'", "delete"),
         ("[tools.shop_get_item]\nclass = 'safe'", "safe"),
     ] {
         gateway.write("bad.toml", &format!("[roles.a]\nread = 'allow'\n{mistake}\n"));
@@ -137,7 +164,7 @@ async fn an_exported_policy_holds_everything_and_applies_elsewhere_unchanged() {
         upstreams = []
         quota = ["2/s", "180/min", "900/hour", "5000/day"]
         write_quota = ["30/min"]
-        rules = [{ tools = "z*", decision = "allow", waive_approval = true, quota = ["1/day"] }, { tools = "a*", decision = "deny" }]
+        rules = [{ tools = "z*", decision = "allow", waive_approval = true, quota = ["1/day"] }, { tools = "a*", classes = ["write"], decision = "deny" }]
     "#;
     let (first, second) = (Gateway::stopped("").await, Gateway::stopped("").await);
     first.apply_policy(policy).await;

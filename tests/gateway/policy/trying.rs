@@ -83,7 +83,7 @@ async fn the_api_replaces_the_policy_only_if_it_is_sound_and_was_not_changed_mea
 #[tokio::test]
 async fn a_rule_that_takes_a_delete_away_from_its_reviewers_is_warned_of() {
     let team = Team::start().await;
-    team.gateway.write("new.toml", &NARROWER.replace("shop_add_*", "shop_*"));
+    team.gateway.write("new.toml", &NARROWER.replace("shop_add_*", "shop_delete_item"));
     let ran = team.gateway.try_run(&["policy", "apply", "new.toml"], "").await;
     assert!(ran.success && ran.stderr.contains("the caller alone confirms shop_delete_item"), "{}", ran.stderr);
 }

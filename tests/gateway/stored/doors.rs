@@ -112,3 +112,20 @@ async fn the_settings_file_wins_a_name_and_only_it_changes_its_own() {
     scene.ann.call("shop_get_item", "{}").await.ok();
     assert_eq!(scene.shop.seen("get_item").len(), 1);
 }
+
+#[tokio::test]
+async fn sharing_is_off_unless_a_door_sets_it_and_each_change_is_on_record() {
+    let scene = Scene::with_shop().await;
+    let mut root = scene.gateway.browser(ROOT).await;
+    let page = root.get("/admin/upstreams/shop").await;
+    let saved = root.submit(&page, page.url.path(), &[("url", &scene.shop.url), ("shared", "true")]).await;
+    assert!(saved.html.contains(r#"name="shared" value="true" checked"#), "{}", saved.html);
+    for (change, shared) in [(json!({ "pin": true }), true), (json!({ "shared": false }), false)] {
+        assert_eq!(scene.api.ok("PATCH", "/upstreams/shop", change).await["settings"]["shared"], shared);
+    }
+    let first = &scene.events("upstream.changed").await[0]["detail"];
+    assert_eq!([&first["before"]["shared"], &first["after"]["shared"]], [false, true]);
+
+    scene.gateway.run(&["upstream", "add", "depot", &scene.shop.url, "--shared"]).await;
+    assert_eq!(scene.events("upstream.added").await[1]["detail"]["after"]["shared"], true);
+}

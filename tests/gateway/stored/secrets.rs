@@ -72,3 +72,34 @@ async fn stored_secrets_do_not_follow_a_changed_url() {
     scene.test().await;
     assert!(!other.seen("tools/list")[0].headers.contains_key("x-key"));
 }
+
+#[tokio::test]
+async fn a_key_in_the_path_is_hidden_and_survives_saving_the_form() {
+    let scene = Scene::start().await;
+    let Scene { gateway, api, ann, .. } = &scene;
+    let path = format!("/api/v1/{SECRET}/plainword");
+    let shop = Upstream::start_within(Era::Modern, |router| axum::Router::new().nest(&path, router)).await;
+    let (url, masked) =
+        (shop.url.replace("/mcp", &format!("{path}/mcp")), shop.url.replace("/mcp", "/api/v1/***/***/mcp"));
+    scene.add(json!({ "name": "shop", "url": url })).await;
+    assert_eq!(api.get("/upstreams/shop").await["settings"]["url"], masked);
+
+    let mut root = gateway.browser(ROOT).await;
+    let page = root.get("/admin/upstreams/shop").await;
+    let edited = root.submit(&page, page.url.path(), &[("url", &masked.replace("v1", "v2"))]).await;
+    assert!(edited.status == 400 && edited.html.contains("shown as ***"), "{}", edited.html);
+    let saved = root.submit(&page, page.url.path(), &[("url", &masked), ("timeout", "9s")]).await;
+    assert_eq!(saved.status, 200);
+    ann.call("shop_get_item", "{}").await.ok();
+
+    api.ok("PATCH", "/upstreams/shop", json!({ "url": url.replace("plainword", "otherword") })).await;
+    assert_eq!(scene.events("upstream.changed").await[1]["detail"]["hidden_values_changed"], true);
+    let mut shown = vec![saved.html, scene.test().await.to_string(), root.get("/admin/upstreams").await.html];
+    for command in [&["upstream", "list"][..], &["upstream", "list", "--json"], &["audit", "export"], &["status"]] {
+        let ran = gateway.try_run(command, "").await;
+        shown.extend([ran.stdout, ran.stderr]);
+    }
+    for text in shown.into_iter().chain([gateway.log(), gateway.database.dump().await]) {
+        assert!(!text.contains(SECRET) && !text.contains("plainword"), "{text}");
+    }
+}
