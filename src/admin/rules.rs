@@ -1,7 +1,6 @@
 //! Changes to the policy.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::json;
@@ -104,19 +103,16 @@ impl Admin {
         let staged = Staged::new(&mut tx, edit).await?;
         let Staged { before, after, roles_taken, groups_left } = &staged;
         let set = BTreeSet::from_iter(after.overridden_since(before).chain(reaffirmed).map(String::as_str));
-        let mut reviewed: Vec<Vec<Arc<Tool>>> = Vec::new();
+        let mut reviewed = Vec::new();
         for (name, variants) in by_name(catalog) {
             // A tool that has not changed is covered by its pin.
             if set.contains(name) && variants.iter().any(|tool| tool.is_unreviewed) {
-                reviewed.push(variants.into_iter().cloned().collect());
+                Area::Catalog.bump(&mut tx).await?;
+                Tool::mark_reviewed(&mut tx, name, &Vec::from_iter(variants.into_iter().cloned())).await?;
+                reviewed.push(name);
             }
         }
         let mut changes = staged.changes();
-        for variants in &reviewed {
-            Area::Catalog.bump(&mut tx).await?;
-            Tool::mark_reviewed(&mut tx, variants).await?;
-        }
-        let reviewed = Vec::from_iter(reviewed.iter().filter_map(|variants| Some(variants.first()?.name.clone())));
         changes.extend(reviewed.iter().map(|name| format!("the override of {name} now covers its changed definition")));
         if before != after || !changes.is_empty() {
             let mut detail = json!({ "before": before, "after": after });

@@ -5,38 +5,10 @@ use std::sync::Arc;
 
 use super::file::Group;
 use super::role::CompiledRole;
-use super::{Answer, Arguments, BOARD, BoardReach, Class, Decision, Declared, Member, PolicyFile, Role};
+use super::{Answer, Arguments, BOARD, BoardReach, Class, Decision, Member, PolicyFile, Role, Subject};
 use crate::approval::Spent;
 use crate::quota::Bucket;
 use crate::text::folded;
-
-/// A tool, as far as policy is concerned.
-pub trait Subject {
-    fn name(&self) -> &str;
-    fn upstream(&self) -> &str;
-    /// Before any override.
-    fn class(&self) -> Class;
-    /// The boards that a call names. Empty for one that is about all that its caller reaches.
-    fn boards(&self, _arguments: &str) -> Vec<String> {
-        Vec::new()
-    }
-    fn declared(&self) -> &Declared {
-        static OPEN: Declared = Declared { nodes: Vec::new(), has_aliases: false };
-        &OPEN
-    }
-    /// It is not what it was when an admin last accepted it or set its class.
-    fn has_changed(&self) -> bool {
-        false
-    }
-    /// Whether any of its parameters names a file to save to.
-    fn can_save(&self) -> bool {
-        false
-    }
-    /// The parameter by which this call names a file to save to.
-    fn saves_by(&self, _arguments: &str) -> Option<String> {
-        None
-    }
-}
 
 #[derive(Default)]
 pub struct Policy {
@@ -389,6 +361,50 @@ mod tests {
     #[test]
     fn a_role_answers_only_for_its_upstreams() {
         assert_eq!(decide(&["support", "gone"], "mail_list", Class::Read), None);
+    }
+
+    #[test]
+    fn a_reviewer_reaches_by_upstream_board_and_deny_rule_but_not_by_class() {
+        struct OnBoards(&'static [&'static str]);
+        impl Subject for OnBoards {
+            fn name(&self) -> &str {
+                "board_delete_task"
+            }
+            fn upstream(&self) -> &str {
+                BOARD
+            }
+            fn class(&self) -> Class {
+                Class::Destructive
+            }
+            fn boards(&self, _: &str) -> Vec<String> {
+                self.0.iter().map(|board| board.to_string()).collect()
+            }
+        }
+        let file = r#"
+            [roles.lead]
+            upstreams = ["git", "board"]
+            boards = ["Ops"]
+            rules = [{ tools = "git_*", when = "args.repo == 'vault'", decision = "deny" }]
+        "#;
+        let policy = Policy::new(PolicyFile::parse("policy.toml", file).unwrap());
+        let [lead, viewer] = ["lead", "viewer"].map(|role| Member { roles: vec![role.into()], groups: vec![] });
+        for (tool, arguments, reaches) in [
+            ("git_prune", r#"{"repo":"site"}"#, true),
+            ("git_prune", r#"{"repo":"vault"}"#, false),
+            ("git_prune", "{}", false),
+            ("db_drop", "{}", false),
+        ] {
+            let call = Arguments::of(arguments);
+            assert_eq!(
+                policy.reviewer_reaches(&lead, &(tool, Class::Destructive), &call),
+                reaches,
+                "{tool} {arguments}"
+            );
+        }
+        for (boards, reaches) in [(&["ops"][..], true), (&["ops", "hr"], false), (&[], false)] {
+            assert_eq!(policy.reviewer_reaches(&lead, &OnBoards(boards), &Arguments::of("{}")), reaches, "{boards:?}");
+            assert!(policy.reviewer_reaches(&viewer, &OnBoards(boards), &Arguments::of("{}")));
+        }
     }
 
     #[test]

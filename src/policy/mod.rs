@@ -13,6 +13,7 @@ mod member;
 #[cfg(test)]
 mod properties;
 mod role;
+mod subject;
 
 use std::sync::Arc;
 
@@ -20,11 +21,12 @@ pub use arguments::Arguments;
 pub use boards::{BOARD, BoardReach};
 pub use class::Class;
 pub use condition::Doubt;
-pub use decide::{Authorized, Permit, Policy, Standing, Subject};
+pub use decide::{Authorized, Permit, Policy, Standing};
 pub use declared::{Declared, Properties};
 pub use file::{ADMIN, Decision, Group, Override, PolicyFile, Role, Rule};
 pub use member::Member;
 pub use role::Answer;
+pub use subject::Subject;
 
 use crate::db::{self, Area, Db, Snapshot, Source, Tx, sql};
 

@@ -15,7 +15,7 @@ use super::{Admin, By, Error, Result, conflict, refused};
 use crate::config::{Definition, UpstreamName};
 use crate::db::{Area, Tx};
 use crate::policy::{self, Class, Subject};
-use crate::upstream::{Catalog, Tested};
+use crate::upstream::{Catalog, Tested, Tool};
 
 impl Admin {
     /// Returns its name. It need not be up: [`Admin::test_upstream`] tells.
@@ -115,6 +115,9 @@ impl Admin {
             |(name, set): &(&String, &Class)| **set == Class::Write && own_class(name) != Some(Class::Destructive);
         let raised = dropped.iter().filter(may_have_raised).map(|(name, _)| name.clone());
         file.tools.extend(raised.map(|name| (name, policy::Override { class: Class::Destructive })));
+        for name in dropped.keys() {
+            Tool::mark_reviewed(tx, name, &[]).await?;
+        }
         if !dropped.is_empty() {
             policy::store(tx, &file).await?;
         }

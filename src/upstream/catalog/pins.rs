@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Tool;
 use crate::db::{self, Db, Source, Tx, sql};
-use crate::policy::Class;
+use crate::policy::{self, Class};
 
 /// How a tool differs from what has been seen and accepted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, utoipa::ToSchema)]
@@ -109,21 +109,20 @@ pub async fn accept(tx: &mut Tx, tools: &[Arc<Tool>]) -> db::Result<()> {
                 .run(tx)
                 .await?;
         }
-        replace_reviewed(tx, variants, strictest.verdict.class).await?;
+        replace_reviewed(tx, &strictest.name, variants, strictest.verdict.class).await?;
     }
     Ok(())
 }
 
 impl Tool {
     /// Notes the definitions under one name for which an admin has just set a class. The catalog's counter is bumped.
-    pub async fn mark_reviewed(tx: &mut Tx, variants: &[Arc<Tool>]) -> db::Result<()> {
-        replace_reviewed(tx, variants, variants.iter().map(|tool| tool.floor).fold(Class::Read, Class::max)).await
+    pub async fn mark_reviewed(tx: &mut Tx, name: &str, variants: &[Arc<Tool>]) -> db::Result<()> {
+        replace_reviewed(tx, name, variants, variants.iter().map(|tool| tool.floor).fold(Class::Read, Class::max)).await
     }
 }
 
-async fn replace_reviewed(tx: &mut Tx, variants: &[Arc<Tool>], floor: Class) -> db::Result<()> {
-    let Some(first) = variants.first() else { return Ok(()) };
-    sql("DELETE FROM reviewed_tools WHERE name = $1").bind(&first.name).run(tx).await?;
+async fn replace_reviewed(tx: &mut Tx, name: &str, variants: &[Arc<Tool>], floor: Class) -> db::Result<()> {
+    sql("DELETE FROM reviewed_tools WHERE name = $1").bind(name).run(tx).await?;
     for tool in variants {
         let insert = sql("INSERT INTO reviewed_tools (name, digest, floor) VALUES ($1, $2, $3)");
         insert.bind(&tool.name).bind(&tool.digest).bind(floor.as_str()).run(tx).await?;
@@ -134,10 +133,22 @@ async fn replace_reviewed(tx: &mut Tx, variants: &[Arc<Tool>], floor: Class) -> 
 /// Drops all that was seen and accepted of an upstream's tools.
 pub async fn forget_pins(tx: &mut Tx, upstream: &str) -> db::Result<()> {
     let prefix = format!("{upstream}_");
+    // An override may outlive its server, and must still tell the definition that it was set for from the next one's.
+    sql("INSERT INTO reviewed_tools (name, digest, floor) SELECT name, digest, floor FROM tool_pins
+         WHERE substr(name, 1, length($1)) = $1 AND name NOT IN (SELECT name FROM reviewed_tools)")
+    .bind(&prefix)
+    .run(tx)
+    .await?;
+    let overrides = policy::stored(&mut *tx).await?.tools;
+    let reviewed = sql("SELECT DISTINCT name FROM reviewed_tools WHERE substr(name, 1, length($1)) = $1").bind(&prefix);
+    for (name,) in reviewed.all::<(String,)>(&mut *tx).await? {
+        if overrides.get(&name).is_none_or(|set| set.class == Class::Destructive) {
+            replace_reviewed(tx, &name, &[], Class::Read).await?;
+        }
+    }
     for forget in [
         "DELETE FROM tool_pins WHERE substr(name, 1, length($1)) = $1",
         "DELETE FROM accepted_tools WHERE substr(name, 1, length($1)) = $1",
-        "DELETE FROM reviewed_tools WHERE substr(name, 1, length($1)) = $1",
         "DELETE FROM shown_tools WHERE substr(name, 1, length($1)) = $1",
     ] {
         sql(forget).bind(&prefix).run(tx).await?;

@@ -90,3 +90,15 @@ async fn an_altered_row_is_left_out_and_can_be_removed() {
     scene.ann.call("shop_get_item", "{}").await.ok();
     scene.gateway.run(&["upstream", "remove", "depot"]).await;
 }
+
+#[tokio::test]
+async fn an_override_lowers_no_other_definition_when_the_settings_file_takes_the_name() {
+    let (mut scene, filed) = (Scene::with_shop().await, Upstream::start(Era::Modern).await);
+    filed.set_tools(json!([tool("add_item", "destructive"), tool("delete_item", "destructive")]));
+    let tools = json!({ "tools": ["shop_add_item", "shop_delete_item"], "class": "read" });
+    scene.api.ok("POST", "/tools/override", tools).await;
+    scene.restart_with(&filed.named("shop")).await;
+    scene.test().await;
+    assert_eq!(scene.api.get("/tools/shop_add_item").await["class"], "destructive");
+    assert_eq!(scene.api.get("/tools/shop_delete_item").await["class"], "read");
+}
