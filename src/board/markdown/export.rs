@@ -8,6 +8,7 @@ use super::line::{Line, mark};
 use super::record::{Entry, Record};
 use crate::board::address::number;
 use crate::board::freshness::is_finished;
+use crate::board::size::LARGEST_CARD;
 use crate::board::{Board, Card, Schema};
 
 /// Writes a board section by section, so that no more than one card need be whole at a time.
@@ -53,7 +54,9 @@ impl Export {
             return item;
         }
         let lines = Line::of(&item);
-        let entry = Entry::new(card, (!says_all(&lines, card, &mut self.scratch)).then_some(&lines));
+        // Reading back a card over the limit is slow, so the record keeps it unasked.
+        let is_whole = card.raw_size() <= LARGEST_CARD && says_all(&lines, card, &mut self.scratch);
+        let entry = Entry::new(card, (!is_whole).then_some(&lines));
         format!("{}\n{}", if std::mem::replace(&mut self.has_entries, true) { "," } else { "" }, entry.text())
     }
 }

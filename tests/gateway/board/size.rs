@@ -118,8 +118,9 @@ async fn a_stored_card_that_is_too_large_loses_nothing_and_may_shrink_but_not_gr
     let query =
         json!({ "board": "big", "data": { "query": r#"SELECT SUM(length(P11)) AS n FROM "collection://big""# } });
     assert_eq!(bounded(&editor, "query-data-sources", query).await["results"], json!([{ "n": 200_000 }]));
-    for format in ["csv", "md"] {
-        assert_eq!(gateway.run(&["board", "export", "big", "--format", format]).await.matches(&whole).count(), 2);
+    for (format, start, end) in [("csv", ",", ","), ("md", "[P11:: ", "]")] {
+        let exported = gateway.run(&["board", "export", "big", "--format", format]).await;
+        assert_eq!(exported.matches(&format!("{start}{whole}{end}")).count(), 2);
     }
 
     let changed = whole.replace("needle", "thread");
