@@ -10,6 +10,14 @@ use url::{Host, Url};
 use super::Period;
 
 const LONGEST_UNASKED: Period = Period::minutes(12 * 60);
+/// Where anyone can make an account. The last is the tenant of Microsoft's personal accounts.
+const PUBLIC_ISSUERS: [&str; 5] = [
+    "https://accounts.google.com",
+    "https://appleid.apple.com",
+    "https://gitlab.com",
+    "https://slack.com",
+    "https://login.microsoftonline.com/9188040d-6c67-4c5b-b112-36a304b66dad/v2.0",
+];
 /// What makes the flow safe is not for a setting to replace.
 const OWN_PARAMETERS: [&str; 9] = [
     "client_id",
@@ -58,8 +66,21 @@ impl Oidc {
 
     /// `email` is in lower case.
     pub fn allows(&self, email: &str) -> bool {
-        let domain = email.rsplit_once('@').map(|(_, domain)| domain);
-        self.allowed_domains.is_empty() || self.allowed_domains.iter().any(|allowed| Some(&*allowed.0) == domain)
+        self.allows_domain(email.rsplit_once('@').unwrap_or_default().1)
+    }
+
+    pub fn allows_domain(&self, domain: &str) -> bool {
+        !self.limits_domains() || self.allowed_domains.iter().any(|allowed| allowed.0 == domain)
+    }
+
+    pub fn limits_domains(&self) -> bool {
+        !self.allowed_domains.is_empty()
+    }
+
+    /// Google's metadata does not list `hd`. A proxy for it is known by the parameter of that name.
+    pub fn is_google(&self) -> bool {
+        self.issuer.url.host_str() == Some("accounts.google.com")
+            || self.parameters.as_ref().is_some_and(|parameters| parameters.contains_key("hd"))
     }
 
     /// `Err` is a key, and what is wrong with its value.
@@ -77,6 +98,11 @@ impl Oidc {
         }
         if !(Duration::from_secs(1)..=LONGEST_UNASKED.0).contains(&self.recheck()) {
             return Err(("recheck", "must be from \"1s\" to \"12h\"".into()));
+        }
+        let is_public = PUBLIC_ISSUERS.contains(&self.issuer.url.as_str().trim_end_matches('/'));
+        if is_public && self.default_role.is_some() && !self.limits_domains() {
+            let advice = "anyone can make an account at this issuer and get the role; set `allowed_domains` too";
+            return Err(("default_role", advice.into()));
         }
         if self.scopes.iter().flatten().any(|scope| scope.is_empty() || scope.contains(char::is_whitespace)) {
             return Err(("scopes", "give each scope by itself, as in [\"email\", \"groups\"]".into()));

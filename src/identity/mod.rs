@@ -3,6 +3,7 @@
 mod access;
 mod bearer;
 pub mod codes;
+mod email;
 pub mod grants;
 pub mod links;
 pub mod members;

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+pub use super::email::check_email;
+use super::email::look_alike;
 use super::members::Origin;
 use super::password::PasswordHash;
 use crate::clock::Time;
@@ -75,13 +77,18 @@ pub fn normalize(email: &str) -> String {
 }
 
 pub fn is_email(email: &str) -> bool {
-    let has_parts =
-        email.split_once('@').is_some_and(|(name, host)| !name.is_empty() && !host.is_empty() && !host.contains('@'));
-    has_parts && email.len() <= 254 && !email.contains(|c: char| c.is_whitespace() || c.is_control())
+    check_email(email).is_ok()
 }
 
-/// `None` if the address is taken.
+/// `None` if the address is taken, in this spelling or one that looks the same.
 pub async fn insert(tx: &mut Tx, email: &str, now: Time) -> db::Result<Option<User>> {
+    // The plain spelling is never kept out by a look-alike that came first.
+    if !email.is_ascii() {
+        let taken: Vec<(String,)> = sql("SELECT email FROM users").all(&mut *tx).await?;
+        if taken.iter().any(|(taken,)| look_alike(taken, email)) {
+            return Ok(None);
+        }
+    }
     sql("INSERT INTO users (id, email, created_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING id, email")
         .bind(&secret::new_id())
         .bind(email)
@@ -97,6 +104,11 @@ pub async fn find<'a>(source: impl Into<Source<'a>>, email: &str) -> db::Result<
 pub async fn is_disabled(tx: &mut Tx, user: &User) -> db::Result<bool> {
     let (since,): (Option<i64>,) = sql("SELECT disabled_at FROM users WHERE id = $1").bind(&user.id).one(tx).await?;
     Ok(since.is_some())
+}
+
+pub(super) async fn has_password<'a>(source: impl Into<Source<'a>>, user: &User) -> db::Result<bool> {
+    let stored = sql("SELECT id FROM users WHERE id = $1 AND password_hash IS NOT NULL").bind(&user.id);
+    Ok(stored.optional::<(String,)>(source).await?.is_some())
 }
 
 /// Also ends the sessions and voids the links that the old password, or its absence, stood for.

@@ -8,30 +8,49 @@ use crate::config::Oidc;
 use crate::db::without_nul;
 use crate::identity::users;
 
+/// Google owns these, so their accounts have no `hd`.
+const GMAIL: [&str; 2] = ["@gmail.com", "@googlemail.com"];
+
 #[derive(Default)]
 pub struct Profile {
     /// Only one that the provider has verified.
     pub email: Option<String>,
+    /// Why an address that it has verified cannot be used.
+    pub email_fault: Option<String>,
     /// Sorted. `None` without the claim.
     groups: Option<Vec<String>>,
+    /// Why the person's groups are unknown, although they may have some.
+    pub groups_fault: Option<String>,
+    /// `hd`: the organisation that manages the account.
+    pub hosted_domain: Option<String>,
+    /// The provider gives `hd` for each account that an organisation manages.
+    expects_hosted_domain: bool,
 }
 
 impl Profile {
-    pub fn read(claims: &Value, settings: &Oidc) -> Profile {
+    pub fn read(claims: &Value, settings: &Oidc, expects_hosted_domain: bool) -> Profile {
         let is_verified =
             find(claims, settings.email_verified_claim()).is_some_and(|flag| flag == true || flag == "true");
-        let email = claims["email"].as_str().map(users::normalize);
-        let claim = settings.groups_claim.as_ref().and_then(|name| find(claims, name));
-        let groups = claim.filter(|claim| !claim.is_null()).map(|claim| {
-            let items = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice);
-            let names = items.iter().filter_map(Value::as_str).map(|name| without_nul(name).into_owned());
-            Vec::from_iter(BTreeSet::from_iter(names))
-        });
-        Profile { email: email.filter(|email| is_verified && users::is_email(email)), groups }
+        let email = claims["email"].as_str().filter(|_| is_verified).map(users::normalize);
+        let email_fault = email.as_ref().and_then(|email| users::check_email(email).err());
+        let groups = settings.groups_claim.as_ref().map_or(Ok(None), |name| read_groups(claims, name));
+        Profile {
+            email: email.filter(|_| email_fault.is_none()),
+            email_fault,
+            groups_fault: groups.as_ref().err().cloned(),
+            groups: groups.unwrap_or_default(),
+            hosted_domain: claims["hd"].as_str().filter(|domain| !domain.is_empty()).map(str::to_ascii_lowercase),
+            expects_hosted_domain,
+        }
     }
 
     pub fn is_complete(&self, settings: &Oidc) -> bool {
-        self.email.is_some() && !self.omits_groups(settings)
+        self.email.as_ref().is_some_and(|email| !self.is_personal_account(email)) && !self.omits_groups(settings)
+    }
+
+    /// Anyone who once read mail at a company's address can make such an account, and keeps it after leaving.
+    pub fn is_personal_account(&self, email: &str) -> bool {
+        self.expects_hosted_domain && self.hosted_domain.is_none() && !GMAIL.iter().any(|own| email.ends_with(own))
     }
 
     pub fn omits_groups(&self, settings: &Oidc) -> bool {
@@ -39,13 +58,45 @@ impl Profile {
     }
 
     pub fn or(self, other: Profile) -> Profile {
-        Profile { email: self.email.or(other.email), groups: self.groups.or(other.groups) }
+        Profile {
+            email: self.email.or(other.email),
+            email_fault: self.email_fault.or(other.email_fault),
+            groups: self.groups.or(other.groups),
+            groups_fault: self.groups_fault.or(other.groups_fault),
+            hosted_domain: self.hosted_domain.or(other.hosted_domain),
+            expects_hosted_domain: self.expects_hosted_domain || other.expects_hosted_domain,
+        }
     }
 
     /// Providers leave the claim out for a person who is in no group.
     pub fn groups(&self) -> &[String] {
         self.groups.as_deref().unwrap_or_default()
     }
+}
+
+/// `Err` where taking the person to be in no group could lift a group's deny rules.
+fn read_groups(claims: &Value, name: &str) -> Result<Option<Vec<String>>, String> {
+    // OpenID Connect Core §5.6.2. Microsoft Entra ID sends either marker for a person in too many groups.
+    let is_elsewhere =
+        [name, name.split('.').next().unwrap_or(name)].iter().any(|key| !claims["_claim_names"][key].is_null());
+    let is_flagged = name == "groups" && (claims["hasgroups"] == true || claims["hasgroups"] == "true");
+    if is_elsewhere || is_flagged {
+        let marker = if is_elsewhere { "_claim_names" } else { "hasgroups" };
+        return Err(format!(
+            "the provider sent `{marker}` in place of `{name}`, as it does for a person in too many groups; \
+             an admin can have it send only the groups that are assigned to Postern"
+        ));
+    }
+    let items = match find(claims, name) {
+        None | Some(Value::Null) => return Ok(None),
+        Some(Value::Array(items)) => items.as_slice(),
+        Some(one) => std::slice::from_ref(one),
+    };
+    let names = BTreeSet::from_iter(items.iter().filter_map(Value::as_str).map(|name| without_nul(name).into_owned()));
+    if names.is_empty() && !items.is_empty() {
+        return Err(format!("the provider's claim `{name}` is neither a name nor a list of names"));
+    }
+    Ok(Some(Vec::from_iter(names)))
 }
 
 /// A name may be a URL, dots and all, or else a path such as `realm_access.roles`.
@@ -61,7 +112,7 @@ mod tests {
 
     fn read(setting: &str, claims: Value) -> Profile {
         let settings = format!("issuer = 'https://id.example.com'\nclient_id = 'postern'\n{setting}");
-        Profile::read(&claims, &toml::from_str(&settings).unwrap())
+        Profile::read(&claims, &toml::from_str(&settings).unwrap(), false)
     }
 
     #[test]

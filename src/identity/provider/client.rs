@@ -27,6 +27,7 @@ pub struct Client<'a> {
     provider: &'a Provider,
     core: CoreClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet, EndpointMaybeSet>,
     offered_scopes: Vec<Scope>,
+    expects_hosted_domain: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -66,6 +67,8 @@ impl Provider {
         let takes_basic = (metadata.token_endpoint_auth_methods_supported())
             .is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
         let offered_scopes = metadata.scopes_supported().cloned().unwrap_or_default();
+        let offers_hd = metadata.claims_supported().is_some_and(|claims| claims.iter().any(|claim| **claim == "hd"));
+        let expects_hosted_domain = offers_hd || self.settings.is_google();
         let secret =
             self.settings.client_secret.as_ref().map(|secret| ClientSecret::new(secret.expose_secret().into()));
         let redirect_uri = RedirectUrl::new(self.redirect_uri.clone()).map_err(|error| unusable("redirect", error))?;
@@ -73,7 +76,7 @@ impl Provider {
             .set_token_uri(token_url)
             .set_redirect_uri(redirect_uri)
             .set_auth_type(if takes_basic { AuthType::BasicAuth } else { AuthType::RequestBody });
-        Ok(Client { provider: self, core, offered_scopes })
+        Ok(Client { provider: self, core, offered_scopes, expects_hosted_domain })
     }
 }
 
@@ -123,7 +126,7 @@ impl Client<'_> {
         let token: WholeIdToken = token.to_string().parse().map_err(|_| unusable("ID token", "it cannot be read"))?;
         let claims =
             token.claims(&self.core.id_token_verifier(), nonce).map_err(|error| unusable("ID token", error))?;
-        Ok(Some((claims.subject().to_string(), Profile::read(&json!(claims), &self.provider.settings))))
+        Ok(Some((claims.subject().to_string(), self.profile(&json!(claims)))))
     }
 
     /// Adds what the ID token left to the UserInfo endpoint. `None` if there is neither.
@@ -147,7 +150,11 @@ impl Client<'_> {
                 }
                 other => unusable("UserInfo endpoint", other),
             })?;
-        Ok(Some(known.unwrap_or_default().or(Profile::read(&json!(claims), settings))))
+        Ok(Some(known.unwrap_or_default().or(self.profile(&json!(claims)))))
+    }
+
+    fn profile(&self, claims: &Value) -> Profile {
+        Profile::read(claims, &self.provider.settings, self.expects_hosted_domain)
     }
 }
 

@@ -21,29 +21,46 @@ impl Provider {
         let (user, change) = match self.user_known_as(tx, subject).await? {
             Some(user) => (user, None),
             None => {
-                let unverified = || Failure::Refused("the provider gave no verified email address".into());
+                let cause = profile.email_fault.as_ref().map(|fault| format!("; {fault}")).unwrap_or_default();
+                let unverified = || Failure::Refused(format!("the provider gave no verified email address{cause}"));
                 let email = profile.email.as_ref().ok_or_else(unverified)?;
                 let (user, change) = match users::find(&mut *tx, email).await? {
-                    Some(user) => self.link(tx, user).await?,
+                    Some(user) => self.link(tx, user, profile).await?,
                     None => self.create(tx, email, profile, now).await?,
                 };
                 (user, Some(change))
             }
         };
-        self.check_domain(&user, profile).map_err(Failure::Refused)?;
+        self.check_profile(&user, profile).map_err(Failure::Refused)?;
         if users::is_disabled(tx, &user).await? {
             return Err(Failure::Refused(format!("the account of {} is disabled", user.email)));
         }
         Ok((user, change))
     }
 
-    pub(super) fn check_domain(&self, user: &User, profile: &Profile) -> Result<(), String> {
+    /// What must hold at each sign-in and each recheck.
+    pub(super) fn check_profile(&self, user: &User, profile: &Profile) -> Result<(), String> {
         let email = profile.email.as_ref().unwrap_or(&user.email);
-        self.settings.allows(email).then_some(()).ok_or_else(|| format!("the domain of {email} is not allowed"))
+        if !self.settings.allows(email) {
+            return Err(format!("the domain of {email} is not allowed"));
+        }
+        if self.settings.limits_domains() && profile.is_personal_account(email) {
+            return Err(personal_account(email));
+        }
+        if let Some(domain) = profile.hosted_domain.as_ref().filter(|domain| !self.settings.allows_domain(domain)) {
+            return Err(format!("the account of {email} is managed by {domain:.255} (`hd`), which is not allowed"));
+        }
+        profile.groups_fault.clone().map_or(Ok(()), Err)
     }
 
-    async fn link(&self, tx: &mut Tx, user: User) -> Result<(User, (&'static str, Value)), Failure> {
+    async fn link(&self, tx: &mut Tx, user: User, profile: &Profile) -> Result<(User, (&'static str, Value)), Failure> {
         let before = accounts::of(&mut *tx, &user.id).await?.map(|account| account.issuer);
+        // Its owner may have lost the address since, so it can only take up an invitation.
+        if profile.is_personal_account(&user.email)
+            && (before.is_some() || users::has_password(&mut *tx, &user).await?)
+        {
+            return Err(Failure::Refused(personal_account(&user.email)));
+        }
         let issuer = &self.settings.issuer.text;
         // An address can pass to someone else. A subject cannot.
         if before.as_ref() == Some(issuer) {
@@ -70,12 +87,19 @@ impl Provider {
         if let Some(role) = roles.iter().find(|role| !policy.all_roles().contains_key(*role)) {
             return Err(Failure::Refused(format!("the policy has no role {role:?}, which `oidc.default_role` names")));
         }
+        // Before the next check, which would give a wrong cause.
+        profile.groups_fault.clone().map_or(Ok(()), Err).map_err(Failure::Refused)?;
         if roles.is_empty() && !profile.groups().iter().any(|group| policy.groups.contains_key(group)) {
             return Err(Failure::Refused(format!("there is no role for {email} yet; ask an admin to add you")));
         }
-        let user = users::insert(tx, email, now).await?.ok_or(Failure::Stale)?;
+        let taken = || Failure::Refused(format!("the address {email} looks the same as that of another account"));
+        let user = users::insert(tx, email, now).await?.ok_or_else(taken)?;
         members::set_roles(tx, &user, roles).await?;
         let after = json!({ "roles": roles, "issuer": self.settings.issuer.text });
         Ok((user, ("user.added", json!({ "user": email, "before": null, "after": after }))))
     }
+}
+
+fn personal_account(email: &str) -> String {
+    format!("{email} is a personal account at the provider, which its domain does not manage (it has no `hd` claim)")
 }

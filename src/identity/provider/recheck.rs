@@ -131,7 +131,7 @@ impl Provider {
             }
             profile => profile.unwrap_or_default(),
         };
-        Ok(self.check_domain(&account.user, &profile).map_or_else(Answer::Lapsed, |()| Answer::Confirmed(profile)))
+        Ok(self.check_profile(&account.user, &profile).map_or_else(Answer::Lapsed, |()| Answer::Confirmed(profile)))
     }
 
     async fn settle(

@@ -109,7 +109,10 @@ async fn hostile_text_stays_text_on_every_page_and_in_csv() {
     const HOSTILE: &str = "=\"'><img/src=x>\u{202e}";
     let Team { gateway, .. } = Team::start().await;
     let email = format!("{HOSTILE}@example.com");
-    gateway.add_user(&email, "editor").await;
+    // No new account can have this address, but a stored one may.
+    gateway.add_user("plain@example.com", "editor").await;
+    let rename = format!("UPDATE users SET email = '{}' WHERE email = 'plain@example.com'", email.replace('\'', "''"));
+    gateway.database.run(&rename).await;
     let mut own = gateway.browser(&email).await;
     let editor = gateway.editor_with(&App::named(&gateway, HOSTILE).await.connect(&mut own, &[]).await.access);
     let (name, arguments) = (format!("{HOSTILE}\u{1b}[2J"), json!({ HOSTILE: format!("{HOSTILE}\u{e0041}\u{9b}") }));

@@ -1,5 +1,6 @@
 //! The pages, in a browser without JavaScript.
 
+mod addresses;
 mod audit;
 mod home;
 mod hostile;

@@ -1,5 +1,6 @@
 //! The team's identity provider.
 
+mod claims;
 mod passwords;
 mod people;
 mod recheck;

@@ -46,6 +46,7 @@ pub struct Books {
     pub wrong_claims: Vec<(&'static str, Value)>,
     pub gives_no_refresh_token: bool,
     pub keeps_claims_for_userinfo: bool,
+    pub claims_supported: Vec<&'static str>,
     pub userinfo_is_down: bool,
     /// The token endpoint's answer while it is out of order.
     pub outage: Option<(u16, &'static str)>,
@@ -96,7 +97,7 @@ impl Provider {
 }
 
 async fn metadata(State(books): State<Shared>) -> Json<Value> {
-    let issuer = &books.lock().issuer;
+    let Books { issuer, claims_supported, .. } = &*books.lock();
     Json(json!({
         "issuer": issuer,
         "authorization_endpoint": format!("{issuer}/authorize"),
@@ -104,6 +105,7 @@ async fn metadata(State(books): State<Shared>) -> Json<Value> {
         "userinfo_endpoint": format!("{issuer}/userinfo"),
         "jwks_uri": format!("{issuer}/jwks"),
         "scopes_supported": ["openid", "email", "phone", "groups", "offline_access"],
+        "claims_supported": claims_supported,
         "response_types_supported": ["code"],
         "subject_types_supported": ["public"],
         "id_token_signing_alg_values_supported": ["ES256"],
