@@ -17,7 +17,7 @@ impl Admin {
         new: SecretString,
     ) -> Result<Token> {
         let wrong = || refused("your current password is not right");
-        let matched = self.identity.confirm_password(user, current, by.now).await.map_err(|error| match error {
+        let matched = self.identity.confirm_password(user, current).await.map_err(|error| match error {
             SignInError::Throttled(wait) => {
                 refused(format!("too many wrong passwords; wait {} seconds", wait.as_secs() + 1))
             }

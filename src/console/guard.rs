@@ -9,16 +9,15 @@ use axum::extract::{FromRequestParts, Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use bytesize::ByteSize;
-use cookie::{Cookie, SameSite};
 use http::request::Parts;
-use http::{HeaderMap, HeaderName, Method, StatusCode, header};
+use http::{HeaderMap, Method, StatusCode, header};
 use url::form_urlencoded;
 
 use super::upload::Upload;
-use super::{Console, Problem, import, notes};
+use super::{Console, Problem, SessionCookie, home, import, notes};
 use crate::admin::By;
 use crate::board::import::LARGEST_FILE;
-use crate::identity::{User, members};
+use crate::identity::{User, members, sessions};
 use crate::policy::{ADMIN, Member};
 use crate::secret::{self, Token};
 use crate::{clock, net, server};
@@ -80,9 +79,15 @@ impl<S: Sync> FromRequestParts<S> for Visitor {
 
 pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: Next) -> Result<Response, Problem> {
     let (mut parts, mut body) = request.into_parts();
-    let sent = console.read_cookie(&parts.headers);
+    let session_cookie = console.cookie();
+    let (sent, removal) = (session_cookie.read(&parts.headers), session_cookie.remove_exposed(&parts.headers));
+    let query = parts.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+    // The browser may have a session that it does not send here, which a new cookie would replace.
+    if session_cookie.is_scoped && sent.is_none() && parts.uri.path() == "/" {
+        return Ok((removal, Redirect::to(&format!("{}{query}", home::PATH))).into_response());
+    }
     // A stranger gets a cookie too, tied to no session, so that the sign-in form has a token.
-    let cookie = sent.clone().unwrap_or_else(|| Token::generate(""));
+    let cookie = sent.clone().unwrap_or_else(sessions::new_cookie);
     let (csrf, browser) = (console.signer.tag("csrf", cookie.expose()), browser_of(&cookie));
 
     let is_post = !matches!(parts.method, Method::GET | Method::HEAD);
@@ -124,11 +129,12 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
         .find(|(name, _)| name == NOTICE)
         .and_then(|(_, note)| console.signer.verify(&format!("{NOTICE} {browser}"), &note).map(str::to_owned));
     let policy = console.policies.get();
+    let path = if parts.uri.path() == home::PATH { "/" } else { parts.uri.path() };
     let visitor = Visitor {
         roles: policy.roles_of(&member),
         builtin: console.upstreams.builtin_names().filter(|name| policy.reaches(&member, name)).collect(),
-        address: parts.uri.path_and_query().filter(|_| !is_post).map_or("/", |address| address.as_str()).to_owned(),
-        path: parts.uri.path().to_owned(),
+        address: if is_post { "/".into() } else { format!("{path}{query}") },
+        path: path.to_owned(),
         cookie: sent.clone(),
         user,
         member,
@@ -138,7 +144,7 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
     };
     parts.extensions.insert(visitor);
     let response = next.run(Request::from_parts(parts, body)).await;
-    Ok((sent.is_none().then(|| console.set_cookie(&cookie)), response).into_response())
+    Ok((removal, sent.is_none().then(|| session_cookie.set(&cookie)), response).into_response())
 }
 
 fn browser_of(cookie: &Token) -> String {
@@ -172,26 +178,8 @@ impl Console {
         Ok(if is_import { LARGEST_FILE + net::ADMIN_BODY } else { net::ADMIN_BODY })
     }
 
-    /// Over https, the prefix keeps a neighbouring subdomain from planting a cookie.
-    fn cookie_name(&self) -> &'static str {
-        if self.config.public_url().starts_with("https:") { "__Host-postern" } else { "postern" }
-    }
-
-    fn read_cookie(&self, headers: &HeaderMap) -> Option<Token> {
-        let lines = headers.get_all(header::COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
-        let mut cookies = lines.flat_map(Cookie::split_parse).flatten();
-        cookies.find(|cookie| cookie.name() == self.cookie_name()).map(|cookie| cookie.value().into())
-    }
-
-    pub(super) fn set_cookie(&self, token: &Token) -> [(HeaderName, String); 1] {
-        let name = self.cookie_name();
-        // Lax, because editors open the consent and approval pages from other sites.
-        let cookie = Cookie::build((name, token.expose()))
-            .path("/")
-            .http_only(true)
-            .same_site(SameSite::Lax)
-            .secure(name.starts_with("__Host-"));
-        [(header::SET_COOKIE, cookie.to_string())]
+    pub(super) fn cookie(&self) -> SessionCookie {
+        SessionCookie::new(&self.config)
     }
 
     /// A second defence beside the token. On loopback, other ports share our cookies.

@@ -15,6 +15,9 @@ use crate::clock::{self, Time};
 use crate::identity::grants::{self, Grant};
 use crate::mcp;
 
+/// Home's second address, for when the session cookie is not sent to `/`.
+pub const PATH: &str = "/home";
+
 #[derive(Template)]
 #[template(path = "home.html")]
 struct HomePage<'a> {

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::page::{render_refused, why_refused};
 use super::provider::Ways;
 use super::{Console, Problem, Visitor, render};
-use crate::identity::{User, links};
+use crate::identity::{User, links, sessions};
 use crate::secret::Token;
 use crate::{admin, clock};
 
@@ -60,7 +60,9 @@ pub async fn submit_setup(
     let session = match page.ways.password {
         true => console.admin.create_first_admin(&link, &fields.email, fields.password, clock::now()).await,
         // They get no session yet: the provider must first say that the address is theirs.
-        false => console.admin.name_first_admin(&link, &fields.email, clock::now()).await.map(|()| Token::generate("")),
+        false => {
+            console.admin.name_first_admin(&link, &fields.email, clock::now()).await.map(|()| sessions::new_cookie())
+        }
     };
     console.welcome(session, page)
 }
@@ -107,7 +109,7 @@ impl Console {
 
     fn welcome(&self, session: admin::Result<Token>, page: AccountPage<'_>) -> Result<Response, Problem> {
         match session {
-            Ok(session) => Ok((self.set_cookie(&session), Redirect::to("/")).into_response()),
+            Ok(session) => Ok((self.cookie().set(&session), Redirect::to("/")).into_response()),
             Err(error) => Ok(render_refused(&AccountPage { error: Some(why_refused(error)?), ..page })),
         }
     }

@@ -5,6 +5,7 @@ mod approval;
 mod audit;
 mod boards;
 mod chart;
+mod cookies;
 mod editors;
 mod guard;
 mod home;
@@ -32,6 +33,7 @@ use axum::Router;
 use axum::routing::get;
 use http::header;
 
+pub use cookies::SessionCookie;
 pub use guard::Visitor;
 pub use page::{Choice, Problem, render};
 pub use pages::{Access, Pages};

@@ -53,7 +53,7 @@ pub async fn change_password(
         Ok(session) => {
             let notice = "Your password is changed, and your other browsers are signed out.";
             let done = console.done(&console.with_session(visitor, &session), "/account", notice);
-            Ok((console.set_cookie(&session), done).into_response())
+            Ok((console.cookie().set(&session), done).into_response())
         }
         Err(error) => console.profile_refused(&visitor, error).await,
     }

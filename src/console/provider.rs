@@ -43,7 +43,7 @@ pub async fn callback(
 ) -> Result<Response, Problem> {
     let (session, next) =
         console.identity.return_from_provider(&browser(&visitor), callback, peer.ip(), clock::now()).await?;
-    Ok((console.set_cookie(&session), Redirect::to(&next)).into_response())
+    Ok((console.cookie().set(&session), Redirect::to(&next)).into_response())
 }
 
 /// The CSRF token follows from the cookie, so no other browser can show it.

@@ -24,6 +24,7 @@ pub fn all() -> Pages<Arc<Console>> {
         .get(Anyone, "/connect/{upstream}/client.json", accounts::client_document)
         // Each person's own
         .get(SignedIn, "/", home::show)
+        .get(SignedIn, home::PATH, home::show)
         .post(SignedIn, "/editors/{id}/revoke", home::revoke)
         .get(SignedIn, "/account", profile::show)
         .post(SignedIn, "/account/password", profile::change_password)

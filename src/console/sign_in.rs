@@ -14,8 +14,10 @@ use serde::Deserialize;
 use super::provider::Ways;
 use super::{Console, Problem, Visitor, render};
 use crate::clock;
-use crate::identity::{SignInError, members};
-use crate::secret::Token;
+use crate::identity::{SignInError, members, sessions};
+
+/// It is stored while a stranger is at the provider. Proxies refuse a longer address anyway.
+const MAX_NEXT: usize = 8192;
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
@@ -39,7 +41,7 @@ pub struct Fields {
 impl Fields {
     /// A path of ours, which no browser would read as another host.
     pub fn next(&self) -> &str {
-        let is_plain = self.next.bytes().all(|byte| byte.is_ascii_graphic());
+        let is_plain = self.next.len() <= MAX_NEXT && self.next.bytes().all(|byte| byte.is_ascii_graphic());
         let is_path = self.next.strip_prefix('/').is_some_and(|rest| !rest.starts_with(['/', '\\']));
         if is_plain && is_path { &self.next } else { "/" }
     }
@@ -84,7 +86,7 @@ pub async fn submit(
         return Ok((StatusCode::FORBIDDEN, again("Passwords are switched off.".into())).into_response());
     }
     Ok(match console.identity.sign_in(&fields.email, fields.password.clone(), peer.ip(), clock::now()).await {
-        Ok(session) => (console.set_cookie(&session), Redirect::to(fields.next())).into_response(),
+        Ok(session) => (console.cookie().set(&session), Redirect::to(fields.next())).into_response(),
         Err(SignInError::Wrong) => {
             (StatusCode::UNAUTHORIZED, again("The email or password is wrong.".into())).into_response()
         }
@@ -105,5 +107,5 @@ pub async fn sign_out(State(console): State<Arc<Console>>, visitor: Visitor) -> 
     if let Some(session) = &visitor.cookie {
         console.identity.sign_out(session, clock::now()).await?;
     }
-    Ok((console.set_cookie(&Token::generate("")), Redirect::to("/sign-in")).into_response())
+    Ok((console.cookie().set(&sessions::new_cookie()), Redirect::to("/sign-in")).into_response())
 }

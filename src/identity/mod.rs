@@ -24,10 +24,10 @@ pub use users::User;
 
 use crate::audit::Audit;
 use crate::clock::Time;
-use crate::config::{Config, Lifetimes};
+use crate::config::{Config, Lifetimes, Rate};
 use crate::db::{self, Area, Db, Snapshot, sql};
-use crate::quota::Throttle;
-use crate::secret::Keys;
+use crate::quota::{Throttle, ThrottleStore};
+use crate::secret::{Keys, Signer};
 
 pub struct Identity {
     db: Db,
@@ -39,14 +39,18 @@ pub struct Identity {
     provider: Option<Arc<provider::Provider>>,
     access_tokens: access::AccessTokens,
     callers: Snapshot<bearer::Callers>,
+    throttles: ThrottleStore,
     failures_by_account: Throttle,
     failures_by_address: Throttle,
+    /// Bounds the audit records that guesses at made-up accounts can add.
+    audited_failures: Throttle,
 }
 
 impl Identity {
     pub async fn load(config: &Config, db: Db, audit: Audit, keys: &Keys) -> db::Result<Identity> {
         let identity = Identity {
             provider: provider::Provider::new(config, &db, &audit, &keys.cipher).map(Arc::new),
+            throttles: ThrottleStore::new(db.clone(), keys.signer.clone()),
             db,
             audit,
             keys: keys.clone(),
@@ -55,8 +59,9 @@ impl Identity {
             local_passwords: config.local_passwords,
             access_tokens: access::AccessTokens::new(config.public_url(), keys.clone()),
             callers: Snapshot::new(Area::Identity, bearer::no_callers()),
-            failures_by_account: Throttle::new(&config.limits.sign_in_failures_per_account),
-            failures_by_address: Throttle::new(&config.limits.sign_in_failures_per_address),
+            failures_by_account: Throttle::new("account", &config.limits.sign_in_failures_per_account),
+            failures_by_address: Throttle::new("address", &config.limits.sign_in_failures_per_address),
+            audited_failures: Throttle::new("audited", &[Rate::per_day(1000)]),
         };
         identity.sync().await?;
         Ok(identity)
@@ -68,6 +73,10 @@ impl Identity {
             self.keys.reload(&self.db).await?;
         }
         self.callers.sync(&self.db, async { self.keys.reload(&self.db).await.map(|()| bearer::no_callers()) }).await
+    }
+
+    pub fn signer(&self) -> &Signer {
+        &self.keys.signer
     }
 
     pub fn jwks(&self, now: Time) -> jsonwebtoken::jwk::JwkSet {
@@ -94,5 +103,5 @@ pub async fn sweep(tx: &mut db::Tx, before: Time) -> db::Result<()> {
     ] {
         sql(statement).bind(before).run(tx).await?;
     }
-    Ok(())
+    ThrottleStore::sweep(tx, before).await
 }

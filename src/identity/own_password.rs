@@ -3,20 +3,21 @@
 use secrecy::SecretString;
 
 use super::{Identity, SignInError, User, password};
-use crate::clock::Time;
 use crate::db::{self, Tx, sql};
 
 impl Identity {
     /// Gives the stored hash that it matched. Wrong guesses count as failed sign-ins.
-    pub async fn confirm_password(&self, user: &User, given: SecretString, now: Time) -> Result<String, SignInError> {
+    pub async fn confirm_password(&self, user: &User, given: SecretString) -> Result<String, SignInError> {
         let stored = sql("SELECT password_hash FROM users WHERE id = $1").bind(&user.id);
         let (stored,): (Option<String>,) = stored.one(&self.db).await?;
-        self.failures_by_account.take(&user.email, now).map_err(SignInError::Throttled)?;
+        let counters = [(&self.failures_by_account, user.email.as_str())];
+        self.throttles.take(&counters).await?;
         let is_right = password::verify(given, stored.clone()).await;
-        let is_right = is_right.inspect_err(|_| self.failures_by_account.give_back(&user.email))?;
-        let stored = stored.filter(|_| is_right).ok_or(SignInError::Wrong)?;
-        self.failures_by_account.give_back(&user.email);
-        Ok(stored)
+        if !matches!(is_right, Ok(false)) {
+            self.throttles.give_back(&counters).await;
+        }
+        let is_right = is_right?;
+        stored.filter(|_| is_right).ok_or(SignInError::Wrong)
     }
 }
 

@@ -11,8 +11,10 @@ use super::{Identity, Unconfirmed, User, password, users};
 use crate::audit::Record;
 use crate::clock::Time;
 use crate::db::{self, Tx, sql};
-use crate::quota::Throttle;
+use crate::quota::{Throttle, ThrottleError};
 use crate::secret::Token;
+
+pub const PREFIX: &str = "psb_";
 
 #[derive(Debug)]
 pub enum SignInError {
@@ -29,11 +31,25 @@ impl From<db::Error> for SignInError {
     }
 }
 
+impl From<ThrottleError> for SignInError {
+    fn from(error: ThrottleError) -> SignInError {
+        match error {
+            ThrottleError::Exceeded(wait) => SignInError::Throttled(wait),
+            ThrottleError::Busy => SignInError::Busy,
+            ThrottleError::Db(error) => SignInError::Db(error),
+        }
+    }
+}
+
+/// A value for a browser's cookie. It is nobody's session until it is stored.
+pub fn new_cookie() -> Token {
+    Token::generate(PREFIX)
+}
+
 impl Identity {
     /// Whether the person can sign in with a password. One who uses the identity provider has none.
     pub async fn has_password(&self, user: &User) -> db::Result<bool> {
-        let stored = sql("SELECT id FROM users WHERE id = $1 AND password_hash IS NOT NULL").bind(&user.id);
-        Ok(self.local_passwords && stored.optional::<(String,)>(&self.db).await?.is_some())
+        Ok(self.local_passwords && users::has_password(&self.db, user).await?)
     }
 
     pub async fn sign_in(
@@ -45,15 +61,11 @@ impl Identity {
     ) -> Result<Token, SignInError> {
         let (email, address) = (users::normalize(email), Throttle::key_of(from));
         // Charged before the check and given back after, so parallel guesses all count.
-        self.failures_by_address.take(&address, now).map_err(SignInError::Throttled)?;
-        self.failures_by_account.take(&email, now).map_err(|wait| {
-            self.failures_by_address.give_back(&address);
-            SignInError::Throttled(wait)
-        })?;
+        let counters = [(&self.failures_by_address, address.as_str()), (&self.failures_by_account, email.as_str())];
+        self.throttles.take(&counters).await?;
         let signed_in = self.check_password(&email, password, from, now).await;
         if !matches!(signed_in, Err(SignInError::Wrong)) {
-            self.failures_by_address.give_back(&address);
-            self.failures_by_account.give_back(&email);
+            self.throttles.give_back(&counters).await;
         }
         signed_in
     }
@@ -71,7 +83,8 @@ impl Identity {
         let right = self.local_passwords && password::verify(password, hash.clone()).await?;
         let Some(id) = id.clone().filter(|_| right) else {
             // An unknown name is not recorded: people do type their password into that field.
-            let _ = self.audit.commit(Record::event(now, "sign_in.failed", id.map(|_| email), detail)).await;
+            let record = Record::event(now, "sign_in.failed", id.as_ref().map(|_| email), detail);
+            self.audit_failure(record, id.is_some()).await;
             return Err(SignInError::Wrong);
         };
         let mut tx = self.db.begin().await?;
@@ -86,8 +99,19 @@ impl Identity {
         Ok(session)
     }
 
+    /// In a flood, only failures at real accounts are recorded, and their own throttles bound those.
+    async fn audit_failure(&self, record: Record, is_account: bool) {
+        if self.throttles.take(&[(&self.audited_failures, "")]).await.is_ok() {
+            let _ = self.audit.commit(record).await;
+        } else if is_account {
+            // Waiting for it would show who has an account.
+            let audit = self.audit.clone();
+            tokio::spawn(async move { audit.commit(record).await.is_ok() });
+        }
+    }
+
     pub async fn start_session(&self, tx: &mut Tx, user_id: &str, now: Time) -> db::Result<Token> {
-        let token = Token::generate("");
+        let token = new_cookie();
         sql("INSERT INTO sessions (hash, user_id, expires_at) VALUES ($1, $2, $3)")
             .bind(&token.hash())
             .bind(user_id)

@@ -78,7 +78,7 @@ impl OAuth {
         if let Some(client) = self.documents.cached(id, now) {
             return Ok(client);
         }
-        self.new_clients.take(&Throttle::key_of(from), now).map_err(Error::throttled)?;
+        self.throttles.take(&[(&self.new_clients, &Throttle::key_of(from))]).await?;
         self.documents
             .fetch(id, now)
             .await

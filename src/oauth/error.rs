@@ -11,6 +11,7 @@ use crate::clock::whole_seconds;
 use crate::db;
 use crate::identity::Unconfirmed;
 use crate::net::BodyError;
+use crate::quota::ThrottleError;
 
 #[derive(Debug)]
 pub struct Error {
@@ -37,8 +38,8 @@ impl Error {
         Error { status: StatusCode::UNAUTHORIZED, ..Error::new("invalid_client", description) }
     }
 
-    pub fn throttled(wait: Duration) -> Error {
-        let error = Error::new("temporarily_unavailable", "too many new clients from this address; try again shortly");
+    fn throttled(wait: Duration) -> Error {
+        let error = Error::new("temporarily_unavailable", "too many new clients; try again shortly");
         Error { status: StatusCode::TOO_MANY_REQUESTS, retry_after: Some(wait), ..error }
     }
 
@@ -54,6 +55,16 @@ impl Error {
 impl From<db::Error> for Error {
     fn from(error: db::Error) -> Error {
         Error::internal(error)
+    }
+}
+
+impl From<ThrottleError> for Error {
+    fn from(error: ThrottleError) -> Error {
+        match error {
+            ThrottleError::Exceeded(wait) => Error::throttled(wait),
+            ThrottleError::Busy => Error::throttled(Duration::from_secs(1)),
+            ThrottleError::Db(error) => error.into(),
+        }
     }
 }
 

@@ -21,10 +21,10 @@ use tower_http::cors::{AllowHeaders, Any, CorsLayer};
 use crate::audit::Audit;
 use crate::clock::Time;
 use crate::config::Config;
-use crate::console::{Access, Pages};
+use crate::console::{Access, Pages, SessionCookie};
 use crate::db::{self, Db, Tx, sql};
 use crate::identity::Identity;
-use crate::quota::Throttle;
+use crate::quota::{Throttle, ThrottleStore};
 use crate::upstream::Upstreams;
 
 pub struct OAuth {
@@ -35,6 +35,8 @@ pub struct OAuth {
     identity: Arc<Identity>,
     upstreams: Arc<Upstreams>,
     documents: document::Documents,
+    session_cookie: SessionCookie,
+    throttles: ThrottleStore,
     /// Registrations and fetches of client documents, by address.
     new_clients: Throttle,
     /// Registrations from all addresses together, which bounds the rows that strangers can add.
@@ -52,8 +54,10 @@ impl OAuth {
         Arc::new(OAuth {
             base: config.public_url(),
             documents: document::Documents::new(&config.network.clients),
-            new_clients: Throttle::new(&config.limits.registrations_per_address),
-            registrations: Throttle::new(&config.limits.registrations_per_server),
+            session_cookie: SessionCookie::new(&config),
+            throttles: ThrottleStore::new(db.clone(), identity.signer().clone()),
+            new_clients: Throttle::new("new clients", &config.limits.registrations_per_address),
+            registrations: Throttle::new("registrations", &config.limits.registrations_per_server),
             config,
             db,
             audit,

@@ -9,9 +9,9 @@ use axum::response::Response;
 use http::StatusCode;
 use serde_json::json;
 
-use super::OAuth;
 use super::clients::{self, AUTH_METHODS, Metadata};
 use super::error::{Error, private};
+use super::{OAuth, redirect};
 use crate::quota::Throttle;
 use crate::secret::{self, Token};
 use crate::{clock, net};
@@ -22,16 +22,19 @@ pub async fn register(
     body: Body,
 ) -> Result<(StatusCode, Response), Error> {
     let now = clock::now();
-    oauth.new_clients.take(&Throttle::key_of(peer.ip()), now).map_err(Error::throttled)?;
+    oauth.throttles.take(&[(&oauth.new_clients, &Throttle::key_of(peer.ip()))]).await?;
     let metadata =
         Metadata::parse(&net::read_request(body, net::SMALL_BODY, oauth.config.limits.body_timeout.0).await?)?;
     let client = metadata.to_client(secret::new_id())?;
+    for url in client.redirect_uris.iter().flat_map(|uri| redirect::parse(uri)) {
+        redirect::check_gets_no_cookie(&url, oauth.session_cookie)?;
+    }
     // §3.2.1 lets the server answer with values of its own.
     let method =
         metadata.token_endpoint_auth_method.as_deref().filter(|method| AUTH_METHODS.contains(method)).unwrap_or("none");
     let secret = (method != "none").then(|| Token::generate("psc_"));
 
-    oauth.registrations.take("", now).map_err(Error::throttled)?;
+    oauth.throttles.take(&[(&oauth.registrations, "")]).await?;
     let mut tx = oauth.db.begin().await?;
     clients::insert(&mut tx, &client, secret.as_ref(), now, now + oauth.config.lifetimes.unused_registration.0).await?;
     tx.commit().await?;

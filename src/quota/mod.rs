@@ -18,7 +18,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub use bucket::Bucket;
 pub use room::Space;
-pub use throttle::*;
+pub use throttle::{Throttle, ThrottleError, ThrottleStore};
 pub use usage::Usage;
 
 use crate::audit::Audit;

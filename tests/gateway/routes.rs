@@ -42,6 +42,7 @@ const FOR_THE_SIGNED_IN: &[&str] = &[
     "GET /connect/{upstream}",
     "POST /connect/{upstream}/disconnect",
     "POST /editors/{id}/revoke",
+    "GET /home",
     "GET /notes",
     "GET /notes/new",
     "POST /notes/new",
@@ -127,8 +128,10 @@ async fn every_page_admits_only_those_whom_it_is_for() {
     for stated in [FOR_ANYONE, FOR_THE_SIGNED_IN, &["GET /admin/people"]].concat() {
         assert!(routes.iter().any(|[method, path, _]| stated == format!("{method} {path}")), "{stated} is gone");
     }
+    let browser = gateway.browser(ANN).await;
     for [method, path, access] in routes {
         assert_eq!(access, stated_access(method, path), "{method} {path}");
+        assert_eq!(browser.cookies_for(path).is_empty(), path == "/", "which cookie paths cover {path}");
         // Signing out would end the walk.
         for visitor in visitors.iter().filter(|visitor| path != "/sign-out" || visitor.name == "nobody") {
             let is_signed_in = matches!(visitor.name, "viewer" | "editor" | "admin");

@@ -14,11 +14,12 @@ use super::{Provider, accounts};
 use crate::clock::Time;
 use crate::db::{self, Area, Survives, sql};
 use crate::identity::Identity;
-use crate::quota::Throttle;
+use crate::quota::{Throttle, ThrottleError};
 use crate::secret::Token;
 
 pub const CALLBACK_PATH: &str = "/sign-in/callback";
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
+const MAX_ATTEMPTS: i64 = 10_000;
 
 #[derive(Deserialize)]
 pub struct Callback {
@@ -65,7 +66,7 @@ impl Identity {
     ) -> Result<Url, Failure> {
         let provider = self.provider.as_ref().ok_or(Failure::NotSetUp)?;
         // An attempt counts as failed until it succeeds, so strangers cannot fill the table.
-        self.failures_by_address.take(&Throttle::key_of(from), now).map_err(Failure::Throttled)?;
+        self.throttles.take(&[(&self.failures_by_address, &Throttle::key_of(from))]).await?;
         let (state, nonce) = (Token::generate(""), Nonce::new_random());
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
         let url = provider.discover().await?.authorization_url(&state, nonce.clone(), challenge);
@@ -77,6 +78,10 @@ impl Identity {
             .bind(now + LIFETIME)
             .commit(&self.db, Survives::KilledProcess)
             .await?;
+        // Strangers have many addresses, so past a bound the oldest attempts go.
+        let oldest = "DELETE FROM provider_sign_ins WHERE expires_at <=
+                      (SELECT expires_at FROM provider_sign_ins ORDER BY expires_at DESC LIMIT 1 OFFSET $1)";
+        sql(oldest).bind(MAX_ATTEMPTS).commit(&self.db, Survives::KilledProcess).await?;
         Ok(url)
     }
 
@@ -98,7 +103,7 @@ impl Identity {
                 self.audit.commit(provider.event(now, "sign_in.failed", visit.profile.email.as_deref(), detail)).await;
         }
         let session = session?;
-        self.failures_by_address.give_back(&Throttle::key_of(from));
+        self.throttles.give_back(&[(&self.failures_by_address, &Throttle::key_of(from))]).await;
         // The sign-in stands even if this fails, and the timer tries it again.
         let _ = self.sync().await;
         Ok((session, attempt.next))
@@ -158,6 +163,16 @@ fn place(state: &Token) -> String {
 impl From<db::Error> for Failure {
     fn from(error: db::Error) -> Failure {
         Failure::Db(error)
+    }
+}
+
+impl From<ThrottleError> for Failure {
+    fn from(error: ThrottleError) -> Failure {
+        match error {
+            ThrottleError::Exceeded(wait) => Failure::Throttled(wait),
+            ThrottleError::Busy => Failure::Throttled(Duration::from_secs(1)),
+            ThrottleError::Db(error) => Failure::Db(error),
+        }
     }
 }
 

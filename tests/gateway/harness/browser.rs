@@ -1,5 +1,6 @@
-//! A browser without JavaScript: it keeps the cookie, submits forms, and follows our own redirects.
+//! A browser without JavaScript: it keeps cookies, submits forms, and follows our own redirects.
 
+use cookie::Cookie;
 use http::HeaderMap;
 use regex::Regex;
 use reqwest::RequestBuilder;
@@ -8,8 +9,7 @@ use url::Url;
 #[derive(Clone)]
 pub struct Browser {
     base: Url,
-    /// `name=value`.
-    pub cookie: Option<String>,
+    pub jar: Vec<Cookie<'static>>,
 }
 
 pub struct Page {
@@ -22,17 +22,25 @@ pub struct Page {
 
 impl Browser {
     pub fn new(base: &str) -> Browser {
-        Browser { base: base.parse().unwrap(), cookie: None }
+        Browser { base: base.parse().unwrap(), jar: Vec::new() }
     }
 
     /// `name=value`, as the sign-in page gets it.
     pub fn cookie(&self) -> String {
-        self.cookie.clone().unwrap()
+        self.cookies_for("/sign-in")
     }
 
     /// Replaces its cookies with one `name=value`, for every path.
     pub fn plant(&mut self, cookie: &str) {
-        self.cookie = Some(cookie.into());
+        self.jar = vec![Cookie::parse(format!("{cookie}; Path=/")).unwrap()];
+    }
+
+    /// The `Cookie` header that goes to `path`, on any port of the host (RFC 6265 §5.4).
+    pub fn cookies_for(&self, path: &str) -> String {
+        let covers = |own: &str| own == "/" || format!("{path}/").starts_with(&format!("{own}/"));
+        let mut sent = Vec::from_iter(self.jar.iter().filter(|cookie| covers(cookie.path().unwrap())));
+        sent.sort_by_key(|cookie| std::cmp::Reverse(cookie.path().unwrap().len()));
+        Vec::from_iter(sent.iter().map(|cookie| cookie.stripped().to_string())).join("; ")
     }
 
     /// Takes a path, or a URL of the gateway.
@@ -57,18 +65,30 @@ impl Browser {
 
     pub async fn send(&mut self, mut request: RequestBuilder) -> Page {
         loop {
-            let cookie = self.cookie.iter().map(|cookie| (http::header::COOKIE, cookie.parse().unwrap()));
-            let response = request.headers(cookie.collect()).send().await.unwrap();
+            let (client, built) = request.build_split();
+            let mut built = built.unwrap();
+            let cookies = self.cookies_for(built.url().path());
+            if !cookies.is_empty() {
+                built.headers_mut().insert("cookie", cookies.parse().unwrap());
+            }
+            let response = client.execute(built).await.unwrap();
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            let header = |name: &str| headers.get_all(name).iter().next_back().map(|value| value.to_str().unwrap());
-            if let Some(cookie) = header("set-cookie") {
-                self.cookie = cookie.split(';').next().map(String::from);
+            let header = |name: &str| headers.get(name).map(|value| value.to_str().unwrap());
+            for line in headers.get_all("set-cookie") {
+                self.keep(Cookie::parse(line.to_str().unwrap().to_owned()).unwrap());
             }
             let url = response.url().join(header("location").unwrap_or_default()).unwrap();
             if !response.status().is_redirection() || url.origin() != self.base.origin() {
                 return Page { status, headers, url, html: response.text().await.unwrap() };
             }
             request = super::http().get(url);
+        }
+    }
+
+    fn keep(&mut self, cookie: Cookie<'static>) {
+        self.jar.retain(|kept| (kept.name(), kept.path()) != (cookie.name(), cookie.path()));
+        if cookie.max_age().is_none_or(|age| age.is_positive()) {
+            self.jar.push(cookie);
         }
     }
 

@@ -59,14 +59,14 @@ async fn next_leads_only_to_our_own_pages() {
     let form = stranger.get("/sign-in").await;
     for (next, expected) in [
         ("/approvals/1?a=b", "/approvals/1?a=b"),
-        ("https://other.example/", "/"),
-        ("//other.example/", "/"),
-        ("/\\other.example/", "/"),
-        ("/\t/other.example/", "/"),
-        ("\\\\other.example/", "/"),
-        (" //other.example/", "/"),
-        ("javascript:alert(1)", "/"),
-        ("/\r\nset-cookie: a=b", "/"),
+        ("https://other.example/", "/home"),
+        ("//other.example/", "/home"),
+        ("/\\other.example/", "/home"),
+        ("/\t/other.example/", "/home"),
+        ("\\\\other.example/", "/home"),
+        (" //other.example/", "/home"),
+        ("javascript:alert(1)", "/home"),
+        ("/\r\nset-cookie: a=b", "/home"),
     ] {
         let fields = [("email", ADA), ("password", PASSWORD), ("next", next)];
         let after_form = stranger.clone().submit(&form, "/sign-in", &fields).await;

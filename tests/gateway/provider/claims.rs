@@ -122,3 +122,15 @@ async fn a_disguised_address_from_the_provider_makes_no_account_and_a_stored_one
     scene.provider.set("ann", "an\u{200b}n@example.com", &[]);
     scene.sign_in("ann").await;
 }
+
+#[tokio::test]
+async fn abandoned_attempts_are_bounded() {
+    let scene = Scene::start(USUAL).await;
+    let flood = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 10050)
+                 INSERT INTO provider_sign_ins (hash, browser, sealed, expires_at)
+                 SELECT CAST(n AS TEXT), '', '', n + $NOW FROM numbers";
+    let a_minute_ago = (jsonwebtoken::get_current_timestamp() - 60) * 1000;
+    scene.gateway.database.run(&flood.replace("$NOW", &a_minute_ago.to_string())).await;
+    scene.sign_in("ann").await;
+    assert!(scene.gateway.database.texts("SELECT hash FROM provider_sign_ins").await.len() <= 10_000);
+}

@@ -7,13 +7,10 @@ mod recheck;
 mod sign_in;
 mod stand_in;
 
-use std::process::Stdio;
-
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::Child;
 
 use crate::harness::*;
+use crate::pages::replica;
 use stand_in::{Provider, SECRET};
 
 const USUAL: &str = "oidc.default_role = 'viewer'\noidc.groups_claim = 'groups'\n";
@@ -53,15 +50,6 @@ impl Scene {
         let age = format!("UPDATE provider_accounts SET confirmed_at = confirmed_at - {}", hours * 3_600_000);
         self.gateway.database.run(&age).await;
         self.gateway.serve().await;
-    }
-
-    /// A second server on the same database, and where it listens.
-    async fn replica(&self) -> (Child, String) {
-        let mut serve = self.gateway.command(&["serve"]);
-        serve.env("POSTERN_LISTEN", "127.0.0.1:0").env("POSTERN_PUBLIC_URL", &self.gateway.url);
-        let mut server = serve.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let line = BufReader::new(server.stdout.as_mut().unwrap()).lines().next_line().await.unwrap().unwrap();
-        (server, line.replace("Postern is listening on ", "http://"))
     }
 
     /// A new browser opens `address`, and presses the provider's button.

@@ -168,7 +168,7 @@ async fn racing_requests_on_two_replicas_refresh_once_even_if_the_first_hangs_up
     scene.sign_in("ann").await;
     let here = scene.script(ANN).await;
     scene.hours_pass(12).await;
-    let ((_server, url), gate) = (scene.replica().await, CancellationToken::new());
+    let ((_server, url), gate) = (replica(&scene.gateway).await, CancellationToken::new());
     let there = Editor { url: format!("{url}/mcp"), ..here.clone() };
     scene.provider.books().refresh_gate = Some(gate.clone());
     tokio::select! {

@@ -7,14 +7,14 @@ use crate::pages::is_signed_in;
 #[tokio::test]
 async fn a_person_signs_in_and_lands_where_they_were_going() {
     let scene = Scene::start(USUAL).await;
-    for (next, lands) in [("/%3Ffrom%3Dhere", "/?from=here"), ("//elsewhere.example", "/")] {
+    for (next, lands) in [("/%3Ffrom%3Dhere", "/home?from=here"), ("//elsewhere.example", "/home")] {
         let (mut browser, away) = scene.leave(&format!("/sign-in?next={next}")).await;
         let asked = ["scope", "prompt", "code_challenge_method"].map(|name| away.param(name).unwrap());
         assert_eq!(asked, ["openid email groups offline_access", "consent", "S256"]);
-        let before = browser.cookie.clone();
+        let before = browser.cookie();
         let home = browser.get(&scene.provider.authorize(&away.url, "ann")).await;
         assert_eq!(home.url.as_str(), format!("{}{lands}", scene.gateway.url));
-        assert!(home.html.contains(ANN) && browser.cookie != before);
+        assert!(home.html.contains(ANN) && browser.cookie() != before);
     }
     let audit = scene.gateway.audit().await;
     let events = Vec::from_iter(audit.iter().filter(|line| line["client"] == "Acme").map(|line| &line["event"]));
@@ -54,11 +54,11 @@ async fn an_attempt_expires() {
 #[tokio::test]
 async fn another_replica_finishes_the_sign_in() {
     let scene = Scene::start(USUAL).await;
-    let ((mut browser, away), (_server, url)) = (scene.leave("/sign-in").await, scene.replica().await);
+    let ((mut browser, away), (_server, url)) = (scene.leave("/sign-in").await, replica(&scene.gateway).await);
     let mut there = Browser::new(&url);
-    there.cookie = browser.cookie;
-    assert_eq!(there.get(&scene.provider.authorize(&away.url, "ann")).await.url.as_str(), format!("{url}/"));
-    browser.cookie = there.cookie;
+    there.jar = browser.jar;
+    assert_eq!(there.get(&scene.provider.authorize(&away.url, "ann")).await.url.as_str(), format!("{url}/home"));
+    browser.jar = there.jar;
     assert!(is_signed_in(&mut browser).await);
 }
 
