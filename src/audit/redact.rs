@@ -1,20 +1,18 @@
 //! Arguments as the audit keeps them: secrets taken out, long values cut, every digit left alone.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
-
-use regex::{Regex, RegexBuilder};
 
 use crate::mcp::Object;
 use crate::mcp::json::{self, Token, Writer};
-use crate::secret::sha256_hex;
+use crate::secret::{MASK, masked, sha256_hex};
 
-const REDACTED: &str = "[redacted]";
 const CUT: &str = "… [cut: ";
 const VALUE_LIMIT: usize = 8 << 10;
 /// Many values that each fit must not add up to a record that fills the disk.
 const RECORD_LIMIT: usize = 64 << 10;
 const REFUSAL_LIMIT: usize = 2 << 10;
+/// Read past a cut, so that a secret which spans it is still recognised.
+const LOOKAHEAD: usize = 256;
 
 const SECRET_ENDINGS: [&str; 21] = [
     "password",
@@ -42,37 +40,59 @@ const SECRET_ENDINGS: [&str; 21] = [
 /// Tokens that only mark a place in a list.
 const CURSOR_ENDINGS: [&str; 5] = ["pagetoken", "nexttoken", "continuationtoken", "paginationtoken", "synctoken"];
 
-/// Group 1, where there is one, is context that stays.
-#[expect(clippy::expect_used, reason = "the pattern is a tested constant")]
-static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
-    let patterns = [
-        r"(\b(?i:bearer) |\bBasic )[\w.~+/-]{20,}=*",
-        r"(://[\w.%+-]*:)[\w.~%!$&*+=-]+@",
-        r"(\b(?i:password|passwd|secret|api_?key|access_token)=)[\w.~%+/-]+",
-        r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\s*[\w+/=]{40,})*(?:\s*[\w+/=]*\s*-----END [A-Z ]*-----)?",
-        r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
-        r"\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|ntn_|npm_|hf_|AIza|ps[actr]_)[\w.-]{16,}",
-        r"\bA[KS]IA[A-Z0-9]{16}\b",
-    ];
-    RegexBuilder::new(&patterns.join("|")).unicode(false).build().expect("invalid pattern")
-});
-
 /// `whole` keeps long values, for a call that a person approved.
 pub fn redact(arguments: &str, whole: bool) -> String {
-    let kept = json::without_stalling(arguments, || clean(arguments, whole));
-    if whole { kept } else { shrink(cut_collections(kept), RECORD_LIMIT) }
+    json::without_stalling(
+        arguments,
+        || if whole { clean(arguments, usize::MAX) } else { fit(arguments, RECORD_LIMIT) },
+    )
+}
+
+/// For a call that was refused. It takes the arguments as they were sent, which is what a cut describes.
+pub fn redact_refused(arguments: &str) -> String {
+    json::without_stalling(arguments, || fit(arguments, REFUSAL_LIMIT))
+}
+
+pub fn abridge(arguments: String) -> String {
+    redact_refused(&arguments)
 }
 
 pub(super) fn is_altered(arguments: &str) -> bool {
-    arguments.contains(REDACTED) || arguments.contains(CUT)
+    arguments.contains(MASK) || arguments.contains(CUT)
 }
 
-/// Redacted arguments, as kept for a call that was refused.
-pub fn abridge(arguments: String) -> String {
-    shrink(arguments, REFUSAL_LIMIT)
+/// Cuts the long arguments first, so that padding one does not hide the others.
+fn fit(sent: &str, limit: usize) -> String {
+    let cleaned = clean(sent, VALUE_LIMIT);
+    if cleaned.len() <= limit.min(VALUE_LIMIT) {
+        return cleaned;
+    }
+    let share = || (limit / 2 / json::members(sent).map_or(1, Iterator::count).max(1)).clamp(128, VALUE_LIMIT);
+    cut_members(sent, &cleaned, VALUE_LIMIT, has_only_short_parts)
+        .filter(|kept| kept.len() <= limit)
+        .or_else(|| cut_members(sent, &cleaned, share(), |_| true).filter(|kept| kept.len() <= 2 * limit))
+        .unwrap_or_else(|| format!("{{\"\":{}}}", cut(start(&cleaned, limit / 4), sent)))
 }
 
-fn clean(arguments: &str, whole: bool) -> String {
+/// `cleaned` has the members of `sent`, in the same order.
+fn cut_members(sent: &str, cleaned: &str, limit: usize, may_cut: fn(&str) -> bool) -> Option<String> {
+    let mut values = json::members(sent)?.map(|[_, value]| &sent[value]);
+    let mut members = Object::open(cleaned)?;
+    members.replace_each(|_, kept| {
+        let sent = values.next().filter(|sent| kept.len() > limit && may_cut(sent))?;
+        Some(if sent.starts_with('"') { clean_string(sent, limit).into_owned() } else { cut(start(kept, limit), sent) })
+    });
+    Some(members.to_json())
+}
+
+/// Whether it is an array or object, and no one string in it is what made it long.
+fn has_only_short_parts(value: &str) -> bool {
+    let is_long = |text| json::unquote(text).is_some_and(|text| text.len() > VALUE_LIMIT);
+    value.starts_with(['[', '{'])
+        && !json::tokens(value).any(|token| matches!(token, Token::String(text) if is_long(text)))
+}
+
+fn clean(arguments: &str, string_limit: usize) -> String {
     let mut writer = Writer::default();
     let mut tokens = json::tokens(arguments);
     while let Some(token) = tokens.next() {
@@ -80,9 +100,9 @@ fn clean(arguments: &str, whole: bool) -> String {
             Token::Key(key) if is_secret_name(key) => {
                 skip_value(&mut tokens);
                 writer.push(token);
-                writer.push(Token::String(&json::quote(REDACTED)));
+                writer.push(Token::String(&json::quote(MASK)));
             }
-            Token::String(text) => writer.push(Token::String(&clean_string(text, whole))),
+            Token::String(text) => writer.push(Token::String(&clean_string(text, string_limit))),
             _ => writer.push(token),
         }
     }
@@ -110,59 +130,25 @@ fn skip_value<'a>(tokens: &mut impl Iterator<Item = Token<'a>>) {
     }
 }
 
-fn clean_string(quoted: &str, whole: bool) -> Cow<'_, str> {
+fn clean_string(quoted: &str, limit: usize) -> Cow<'_, str> {
     let text = json::unquote(quoted).unwrap_or_default();
-    if !whole && text.len() > VALUE_LIMIT {
-        // Read a little past the cut, so that a secret which spans it is still recognised.
-        return cut(&without_secrets(start(&text, VALUE_LIMIT + 256)), &text, VALUE_LIMIT).into();
+    if text.len() > limit {
+        let read = start(&text, VALUE_LIMIT + LOOKAHEAD);
+        let (shown, _) = masked(read);
+        // Masks shorten the text, which must not bring the start of an unrecognised secret into view.
+        let checked = if read.len() < text.len() { shown.len().saturating_sub(LOOKAHEAD) } else { shown.len() };
+        return cut(start(&shown, limit.min(checked)), &text).into();
     }
-    match without_secrets(&text) {
-        Cow::Borrowed(_) => quoted.into(),
-        Cow::Owned(cleaned) => json::quote(&cleaned).into(),
+    match masked(&text).0 {
+        // A caller can write a mark too. The last one in a value is then still the true one.
+        shown if text.contains("[cut: ") => cut(&shown, &text).into(),
+        shown if shown == text => quoted.into(),
+        shown => json::quote(&shown).into(),
     }
 }
 
-fn without_secrets(text: &str) -> Cow<'_, str> {
-    // Replacing prepares its groups even for text that has no match.
-    if !SECRET_TEXT.is_match(text) {
-        return text.into();
-    }
-    SECRET_TEXT.replace_all(text, |found: &regex::Captures<'_>| {
-        let context = found.iter().skip(1).flatten().next().map_or("", |context| context.as_str());
-        format!("{context}{REDACTED}{}", if context.starts_with("://") { "@" } else { "" })
-    })
-}
-
-/// Cuts each long array or object, unless a string in it was what made it long.
-fn cut_collections(arguments: String) -> String {
-    let Some(mut members) = (arguments.len() > VALUE_LIMIT).then(|| Object::open(&arguments)).flatten() else {
-        return arguments;
-    };
-    members.replace_each(|_, value| {
-        let is_long = value.len() > VALUE_LIMIT && value.starts_with(['[', '{']) && !value.contains(CUT);
-        is_long.then(|| cut(value, value, VALUE_LIMIT))
-    });
-    members.to_json()
-}
-
-/// Cuts the long arguments first, so that padding one does not hide the others.
-fn shrink(arguments: String, limit: usize) -> String {
-    if arguments.len() <= limit {
-        return arguments;
-    }
-    let mut members = Object::parse(&arguments).unwrap_or_default();
-    let share = (limit / 2 / members.iter().count().max(1)).clamp(128, VALUE_LIMIT);
-    members.replace_each(|_, value| {
-        let text = (value.len() > share).then(|| json::unquote(value).unwrap_or(value.into()))?;
-        Some(cut(&text, &text, share))
-    });
-    Some(members.to_json())
-        .filter(|shrunk| !members.is_empty() && shrunk.len() <= 2 * limit)
-        .unwrap_or_else(|| format!("{{\"\":{}}}", cut(&arguments, &arguments, limit / 4)))
-}
-
-fn cut(shown: &str, whole: &str, limit: usize) -> String {
-    json::quote(&format!("{}{CUT}{} bytes, sha256:{}]", start(shown, limit), whole.len(), sha256_hex(whole)))
+fn cut(shown: &str, sent: &str) -> String {
+    json::quote(&format!("{shown}{CUT}{} bytes, sha256:{}]", sent.len(), sha256_hex(sent)))
 }
 
 fn start(text: &str, bytes: usize) -> &str {
@@ -196,11 +182,36 @@ mod tests {
         assert!(redact(&json!({ "ids": vec![1; 5000] }).to_string(), false).contains("10001 bytes, sha256:"));
     }
 
+    fn mark_of(sent: &str) -> String {
+        format!("{CUT}{} bytes, sha256:{}]", sent.len(), sha256_hex(sent))
+    }
+
     #[test]
-    fn a_key_is_taken_out_but_its_marker_hides_nothing_else() {
-        let key = format!("-----BEGIN EC PRIVATE KEY-----\n{}\nQUJD=\n-----END EC PRIVATE KEY-----", "QUJD".repeat(16));
-        assert_eq!(without_secrets(&format!("{key}\nDROP t")), "[redacted]\nDROP t");
-        assert_eq!(without_secrets("-- -----BEGIN PRIVATE KEY-----\nDROP t"), "-- [redacted]\nDROP t");
+    fn every_cut_has_the_length_and_hash_of_what_was_sent() {
+        let text = format!("password=hunter2 {}", "x".repeat(20_000));
+        let list = format!(r#"[ {{"token": "hunter2"}}, {} ]"#, json!(text));
+        let many = String::from_iter((0..9).map(|n| format!(r#""{n}":{},"#, json!(text))));
+        let arguments = format!(r#"{{{many} "list": {list}, "target": "prod"}}"#);
+        for kept in [redact(&arguments, false), redact_refused(&arguments)] {
+            assert!(!kept.contains("hunter2"));
+            let kept: Value = serde_json::from_str(&kept).unwrap();
+            assert!(kept["0"].as_str().unwrap().ends_with(&format!("x{}", mark_of(&text))));
+            assert!(kept["list"].as_str().unwrap().ends_with(&mark_of(&list)));
+            assert_eq!(kept["target"], "prod");
+        }
+        let wide = format!("{:#}", Value::from_iter((0..5000).map(|n| (n.to_string(), n))));
+        assert!(redact_refused(&wide).ends_with(&format!("{}\"}}", mark_of(&wide))));
+    }
+
+    #[test]
+    fn a_mark_that_the_caller_wrote_is_followed_by_the_true_one() {
+        let forged = format!("a{}", mark_of("another text"));
+        let arguments = json!({ "a": forged }).to_string();
+        for kept in [redact(&arguments, true), redact(&arguments, false), redact_refused(&arguments)] {
+            assert_eq!(kept, json!({ "a": format!("{forged}{}", mark_of(&forged)) }).to_string());
+        }
+        let list = json!([forged, vec![1; 5000]]);
+        assert!(redact(&json!({ "a": list }).to_string(), false).contains(&mark_of(&list.to_string())));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Random values, hashes and the keys that Postern holds.
 
 mod cipher;
+mod detect;
 mod keys;
 mod master;
 mod ring;
@@ -15,6 +16,7 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
 pub use cipher::Cipher;
+pub use detect::{MASK, masked};
 pub use keys::Keys;
 pub use ring::Key;
 pub use rotate::{Overlap, sweep};

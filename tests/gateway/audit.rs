@@ -104,6 +104,32 @@ async fn a_long_value_is_cut_with_its_hash_unless_the_call_was_approved() {
 }
 
 #[tokio::test]
+async fn the_record_masks_every_kind_of_token_that_an_import_does() {
+    let team = Team::start().await;
+    let prefixes = ["whsec_", "pypi-", "GOCSPX-", "xapp-", "sk_test_"];
+    let texts = prefixes.map(|prefix| format!("use {prefix}{} now", "a1".repeat(16)));
+    team.ann.call("shop_add_item", json!({ "texts": texts })).await.ok();
+    let kept = &team.gateway.calls("shop_add_item").await[0]["arguments"];
+    assert_eq!(kept["texts"], json!(prefixes.map(|_| "use [redacted] now")));
+}
+
+#[tokio::test]
+async fn a_refused_call_has_the_length_and_hash_of_what_was_sent() {
+    let team = Team::start().await;
+    let (long, list) = ("世".repeat(7000), json!(vec!["word"; 3000]));
+    let forged = format!("a… [cut: 9 bytes, sha256:{}]", "0".repeat(64));
+    let arguments = json!({ "long": long, "list": list, "forged": forged });
+    assert_eq!(team.ann_with_scope("read").await.call("shop_add_item", &arguments).await.outcome(), "forbidden");
+
+    let kept = &team.gateway.calls("shop_add_item").await[0]["arguments"];
+    for (name, sent) in [("long", long), ("list", list.to_string()), ("forged", forged)] {
+        let mark = format!("… [cut: {} bytes, sha256:{}]", sent.len(), hex::encode(digest(&SHA256, sent.as_bytes())));
+        assert!(kept[name].as_str().unwrap().ends_with(&mark), "{name}: {}", kept[name]);
+    }
+    assert!(kept.to_string().len() < 4096);
+}
+
+#[tokio::test]
 async fn no_csv_cell_is_a_formula_and_no_call_is_two_lines() {
     let team = Team::start().await;
     let names = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", " =1", "a,=1", "a\n=1", "a\",=1"];

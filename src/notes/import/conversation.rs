@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::claude_code::ClaudeCode;
 use super::codex::Codex;
 use super::exchange::exchanges;
-use super::secrets::masked;
 use super::transcript::Transcript;
 use super::{Found, Reading};
+use crate::secret::masked;
 
 pub fn conversation(text: &str) -> Result<Reading, String> {
     let (mut claude_code, mut codex) = (ClaudeCode::default(), Codex::default());
@@ -49,7 +49,7 @@ fn add_notes(reading: &mut Reading, program: &str, transcript: Transcript) {
         let mut count = 0;
         for text in exchange.texts_mut() {
             let (clean, found) = masked(text);
-            (*text, count) = (clean, count + found);
+            (*text, count) = (clean.into_owned(), count + found);
         }
         let content = exchange.markdown();
         if seen.insert(content.clone()) {

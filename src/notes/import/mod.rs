@@ -8,7 +8,6 @@ mod document;
 mod exchange;
 mod front_matter;
 mod links;
-mod secrets;
 mod transcript;
 
 use super::Item;

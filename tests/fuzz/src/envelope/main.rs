@@ -2,9 +2,13 @@
 
 #![cfg_attr(feature = "engine", no_main)]
 
+#[path = "../../../../src/secret/detect.rs"]
+mod detect;
 mod edits;
 #[path = "../entry.rs"]
 mod entry;
+#[path = "../secret.rs"]
+mod hashing;
 mod headers;
 #[allow(dead_code)]
 mod mcp;
@@ -13,10 +17,16 @@ mod messages;
 #[path = "../../../../src/audit/redact.rs"]
 mod redact;
 mod redaction;
-#[path = "../secret.rs"]
-mod secret;
+#[allow(dead_code)]
+#[path = "../../../../src/text.rs"]
+mod text;
 mod tree;
 mod walk;
+
+mod secret {
+    pub use crate::detect::{MASK, masked};
+    pub use crate::hashing::*;
+}
 
 #[cfg(not(feature = "engine"))]
 use entry::main;

@@ -1,6 +1,6 @@
 //! Redaction takes secrets out, changes nothing else, and gives JSON of a bounded size.
 
-use crate::redact::{abridge, redact};
+use crate::redact::{redact, redact_refused};
 use crate::tree::{Tree, string};
 
 const SECRET: &str = "ghp_0123456789abcdefghijklmnopqrstuvwxyz";
@@ -17,7 +17,9 @@ pub fn check(text: &str, tree: &Tree) {
 
 fn only_secrets_differ(before: &Tree, after: &Tree) {
     if let Some(text) = after.string() {
-        assert!(before.text == after.text || before.is('"') && text.contains("[redacted]"));
+        assert!(
+            before.text == after.text || before.is('"') && (text.contains("[redacted]") || text.contains("[cut: "))
+        );
         assert!(!text.contains(&format!(" {SECRET}")));
     } else if before.is_scalar() {
         assert_eq!(before.text, after.text);
@@ -40,8 +42,8 @@ fn stays_bounded(tree: &Tree, count: u8) {
     let long = serde_json::json!(format!("{}{own} {SECRET} {own}", "世".repeat(2731 - count)));
     let copies = String::from_iter((0..count).map(|nth| format!(r#""{nth}":{own},"#)));
     let list = vec![own; count / 4].join(",");
-    let kept = redact(&format!(r#"{{"long":{long},"list":[{list}],{copies}"last":7}}"#), false);
-    for (kept, limit) in [(abridge(kept.clone()), 4 << 10), (kept, 128 << 10)] {
+    let sent = format!(r#"{{"long":{long},"list":[{list}],{copies}"last":7}}"#);
+    for (kept, limit) in [(redact_refused(&sent), 4 << 10), (redact(&sent, false), 128 << 10)] {
         assert!(!kept.contains(&SECRET[..12]) || own.contains(&SECRET[..12]));
         assert!(kept.len() <= limit && kept.starts_with('{'));
         serde_json::from_str::<serde::de::IgnoredAny>(&kept).unwrap();
