@@ -1,47 +1,99 @@
 //! Rotating keys, and settling a database that has come back from a backup.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::json;
 
 use super::{Admin, By};
 use crate::db::{Area, Tx};
-use crate::secret::Overlap;
-use crate::{approval, identity};
+use crate::secret::{self, Overlap, Rotation, SPREAD};
+use crate::{approval, clock, identity};
 
 impl Admin {
-    /// Gives the new keys' version.
+    /// Gives the new keys' version. Keys that have leaked take the storage key with them.
     pub async fn rotate_signing_keys(&self, by: &By, overlap: Overlap) -> Result<i64> {
+        let has_leaked = overlap == Overlap::None;
         let mut tx = self.begin_key_change().await?;
-        let version = self.keys.rotate_signing(&mut tx, overlap, by.now).await?;
-        let detail = json!({ "version": version, "old_tokens_ended": overlap == Overlap::None });
+        let rotation = Rotation { signing: Some(overlap), storage: has_leaked.then(|| clock::now() + SPREAD) };
+        let version = self.rotate(&mut tx, by, rotation).await?;
+        let detail = json!({ "version": version, "old_tokens_ended": has_leaked });
         self.commit(tx, by.event("keys.signing_rotated", detail)).await?;
+        self.reseal_values(rotation).await?;
         Ok(version)
     }
 
-    /// Gives the path of the old key, if it was a file.
-    pub async fn rotate_master_key(&self, by: &By) -> Result<Option<PathBuf>> {
-        let mut tx = self.begin_key_change().await?;
-        let retired = self.keys.replace_master(by.now)?;
-        self.keys.reseal(&mut tx).await?;
-        self.commit(tx, by.event("keys.master_rotated", json!({}))).await?;
-        Ok(retired)
+    /// Gives the path of the old key, if it was a file. The caller holds the lock on its folder.
+    ///
+    /// Whoever has the old key may have the working keys too. So no seal of the new one ever holds the old storage
+    /// key without its successor, or the old audit key without its end.
+    pub async fn rotate_master_key(&self, by: &By, has_leaked: bool) -> Result<Option<PathBuf>> {
+        loop {
+            let mut tx = self.begin_key_change().await?;
+            let is_new = self.keys.replace_master()?;
+            self.keys.reseal(&mut tx).await?;
+            let rotation =
+                Rotation { signing: has_leaked.then_some(Overlap::None), storage: Some(clock::now() + SPREAD) };
+            let detail =
+                json!({ "version": self.rotate(&mut tx, by, rotation).await?, "old_tokens_ended": has_leaked });
+            self.commit(tx, by.event("keys.master_rotated", detail)).await?;
+            let retired = secret::finish_master_rotation(&self.config, clock::now())?;
+            if is_new {
+                return self.reseal_values(rotation).await.map(|()| retired);
+            }
+        }
     }
 
-    /// What works once may have been used since the backup was taken, and must not work again.
-    pub async fn settle_restored(&self, by: &By) -> Result<()> {
+    /// Format 9 gave an audit key no end when it was replaced. It gets one here.
+    pub async fn end_replaced_audit_keys(&self, by: &By) -> Result<()> {
+        let ring = self.keys.ring();
+        if !ring.audit.has_unretired() || ring.is_rolled_back {
+            return Ok(());
+        }
+        let mut tx = self.begin_key_change().await?;
+        self.audit.retire_keys(&mut tx).await?;
+        Ok(self.commit(tx, by.event("keys.audit_retired", json!({}))).await?)
+    }
+
+    /// What works once may have been used since the backup was taken, and must not work again. Nor must keys from
+    /// before the master key was replaced, which may have leaked with it. True if there were such keys.
+    pub async fn settle_restored(&self, by: &By) -> Result<bool> {
         let last = self.audit.checkpoint().await?;
         let mut tx = self.begin_key_change().await?;
-        self.keys.reseal(&mut tx).await?;
         identity::void_one_time_secrets(&mut tx).await?;
-        let detail = json!({ "checkpoint": last.to_string(), "approvals_voided": approval::void_all(&mut tx).await? });
-        Ok(self.commit(tx, by.event("backup.restored", detail)).await?)
+        let voided = approval::void_all(&mut tx).await?;
+        let has_old_keys = self.keys.reseal(&mut tx).await?;
+        if has_old_keys {
+            self.rotate(&mut tx, by, Rotation { signing: Some(Overlap::None), storage: Some(by.now) }).await?;
+        }
+        let detail =
+            json!({ "checkpoint": last.to_string(), "approvals_voided": voided, "keys_replaced": has_old_keys });
+        self.commit(tx, by.event("backup.restored", detail)).await?;
+        self.keys.reseal_values(&self.db).await?;
+        Ok(has_old_keys)
     }
 
     async fn begin_key_change(&self) -> Result<Tx> {
         let mut tx = self.db.begin().await?;
         Area::Identity.bump(&mut tx).await?;
         Ok(tx)
+    }
+
+    /// The record that commits `tx` is the first under the new audit key.
+    async fn rotate(&self, tx: &mut Tx, by: &By, rotation: Rotation) -> Result<i64> {
+        let version = self.keys.rotate(tx, rotation, by.now).await?;
+        self.audit.retire_keys(tx).await?;
+        Ok(version)
+    }
+
+    /// Waits until every replica seals with the new storage key, given that their clocks agree within a second.
+    async fn reseal_values(&self, rotation: Rotation) -> Result<()> {
+        let Some(active_at) = rotation.storage else { return Ok(()) };
+        tokio::time::sleep((active_at + Duration::from_secs(1)).since(clock::now())).await;
+        self.keys.reseal_values(&self.db).await?;
+        // SQLite's log still has the values as they were. If it is in use now, later writes overwrite them.
+        let _ = self.db.fold_log().await;
+        Ok(())
     }
 }

@@ -1,20 +1,22 @@
 //! How records are numbered, hashed and stored. `docs/audit.md` states the format.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use aws_lc_rs::hmac;
 use sqlx::AssertSqlSafe;
 
 use super::batch::{self, SIZE};
 use super::{Checkpoint, Record};
-use crate::clock;
 use crate::db::{self, Db, Direct, Param, Query, Source, Tx, sql};
-use crate::secret::{self, Keys};
+use crate::secret::{self, Key, Keys, Ring};
 
 const COLUMNS: &str = "seq, key_version, time, kind, name, email, client, class, arguments, outcome, \
                        duration_ms, approved_by, detail, intent, hash";
-const HEAD: &str = "SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1";
+const HEAD: &str = "SELECT seq, hash, key_version FROM audit ORDER BY seq DESC LIMIT 1";
 const HASHED: usize = 14;
+
+/// A row of [`HEAD`].
+type Head = (i64, String, i64);
 
 pub struct Chain {
     pub keys: Keys,
@@ -30,43 +32,71 @@ pub struct Stored {
 }
 
 impl Chain {
-    pub fn append_directly(&self, direct: &Direct, records: &[Record]) -> db::Result<Checkpoint> {
+    /// Stores nothing if the audit key has been replaced, which [`Chain::append`] can follow.
+    pub fn append_directly(&self, direct: &Direct, records: &[Record]) -> db::Result<Option<Checkpoint>> {
         static INSERT: LazyLock<String> =
             LazyLock::new(|| format!("INSERT INTO audit ({COLUMNS}) VALUES ({}?)", "?,".repeat(HASHED)));
-        let head = direct.pair(HEAD)?.map(|(seq, hash)| Checkpoint { seq, hash }).unwrap_or_default();
-        let (version, mut links) = self.link(&head, records);
-        for (link, record) in links.iter().zip(records) {
-            direct.run(&bind(sql(INSERT.as_str()), version, link, record))?;
+        let (seq, hash, head_version): Head = direct.first_row(HEAD)?.unwrap_or_default();
+        let (head, ring) = (Checkpoint { seq, hash }, self.keys.ring());
+        let key = ring.audit.newest();
+        if key.version < head_version {
+            return Ok(None);
         }
-        Ok(links.pop().unwrap_or(head))
+        let mut links = link(key, &head, records);
+        for (link, record) in links.iter().zip(records) {
+            direct.run(&bind(sql(INSERT.as_str()), key.version, link, record))?;
+        }
+        Ok(Some(links.pop().unwrap_or(head)))
     }
 
     pub async fn append(&self, db: &Db, tx: &mut Tx, records: &[Record]) -> db::Result<Checkpoint> {
-        tx.take_turn("audit").await?;
-        let head = head(&mut *tx).await?;
-        let (version, links) = self.link(&head, records);
-        insert(db, version, &links, records).run(tx).await?;
+        let (head, ring) = self.take_turn(tx).await?;
+        let key = ring.audit.newest();
+        let links = link(key, &head, records);
+        insert(db, key.version, &links, records).run(tx).await?;
         Ok(links.last().unwrap_or(&head).clone())
     }
 
-    pub fn follows(&self, previous: &Checkpoint, stored: &Stored) -> bool {
-        let fields = fields(stored.seq, stored.key_version, &stored.record);
-        let ring = self.keys.ring();
-        ring.audit.get(stored.key_version).is_some_and(|key| hash(&key.hmac, &previous.hash, fields) == stored.hash)
+    /// Keeps other writers out. Gives the last record, and keys whose newest is the one to sign with.
+    pub async fn take_turn(&self, tx: &mut Tx) -> db::Result<(Checkpoint, Arc<Ring>)> {
+        tx.take_turn("audit").await?;
+        let (seq, hash, head_version): Head = sql(HEAD).optional(&mut *tx).await?.unwrap_or_default();
+        let mut ring = self.keys.ring();
+        // A rotation leaves a record under the new key, so no writer can miss it.
+        if ring.audit.newest().version < head_version {
+            let reloaded = self.keys.reload_from(tx).await?;
+            ring = reloaded.ok_or_else(|| db::corrupt("the new audit key needs the new master key"))?;
+        }
+        Ok((Checkpoint { seq, hash }, ring))
     }
 
-    /// Also gives the version of the key that it used.
-    fn link(&self, head: &Checkpoint, records: &[Record]) -> (i64, Vec<Checkpoint>) {
-        let ring = self.keys.ring();
-        let key = ring.audit.current(clock::now());
-        let mut links: Vec<Checkpoint> = Vec::with_capacity(records.len());
-        for record in records {
-            let previous = links.last().unwrap_or(head);
-            let seq = previous.seq.saturating_add(1);
-            links.push(Checkpoint { seq, hash: hash(&key.hmac, &previous.hash, fields(seq, key.version, record)) });
+    /// What is wrong with the record, if it does not follow `previous`.
+    pub fn fault(&self, previous: &Checkpoint, stored: &Stored) -> Option<&'static str> {
+        let (ring, fields) = (self.keys.ring(), fields(stored.seq, stored.key_version, &stored.record));
+        if ring.is_rolled_back {
+            return Some("cannot be checked: an audit key was removed, or put back as it was before its retirement");
         }
-        (key.version, links)
+        let signer = ring.audit.get(stored.key_version);
+        let Some(key) = signer.filter(|key| hash(&key.hmac, &previous.hash, fields) == stored.hash) else {
+            return Some("was changed or moved");
+        };
+        if key.retired_after.as_ref().is_some_and(|(last, _)| stored.seq > *last) {
+            return Some("is signed with a key that was retired before it");
+        }
+        let mut ends = ring.audit.all().filter_map(|key| key.retired_after.as_ref());
+        ends.any(|(seq, hash)| *seq == stored.seq && *hash != stored.hash)
+            .then_some("is not the one at which its key was retired: it or an earlier record was rewritten")
     }
+}
+
+fn link(key: &Key, head: &Checkpoint, records: &[Record]) -> Vec<Checkpoint> {
+    let mut links: Vec<Checkpoint> = Vec::with_capacity(records.len());
+    for record in records {
+        let previous = links.last().unwrap_or(head);
+        let seq = previous.seq.saturating_add(1);
+        links.push(Checkpoint { seq, hash: hash(&key.hmac, &previous.hash, fields(seq, key.version, record)) });
+    }
+    links
 }
 
 fn insert<'a>(db: &Db, key_version: i64, links: &'a [Checkpoint], records: &'a [Record]) -> Query<'a> {

@@ -11,6 +11,7 @@ mod recent;
 mod record;
 mod redact;
 mod retention;
+mod retire;
 mod search;
 mod verify;
 mod writer;
@@ -31,6 +32,7 @@ pub use writer::{Changes, Rider};
 
 use crate::db::{self, Db, Tx};
 use crate::secret::Keys;
+use crate::telemetry;
 use chain::Chain;
 use writer::Writer;
 
@@ -67,7 +69,12 @@ impl Audit {
         if let Err(mpsc::error::SendError((record, _))) = self.queue.send((record, done)) {
             writer::log_lost(&record, &db::Error::PoolClosed);
         }
-        committed.await.map_err(|_| NotRecorded)
+        if let Ok(seq) = committed.await {
+            return Ok(seq);
+        }
+        // The log never drops such a record, so while nobody reads it, their callers must wait.
+        telemetry::log_has_room().await;
+        Err(NotRecorded)
     }
 
     /// For a process that is about to end: what is still waiting for the database goes to the log.

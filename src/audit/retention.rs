@@ -7,12 +7,40 @@ use serde_json::json;
 use super::index::BLOCK;
 use super::{Audit, Checkpoint, Record, chain};
 use crate::clock::Time;
-use crate::db::{self, sql};
-use crate::secret;
+use crate::db::{self, Source, Tx, sql};
+use crate::secret::{self, Ring};
 
 const PURPOSE: &str = "audit start";
 /// Leaves the database to others while a backlog is worked off.
 const PAUSE: Duration = Duration::from_millis(20);
+
+#[derive(sqlx::FromRow)]
+pub struct Start {
+    #[sqlx(flatten)]
+    last_removed: Checkpoint,
+    key_version: i64,
+    tag: String,
+}
+
+impl Start {
+    /// A rotation signs the start anew, so a retired key never counts.
+    pub fn verified(self, ring: &Ring) -> Option<Checkpoint> {
+        let key = ring.audit.get(self.key_version).filter(|key| key.retired_after.is_none());
+        let is_signed =
+            key.is_some_and(|key| secret::same(&key.tag(PURPOSE, &self.last_removed.to_string()), &self.tag));
+        (is_signed || self.last_removed == Checkpoint::default()).then_some(self.last_removed)
+    }
+}
+
+pub async fn stored_start<'a>(source: impl Into<Source<'a>>) -> db::Result<Option<Start>> {
+    sql("SELECT seq, hash, key_version, tag FROM audit_start").optional(source).await
+}
+
+pub async fn sign_start(tx: &mut Tx, start: &Checkpoint, ring: &Ring) -> db::Result<()> {
+    let key = ring.audit.newest();
+    let tag = key.tag(PURPOSE, &start.to_string());
+    sql("UPDATE audit_start SET key_version = $1, tag = $2").bind(key.version).bind(&tag).run(tx).await.map(drop)
+}
 
 impl Audit {
     /// Removes records from the start of the chain, up to the first that is not older than `before`.
@@ -32,17 +60,11 @@ impl Audit {
 
     /// The last record that was removed. `None` if Postern did not sign that.
     pub(super) async fn start_of_chain(&self) -> db::Result<Option<Checkpoint>> {
-        let stored = sql("SELECT seq, hash, key_version, tag FROM audit_start").optional(&self.db).await?;
-        let Some((seq, hash, version, tag)): Option<(i64, String, i64, String)> = stored else { return Ok(None) };
-        let start = Checkpoint { seq, hash };
-        if start == Checkpoint::default() {
-            return Ok(Some(start));
+        let Some(start) = stored_start(&self.db).await? else { return Ok(None) };
+        if start.last_removed.seq > 0 {
+            self.learn_key(start.key_version).await?;
         }
-        self.learn_key(version).await?;
-        let ring = self.writer.chain.keys.ring();
-        let is_signed =
-            ring.audit.get(version).is_some_and(|key| secret::same(&key.tag(PURPOSE, &start.to_string()), &tag));
-        Ok(is_signed.then_some(start))
+        Ok(start.verified(&self.writer.chain.keys.ring()))
     }
 
     /// Goes about a block far. `Err` is the number at which the chain breaks: evidence, which must not expire.
@@ -56,7 +78,8 @@ impl Audit {
                 if stored.record.time >= before {
                     return Ok(Ok(end));
                 }
-                if stored.seq != end.seq + 1 || !self.writer.chain.follows(&end, &stored) {
+                self.learn_key(stored.key_version).await?;
+                if stored.seq != end.seq + 1 || self.writer.chain.fault(&end, &stored).is_some() {
                     return Ok(Err(end.seq + 1));
                 }
                 end = Checkpoint { seq: stored.seq, hash: stored.hash };
@@ -66,14 +89,13 @@ impl Audit {
     }
 
     async fn remove(&self, start: &Checkpoint, end: &Checkpoint, before: Time, now: Time) -> db::Result<()> {
-        let ring = self.writer.chain.keys.ring();
-        let key = ring.audit.current(now);
-        let tag = key.tag(PURPOSE, &end.to_string());
         let mut tx = self.db.begin().await?;
-        let claim = sql("UPDATE audit_start SET seq = $2, hash = $3, key_version = $4, tag = $5 WHERE seq = $1");
-        if claim.bind(start.seq).bind(end.seq).bind(&end.hash).bind(key.version).bind(&tag).run(&mut tx).await? == 0 {
+        let claim = sql("UPDATE audit_start SET seq = $2, hash = $3 WHERE seq = $1");
+        if claim.bind(start.seq).bind(end.seq).bind(&end.hash).run(&mut tx).await? == 0 {
             return Ok(());
         }
+        let (_, ring) = self.writer.chain.take_turn(&mut tx).await?;
+        sign_start(&mut tx, end, &ring).await?;
         // First, because the record that it follows may be among those removed.
         let detail = json!({ "first": start.seq + 1, "last": end.seq, "older_than": before });
         self.writer.chain.append(&self.db, &mut tx, &[Record::event(now, "audit.expired", None, detail)]).await?;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{Audit, chain};
 use crate::db;
@@ -32,6 +32,8 @@ impl Audit {
             );
             Ok(())
         };
+        let ring = self.writer.chain.keys.ring();
+        let last_retirement = ring.audit.all().filter_map(|key| Some(key.retired_after.as_ref()?.0)).max();
         let mut start = signed_start().await?;
         let (mut previous, mut after) = (start.clone(), i64::MIN);
         agrees(&start)?;
@@ -55,7 +57,9 @@ impl Audit {
                     stored.seq
                 );
                 self.learn_key(stored.key_version).await?;
-                ensure!(self.writer.chain.follows(&previous, &stored), "audit record {expected} was changed or moved");
+                if let Some(fault) = self.writer.chain.fault(&previous, &stored) {
+                    bail!("audit record {expected} {fault}");
+                }
                 previous = Checkpoint { seq: stored.seq, hash: stored.hash };
                 agrees(&previous)?;
             }
@@ -63,6 +67,10 @@ impl Audit {
         }
         // Each removal leaves a record of itself.
         ensure!(start.seq == 0 || previous.seq > start.seq, "audit record {} is missing", start.seq + 1);
+        // So does each rotation.
+        if let Some(last) = last_retirement.filter(|last| previous.seq <= *last) {
+            bail!("audit record {}, of a key rotation, is missing: the tail was cut", last + 1);
+        }
         let reached = earlier.map_or(0, |earlier| earlier.seq);
         ensure!(
             previous.seq >= reached,

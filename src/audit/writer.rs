@@ -10,7 +10,7 @@ use super::chain::Chain;
 use super::record::INTENT;
 use super::{Checkpoint, Record};
 use crate::db::{self, Db, Pace, Query, Survives, Tx, sql};
-use crate::telemetry::METRICS;
+use crate::telemetry::{METRICS, UNSTORED};
 
 pub type Waiting = (Record, oneshot::Sender<i64>);
 
@@ -98,7 +98,10 @@ impl Writer {
                 writer.riding().queries().try_for_each(|query| direct.run(&query))?;
                 writer.chain.append_directly(direct, &batch)
             });
-        self.noted(written.await, records)
+        match written.await.transpose() {
+            Some(written) => self.noted(written, records),
+            None => self.commit(self.db.begin().await?, records).await,
+        }
     }
 
     fn riding(&self) -> Changes {
@@ -116,7 +119,7 @@ impl Writer {
 
 pub fn log_lost(record: &Record, error: &db::Error) {
     let record = serde_json::to_string(record).unwrap_or_default();
-    tracing::error!(%error, %record, "audit record not stored");
+    tracing::error!(target: UNSTORED, %error, %record, "audit record not stored");
     METRICS.audit_failures.inc();
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Subcommand;
 
-use super::{Parts, output};
+use super::{Parts, open, output};
 use crate::admin::By;
 use crate::clock;
 use crate::secret::{Keys, Overlap};
@@ -24,16 +24,20 @@ pub enum Command {
 pub enum Rotate {
     /// The keys that sign tokens and the audit
     Signing {
-        /// For keys that have leaked: editors must sign in again
+        /// For keys that have leaked: also replaces the storage key, and editors must sign in again
         #[arg(long)]
         retire_now: bool,
     },
-    /// The key that seals all the others
-    Master,
+    /// The key that seals all the others, with the storage and audit keys
+    Master {
+        /// For a key that has leaked: also replaces the signing keys, and editors must sign in again
+        #[arg(long)]
+        retire_now: bool,
+    },
 }
 
 impl Command {
-    pub async fn run(self, Parts { admin, db, .. }: &Parts) -> Result<()> {
+    pub async fn run(self, Parts { admin, config, db, .. }: &Parts) -> Result<()> {
         let by = &By::command_line(clock::now());
         match self {
             Command::List { json } => {
@@ -56,15 +60,22 @@ impl Command {
                 let version = admin.rotate_signing_keys(by, overlap).await?;
                 output::note(&format!("The signing keys are at version {version}. {old}"));
             }
-            Command::Rotate(Rotate::Master) => output::note(&match admin.rotate_master_key(by).await? {
-                Some(old) => format!(
-                    "master.key is new: keep a copy of it. Older backups need {}; move it to a safe place.",
-                    old.display()
-                ),
-                None => {
-                    "All is sealed under POSTERN_MASTER_KEY. Only older backups still need the previous key.".into()
-                }
-            }),
+            Command::Rotate(Rotate::Master { retire_now }) => {
+                let _lock = open::lock_folder(config)?;
+                output::note(&match admin.rotate_master_key(by, retire_now).await? {
+                    Some(old) => format!(
+                        "master.key is new: keep a copy of it. Older backups need {}; move it to a safe place.",
+                        old.display()
+                    ),
+                    None => "All is sealed under POSTERN_MASTER_KEY. Remove the previous key from the environment, \
+                             and keep it for older backups."
+                        .into(),
+                });
+                output::note(match retire_now {
+                    true => "Every key is new. Editors must sign in again.",
+                    false => "If the old key has leaked, also run `postern keys rotate signing --retire-now`.",
+                });
+            }
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ mod backup;
 mod board;
 mod bridge;
 mod diff;
+mod draft;
 mod health;
 mod keys;
 mod notes;
@@ -26,9 +27,8 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 
-use crate::config::{Config, LogFormat};
-use crate::db::Db;
-use crate::telemetry::start_log;
+use crate::config::Config;
+use crate::telemetry;
 use open::Parts;
 
 /// An MCP gateway: sign-in, roles, quotas, approval and audit in front of your tools.
@@ -65,6 +65,8 @@ enum Command {
     SqlWorker,
     #[command(name = crate::notes::page::COMMAND, hide = true)]
     PageReader,
+    #[command(name = draft::CLEANER, hide = true)]
+    DraftCleaner { folder: PathBuf },
 }
 
 /// These work whether or not the server runs.
@@ -104,6 +106,20 @@ enum OnDatabase {
     },
 }
 
+impl OnDatabase {
+    /// Whether it may be the first command in a new folder.
+    fn sets_up(&self) -> bool {
+        matches!(
+            self,
+            OnDatabase::User(user::Command::Add { .. })
+                | OnDatabase::Policy(policy::Command::Apply { dry_run: false, .. })
+                | OnDatabase::Upstream(upstream::Command::Add { .. })
+                | OnDatabase::Board(board::Command::Import { .. })
+                | OnDatabase::Notes(notes::Command::Add { .. } | notes::Command::Import { .. })
+        )
+    }
+}
+
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     let cli = match Cli::try_parse() {
@@ -117,7 +133,7 @@ pub fn run() -> ExitCode {
         }
     };
     if !matches!(cli.command, Command::Serve) {
-        start_log(LogFormat::Text, "error");
+        telemetry::start_command_log();
     }
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
     let outcome = runtime.and_then(|runtime| {
@@ -141,10 +157,20 @@ pub fn run() -> ExitCode {
     }
 }
 
+async fn serve_and_flush(config: Config) -> anyhow::Result<()> {
+    let folder = config.data_dir.clone();
+    let outcome = serve::serve(config).await;
+    if !telemetry::finish_log(&folder) && outcome.is_err() {
+        // Nobody reads stderr, and printing the error there would never end.
+        std::process::exit(1);
+    }
+    outcome
+}
+
 async fn execute(cli: Cli) -> anyhow::Result<()> {
     let config = || Config::load(cli.config.as_deref());
     let command = match cli.command {
-        Command::Serve => return serve::serve(config()?).await,
+        Command::Serve => return serve_and_flush(config()?).await,
         Command::Health => return health::run(&config()?).await,
         Command::Backup { file } => return backup::backup(&config()?, file).await,
         Command::Restore { file } => return backup::restore(config()?, &file).await,
@@ -152,17 +178,11 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
         Command::Bridge(bridge) => return bridge.run().await,
         Command::SqlWorker => return Ok(crate::board::sql::serve()?),
         Command::PageReader => return Ok(crate::notes::page::serve()?),
+        Command::DraftCleaner { folder } => return draft::remove_after_parent(&folder),
         Command::OnDatabase(command) => command,
     };
     let config = config()?;
-    // An empty record verifies, and a check that runs in the wrong folder must not pass.
-    let needs_record = matches!(command, OnDatabase::Audit(_) | OnDatabase::Keys(_));
-    anyhow::ensure!(
-        !(needs_record && Db::is_missing(&config)),
-        "there is no database in {}",
-        config.data_dir.display()
-    );
-    let parts = Parts::open(config).await?;
+    let parts = if command.sets_up() { Parts::open(config).await? } else { Parts::open_existing(config).await? };
     let outcome = match command {
         OnDatabase::User(command) => command.run(&parts).await,
         OnDatabase::Token(command) => command.run(&parts).await,

@@ -10,6 +10,11 @@ pub fn line(text: &str) -> io::Result<()> {
     writeln!(io::stdout(), "{text}")
 }
 
+/// For the server, which must go on even if nobody reads its output.
+pub fn announce(text: String) {
+    std::thread::spawn(move || line(&text));
+}
+
 pub fn note(text: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(text));
 }

@@ -43,10 +43,13 @@ impl Db {
     pub async fn open_file(path: &Path) -> Result<Db> {
         // SQLite gives its side files the mode of this one.
         if OpenOptions::new().create(true).append(true).mode(0o600).open(path)?.metadata()?.len() > 0 {
+            roll_back_journal(path).await?;
             Db::read_file(path).await?.close().await;
         }
         // The writer does its own waiting, in `when_unlocked`.
         let writing = sqlite_options(path).journal_mode(SqliteJournalMode::Wal).busy_timeout(Duration::ZERO);
+        // Free space must not keep what an old key opens.
+        let writing = writing.pragma("secure_delete", "ON");
         let writer = sqlite_pool(1).idle_timeout(None).max_lifetime(None);
         let writer = when_unlocked(|| writer.clone().connect_with(writing.clone())).await?;
         let readers = sqlite_pool(4).connect_lazy_with(sqlite_options(path).pragma("query_only", "ON"));
@@ -60,6 +63,18 @@ impl Db {
         let turns = Turns::open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         Db::Sqlite { writer: readers.clone(), readers, turns, syncing: Arc::default() }.unless_newer().await
     }
+}
+
+/// A process that is killed while a database turns to WAL leaves a journal, which only a writer can roll back.
+async fn roll_back_journal(path: &Path) -> Result<()> {
+    let mut journal = path.as_os_str().to_owned();
+    journal.push("-journal");
+    if !Path::new(&journal).exists() {
+        return Ok(());
+    }
+    let mut connection = sqlite_options(path).connect().await?;
+    connection.execute("SELECT COUNT(*) FROM sqlite_master").await?;
+    connection.close().await
 }
 
 async fn postgres(url: &str) -> Result<Db> {

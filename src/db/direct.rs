@@ -71,8 +71,7 @@ impl Direct {
         statement.execute(params_from_iter(&query.params)).map(drop).map_err(failed)
     }
 
-    /// The first row's two columns.
-    pub fn pair<A: FromSql, B: FromSql>(&self, text: &str) -> Result<Option<(A, B)>> {
+    pub fn first_row<A: FromSql, B: FromSql, C: FromSql>(&self, text: &str) -> Result<Option<(A, B, C)>> {
         let mut statement = self.connection.prepare_cached(text).map_err(failed)?;
         statement.query_row([], |row| row.try_into()).optional().map_err(failed)
     }

@@ -1,32 +1,63 @@
-//! Encryption of stored values, with ChaCha20-Poly1305.
+//! Encryption of stored values, under the storage key in all its versions.
+//!
+//! A sealed value is `VERSION.DATA`, or just `DATA` under version 1. After a rotation it is `VERSION+DATA`, where
+//! the data is the first form encrypted once more. That needs no knowledge of the value's place, which may be secret.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use aws_lc_rs::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use arc_swap::ArcSwap;
+
+use super::aead::AeadKey;
+use super::ring::Ring;
+use crate::clock;
+
+const WRAPPED: &str = "wrapped value";
 
 #[derive(Clone)]
-pub struct Cipher(Arc<LessSafeKey>);
+pub struct Cipher(Arc<ArcSwap<Ring>>);
 
 impl Cipher {
-    /// `None` unless the key has 32 bytes.
-    pub fn new(key: &[u8]) -> Option<Cipher> {
-        Some(Cipher(Arc::new(LessSafeKey::new(UnboundKey::new(&CHACHA20_POLY1305, key).ok()?))))
+    pub(super) fn new(ring: Arc<ArcSwap<Ring>>) -> Cipher {
+        Cipher(ring)
     }
 
     /// `place` names where the value is kept, so that it cannot be moved to another row.
-    #[expect(clippy::expect_used, reason = "sealing fails only past 256 GiB")]
     pub fn seal(&self, place: &str, plain: &[u8]) -> String {
-        let nonce = super::random::<NONCE_LEN>();
-        let mut sealed = plain.to_vec();
-        (self.0.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(place), &mut sealed))
-            .expect("value too long to seal");
-        super::encode([&nonce[..], &sealed].concat())
+        let ring = self.0.load();
+        let key = ring.storage.current(clock::now());
+        let data = key.aead.seal(place, plain);
+        if key.version == 1 { data } else { format!("{}.{data}", key.version) }
     }
 
     pub fn open(&self, place: &str, sealed: &str) -> Option<Vec<u8>> {
-        let mut bytes = super::decode(sealed)?;
-        let (nonce, rest) = bytes.split_first_chunk_mut::<NONCE_LEN>()?;
-        let plain = self.0.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(place), rest).ok()?;
-        Some(plain.to_vec())
+        let inner = self.unwrapped(sealed)?;
+        let (version, data) = split(&inner);
+        self.key(version)?.open(place, data)
     }
+
+    /// Whether the value is sealed under a key that this process has not got yet.
+    pub fn lacks_key(&self, sealed: &str) -> bool {
+        split(sealed).0 > self.0.load().storage.newest().version
+    }
+
+    /// The same value, which no key before `version` opens. `None` if that is so already, or it was altered.
+    pub(super) fn wrap(&self, sealed: &str, version: i64) -> Option<String> {
+        let key = self.key(version).filter(|_| split(sealed).0 < version)?;
+        Some(format!("{version}+{}", key.seal(WRAPPED, self.unwrapped(sealed)?.as_bytes())))
+    }
+
+    fn unwrapped<'a>(&self, sealed: &'a str) -> Option<Cow<'a, str>> {
+        let Some((version, data)) = sealed.split_once('+') else { return Some(sealed.into()) };
+        String::from_utf8(self.key(version.parse().ok()?)?.open(WRAPPED, data)?).ok().map(Cow::Owned)
+    }
+
+    fn key(&self, version: i64) -> Option<AeadKey> {
+        Some(self.0.load().storage.get(version)?.aead.clone())
+    }
+}
+
+fn split(sealed: &str) -> (i64, &str) {
+    let parts = sealed.split_once(['.', '+']);
+    parts.and_then(|(version, data)| Some((version.parse().ok()?, data))).unwrap_or((1, sealed))
 }

@@ -6,9 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, Result};
 use arc_swap::ArcSwap;
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
+use secrecy::SecretString;
 
-use super::master::Master;
-use super::ring::{Key, Ring, Versions};
+use super::aead::AeadKey;
+use super::master::{self, Master};
+use super::ring::{KEY_BYTES, Key, Ring, Versions};
 use super::{Cipher, Signer};
 use crate::clock::Time;
 use crate::config::Config;
@@ -17,7 +19,9 @@ use crate::db::{self, Db, Source, Tx, sql};
 pub(super) const AUDIT: &str = "audit";
 pub(super) const ACCESS_TOKENS: &str = "access-tokens";
 pub(super) const NOTES: &str = "notes";
-const STORAGE: &str = "storage";
+pub(super) const STORAGE: &str = "storage";
+/// Follows the bytes of an audit key that a rotation has made, until its own retirement.
+const RETIRED_OTHERS: &[u8] = b"+";
 
 #[derive(Clone)]
 pub struct Keys {
@@ -41,15 +45,15 @@ pub struct Stored {
 impl Keys {
     /// Comes before any migration, so that a replica with the wrong master key changes nothing.
     pub async fn check_master(config: &Config, db: &Db) -> Result<()> {
-        if db.format().await? > 0
-            && let Some((version, sealed)) = sql("SELECT version, sealed FROM keys WHERE purpose = $1")
-                .bind(STORAGE)
-                .optional::<(i64, String)>(db)
-                .await?
-        {
-            Master::load(config, false)?.open(&place(STORAGE, version), &sealed)?;
+        if let Some((place, sealed)) = sample(db).await? {
+            Master::load(config, false)?.open(&place, &sealed)?;
         }
         Ok(())
+    }
+
+    /// The key among the `master.key.retired-*` files that opens this backup.
+    pub async fn retired_master(config: &Config, backup: &Db) -> Result<Option<SecretString>> {
+        Ok(sample(backup).await?.and_then(|(place, sealed)| master::find_retired(config, &place, &sealed)))
     }
 
     pub async fn load(config: &Arc<Config>, db: &Db) -> Result<Keys> {
@@ -64,22 +68,26 @@ impl Keys {
             tx.commit().await?;
             stored = Keys::stored(db).await?;
         }
-        let storage =
-            stored.iter().rfind(|key| key.purpose == STORAGE).context("the database has lost its storage key")?;
-        let cipher = Cipher::new(&storage.open(&master)?.0).context("the storage key is damaged")?;
         let ring = Arc::new(ArcSwap::from_pointee(open_ring(config, &stored, None)?));
-        Ok(Keys { signer: Signer::new(ring.clone()), cipher, ring, is_behind: Arc::default(), config: config.clone() })
+        let (signer, cipher) = (Signer::new(ring.clone()), Cipher::new(ring.clone()));
+        Ok(Keys { signer, cipher, ring, is_behind: Arc::default(), config: config.clone() })
     }
 
     /// Takes up a rotation. A key that cannot be opened fails nothing else: revocations arrive by the same path.
     pub async fn reload(&self, db: &Db) -> db::Result<()> {
-        let (stored, known) = (Keys::stored(db).await?, self.ring());
-        let opened = open_ring(&self.config, &stored, Some(&known));
+        self.reload_from(db).await.map(drop)
+    }
+
+    /// Gives the keys as `source` has them, unless one of them cannot be opened.
+    pub async fn reload_from<'a>(&self, source: impl Into<Source<'a>>) -> db::Result<Option<Arc<Ring>>> {
+        let (stored, known) = (Keys::stored(source).await?, self.ring());
+        let opened = open_ring(&self.config, &stored, Some(&known)).map(Arc::new);
         if let (false, Err(error)) = (self.is_behind.swap(opened.is_err(), Ordering::Relaxed), &opened) {
             tracing::error!(%error, "cannot open a new key; restart with the new master key");
         }
-        self.ring.store(Arc::new(opened.unwrap_or_else(|_| ending_as_stored(&known, &stored))));
-        Ok(())
+        let opened = opened.ok();
+        self.ring.store(opened.clone().unwrap_or_else(|| Arc::new(ending_as_stored(&known, &stored))));
+        Ok(opened)
     }
 
     pub fn ring(&self) -> Arc<Ring> {
@@ -93,7 +101,7 @@ impl Keys {
 
     /// Whether a gateway has ever run on this database, of whichever format.
     pub async fn exist(db: &Db) -> db::Result<bool> {
-        Ok(sql("SELECT COUNT(*) > 0 FROM keys").one::<(bool,)>(db).await?.0)
+        Ok(db.format().await? > 0 && sql("SELECT COUNT(*) > 0 FROM keys").one::<(bool,)>(db).await?.0)
     }
 
     pub async fn stored<'a>(source: impl Into<Source<'a>>) -> db::Result<Vec<Stored>> {
@@ -108,28 +116,56 @@ impl Stored {
         place(&self.purpose, self.version)
     }
 
-    pub(super) fn open<'a>(&self, master: &'a Master) -> Result<(Vec<u8>, &'a Cipher)> {
+    pub(super) fn open<'a>(&self, master: &'a Master) -> Result<(Vec<u8>, &'a AeadKey)> {
         master.open(&self.place(), &self.sealed)
+    }
+
+    /// A retired audit key is followed by `NUMBER:HASH`. Under one seal, nobody can keep the key and drop that.
+    fn to_key(&self, master: &Master) -> Result<Key> {
+        let mut secret = self.open(master)?.0;
+        let end = if self.purpose == AUDIT { secret.split_off(KEY_BYTES.min(secret.len())) } else { Vec::new() };
+        let end = String::from_utf8(end)?;
+        let mut key = Key::new(self.version, secret).with_context(|| format!("{} is damaged", self.place()))?;
+        if let Some((seq, hash)) = end.split_once(':') {
+            key.retired_after = Some((seq.parse()?, hash.to_owned()));
+        }
+        key.retired_others = !end.is_empty();
+        key.sealed.clone_from(&self.sealed);
+        Ok(key)
     }
 }
 
-/// A key that is `known` is not opened again, so a running server outlives a change of the master key.
+/// One sealed key and its place, from a database of whichever format.
+async fn sample(db: &Db) -> db::Result<Option<(String, String)>> {
+    if !Keys::exist(db).await? {
+        return Ok(None);
+    }
+    let stored = sql("SELECT version, sealed FROM keys WHERE purpose = $1").bind(STORAGE).optional(db).await?;
+    Ok(stored.map(|(version, sealed)| (place(STORAGE, version), sealed)))
+}
+
+/// A key that is `known` is not opened again, so a reload seldom needs the master key.
 fn open_ring(config: &Config, stored: &[Stored], known: Option<&Ring>) -> Result<Ring> {
     let versions = |purpose: &str, known: Option<&Versions>| {
         let keys = stored.iter().filter(|stored| stored.purpose == purpose).map(|stored| {
             let mut key = match known.and_then(|known| known.get(stored.version)) {
-                Some(key) => key.clone(),
-                None => Key::new(stored.version, stored.open(&Master::load(config, false)?)?.0),
+                Some(key) if key.sealed == stored.sealed => key.clone(),
+                _ => stored.to_key(&Master::load(config, false)?)?,
             };
             (key.active_at, key.expires_at) = (stored.active_at, stored.expires_at);
             Ok(key)
         });
         Versions::new(keys.collect::<Result<_>>()?).with_context(|| format!("the database has lost its {purpose} key"))
     };
+    let audit = versions(AUDIT, known.map(|ring| &ring.audit))?;
+    // Every rotation makes an audit key.
+    let lacks_newest = stored.iter().any(|key| key.version > audit.newest().version);
     Ok(Ring {
-        audit: versions(AUDIT, known.map(|ring| &ring.audit))?,
+        is_rolled_back: lacks_newest || audit.newest().retired_others && audit.has_unretired(),
+        audit,
         access_tokens: versions(ACCESS_TOKENS, known.map(|ring| &ring.access_tokens))?,
         notes: versions(NOTES, known.map(|ring| &ring.notes))?,
+        storage: versions(STORAGE, known.map(|ring| &ring.storage))?,
     })
 }
 
@@ -141,15 +177,18 @@ fn ending_as_stored(known: &Ring, stored: &[Stored]) -> Ring {
     };
     Ring {
         audit: known.audit.clone(),
+        storage: known.storage.clone(),
+        is_rolled_back: known.is_rolled_back,
         access_tokens: known.access_tokens.ending(|version| end(ACCESS_TOKENS, version)),
         notes: known.notes.ending(|version| end(NOTES, version)),
     }
 }
 
-pub(super) async fn create(tx: &mut Tx, master: &Cipher, purpose: &str, version: i64, active_at: Time) -> Result<()> {
+pub(super) async fn create(tx: &mut Tx, master: &AeadKey, purpose: &str, version: i64, active_at: Time) -> Result<()> {
     let key = match purpose {
         ACCESS_TOKENS => EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING)?.to_pkcs8v1()?.as_ref().to_vec(),
-        _ => super::random::<32>().to_vec(),
+        AUDIT if version > 1 => [&super::random::<KEY_BYTES>()[..], RETIRED_OTHERS].concat(),
+        _ => super::random::<KEY_BYTES>().to_vec(),
     };
     sql("INSERT INTO keys (purpose, version, sealed, active_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING")
         .bind(purpose)

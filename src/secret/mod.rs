@@ -1,9 +1,11 @@
 //! Random values, hashes and the keys that Postern holds.
 
+mod aead;
 mod cipher;
 mod detect;
 mod keys;
 mod master;
+mod reseal;
 mod ring;
 mod rotate;
 mod signer;
@@ -18,8 +20,9 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 pub use cipher::Cipher;
 pub use detect::{MASK, masked};
 pub use keys::Keys;
-pub use ring::Key;
-pub use rotate::{Overlap, sweep};
+pub use master::finish_master_rotation;
+pub use ring::{Key, Ring};
+pub use rotate::{Overlap, Rotation, SPREAD, sweep};
 pub use signer::Signer;
 pub use token::{Token, TokenHash};
 

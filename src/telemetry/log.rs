@@ -9,24 +9,40 @@ use tracing::{Event, Subscriber};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::field::RecordFields;
 use tracing_subscriber::fmt::format::{DefaultFields, Writer};
+use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
+use super::queue::Stderr;
 use crate::clock;
 use crate::config::LogFormat;
 
 /// The target of the line that each call gets.
 pub const CALLS: &str = "postern::calls";
+/// The target of an audit record that only the log has. No filter hides it.
+pub const UNSTORED: &str = "postern::unstored";
+/// The target of what an operator must be told at any log level.
+pub const NOTICES: &str = "postern::notices";
+pub const CHECKPOINTS: &str = "postern::checkpoints";
 
-/// `default` is the filter unless `RUST_LOG` gives one.
+/// The server's log, which never makes a call wait for its reader. `default` is the filter unless `RUST_LOG` gives one.
 pub fn start_log(format: LogFormat, default: &str) {
+    start(format, default, BoxMakeWriter::new(Stderr::start()));
+}
+
+pub fn start_command_log() {
+    start(LogFormat::Text, "error", BoxMakeWriter::new(io::stderr));
+}
+
+fn start(format: LogFormat, default: &str, writer: BoxMakeWriter) {
     let wanted = std::env::var("RUST_LOG").unwrap_or_else(|_| default.to_owned());
     // A person at a terminal has the audit for that. `RUST_LOG` can still ask for it.
     let calls = if format == LogFormat::Text { format!("{CALLS}=off,") } else { String::new() };
     // At their finer levels these crates log URLs and tool arguments, which may hold secrets.
-    let filter = EnvFilter::new(format!("{calls}{wanted},rmcp=off,reqwest=warn,hyper_util=warn,h2=warn"));
+    let quiet = "rmcp=off,reqwest=warn,hyper_util=warn,h2=warn";
+    let filter = EnvFilter::new(format!("{calls}{wanted},{UNSTORED}=error,{NOTICES}=warn,{quiet}"));
     // A log that cannot be written, as on a full disk, must not stop the calls.
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).log_internal_errors(false);
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(writer).log_internal_errors(false);
     match format {
         LogFormat::Text => log.with_target(false).with_ansi(io::stderr().is_terminal()).fmt_fields(TextFields).init(),
         LogFormat::Json => log.event_format(Json).init(),

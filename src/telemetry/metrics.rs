@@ -27,6 +27,7 @@ pub struct Metrics {
     pub upstream_up: IntGaugeVec,
     pub approvals_pending: IntGauge,
     pub job_failures: IntCounterVec,
+    pub log_lines_dropped: IntCounter,
     overload: IntCounterVec,
 }
 
@@ -76,6 +77,7 @@ impl Metrics {
                 "Failed background runs.",
                 &["task"]
             )?,
+            log_lines_dropped: register_int_counter!("postern_log_lines_dropped_total", "Lines that the log lacks.")?,
             overload,
         })
     }

@@ -1,6 +1,7 @@
 //! The `postern` command.
 
 mod classify;
+mod folder;
 mod people;
 mod start;
 

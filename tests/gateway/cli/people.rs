@@ -84,12 +84,12 @@ async fn a_reset_ends_the_old_password_and_what_was_begun_with_it() {
     eventually("the editor is cut off", async || status_of(&gateway, &tokens.access).await == 401).await;
     assert!(!is_signed_in(&mut browser).await);
     assert_eq!(try_sign_in(&gateway, ADA, PASSWORD).await.status, 401);
-    assert_eq!(try_sign_in(&gateway, ADA, "a new password").await.url.path(), "/");
+    assert!(try_sign_in(&gateway, ADA, "a new password").await.is_home());
 
     let link = gateway.run(&["user", "reset", ADA]).await;
     assert_eq!(try_sign_in(&gateway, ADA, "a new password").await.status, 401);
     let page = browser.get(&link).await;
-    assert_eq!(browser.submit(&page, &link, &[("password", PASSWORD)]).await.url.path(), "/");
+    assert!(browser.submit(&page, &link, &[("password", PASSWORD)]).await.is_home());
 }
 
 #[tokio::test]

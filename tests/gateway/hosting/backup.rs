@@ -48,7 +48,7 @@ async fn a_restored_gateway_keeps_its_editors_and_does_not_repeat_what_was_used_
 async fn nothing_is_overwritten_and_a_failed_restore_can_be_tried_again() {
     let source = Gateway::stopped("").await;
     let complaint = source.fails(&["backup"]).await;
-    assert!(complaint.contains("there is no database") || complaint.contains("is empty"), "{complaint}");
+    assert!(complaint.contains("there is no database"), "{complaint}");
     source.add_user(ANN, "editor").await;
     let file = back_up(&source).await;
     assert!(source.fails(&["backup", &file]).await.contains("exists already"));

@@ -2,11 +2,9 @@
 
 use serde_json::Value;
 
-use super::{get, give_master_key, master_key};
+use super::{NEW_KEY, get, give_master_key, master_key};
 use crate::harness::*;
 use crate::oauth::app::*;
-
-const NEW_KEY: &str = "a new master key of more than 32 characters";
 
 fn key_id(token: &str) -> String {
     jsonwebtoken::decode_header(token).unwrap().kid.unwrap()
@@ -66,12 +64,12 @@ async fn a_master_key_in_the_environment_rotates_and_the_old_one_then_opens_noth
     let with_both =
         async |args: &[&str]| assert!(gateway.command(args).envs(both).output().await.unwrap().status.success());
     with_both(&["keys", "rotate", "master"]).await;
-    assert_eq!(status_of(&gateway, &Tokens::of(&app.refresh(&tokens.refresh, &[]).await).access).await, 200);
 
-    // The server still has only the old master key, and cannot follow this one.
-    with_both(&["keys", "rotate", "signing"]).await;
+    // The server still has only the old master key. It cannot follow, and signs nothing with the retired audit key.
     let readyz = format!("{}/readyz", gateway.url);
     eventually("it says so", async || get(&readyz).await.text.contains("master key")).await;
+    assert_eq!(gateway.editor_with(&tokens.access).call("board_list_boards", "{}").await.outcome(), "unavailable");
+    with_both(&["audit", "verify"]).await;
 
     gateway.shut_down().await;
     assert!(gateway.fails(&["serve"]).await.contains("the master key is not the one"));

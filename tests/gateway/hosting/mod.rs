@@ -3,6 +3,10 @@
 mod backup;
 mod formats;
 mod keys;
+mod killed;
+mod leaks;
+mod log;
+mod old_keys;
 mod overload;
 mod retention;
 mod stopping;
@@ -11,6 +15,7 @@ mod watching;
 
 use crate::harness::*;
 
+const NEW_KEY: &str = "a new master key of more than 32 characters";
 const WITH_METRICS: &str = "metrics_listen = \"127.0.0.1:0\"\n";
 
 async fn get(url: &str) -> Answer {
