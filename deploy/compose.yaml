@@ -20,6 +20,8 @@ services:
       POSTERN_MASTER_KEY: ${POSTERN_MASTER_KEY:?set it in .env}
       POSTERN_METRICS_LISTEN: 0.0.0.0:9464
       POSTERN_TRUSTED_PROXIES: 172.30.87.2/32
+      # Children's temporary folders. /var/tmp is read-only here.
+      TMPDIR: /tmp
     volumes:
       - ./postern.toml:/etc/postern/postern.toml:ro
       - postern:/var/lib/postern

@@ -32,12 +32,23 @@ mod child;
 mod clock;
 mod config;
 mod db;
+mod lease;
+mod limits;
 mod mail;
 mod mcp;
 mod net;
+mod sandbox;
 mod secret;
 mod spreadsheet;
 mod telemetry;
 mod text;
 
-pub use cli::run;
+/// Runs the command that the process's arguments name.
+pub fn run() -> std::process::ExitCode {
+    let mut arguments = std::env::args_os().skip(1);
+    // Ahead of the parser, because the arguments that follow are another program's.
+    if arguments.next().is_some_and(|command| command == sandbox::COMMAND) {
+        return sandbox::serve(arguments);
+    }
+    cli::run()
+}

@@ -41,6 +41,9 @@ spec:
           env:
             - name: POSTERN_METRICS_LISTEN
               value: 0.0.0.0:9464
+            # Children's temporary folders. /var/tmp is read-only here.
+            - name: TMPDIR
+              value: /tmp
             # Named, so that a pod without them does not start with a database and a key of its own.
             - name: POSTERN_DATABASE_URL
               valueFrom:

@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{Approval, Approvals, State};
+use super::{Approval, Approvals};
 use crate::audit::Record;
 use crate::clock::Time;
 use crate::db::{self, sql};
 use crate::identity::User;
-use crate::policy::{Member, Policy};
 
 const TIME_TO_RUN_CONFIRMED: Duration = Duration::from_secs(15 * 60);
 const TIME_TO_RUN_REVIEWED: Duration = Duration::from_secs(3600);
@@ -35,20 +34,13 @@ pub struct Verdict<'a> {
     pub approve: bool,
     pub place: Place,
     pub comment: Option<&'a str>,
-}
-
-impl Approval {
-    /// A confirmation is the caller's alone to give, and a review is never theirs.
-    pub fn may_be_decided_by(&self, user: &User, member: &Member, policy: &Policy) -> bool {
-        match &self.review_role {
-            None => user.id == self.user_id,
-            Some(role) => user.id != self.user_id && policy.may_review(member, role),
-        }
-    }
+    /// The digest of what they were shown would be lost.
+    pub loss: Option<&'a str>,
 }
 
 impl Approvals {
-    /// False if it was no longer pending. `verdict.by` must have passed [`Approval::may_be_decided_by`].
+    /// False if it came too late. An approval must be the first word, and a denial stops the call
+    /// until it is sent. The caller has checked that `verdict.by` may decide.
     pub async fn decide(&self, approval: &Approval, verdict: Verdict<'_>, now: Time) -> db::Result<bool> {
         let (state, lasts) = match (verdict.approve, &approval.review_role) {
             (false, _) => ("denied", DENIAL_LASTS),
@@ -57,19 +49,28 @@ impl Approvals {
         };
         let mut tx = self.db.begin().await?;
         // Who may decide is checked once more, as far as the row alone can tell.
-        let decide =
-            sql("UPDATE approvals SET state = $3, decided_by = $4, decided_in = $5, comment = $6, expires_at = $7
-             WHERE id = $1 AND (user_id = $2) = (review_role IS NULL) AND state = 'pending' AND expires_at > $8")
-            .bind(&approval.id)
-            .bind(&verdict.by.id)
-            .bind(state)
-            .bind(&verdict.by.email)
-            .bind(verdict.place.as_str())
-            .bind(verdict.comment)
-            .bind(now + lasts)
-            .bind(now);
-        if approval.state != State::Pending || decide.run(&mut tx).await? == 0 {
-            return Ok(false);
+        let decide = sql("UPDATE approvals
+             SET state = $3, decided_by = $4, decided_in = $5, comment = $6, expires_at = $7, loss = $9
+             WHERE id = $1 AND (user_id = $2) = (review_role IS NULL) AND expires_at > $8
+                 AND (state = 'pending' OR (state = 'approved' AND $3 = 'denied'))")
+        .bind(&approval.id)
+        .bind(&verdict.by.id)
+        .bind(state)
+        .bind(&verdict.by.email)
+        .bind(verdict.place.as_str())
+        .bind(verdict.comment)
+        .bind(now + lasts)
+        .bind(now)
+        .bind(verdict.loss);
+        let is_in_time = approval.state.is_open() && decide.run(&mut tx).await? == 1;
+        if !is_in_time {
+            // It still holds if the upstream turns the call away unrun.
+            let late = "UPDATE approvals SET denied_late_by = $2, comment = $3, expires_at = $4
+                        WHERE id = $1 AND state = 'spent' AND denied_late_by IS NULL";
+            let late = sql(late).bind(&approval.id).bind(&verdict.by.email).bind(verdict.comment).bind(now + lasts);
+            if verdict.approve || late.run(&mut tx).await? == 0 {
+                return Ok(false);
+            }
         }
         let mut detail = json!({
             "approval_id": approval.id, "tool": approval.tool, "asked_by": approval.email, "in": verdict.place.as_str(),
@@ -77,10 +78,11 @@ impl Approvals {
         if let Some(comment) = verdict.comment {
             detail["reason"] = comment.into();
         }
+        let state = if is_in_time { state } else { "denied_late" };
         let event = Record::event(now, &format!("approval.{state}"), Some(&verdict.by.email), detail);
         self.audit.commit_with(tx, event.through(&approval.client)).await?;
         self.decided.notify_waiters();
-        Ok(true)
+        Ok(is_in_time)
     }
 
     /// Ends an open approval that no longer fits its call.

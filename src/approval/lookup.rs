@@ -38,6 +38,14 @@ pub struct Approval {
     pub decided_in: Option<String>,
     /// What whoever decided has said to the caller.
     pub comment: Option<String>,
+    /// A tag of the server and account that the call goes to.
+    pub destination: Option<String>,
+    /// The digest of what would be lost, as the approver was shown it.
+    pub loss: Option<String>,
+    /// Who denied it once it was already being sent.
+    pub denied_late_by: Option<String>,
+    /// Of the stored call, roughly, in bytes.
+    pub size: i64,
     pub created_at: Time,
     pub expires_at: Time,
 }
@@ -76,7 +84,8 @@ const LIVE: &str = "a.expires_at > $1 AND grants.expires_at > $1 AND revoked_at 
 fn select<'a>(condition: &str, now: Time) -> Query<'a> {
     let text = format!(
         "SELECT a.id, fingerprint, a.user_id, email, grant_id, client, tool, class, reason, review_role,
-             decided_by, decided_in, comment, a.created_at, a.expires_at,
+             decided_by, decided_in, comment, destination, loss, denied_late_by, a.created_at, a.expires_at,
+             CAST(octet_length(sealed_arguments) AS BIGINT) * 3 / 4 AS size,
              CASE WHEN state IN ('pending', 'approved') AND NOT ({LIVE})
                  THEN 'expired' ELSE state END AS state
          FROM approvals a JOIN grants ON grants.id = grant_id JOIN users ON users.id = a.user_id
@@ -90,7 +99,8 @@ pub(super) async fn standing<'a>(
     fingerprint: &str,
     now: Time,
 ) -> db::Result<Option<Approval>> {
-    let condition = "fingerprint = $2 AND state IN ('pending', 'approved', 'denied') AND a.expires_at > $1";
+    let condition = "fingerprint = $2 AND state IN ('pending', 'approved', 'denied') AND a.expires_at > $1
+                     ORDER BY a.created_at DESC LIMIT 1";
     select(condition, now).bind(fingerprint).optional(source).await
 }
 
@@ -132,6 +142,14 @@ impl Approvals {
         select(condition, now).bind(&user.id).bind(&user.email).all(&self.db).await
     }
 
+    /// The latest denial of the same call, before this request for it.
+    pub async fn earlier_denial(&self, approval: &Approval, now: Time) -> db::Result<Option<Approval>> {
+        let condition = "fingerprint = $2 AND state = 'denied' AND a.id <> $3 AND a.created_at <= $4
+                         ORDER BY a.created_at DESC LIMIT 1";
+        let denial = select(condition, now).bind(&approval.fingerprint).bind(&approval.id);
+        denial.bind(approval.created_at).optional(&self.db).await
+    }
+
     pub async fn stored_call(&self, approval: &Approval) -> db::Result<StoredCall> {
         let row = sql("SELECT definition, sealed_arguments FROM approvals WHERE id = $1").bind(&approval.id);
         let (definition, sealed): (String, String) = row.one(&self.db).await?;
@@ -145,6 +163,10 @@ impl Approvals {
 }
 
 impl Approval {
+    pub fn upstream(&self) -> &str {
+        self.tool.split('_').next().unwrap_or_default()
+    }
+
     pub fn url(&self, base: &str) -> String {
         format!("{base}/approvals/{}", self.id)
     }

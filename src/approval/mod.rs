@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::sync::Notify;
 
 pub use decide::{Place, Verdict};
-pub use lookup::{Approval, State};
+pub use lookup::{Approval, State, StoredCall};
 
 use crate::audit::{Audit, Record};
 use crate::clock::Time;
@@ -43,6 +43,8 @@ pub struct Request<'a> {
     pub reason: String,
     /// The role whose reviewers decide, if the caller may not.
     pub review_role: Option<&'a str>,
+    pub destination: Option<String>,
+    pub loss: Option<String>,
 }
 
 pub enum Found {
@@ -89,13 +91,12 @@ impl Approvals {
         if bytes > MOST_BYTES || lookup::pending(&mut tx, &caller.user_id, now).await?.len() >= limit as usize {
             return Ok(Found::TooMany);
         }
-        let lapse = sql(
-            "UPDATE approvals SET state = 'expired' WHERE fingerprint = $1 AND state IN ('pending', 'approved', 'denied')",
-        );
+        let lapse =
+            sql("UPDATE approvals SET state = 'expired' WHERE fingerprint = $1 AND state IN ('pending', 'approved')");
         lapse.bind(&fingerprint).run(&mut tx).await?;
         sql("INSERT INTO approvals (id, fingerprint, user_id, grant_id, client, tool, class, definition,
-                 sealed_arguments, reason, state, created_at, expires_at, review_role)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'pending', $11, $12, $13)")
+                 sealed_arguments, reason, state, created_at, expires_at, review_role, destination, loss)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'pending', $11, $12, $13, $14, $15)")
         .bind(&id)
         .bind(&fingerprint)
         .bind(&caller.user_id)
@@ -109,6 +110,8 @@ impl Approvals {
         .bind(now)
         .bind(now + if request.review_role.is_some() { TIME_TO_REVIEW } else { TIME_TO_CONFIRM })
         .bind(request.review_role)
+        .bind(&request.destination)
+        .bind(&request.loss)
         .run(&mut tx)
         .await?;
         let created = lookup::standing(&mut tx, &fingerprint, now).await?.ok_or(db::Error::RowNotFound)?;
@@ -134,9 +137,15 @@ impl Approvals {
         Ok(Some((Spent(()), self.audit.commit_with(tx, intent).await?)))
     }
 
-    /// For a call that was turned away unrun, and can be tried again. A newer request for it stands instead.
+    /// For a call that was turned away unrun, and can be tried again. A newer request for it stands
+    /// instead, and so does a denial that came in the meantime.
     pub async fn restore(&self, id: &str) -> db::Result<()> {
-        let restore = sql("UPDATE approvals SET state = 'approved' WHERE id = $1 AND state = 'spent'").bind(id);
+        let restore = sql("UPDATE approvals
+             SET state = CASE WHEN denied_late_by IS NULL THEN 'approved' ELSE 'denied' END,
+                 decided_by = COALESCE(denied_late_by, decided_by), denied_late_by = NULL
+             WHERE id = $1 AND state = 'spent' AND NOT EXISTS (SELECT 1 FROM approvals newer
+                 WHERE newer.fingerprint = approvals.fingerprint AND newer.created_at > approvals.created_at)")
+        .bind(id);
         restore
             .commit(&self.db, Survives::KilledProcess)
             .await
@@ -153,11 +162,12 @@ pub async fn void(tx: &mut Tx, tool: &str, user_id: Option<&str>) -> db::Result<
     Ok(())
 }
 
-/// For an upstream that is removed or changed.
-pub async fn void_upstream(tx: &mut Tx, upstream: &str) -> db::Result<()> {
+/// For an upstream that is removed or changed, or one user's new account there.
+pub async fn void_upstream(tx: &mut Tx, upstream: &str, user_id: Option<&str>) -> db::Result<()> {
     let void = "UPDATE approvals SET state = 'expired'
-                WHERE substr(tool, 1, length($1)) = $1 AND state IN ('pending', 'approved')";
-    sql(void).bind(&format!("{upstream}_")).run(tx).await?;
+                WHERE substr(tool, 1, length($1)) = $1 AND user_id = COALESCE($2, user_id)
+                    AND state IN ('pending', 'approved')";
+    sql(void).bind(&format!("{upstream}_")).bind(user_id).run(tx).await?;
     Ok(())
 }
 

@@ -25,7 +25,7 @@ pub use export::Format;
 pub use index::UNRECORDED;
 pub use overview::{Busy, Figures, Overview, Period};
 pub use record::{CallRecord, Record};
-pub use redact::{abridge, redact, redact_refused};
+pub use redact::{redact, redact_refused};
 pub use search::{Criteria, Filter, Found, Length};
 pub use verify::Checkpoint;
 pub use writer::{Changes, Rider};

@@ -53,10 +53,6 @@ pub fn redact_refused(arguments: &str) -> String {
     json::without_stalling(arguments, || fit(arguments, REFUSAL_LIMIT))
 }
 
-pub fn abridge(arguments: String) -> String {
-    redact_refused(&arguments)
-}
-
 pub(super) fn is_altered(arguments: &str) -> bool {
     arguments.contains(MASK) || arguments.contains(CUT)
 }

@@ -108,15 +108,18 @@ enum OnDatabase {
 
 impl OnDatabase {
     /// Whether it may be the first command in a new folder.
-    fn sets_up(&self) -> bool {
-        matches!(
-            self,
+    fn sets_up(&self, config: &Config) -> bool {
+        match self {
             OnDatabase::User(user::Command::Add { .. })
-                | OnDatabase::Policy(policy::Command::Apply { dry_run: false, .. })
-                | OnDatabase::Upstream(upstream::Command::Add { .. })
-                | OnDatabase::Board(board::Command::Import { .. })
-                | OnDatabase::Notes(notes::Command::Add { .. } | notes::Command::Import { .. })
-        )
+            | OnDatabase::Policy(policy::Command::Apply { dry_run: false, .. })
+            | OnDatabase::Upstream(upstream::Command::Add { .. })
+            | OnDatabase::Board(board::Command::Import { .. })
+            | OnDatabase::Notes(notes::Command::Add { .. } | notes::Command::Import { .. }) => true,
+            // These try out the settings, which show that the folder is the right one.
+            OnDatabase::Tools(_) | OnDatabase::Status { .. } => !config.upstreams.is_empty(),
+            OnDatabase::Notes(notes::Command::Check) => config.file.exists(),
+            _ => false,
+        }
     }
 }
 
@@ -182,7 +185,8 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
         Command::OnDatabase(command) => command,
     };
     let config = config()?;
-    let parts = if command.sets_up() { Parts::open(config).await? } else { Parts::open_existing(config).await? };
+    let parts =
+        if command.sets_up(&config) { Parts::open(config).await? } else { Parts::open_existing(config).await? };
     let outcome = match command {
         OnDatabase::User(command) => command.run(&parts).await,
         OnDatabase::Token(command) => command.run(&parts).await,

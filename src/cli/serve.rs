@@ -16,7 +16,8 @@ use crate::approval::Approvals;
 use crate::config::{Config, LogFormat};
 use crate::console::Console;
 use crate::endpoint::Endpoint;
-use crate::gate::Gate;
+use crate::gate::{Freshness, Gate};
+use crate::limits::CallSlots;
 use crate::mail::Mail;
 use crate::oauth::OAuth;
 use crate::quota::Quotas;
@@ -52,14 +53,16 @@ pub async fn serve(mut config: Config) -> Result<()> {
         policies: parts.policies.clone(),
         approvals: Arc::new(Approvals::new(parts.db.clone(), parts.audit.clone(), parts.keys.cipher.clone())),
         upstreams: parts.upstreams.clone(),
-        quotas: Arc::new(Quotas::load(&parts.config.limits, parts.db.clone(), &parts.audit).await?),
+        quotas: Arc::new(Quotas::load(parts.db.clone(), &parts.audit).await?),
         signer: parts.keys.signer.clone(),
+        slots: CallSlots::new(&parts.config.limits),
+        freshness: Freshness::new(),
         stopping: stopping.clone(),
     });
     let mail = Arc::new(Mail::new(parts.db.clone(), parts.keys.cipher.clone()));
     let endpoint = Endpoint::new(gate.clone(), mail.clone(), tasks.clone(), cut_off.clone());
     let health = Health::new(gate.clone(), parts.keys.clone());
-    upkeep::start(&parts, &gate, &cut_off);
+    upkeep::start(&parts, &gate, &endpoint, &cut_off);
     if parts.db.is_shared() {
         upkeep::follow_replicas(&endpoint, &mail, &cut_off);
     }
@@ -122,7 +125,8 @@ fn router(parts: &Parts, gate: &Arc<Gate>) -> Router {
         signer: parts.keys.signer.clone(),
     };
     let api = Api { admin: parts.admin.clone(), gate: gate.clone() };
-    oauth.api().merge(api.router()).merge(console.router(oauth.pages()))
+    let doors = oauth.api().merge(api.router()).merge(console.router(oauth.pages()));
+    doors.layer(axum::middleware::from_fn_with_state(gate.clone(), server::unless_stale))
 }
 
 async fn announce(parts: &Parts) -> Result<()> {
@@ -143,6 +147,6 @@ async fn announce(parts: &Parts) -> Result<()> {
         None => format!("Sign in at {base}"),
     };
     let metrics = metrics.map(|url| format!("Metrics: {url}\n")).unwrap_or_default();
-    let _ = output::line(&format!("Postern is listening on {}\nMCP URL: {url}\n{metrics}{next}", config.listen));
+    output::announce(format!("Postern is listening on {}\nMCP URL: {url}\n{metrics}{next}", config.listen));
     Ok(())
 }

@@ -8,9 +8,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::Parts;
 use crate::endpoint::{self, Endpoint};
-use crate::gate::{Gate, Watch};
+use crate::gate::{Gate, Snapshot, Watch};
 use crate::mail::{self, Mail};
-use crate::telemetry::METRICS;
+use crate::telemetry::{CHECKPOINTS, METRICS};
 use crate::{approval, clock, db, identity, oauth, secret, upstream};
 
 /// Someone is waiting for each letter.
@@ -23,11 +23,18 @@ const HOUR: Duration = Duration::from_secs(3600);
 /// An expired approval's page, and a spent code's replay, are still recognised for this long.
 const KEPT_AFTER_EXPIRY: Duration = Duration::from_secs(24 * 3600);
 
-pub fn start(parts: &Arc<Parts>, gate: &Arc<Gate>, until: &CancellationToken) {
+pub fn start(parts: &Arc<Parts>, gate: &Arc<Gate>, endpoint: &Arc<Endpoint>, until: &CancellationToken) {
     // Each on its own, so that a slow catalog cannot delay a revocation.
-    every(SYNC, "reload identity", until, parts, |parts| async move { parts.identity.sync().await });
-    every(SYNC, "reload the policy", until, parts, |parts| async move { parts.policies.sync().await });
-    every(SYNC, "reload the catalog", until, parts, |parts| async move { parts.upstreams.sync().await });
+    every(SYNC, "reload identity", until, gate, |gate| async move {
+        gate.freshness.reload(Snapshot::Identity, gate.identity.sync()).await
+    });
+    every(SYNC, "reload the policy", until, gate, |gate| async move {
+        gate.freshness.reload(Snapshot::Policy, gate.policies.sync()).await
+    });
+    every(SYNC, "reload the catalog", until, gate, |gate| async move {
+        gate.freshness.reload(Snapshot::Catalog, gate.upstreams.sync()).await
+    });
+    every(SYNC, "follow sessions", until, endpoint, |endpoint| async move { endpoint.follow_wishes().await });
     every(SYNC, "index the audit", until, parts, |parts| async move { parts.audit.catch_up().await });
     let watching = Arc::new((gate.clone(), Mutex::new(Watch::default())));
     every(SYNC, "settle approvals", until, &watching, |watching| async move {
@@ -47,6 +54,8 @@ pub fn start(parts: &Arc<Parts>, gate: &Arc<Gate>, until: &CancellationToken) {
         log_checkpoint(&parts).await;
         sweep(&parts).await
     });
+    // Finishes the work of a key rotation that was killed.
+    every(HOUR, "reseal stored values", until, parts, |parts| async move { parts.keys.reseal_values(&parts.db).await });
     every(HOUR, "expire the audit", until, parts, |parts| async move {
         let (Some(kept), now) = (parts.config.lifetimes.audit, clock::now()) else { return Ok(()) };
         parts.audit.expire(now - kept.0, now).await
@@ -62,7 +71,6 @@ pub fn follow_replicas(endpoint: &Arc<Endpoint>, mail: &Arc<Mail>, until: &Cance
         endpoint,
         |endpoint| async move { endpoint.follow_cancellations().await },
     );
-    every(SYNC, "follow sessions", until, endpoint, |endpoint| async move { endpoint.follow_wishes().await });
 }
 
 /// Runs `job` now and after each pause. An outage is logged once, not at every try.
@@ -107,6 +115,6 @@ pub async fn log_checkpoint(parts: &Parts) {
     if let Ok(checkpoint) = parts.audit.checkpoint().await
         && checkpoint.seq > 0
     {
-        tracing::info!(%checkpoint, "audit checkpoint");
+        tracing::info!(target: CHECKPOINTS, %checkpoint, "audit checkpoint");
     }
 }

@@ -42,7 +42,9 @@ impl Config {
         let variables = std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
-        Config::parse(&path.to_string_lossy(), &text, &variables)
+        let mut config = Config::parse(&path.to_string_lossy(), &text, &variables)?;
+        config.file = path.to_owned();
+        Ok(config)
     }
 
     fn parse(name: &str, text: &str, variables: &Variables) -> Result<Config, Mistake> {

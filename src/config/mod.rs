@@ -52,6 +52,9 @@ pub struct Config {
     pub lifetimes: Lifetimes,
     pub network: Network,
     pub notify: Notify,
+    /// Where these settings were read from, or would have been.
+    #[serde(skip)]
+    pub file: PathBuf,
     /// Only ever from the environment, so that it is not saved beside the data by accident.
     #[serde(skip)]
     pub master_key: Option<SecretString>,
@@ -101,6 +104,7 @@ impl Default for Config {
             lifetimes: Lifetimes::default(),
             network: Network::default(),
             notify: Notify::default(),
+            file: PathBuf::new(),
             master_key: None,
             previous_master_key: None,
         }

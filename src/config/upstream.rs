@@ -45,6 +45,7 @@ pub struct Program {
     pub env: HashMap<String, SecretString>,
     pub cwd: Option<PathBuf>,
     pub user: Option<String>,
+    pub sandbox: bool,
     pub max_processes: usize,
     pub idle_timeout: Duration,
 }
@@ -80,6 +81,7 @@ struct Table {
     env: Option<HashMap<String, SecretString>>,
     cwd: Option<PathBuf>,
     user: Option<String>,
+    sandbox: Option<bool>,
     max_processes: Option<NonZeroU16>,
     idle_timeout: Option<Period>,
     timeout: Option<Period>,
@@ -148,6 +150,7 @@ impl TryFrom<Table> for Upstream {
             ("env", table.env.is_some(), "command", is_stdio),
             ("cwd", table.cwd.is_some(), "command", is_stdio),
             ("user", table.user.is_some(), "command", is_stdio),
+            ("sandbox", table.sandbox.is_some(), "command", is_stdio),
             ("max_processes", table.max_processes.is_some(), "command", is_stdio),
             ("idle_timeout", table.idle_timeout.is_some(), "command", is_stdio),
         ];
@@ -169,7 +172,8 @@ impl TryFrom<Table> for Upstream {
                 env: table.env.unwrap_or_default(),
                 cwd: table.cwd,
                 user: table.user,
-                max_processes: count(table.max_processes, 4),
+                sandbox: table.sandbox.unwrap_or(true),
+                max_processes: count(table.max_processes, if table.shared { 4 } else { 64 }),
                 idle_timeout: table.idle_timeout.unwrap_or(Period::minutes(10)).0,
             }),
             _ => return Err("needs either a `url` or a `command` that names a program".into()),

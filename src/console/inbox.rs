@@ -37,10 +37,12 @@ pub async fn show(Shared(console): Shared<Arc<Console>>, visitor: Visitor) -> Re
 impl Console {
     /// The visitor's own confirmations, and then the reviews that are theirs to give.
     pub(super) async fn to_decide(&self, visitor: &Visitor, now: Time) -> Result<Vec<Approval>, Problem> {
-        let (user, policy) = (visitor.signed_in()?, self.policies.get());
+        let user = visitor.signed_in()?;
         let mut waiting = self.approvals.pending(&user.id, now).await?;
-        waiting.extend(self.approvals.pending_reviews(now).await?);
-        waiting.retain(|approval| approval.may_be_decided_by(user, &visitor.member, &policy));
+        waiting.retain(|approval| approval.review_role.is_none());
+        for review in self.approvals.pending_reviews(now).await? {
+            waiting.extend(self.gate.may_decide(&review, user, &visitor.member).await?.then_some(review));
+        }
         Ok(self.gate.still_open(waiting).await?)
     }
 }

@@ -8,12 +8,11 @@ use futures_util::{StreamExt, stream};
 
 use super::{Endpoint, Post, Rejection};
 use crate::gate::Refusal;
+use crate::limits::{REQUEST_COPIES, SMALL_REQUEST};
 use crate::mcp::RpcError;
 use crate::net::{self, BodyError};
-use crate::telemetry::{Limit, METRICS};
 
-/// Up to this size a body needs no leave, so ordinary calls go on whatever large ones do.
-const FREE: u64 = 16 << 10;
+const FREE: u64 = SMALL_REQUEST as u64;
 
 impl Endpoint {
     pub(super) async fn read_body(&self, post: &mut Post, body: Body) -> Result<Bytes, Rejection> {
@@ -37,21 +36,16 @@ impl Endpoint {
             size += chunk.len() as u64;
             head.push(Ok(chunk));
         }
-        let mut space = None;
+        let mut memory = None;
         if size > FREE {
-            let taken =
-                self.gate.quotas.space_for(&post.caller.email, declared.unwrap_or(limits.request_body.as_u64()));
-            space = Some(taken.await.ok_or_else(|| {
-                METRICS.overloaded(Limit::RequestMemory);
-                Rejection::unavailable(&Refusal::overloaded())
-            })?);
+            let expected = usize::try_from(declared.unwrap_or(limits.request_body.as_u64())).unwrap_or(usize::MAX);
+            let reserved =
+                self.gate.upstreams.memory.reserve(&post.caller.user_id, expected.saturating_mul(REQUEST_COPIES));
+            memory = Some(reserved.await.ok_or_else(|| Rejection::unavailable(&Refusal::overloaded()))?);
         }
         let body = Body::from_stream(stream::iter(head).chain(rest));
         let body = net::read_request(body, limits.request_body, limits.body_timeout.0).await?;
-        post.space = space.map(|mut space| {
-            space.shrink_to(body.len() as u64);
-            Arc::new(space)
-        });
+        post.memory = memory.inspect(|memory| memory.shrink_to(body.len() * REQUEST_COPIES)).map(Arc::new);
         Ok(body)
     }
 }

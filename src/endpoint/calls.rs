@@ -17,7 +17,8 @@ use super::elsewhere::Elsewhere;
 use super::era::Client;
 use super::respond::KEEP_ALIVE;
 use super::{Endpoint, Post, Rejection};
-use crate::gate::Outcome;
+use crate::gate::{Arrival, Outcome};
+use crate::limits::MemoryPermit;
 use crate::mail::Mailbox;
 use crate::mcp::{Call, Capabilities, Channel, Event, Kind, Object, RpcError, json};
 use crate::secret::{self, Token};
@@ -37,7 +38,8 @@ pub struct Attached {
     pub progress_token: Option<String>,
     pub kind: Kind,
     pub modern: bool,
-    pub events: mpsc::Receiver<Event>,
+    pub events: mpsc::Receiver<(Event, Option<MemoryPermit>)>,
+    pub memory: Arc<MemoryPermit>,
     pub outcome: JoinHandle<Outcome>,
     /// In the modern era.
     called: Option<Box<Called>>,
@@ -119,6 +121,7 @@ impl Endpoint {
         let called = client.modern.then(|| Box::new(Called::of(post, &call)));
         let hang_up = client.modern.then(|| cancelled.clone().drop_guard());
         let listed = (!client.modern).then(|| self.running.enter(post, &id, cancelled.clone()));
+        let memory = Arc::new(self.gate.upstreams.memory.permit(&post.caller.user_id, None));
         let channel = Channel {
             modern: client.modern,
             // A legacy client is asked down the stream, so it must take one.
@@ -126,19 +129,30 @@ impl Endpoint {
             log_level: client.log_level,
             cancelled,
             events: sender,
+            memory: memory.clone(),
             mail: self.mail.clone(),
             patience: self.gate.config.limits.input_wait.0,
         };
         let (gate, caller, upstream, kind) = (self.gate.clone(), post.caller.clone(), post.upstream.clone(), call.kind);
-        let space = post.space.clone();
+        let arrival = Arrival { watch: post.watch.clone(), memory: post.memory.clone() };
         // Boxed, because spawning moves it several times.
         let passing = Box::pin(async move {
-            let _held = (listed, space);
-            gate.call(&caller, upstream.as_deref(), call, &channel).await
+            let _listed = listed;
+            gate.call(&caller, upstream.as_deref(), call, &channel, arrival).await
         });
         let outcome = self.tasks.spawn(telemetry::in_request(telemetry::request_id(), passing));
         let modern = client.modern;
-        Ok(Held::Here(Attached { id, progress_token, kind, modern, events, outcome, called, _hang_up: hang_up }))
+        Ok(Held::Here(Attached {
+            id,
+            progress_token,
+            kind,
+            modern,
+            events,
+            memory,
+            outcome,
+            called,
+            _hang_up: hang_up,
+        }))
     }
 
     /// Sets a call aside until the client repeats it. Gives the `input_required` result.

@@ -109,7 +109,7 @@ impl Sender<'_> {
                     self.send(&Letter::More(text)).await?;
                     call = rest;
                 }
-                Step::Last(Last { message, status, needs_scope }) => {
+                Step::Last(Last { message, status, needs_scope, memory: _memory }) => {
                     return self.send(&Letter::Last { message, status: status.as_u16(), needs_scope }).await;
                 }
             }
@@ -142,7 +142,7 @@ impl Elsewhere {
                 Ok(Letter::More(text)) => return Step::More(text, Held::Elsewhere(self)),
                 Ok(Letter::Last { message, status, needs_scope }) => {
                     let status = StatusCode::from_u16(status).unwrap_or_default();
-                    return Step::Last(Last { message, status, needs_scope });
+                    return Step::Last(Last { message, status, needs_scope, memory: None });
                 }
                 Ok(Letter::Alive) | Err(_) => {}
             }
@@ -152,6 +152,6 @@ impl Elsewhere {
             Kind::Tool => Reply::Result(refusal.to_result(true).for_era(self.kind, true)),
             _ => refusal.to_rpc_error().into(),
         };
-        Step::Last(Last { message: mcp::response(&self.id, &reply), status: StatusCode::OK, needs_scope: None })
+        Step::Last(Last::of(mcp::response(&self.id, &reply)))
     }
 }

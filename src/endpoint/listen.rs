@@ -1,7 +1,6 @@
 //! Change notifications: the legacy era's GET stream, and the modern era's `subscriptions/listen`.
 
 use std::collections::{HashMap, VecDeque};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -106,7 +105,7 @@ impl Listener {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut listener = Listener {
             endpoint: endpoint.clone(),
-            post: post.clone(),
+            post: Post { memory: None, watch: Default::default(), ..post.clone() },
             subscription_id: id.map(String::from),
             lists: HashMap::new(),
             seen: (gate.policies.get(), gate.upstreams.catalog()),
@@ -153,7 +152,10 @@ impl Listener {
 
     async fn still_admitted(&self) -> Option<Arc<Caller>> {
         let gate = &self.endpoint.gate;
-        let token = mcp::headers::bearer(&self.post.headers).filter(|_| !gate.stopping.is_cancelled())?;
+        let token = mcp::headers::bearer(&self.post.headers)?;
+        if gate.stopping.is_cancelled() || gate.freshness.stale().is_some() {
+            return None;
+        }
         gate.identity.authenticate(token, clock::now()).await.ok()?
     }
 
@@ -218,11 +220,10 @@ impl Listener {
     }
 
     fn hash(&self, capability: &str) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        for list in List::ALL.into_iter().filter(|list| list.capability() == capability) {
-            self.endpoint.gate.list(list, &self.post.caller, self.post.upstream.as_deref(), true).hash(&mut hasher);
-        }
-        hasher.finish()
+        let lists = List::ALL.into_iter().filter(|list| list.capability() == capability);
+        let rendered =
+            lists.filter_map(|list| self.endpoint.rendered(list, &self.post, self.subscription_id.is_some()));
+        rendered.fold(0, |hash, list| hash.rotate_left(1) ^ list.hash)
     }
 
     fn queue(&mut self, method: &str, params: Object) {

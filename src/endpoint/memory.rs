@@ -1,6 +1,6 @@
 //! What a legacy client has asked to be remembered between requests: its log level and subscriptions.
 //!
-//! A request is served without it. This is what one process holds; `wishes` shares it between replicas.
+//! A request is served without it. This is what one process holds; `wishes` stores it.
 
 use std::collections::HashMap;
 use std::sync::Arc;

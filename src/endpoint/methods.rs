@@ -9,6 +9,7 @@ use super::era::log_level;
 use super::respond::Handled;
 use super::wishes::Wish;
 use super::{Endpoint, Post, Rejection};
+use crate::gate::Refusal;
 use crate::mcp::{self, Call, Channel, Kind, List, Message, Object, Reply, RpcError, Version, json, meta};
 
 const INSTRUCTIONS: &str = "Postern is the team's gateway to its tools. A refused call returns JSON whose `error.code` and \
@@ -80,6 +81,9 @@ impl Endpoint {
                 Err(error) => Handled::Reply { message: reply(Err(error)), session: None },
             });
         }
+        if let Some(name) = self.gate.freshness.stale() {
+            return Err(Rejection::unavailable(&Refusal::stale(name)));
+        }
         let text =
             |key: &str| params.text(key).ok_or_else(|| RpcError::invalid_params(format!("`{key}` must be a string")));
         let wish = |wish: Result<Wish, RpcError>| {
@@ -93,7 +97,10 @@ impl Endpoint {
         let mut session = None;
         let result = match (method, client.modern) {
             _ if let Some(list) = List::ALL.into_iter().find(|list| list.method() == method) => {
-                self.list(list, post, &params, client.modern)
+                if params.get("cursor").is_none_or(|cursor| ["null", "\"\""].contains(&cursor)) {
+                    return self.list(list, post, id, client.modern);
+                }
+                Err(RpcError::invalid_params("the list is one page, and has no cursor"))
             }
             ("server/discover", true) => {
                 Ok(cacheable(&introduce(json!({ "supportedVersions": Version::SERVED.map(Version::as_str) }))))
@@ -115,14 +122,11 @@ impl Endpoint {
         Ok(Handled::Reply { message: reply(result), session })
     }
 
-    fn list(&self, list: List, post: &Post, params: &Object, modern: bool) -> Result<String, RpcError> {
-        if params.get("cursor").is_some_and(|cursor| !["null", "\"\""].contains(&cursor)) {
-            return Err(RpcError::invalid_params("the list is one page, and has no cursor"));
-        }
+    fn list(&self, list: List, post: &Post, id: &str, modern: bool) -> Result<Handled, Rejection> {
         self.gate.upstreams.refresh_for(&post.caller.user_id);
-        let entries = json::array(self.gate.list(list, &post.caller, post.upstream.as_deref(), modern));
-        let result = format!("{{\"{}\":{entries}}}", list.key());
-        Ok(if modern { cacheable(&result) } else { result })
+        let list = self.rendered(list, post, modern).ok_or_else(|| Rejection::unavailable(&Refusal::overloaded()))?;
+        let start = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":"#);
+        Ok(Handled::List(vec![start.into(), list.json, "}".into()]))
     }
 }
 
@@ -140,7 +144,7 @@ fn introduce(mut result: Value) -> String {
 }
 
 /// Adds what the modern era asks of discovery and lists.
-fn cacheable(result: &str) -> String {
+pub fn cacheable(result: &str) -> String {
     Object::open(result).unwrap_or_default().with(&[
         ("resultType", Some("\"complete\"")),
         ("ttlMs", Some(&LIST_TTL_MS.to_string())),

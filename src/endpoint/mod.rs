@@ -1,11 +1,13 @@
 //! The MCP endpoints: Streamable HTTP on `/mcp` and `/mcp/UPSTREAM`, in both eras.
 
 mod admit;
+mod batch;
 mod body;
 mod calls;
 mod elsewhere;
 mod era;
 mod listen;
+mod lists;
 mod memory;
 mod methods;
 mod reject;
@@ -20,7 +22,6 @@ use axum::Router;
 use axum::extract::{Path, Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, any};
-use futures_util::future::join_all;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -29,16 +30,14 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use crate::clock::Time;
 use crate::db::{self, Tx};
-use crate::gate::Gate;
+use crate::gate::{Gate, Watch};
 use crate::identity::Caller;
+use crate::limits::MemoryPermit;
 use crate::mail::Mail;
-use crate::mcp::{Message, RpcError, Version, headers, json};
-use crate::quota::Space;
+use crate::mcp::{RpcError, headers};
 use crate::{net, server};
 use reject::Rejection;
 use respond::Accepts;
-
-const LARGEST_BATCH: usize = 100;
 
 pub struct Endpoint {
     gate: Arc<Gate>,
@@ -48,6 +47,7 @@ pub struct Endpoint {
     running: running::Running,
     parked: calls::Parked,
     memories: memory::Memories,
+    lists: parking_lot::Mutex<lists::Lists>,
     /// Calls run here, so that they finish and are recorded whatever becomes of the connection.
     tasks: TaskTracker,
     /// Cancels the calls that are still running when the server can wait no longer.
@@ -61,7 +61,9 @@ struct Post {
     upstream: Option<Arc<str>>,
     headers: HeaderMap,
     /// For a large body, held until the last call in it ends.
-    space: Option<Arc<Space>>,
+    memory: Option<Arc<MemoryPermit>>,
+    /// From before the token was checked.
+    watch: Watch,
 }
 
 impl Endpoint {
@@ -70,7 +72,18 @@ impl Endpoint {
         let origins = gate.config.allowed_origins.iter().map(|origin| &origin.0).chain([&base]);
         let origins = origins.filter_map(|origin| origin.parse().ok()).collect();
         let (running, parked, memories) = (Default::default(), Default::default(), memory::Memories::new());
-        Arc::new(Endpoint { gate, base, origins, mail, running, parked, memories, tasks, cut_off })
+        Arc::new(Endpoint {
+            gate,
+            base,
+            origins,
+            mail,
+            running,
+            parked,
+            memories,
+            lists: Default::default(),
+            tasks,
+            cut_off,
+        })
     }
 
     pub fn router(self: &Arc<Self>) -> Router {
@@ -110,10 +123,11 @@ async fn serve(
 ) -> Result<Response, Rejection> {
     let (parts, body) = request.into_parts();
     let upstream = upstream.map(|Path(name)| name);
+    let watch = Watch::start(&endpoint.gate);
     // Before the body is read, so that a stranger cannot make Postern hold one.
     let caller = endpoint.admit(&parts.headers, upstream.as_deref()).await?;
     server::vouch(&parts.extensions, &caller.user_id);
-    let mut post = Post { caller, upstream, headers: parts.headers, space: None };
+    let mut post = Post { caller, upstream, headers: parts.headers, memory: None, watch };
     match parts.method {
         Method::POST => {}
         Method::GET
@@ -144,27 +158,4 @@ async fn serve(
     let handled = endpoint.handle(&post, text, accepts.events).await?;
     drop(body);
     Ok(endpoint.respond(&post, handled, accepts).await)
-}
-
-impl Endpoint {
-    /// Only 2025-03-26 has batches. Each member passes the gate as it would alone.
-    async fn serve_batch(self: &Arc<Self>, post: &Post, text: &str) -> Result<Response, Rejection> {
-        let Some(members) = json::elements(text) else {
-            return Err(Message::parse(text).err().unwrap_or_else(|| RpcError::parse("a broken array")).into());
-        };
-        if self.legacy_version(post)? != Version::V2025_03_26 {
-            return Err(RpcError::invalid_request("this protocol version has no batches").into());
-        }
-        if !(1..=LARGEST_BATCH).contains(&members.len()) {
-            return Err(RpcError::invalid_request(format!("a batch holds 1 to {LARGEST_BATCH} messages")).into());
-        }
-        let replies = members.into_iter().map(|member| async {
-            match self.handle(post, member, false).await {
-                Ok(handled) => self.message(handled).await,
-                Err(rejection) => Some(rejection.into_message()),
-            }
-        });
-        let replies: Vec<String> = join_all(replies).await.into_iter().flatten().collect();
-        Ok(if replies.is_empty() { StatusCode::ACCEPTED.into_response() } else { respond::json(json::array(replies)) })
-    }
 }

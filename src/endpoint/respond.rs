@@ -6,18 +6,21 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 
 use super::calls::{Attached, Held};
 use super::{Endpoint, Post};
 use crate::gate::{Outcome, Refusal};
+use crate::limits::MemoryPermit;
 use crate::mcp::{self, Event, Object, Reply, RpcError, headers};
 use crate::policy::Class;
 
 /// Proxies and clients give up on a connection that stays silent.
 pub const KEEP_ALIVE: Duration = Duration::from_secs(15);
 pub const QUIET: &str = ":\n\n";
+const EVENT_START: &str = "event: message\ndata: ";
 
 #[derive(Clone, Copy)]
 pub struct Accepts {
@@ -27,7 +30,12 @@ pub struct Accepts {
 
 pub enum Handled {
     Accepted,
-    Reply { message: String, session: Option<String> },
+    Reply {
+        message: String,
+        session: Option<String>,
+    },
+    /// The parts of a message on one line, one of which is shared with other requests.
+    List(Vec<Bytes>),
     Call(Held),
     Stream(BoxStream<'static, String>),
 }
@@ -42,6 +50,22 @@ pub struct Last {
     pub message: String,
     pub status: StatusCode,
     pub needs_scope: Option<(Class, String)>,
+    /// What the message takes, if it has an upstream's reply.
+    pub memory: Option<Arc<MemoryPermit>>,
+}
+
+impl Last {
+    pub fn of(message: String) -> Last {
+        Last { message, status: StatusCode::OK, needs_scope: None, memory: None }
+    }
+
+    fn into_body(self, as_event: bool) -> Bytes {
+        let text = if as_event { event(&self.message) } else { self.message };
+        match self.memory {
+            Some(memory) => memory.attach(text),
+            None => text.into(),
+        }
+    }
 }
 
 impl Accepts {
@@ -60,8 +84,16 @@ impl Accepts {
         (json || events).then_some(Accepts { json, events })
     }
 
-    fn one(self, message: String) -> Response {
-        if self.json { json(message) } else { event_stream(stream::iter([event(&message)])) }
+    fn one(self, last: Last) -> Response {
+        if self.json { json(last.into_body(false)) } else { event_stream(stream::iter([last.into_body(true)])) }
+    }
+
+    fn in_parts(self, parts: Vec<Bytes>) -> Response {
+        if !self.json {
+            return event_stream(stream::iter([EVENT_START.into()].into_iter().chain(parts).chain(["\n\n".into()])));
+        }
+        let length = [(header::CONTENT_LENGTH, parts.iter().map(Bytes::len).sum::<usize>())];
+        (length, json(Body::from_stream(stream::iter(parts).map(Ok::<_, Infallible>)))).into_response()
     }
 }
 
@@ -70,8 +102,9 @@ impl Endpoint {
         let first = match handled {
             Handled::Accepted => return StatusCode::ACCEPTED.into_response(),
             Handled::Reply { message, session } => {
-                return (session.map(|id| [(headers::SESSION, id)]), accepts.one(message)).into_response();
+                return (session.map(|id| [(headers::SESSION, id)]), accepts.one(Last::of(message))).into_response();
             }
+            Handled::List(parts) => return accepts.in_parts(parts),
             Handled::Stream(events) => return event_stream(events),
             Handled::Call(call) if accepts.events => self.step(call).await,
             Handled::Call(call) => Step::Last(self.last_step(call).await),
@@ -88,27 +121,28 @@ impl Endpoint {
                 );
                 challenge.of_request(&id).into_response()
             }
-            Step::Last(Last { message, status: StatusCode::OK, .. }) => accepts.one(message),
-            Step::Last(Last { message, status, .. }) => (status, json(message)).into_response(),
+            Step::Last(last @ Last { status: StatusCode::OK, .. }) => accepts.one(last),
+            Step::Last(last) => (last.status, json(last.into_body(false))).into_response(),
             Step::More(text, call) => {
                 let rest = stream::unfold(Some((self.clone(), call)), async |state| {
                     let (endpoint, call) = state?;
                     Some(match endpoint.step(call).await {
-                        Step::More(text, call) => (text, Some((endpoint, call))),
-                        Step::Last(last) => (event(&last.message), None),
+                        Step::More(text, call) => (text.into(), Some((endpoint, call))),
+                        Step::Last(last) => (last.into_body(true), None),
                     })
                 });
-                event_stream(stream::iter([text]).chain(rest))
+                event_stream(stream::iter([Bytes::from(text)]).chain(rest))
             }
         }
     }
 
-    /// The reply, for a member of a batch.
-    pub(super) async fn message(self: &Arc<Self>, handled: Handled) -> Option<String> {
+    /// The parts of the reply, for a member of a batch.
+    pub(super) async fn message(self: &Arc<Self>, handled: Handled) -> Vec<Bytes> {
         match handled {
-            Handled::Accepted | Handled::Stream(_) => None,
-            Handled::Reply { message, .. } => Some(message),
-            Handled::Call(call) => Some(self.last_step(call).await.message),
+            Handled::Accepted | Handled::Stream(_) => Vec::new(),
+            Handled::Reply { message, .. } => vec![message.into()],
+            Handled::List(parts) => parts,
+            Handled::Call(call) => vec![self.last_step(call).await.into_body(false)],
         }
     }
 
@@ -130,7 +164,7 @@ impl Endpoint {
             let next = tokio::select! {
                 // Events first: none may follow the result.
                 biased;
-                Some(next) = call.events.recv() => next,
+                Some((next, _memory)) = call.events.recv() => next,
                 outcome = &mut call.outcome => {
                     let failed = || Outcome::Result(Refusal::outcome_unknown("Postern failed while it ran").to_result(true));
                     return Step::Last(last(&call, outcome.unwrap_or_else(|_| failed())));
@@ -148,7 +182,7 @@ impl Endpoint {
                     let id = call.id.clone();
                     let message =
                         mcp::response(&id, &Reply::Result(Box::pin(self.park(call, &requests, answers)).await));
-                    return Step::Last(Last { message, status: StatusCode::OK, needs_scope: None });
+                    return Step::Last(Last::of(message));
                 }
                 _ => {}
             }
@@ -181,20 +215,20 @@ fn last(call: &Attached, outcome: Outcome) -> Last {
         }
         Outcome::Error(error) => Reply::Error(error),
     };
-    Last { message: mcp::response(&call.id, &reply), status, needs_scope }
+    Last { message: mcp::response(&call.id, &reply), status, needs_scope, memory: Some(call.memory.clone()) }
 }
 
-pub fn json(body: String) -> Response {
-    let mut response = Response::new(Body::from(body));
+pub fn json(body: impl Into<Body>) -> Response {
+    let mut response = Response::new(body.into());
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response
 }
 
 pub fn event(message: &str) -> String {
-    ["event: message\ndata: ", &mcp::json::on_one_line(message), "\n\n"].concat()
+    [EVENT_START, &mcp::json::on_one_line(message), "\n\n"].concat()
 }
 
-pub fn event_stream(events: impl Stream<Item = String> + Send + 'static) -> Response {
+pub fn event_stream(events: impl Stream<Item: Into<Bytes> + 'static> + Send + 'static) -> Response {
     let headers = [("content-type", "text/event-stream"), ("cache-control", "no-store"), ("x-accel-buffering", "no")];
     (headers, Body::from_stream(events.map(Ok::<_, Infallible>))).into_response()
 }

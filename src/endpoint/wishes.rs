@@ -1,5 +1,5 @@
-//! A legacy client sets its log level and subscribes on one replica, and calls and listens on others.
-//! So with replicas these wishes are stored, and each replica follows them.
+//! A legacy client sets its log level and subscribes once. It may then call and listen on another
+//! replica, or after a restart. So these wishes are stored, and each process follows them.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering;
@@ -10,13 +10,14 @@ use parking_lot::Mutex;
 use super::memory::{self, Memory};
 use super::{Endpoint, Post};
 use crate::clock;
+use crate::config::Rate;
 use crate::db::{self, Area, Source, sql};
 use crate::gate::Refusal;
 use crate::mcp::{LogLevel, RpcError};
 
 /// By when every replica has followed, so that the very next request finds the wish in force.
 const SPREAD: Duration = Duration::from_millis(350);
-const MOST_URI_BYTES: usize = 64 << 10;
+const MOST_URI_BYTES: usize = 256 << 10;
 const SESSIONS_PER_GRANT: i64 = 100;
 
 pub enum Wish {
@@ -33,6 +34,12 @@ struct Wishes {
 
 impl Endpoint {
     pub(super) async fn grant(&self, post: &Post, wish: Wish) -> db::Result<Result<(), RpcError>> {
+        // Each change is a write, may reach the upstream, and costs no quota.
+        let rate = Rate::per_minute(self.gate.config.limits.subscriptions.max(300).saturating_mul(2));
+        if let Err(wait) = self.gate.quotas.of(&post.caller.email).pace_at(rate, "wishes", clock::now()) {
+            let message = "You change subscriptions or log levels too often.";
+            return Ok(Err(Refusal::rate_limited("subscriptions", message, Some(wait)).to_rpc_error()));
+        }
         let subscription = match &wish {
             Wish::Subscribe(uri) => match self.gate.subscribe(&post.caller, post.upstream.as_deref(), uri) {
                 Ok(subscription) => Some(subscription),
@@ -41,15 +48,13 @@ impl Endpoint {
             _ => None,
         };
         let in_force = subscription.as_ref().map(|subscription| subscription.in_force());
-        if self.gate.db.is_shared() {
-            let change = |wishes: &mut Wishes| match &wish {
-                Wish::Level(level) => wishes.log_level = Some(*level),
-                Wish::Subscribe(uri) => drop(wishes.uris.insert(uri.clone())),
-                Wish::Unsubscribe(uri) => drop(wishes.uris.remove(uri)),
-            };
-            if let Err(refusal) = self.store(post, change).await? {
-                return Ok(Err(refusal.to_rpc_error()));
-            }
+        let change = |wishes: &mut Wishes| match &wish {
+            Wish::Level(level) => wishes.log_level = Some(*level),
+            Wish::Subscribe(uri) => drop(wishes.uris.insert(uri.clone())),
+            Wish::Unsubscribe(uri) => drop(wishes.uris.remove(uri)),
+        };
+        if let Err(refusal) = self.store(post, change).await? {
+            return Ok(Err(refusal.to_rpc_error()));
         }
         let memory = self.memories.of(post);
         match wish {
@@ -70,7 +75,7 @@ impl Endpoint {
 
     pub(super) async fn forget(&self, post: &Post) -> db::Result<()> {
         self.memories.forget(post);
-        if self.gate.db.is_shared() && self.stored(post).await? != Wishes::default() {
+        if self.stored(post).await? != Wishes::default() {
             // Refused, the wishes lapse with the grant.
             let _ = self.store(post, |wishes| *wishes = Wishes::default()).await?;
         }
@@ -79,10 +84,8 @@ impl Endpoint {
 
     /// For a session whose stream opens here.
     pub(super) async fn recall(&self, post: &Post, memory: &Mutex<Memory>) -> db::Result<()> {
-        if self.gate.db.is_shared() {
-            memory.lock().listener = Some((post.caller.clone(), post.upstream.clone()));
-            self.fulfil(memory, self.stored(post).await?);
-        }
+        memory.lock().listener = Some((post.caller.clone(), post.upstream.clone()));
+        self.fulfil(memory, self.stored(post).await?);
         Ok(())
     }
 
@@ -126,13 +129,8 @@ impl Endpoint {
     }
 
     async fn store(&self, post: &Post, change: impl FnOnce(&mut Wishes)) -> db::Result<Result<(), Refusal>> {
-        let refuse = |message: &str, wait| Ok(Err(Refusal::rate_limited("subscriptions", message, wait)));
-        let usage = self.gate.quotas.of(&post.caller.email);
-        if let Err(wait) = usage.pace("wishes", clock::now()) {
-            return refuse("You change subscriptions or log levels too often.", Some(wait));
-        }
         let (key, grant) = (memory::key(post), &post.caller.grant_id);
-        let _errand = usage.errand().await;
+        let _errand = self.gate.quotas.of(&post.caller.email).errand().await;
         let mut tx = self.gate.db.begin().await?;
         // Writers queue behind the counter, so revisions are committed in their order.
         Area::McpSessions.bump(&mut tx).await?;
@@ -140,7 +138,7 @@ impl Endpoint {
         change(&mut wishes);
         let uris = serde_json::json!(wishes.uris).to_string();
         if uris.len() > MOST_URI_BYTES {
-            return refuse("No more subscriptions can be made here.", None);
+            return Ok(Err(Refusal::rate_limited("subscriptions", "No more subscriptions can be made here.", None)));
         }
         sql("INSERT INTO mcp_sessions (hash, grant_id, log_level, uris, revision) VALUES ($1, $2, $3, $4, $5)
              ON CONFLICT (hash) DO UPDATE SET log_level = $3, uris = $4, revision = $5")

@@ -1,17 +1,20 @@
 //! The gate's part in approval: getting the link to the person, waiting, and spending the approval.
 //!
-//! Outside [`prompt`], nothing that a client says approves a call. Accepting a link only means that it was opened.
+//! Outside `prompt`, nothing that a client says approves a call. Accepting a link only means that it was opened.
 
+use std::convert::Infallible;
 use std::future::pending;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::check::Checked;
 use super::passage::is_accepted;
-use super::standing::{LOOK_AGAIN, Watch};
-use super::{Code, Gate, Passage, Refusal, Stop, prompt};
+use super::reauthorize::{LOOK_AGAIN, Watch};
+use super::{Code, Gate, Passage, Refusal, Stop};
 use crate::approval::{Approval, Found, Request, State};
 use crate::identity::Caller;
+use crate::limits::{REQUEST_COPIES, SMALL_REQUEST};
 use crate::mcp::{Capabilities, Object, Reply, RpcError, json};
 use crate::policy::{Answer, Authorized, Decision, Permit};
 use crate::upstream::{RUN_APPROVED, Tool};
@@ -27,9 +30,7 @@ impl Gate {
         let id = arguments
             .text("approval_id")
             .ok_or_else(|| Stop::Invalid(RpcError::invalid_params("`approval_id` must be a string")))?;
-        let is_here = |approval: &Approval| {
-            passage.endpoint.is_none_or(|upstream| approval.tool.split('_').next() == Some(upstream))
-        };
+        let is_here = |approval: &Approval| passage.endpoint.is_none_or(|upstream| approval.upstream() == upstream);
         let approval = (self.approvals.get(&id, clock::now()).await?)
             .filter(|approval| approval.grant_id == caller.grant_id && is_here(approval))
             .ok_or_else(|| Refusal::new(Code::Forbidden, "This connection has no approval with that id."))?;
@@ -39,6 +40,10 @@ impl Gate {
         passage.record.note("approval_id", approval.id.as_str());
         if !approval.state.is_open() {
             return Err(self.not_approved(&approval).into());
+        }
+        if let Some(size) = usize::try_from(approval.size).ok().filter(|size| *size > SMALL_REQUEST) {
+            let memory = self.upstreams.memory.reserve(&caller.user_id, size * REQUEST_COPIES).await;
+            passage.memory = Some(Arc::new(memory.ok_or_else(Refusal::overloaded)?));
         }
         self.restore(&approval, passage).await?;
         passage.record.arguments = audit::redact(passage.call.arguments(), false);
@@ -79,7 +84,7 @@ impl Gate {
                 let approval = self.resumed(state, &checked.request(caller, passage).fingerprint()).await?;
                 let answers = passage.call.input_responses.as_deref().and_then(Object::parse).unwrap_or_default();
                 match answers.get(INPUT_KEY) {
-                    Some(answer) if prompt::form(checked, passage).is_some() => {
+                    Some(answer) if self.form(&approval, checked, passage).await?.is_some() => {
                         self.take_answer(approval, answer).await?
                     }
                     Some(answer) if is_accepted(answer) => self.wait(approval, passage, pending()).await?,
@@ -97,7 +102,60 @@ impl Gate {
             return Err(self.not_approved(&approval).into());
         }
         self.restore(&approval, passage).await?;
+        if self.loss(&approval).await?.map(|loss| loss.digest) != approval.loss {
+            let Err(stop) = self.ask_again(caller, &approval, checked, passage).await;
+            return Err(stop);
+        }
         Ok(approval)
+    }
+
+    /// Voids an approval that `answer`, or the account that the call would go to, has outdated.
+    pub(super) async fn if_it_still_fits(&self, approval: Approval, answer: &Answer<'_>) -> Result<Approval, Stop> {
+        let fits = self.fits(&approval, answer).await?;
+        if fits && self.goes_where_approved(&approval) {
+            return Ok(approval);
+        }
+        let approval = Some(self.settled(approval).await?).filter(|approval| fits && approval.state.is_open());
+        Ok(approval.ok_or_else(no_longer_stands)?)
+    }
+
+    /// For an approved call that would now destroy something else than its approver was shown.
+    async fn ask_again(
+        &self,
+        caller: &Caller,
+        approval: &Approval,
+        checked: &Checked<'_>,
+        passage: &mut Passage<'_>,
+    ) -> Result<Infallible, Stop> {
+        self.approvals.lapse(approval, "what would be lost has changed", clock::now()).await?;
+        let again = self.find_or_ask(caller, checked, passage).await?;
+        passage.record.note("approval_id", again.id.as_str());
+        let mut refusal = self.not_approved(&again);
+        refusal.message.insert_str(0, "What would be lost has changed since it was approved. ");
+        Err(refusal.into())
+    }
+
+    /// For an approval that turned out, as the call was sent, not to cover it. It has been restored.
+    pub(super) async fn after_outdated(
+        &self,
+        caller: &Caller,
+        approval: &Approval,
+        passage: &mut Passage<'_>,
+    ) -> Result<Infallible, Stop> {
+        let stored = self.approvals.get(&approval.id, clock::now()).await?.ok_or_else(no_longer_stands)?;
+        let approval = self.settled(stored).await?;
+        passage.record.approved_by = None;
+        if approval.state != State::Approved {
+            return Err(self.not_approved(&approval).into());
+        }
+        let policy = self.policies.get();
+        let checked = self.check(&policy, caller, Some(&approval), passage)?;
+        self.ask_again(caller, &approval, &checked, passage).await
+    }
+
+    /// A database that cannot tell counts as a denial.
+    pub(super) async fn was_denied_since(&self, approval: &Approval) -> bool {
+        !matches!(self.approvals.get(&approval.id, clock::now()).await, Ok(Some(Approval { denied_late_by: None, .. })))
     }
 
     async fn find_or_ask(
@@ -106,7 +164,13 @@ impl Gate {
         checked: &Checked<'_>,
         passage: &Passage<'_>,
     ) -> Result<Approval, Stop> {
-        let (request, limit) = (checked.request(caller, passage), self.config.limits.pending_approvals);
+        let loss = self.upstreams.preview(&checked.tool.name, passage.call.arguments()).await?;
+        let request = Request {
+            destination: self.destination(&checked.tool.upstream, &caller.user_id),
+            loss: loss.map(|loss| loss.digest),
+            ..checked.request(caller, passage)
+        };
+        let limit = self.config.limits.pending_approvals;
         let mut found = self.approvals.find_or_create(&request, limit, clock::now()).await?;
         if let Found::Standing(standing) = found {
             found = match self.settled(standing).await? {
@@ -152,8 +216,10 @@ impl Gate {
         if let Some(comment) = &approval.comment {
             record.note("approval_reason", comment.as_str());
         }
-        let (spent, intent) =
-            self.approvals.spend(&approval.id, record.to_intent(), clock::now()).await?.ok_or_else(already_used)?;
+        let Some((spent, intent)) = self.approvals.spend(&approval.id, record.to_intent(), clock::now()).await? else {
+            let denial = self.approvals.get(&approval.id, clock::now()).await?.filter(|now| now.state == State::Denied);
+            return Err(denial.as_ref().map_or_else(already_used, declined).into());
+        };
         record.intent = Some(intent);
         passage.record = record;
         Ok(match authorized {
@@ -169,7 +235,7 @@ impl Gate {
         checked: &Checked<'_>,
         passage: &mut Passage<'_>,
     ) -> Result<Approval, Stop> {
-        let form = prompt::form(checked, passage);
+        let form = self.form(&approval, checked, passage).await?;
         let is_form = form.is_some();
         if !is_form && !passage.channel.capabilities.has(Capabilities::URL) {
             return Ok(approval);
@@ -302,6 +368,8 @@ impl Checked<'_> {
             extras: passage.call.extras(),
             reason,
             review_role: (decision == Decision::Review).then_some(role),
+            destination: None,
+            loss: None,
         }
     }
 }
@@ -317,8 +385,11 @@ fn declined(approval: &Approval) -> Refusal {
         .fold(Refusal::new(Code::Declined, message), |refusal, why| refusal.with("reason", why.as_str()))
 }
 
-pub fn no_longer_stands() -> Refusal {
-    Refusal::new(Code::Forbidden, "This approval has expired, or access has changed. Call the tool again to ask anew.")
+fn no_longer_stands() -> Refusal {
+    Refusal::new(
+        Code::Forbidden,
+        "This approval has expired, or the server, the account or access has changed. Call the tool again to ask anew.",
+    )
 }
 
 fn already_used() -> Refusal {

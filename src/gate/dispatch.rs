@@ -2,16 +2,18 @@
 //! asked for input and to be called again with it.
 
 use std::pin::pin;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use serde_json::{Map, Value};
 
 use super::{Code, Gate, Passage, Refusal, Stop};
 use crate::approval::Approval;
 use crate::identity::Caller;
 use crate::mcp::{CallResult, Object};
-use crate::policy::{Class, Decision, Permit};
-use crate::upstream::{Answer, Failure, Tool};
+use crate::policy::{Class, Permit};
+use crate::upstream::{Answer, Dispatch, Failure, Tool};
 
 const MOST_ROUNDS: u32 = 20;
 /// For an upstream that asks only to be called again.
@@ -26,30 +28,13 @@ impl Gate {
         approval: Option<&Approval>,
         passage: &mut Passage<'_>,
     ) -> Result<Answer, Stop> {
-        passage.was_dispatched = true;
-        let (mut rounds, mut has_lost_access) = (1, false);
+        let mut rounds = 1;
         let failure = loop {
-            let mut detail = Map::new();
-            let outcome = {
-                let mut sending =
-                    pin!(self.upstreams.dispatch(permit, caller, &passage.call, passage.channel, &mut detail));
-                tokio::select! {
-                    biased;
-                    outcome = &mut sending => outcome,
-                    () = self.access_ends(caller, permit.tool(), passage.checked_arguments()) => {
-                        // Cancelling tells the upstream to stop, as the client could have.
-                        has_lost_access = true;
-                        passage.channel.cancelled.cancel();
-                        sending.await
-                    }
-                }
-            };
-            passage.record.detail.append(&mut detail);
-            let failure = match outcome {
+            let failure = match self.send(permit, caller, approval, passage).await {
                 Ok(Answer::Result(result)) if result.is_incomplete => {
                     rounds += 1;
                     passage.record.note("rounds", rounds);
-                    match Box::pin(self.next_round(permit.tool(), &result, rounds, caller, passage)).await {
+                    match Box::pin(self.next_round(permit.tool(), result, rounds, passage)).await {
                         Ok(()) => continue,
                         Err(failure) => failure,
                     }
@@ -64,27 +49,88 @@ impl Gate {
                 Ok(answer) => return Ok(answer),
                 Err(failure) => failure,
             };
-            match failure {
-                Failure::RateLimited(Some(wait)) if wait <= self.config.retry_wait.0 && !passage.has_retried => {
-                    passage.retry_after(wait, "upstream").await?;
-                }
+            let wait = match failure {
+                Failure::RateLimited(Some(wait)) if wait <= self.config.retry_wait.0 && !passage.has_retried => wait,
                 _ => break failure,
+            };
+            if passage.retry_after(wait, "upstream").await.is_err() {
+                break Failure::CancelledUnsent;
+            }
+            if let Some(approval) = approval
+                && Box::pin(self.was_denied_since(approval)).await
+            {
+                break Failure::ApprovalOutdated;
             }
         };
+        Err(Box::pin(self.give_up(failure, rounds > 1, class, caller, approval, passage)).await)
+    }
 
-        let upstream = &permit.tool().upstream;
-        if has_lost_access {
-            let stopped = || Refusal::outcome_unknown("it was stopped because this connection's access ended");
-            return Err(if class > Class::Read { stopped() } else { Refusal::access_ended() }.into());
+    /// Sends the call once, and stops it if the caller loses the tool meanwhile.
+    async fn send(
+        &self,
+        permit: &Permit<Tool>,
+        caller: &Caller,
+        approval: Option<&Approval>,
+        passage: &mut Passage<'_>,
+    ) -> Result<Answer, Failure> {
+        let (mut detail, has_left) = (Map::new(), AtomicBool::new(false));
+        let outcome = {
+            let (tool, passage) = (permit.tool(), &*passage);
+            let may_send = || self.may_send(caller, tool, approval, passage).boxed();
+            let (call, channel) = (&passage.call, passage.channel);
+            let dispatch = Dispatch { tool, caller, call, channel, may_send: &may_send, has_left: &has_left };
+            let loss = approval.and_then(|approval| approval.loss.as_deref());
+            let mut sending = pin!(self.upstreams.dispatch(permit, dispatch, loss, &mut detail));
+            tokio::select! {
+                biased;
+                outcome = &mut sending => outcome,
+                () = self.access_ends(caller, passage) => {
+                    // Cancelling tells the upstream to stop, as the client could have.
+                    channel.cancelled.cancel();
+                    sending.await.map_err(|failure| match failure {
+                        Failure::Cancelled | Failure::MayHaveRun(_) => Failure::AccessEnded { was_sent: true },
+                        Failure::Database { was_sent } => Failure::AccessEnded { was_sent },
+                        _ => Failure::AccessEnded { was_sent: false },
+                    })
+                }
+            }
+        };
+        passage.was_dispatched |= has_left.into_inner();
+        passage.record.detail.append(&mut detail);
+        outcome
+    }
+
+    /// How a call ends that got no answer. `has_begun` is whether an earlier round of it ran.
+    async fn give_up(
+        &self,
+        failure: Failure,
+        has_begun: bool,
+        class: Class,
+        caller: &Caller,
+        approval: Option<&Approval>,
+        passage: &mut Passage<'_>,
+    ) -> Stop {
+        let upstream = passage.tool.as_ref().map(|tool| tool.upstream.clone()).unwrap_or_default();
+        if (has_begun || failure.may_have_run()) && class > Class::Read {
+            return match failure {
+                Failure::AccessEnded { .. } => {
+                    Refusal::outcome_unknown("it was stopped because this connection's access ended")
+                }
+                _ => Refusal::outcome_unknown(&format!("`{upstream}` gave no result: {failure}")),
+            }
+            .into();
         }
-        let may_have_run = rounds > 1
-            || matches!(failure, Failure::MayHaveRun(_) | Failure::Cancelled | Failure::Database { was_sent: true });
-        if may_have_run && class > Class::Read {
-            return Err(Refusal::outcome_unknown(&format!("`{upstream}` gave no result: {failure}")).into());
-        }
-        if matches!(failure, Failure::RateLimited(_) | Failure::Busy | Failure::NeedsConnecting)
-            && let Some(approval) = approval
-            && let Err(error) = Box::pin(self.approvals.restore(&approval.id)).await
+        let is_unused = matches!(
+            failure,
+            Failure::RateLimited(_)
+                | Failure::Busy(_)
+                | Failure::NeedsConnecting
+                | Failure::CancelledUnsent
+                | Failure::ApprovalOutdated
+        );
+        let unused = approval.filter(|_| is_unused && !has_begun);
+        if let Some(approval) = unused
+            && let Err(error) = self.approvals.restore(&approval.id).await
         {
             tracing::error!(%error, "an unused approval could not be restored");
         }
@@ -92,20 +138,26 @@ impl Gate {
             Failure::RateLimited(wait) => {
                 Refusal::rate_limited("upstream", &format!("`{upstream}` is limiting the rate of calls."), wait)
             }
-            Failure::Busy => Refusal::rate_limited(
+            Failure::Busy(cause) => Refusal::rate_limited(
                 "upstream",
-                &format!("`{upstream}` has too many calls running."),
+                &format!("`{upstream}` is full: {cause}."),
                 Some(Duration::from_secs(1)),
             ),
-            Failure::NeedsConnecting => self.connect_required(upstream, caller),
+            Failure::NeedsConnecting => self.connect_required(&upstream, caller),
             Failure::NotRun(cause) => {
                 Refusal::new(Code::UpstreamError, format!("`{upstream}` did not run the call: {cause}."))
             }
             Failure::MayHaveRun(cause) => Refusal::new(Code::UpstreamError, format!("`{upstream}` failed: {cause}.")),
             Failure::Database { .. } => Refusal::unavailable(),
-            Failure::Cancelled => return Err(Stop::Cancelled),
+            Failure::AccessEnded { .. } => Refusal::access_ended(),
+            Failure::ApprovalOutdated => {
+                let Some(approval) = unused else { return Refusal::access_ended().into() };
+                let Err(stop) = self.after_outdated(caller, approval, passage).await;
+                return stop;
+            }
+            Failure::Cancelled | Failure::CancelledUnsent => return Stop::Cancelled,
         };
-        Err(refusal.into())
+        refusal.into()
     }
 
     /// Gets the input that a modern upstream asks for, and makes the call its continuation. The
@@ -113,13 +165,13 @@ impl Gate {
     async fn next_round(
         &self,
         tool: &Tool,
-        result: &CallResult,
+        reply: CallResult,
         round: u32,
-        caller: &Caller,
         passage: &mut Passage<'_>,
     ) -> Result<(), Failure> {
         let failed = |cause: &str| Failure::MayHaveRun(cause.into());
-        let mut result = Object::parse(result.as_str()).unwrap_or_default();
+        let mut result = Object::parse(reply.as_str()).unwrap_or_default();
+        drop(reply);
         if result.text("resultType").as_deref() != Some("input_required") {
             return Err(failed("its result is of a type that Postern does not relay"));
         }
@@ -148,10 +200,8 @@ impl Gate {
                 None
             }
         };
-        let decision = self.decision_now(caller, tool, passage.checked_arguments()).await;
-        let decision = decision.map_err(|_| Failure::Database { was_sent: true })?;
-        let needed = if passage.record.approved_by.is_some() { Decision::Review } else { Decision::Allow };
-        if decision >= needed { Ok(()) } else { Err(failed("the caller's access ended while it waited for input")) }
+        passage.watch = Default::default();
+        Ok(())
     }
 }
 

@@ -3,16 +3,18 @@
 mod approve;
 mod check;
 mod connect;
+mod coverage;
 mod dispatch;
 mod ending;
+mod freshness;
 mod listing;
 mod notify;
 mod passage;
 mod prompt;
+mod reauthorize;
 mod refusal;
 mod report;
 mod resources;
-mod standing;
 mod status;
 
 use std::sync::Arc;
@@ -21,15 +23,18 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 pub use ending::Outcome;
+pub use freshness::{Freshness, Snapshot};
+pub use passage::Arrival;
+pub use reauthorize::Watch;
 pub use refusal::{Code, Refusal};
-pub use standing::Watch;
 
 use crate::approval::Approvals;
 use crate::audit::{self, Audit, Record};
 use crate::clock::{self, Time};
-use crate::config::Config;
+use crate::config::{Config, Rate};
 use crate::db::Db;
 use crate::identity::{Caller, Identity};
+use crate::limits::{CallSlot, CallSlots, Full};
 use crate::mcp::{Call, Channel, Kind, RpcError};
 use crate::policy::{Authorized, Class, Policies};
 use crate::quota::{Quotas, Usage};
@@ -40,6 +45,9 @@ use ending::{Stop, conclude};
 use passage::Passage;
 use report::Report;
 
+/// Brisk typing, for a minute on end.
+const COMPLETIONS_PER_MINUTE: u32 = 300;
+
 pub struct Gate {
     pub config: Arc<Config>,
     pub db: Db,
@@ -49,6 +57,8 @@ pub struct Gate {
     pub approvals: Arc<Approvals>,
     pub upstreams: Arc<Upstreams>,
     pub quotas: Arc<Quotas>,
+    pub slots: CallSlots,
+    pub freshness: Freshness,
     pub signer: Signer,
     /// Ends the waits for approval when the server stops.
     pub stopping: CancellationToken,
@@ -56,35 +66,50 @@ pub struct Gate {
 
 impl Gate {
     /// Must be run to its end, on a task of its own: the channel is how a call is cancelled.
-    pub async fn call(&self, caller: &Caller, endpoint: Option<&str>, call: Call, channel: &Channel) -> Outcome {
+    pub async fn call(
+        &self,
+        caller: &Caller,
+        endpoint: Option<&str>,
+        call: Call,
+        channel: &Channel,
+        arrival: Arrival,
+    ) -> Outcome {
         let (now, usage) = (clock::now(), self.quotas.of(&caller.email));
-        let mut passage = Passage::new(caller, endpoint, call, channel, now);
+        let mut passage = Passage::new(caller, endpoint, call, channel, arrival, now);
         let report = Report::begin(&mut passage);
 
-        let ending = self.pass(caller, &usage, &mut passage).await;
+        let mut ending = self.pass(caller, &usage, &mut passage).await;
 
+        let mut has_result = ending.is_ok();
+        if has_result && let Err(refusal) = self.may_release(caller, &mut passage).await {
+            passage.record.note("withheld", true);
+            (ending, has_result) = (Err(refusal.into()), false);
+        }
         let is_refusal = ending.is_err() && !passage.was_dispatched && passage.record.intent.is_none();
         let (mut name, mut outcome) = conclude(ending, &mut passage);
         // Like a list, a completion is neither counted nor recorded: one comes with each keystroke.
         if passage.call.kind.is_completion() {
             return outcome;
         }
-        let mut record = std::mem::take(&mut passage.record);
-        let (tool, class) = (record.tool.clone(), record.class);
-        let changed_something = passage.was_dispatched && record.intent.is_some();
+        let (tool, class) = (passage.record.tool.clone(), passage.record.class);
         // What costs no quota must not be able to fill the disk, nor add to an overload.
         if passage.was_shed {
             usage.count_unrecorded();
         } else if !is_refusal || usage.may_record_refusal(self.config.limits.audited_refusals, now) {
-            if is_refusal && !passage.is_kept_whole {
-                record.arguments = audit::abridge(record.arguments);
+            if is_refusal {
+                passage.abridge_record();
             }
+            let record = std::mem::take(&mut passage.record);
+            passage.record.intent = record.intent;
             // Nothing leaves before its record is committed.
             if self.audit.commit(record.finish(name, clock::millis(report.elapsed()))).await.is_err() {
-                let refusal = match changed_something {
+                let refusal = match passage.has_changed_something() {
                     true => Refusal::outcome_unknown("its outcome could not be recorded"),
                     false => Refusal::unavailable(),
                 };
+                (name, outcome) = (refusal.code.as_str(), passage.refuse(&refusal));
+            } else if has_result && let Err(refusal) = self.may_release(caller, &mut passage).await {
+                // Access has ended during the commit.
                 (name, outcome) = (refusal.code.as_str(), passage.refuse(&refusal));
             }
             report.log(caller, &tool, name);
@@ -94,48 +119,51 @@ impl Gate {
     }
 
     async fn pass(&self, caller: &Caller, usage: &Usage, passage: &mut Passage<'_>) -> Result<Answer, Stop> {
+        if let Some(snapshot) = self.freshness.stale() {
+            self.note_output_schema(caller, passage);
+            return Err(Refusal::stale(snapshot).into());
+        }
+        // One who is over their own limit is told so only after what their role forbids.
+        let mut slot = self.take_slot(caller, self.upstream_of(caller, passage).as_deref(), passage)?;
         let limit = self.config.limits.calls_in_flight;
-        let in_flight = usage.enter(limit);
-        // One who is over their own limit is told so, and takes no place from others.
-        let _place =
-            in_flight.as_ref().map(|_| self.quotas.enter().ok_or_else(|| self.shed(caller, passage))).transpose()?;
-        let admitted = || in_flight.as_ref().map(drop).ok_or_else(|| Refusal::too_many_in_flight(limit));
+        let admitted =
+            |slot: &Option<CallSlot<'_>>| slot.as_ref().map(drop).ok_or_else(|| Refusal::too_many_in_flight(limit));
         let named = match (passage.call.kind, passage.call.name.as_str()) {
             (Kind::Tool, STATUS) => {
-                admitted()?;
+                admitted(&slot)?;
                 return Box::pin(self.status(caller, usage, passage)).await;
             }
             // It stands for the call that it names, from here on.
             (Kind::Tool, RUN_APPROVED) => {
-                admitted()?;
-                Some(Box::pin(self.recall(caller, passage)).await?)
+                admitted(&slot)?;
+                let approval = Box::pin(self.recall(caller, passage)).await?;
+                drop(slot.take());
+                slot = self.take_slot(caller, Some(approval.upstream()), passage)?;
+                Some(approval)
             }
             _ => None,
         };
 
         // Resolve and authorize. An upstream may first need this user's account, or time to start.
         if let Some(upstream) = self.unready(caller, passage).filter(|_| named.is_none()) {
-            admitted()?;
+            admitted(&slot)?;
             Box::pin(self.make_ready(&upstream, caller, passage)).await?;
         }
         let (policy, later_policy);
         policy = self.policies.get();
         let mut checked = self.check(&policy, caller, named.as_ref(), passage)?;
-        admitted()?;
+        admitted(&slot)?;
 
         // Find the approval. That can take a while, so everything is checked again afterwards.
         let mut approval = None;
         if named.is_some() || matches!(checked.authorized, Authorized::OnceApproved(_)) {
             let found = Box::pin(self.approval(caller, &checked, named, passage)).await?;
+            passage.watch = Watch::start(self);
             let caller = Box::pin(self.identity.recheck(caller, clock::now())).await?;
             let caller = caller.ok_or_else(Refusal::access_ended)?;
             later_policy = self.policies.get();
             checked = self.check(&later_policy, &caller, Some(&found), passage)?;
-            if !Box::pin(self.fits(&found, &checked.answer, &later_policy)).await? {
-                Box::pin(self.settled(found)).await?;
-                return Err(approve::no_longer_stands().into());
-            }
-            approval = Some(found);
+            approval = Some(Box::pin(self.if_it_still_fits(found, &checked.answer)).await?);
         }
         // The only state that gets this far is an approval's. An upstream's never comes from a client.
         if passage.call.request_state.is_some() {
@@ -144,14 +172,18 @@ impl Gate {
 
         // Reserve quota, before the approval is spent: a call that is rate limited keeps it.
         let is_counted = !passage.call.kind.is_completion();
+        if !is_counted {
+            let too_often =
+                |wait| Refusal::rate_limited("completions", "You ask for completions too often.", Some(wait));
+            usage.pace_at(Rate::per_minute(COMPLETIONS_PER_MINUTE), "completions", clock::now()).map_err(too_often)?;
+        }
         let quotas = checked.answer.quotas().filter(|_| is_counted).collect();
         let reserved = self.quotas.reserve(&caller.email, quotas, self.config.retry_wait.0, clock::now()).await;
         let reservation = reserved.map_err(Refusal::from)?;
         if !reservation.wait.is_zero() {
             passage.retry_after(reservation.wait, "user_quota").await?;
-            if Box::pin(self.decision_now(caller, &checked.tool, passage.checked_arguments())).await?
-                < checked.answer.decision
-            {
+            // So that no approval is spent, and no intent recorded, for a call that will not be sent.
+            if !Box::pin(self.has_access(caller, passage)).await? {
                 return Err(Refusal::access_ended().into());
             }
         }
@@ -173,17 +205,47 @@ impl Gate {
                 return Err(Refusal::new(Code::Forbidden, "This call needs approval.").into());
             }
         };
-        reservation.keep();
 
         // Dispatch. The caller records the outcome, whichever way this function ends.
-        self.dispatch(&permit, class, caller, approval.as_ref(), passage).await
+        let ending = self.dispatch(&permit, class, caller, approval.as_ref(), passage).await;
+        // A call that never left costs nothing. A write's intent is on disk all the same, so that has a rate.
+        if passage.was_dispatched || (passage.record.intent.is_some() && usage.pace("unsent", clock::now()).is_err()) {
+            reservation.keep();
+        }
+        ending
     }
 
-    fn shed(&self, caller: &Caller, passage: &mut Passage<'_>) -> Refusal {
-        METRICS.overloaded(Limit::Calls);
+    /// The upstream that a call is for, if there is one of that name.
+    fn upstream_of(&self, caller: &Caller, passage: &Passage<'_>) -> Option<String> {
+        let Call { kind, name, .. } = &passage.call;
+        match passage.upstream() {
+            _ if *kind == Kind::Tool && [STATUS, RUN_APPROVED].contains(&name.as_str()) => None,
+            Some(named) => self.upstreams.has(named).then(|| named.to_owned()),
+            None if *kind == Kind::Tool => None,
+            None => self.readable(*kind, name, caller, passage.endpoint).map(|resource| resource.upstream),
+        }
+    }
+
+    /// Counts the call toward its caller's and its upstream's shares. `None` if the caller has no slot left.
+    fn take_slot<'a>(
+        &'a self,
+        caller: &'a Caller,
+        upstream: Option<&str>,
+        passage: &mut Passage<'_>,
+    ) -> Result<Option<CallSlot<'a>>, Refusal> {
+        let has_memory = upstream.is_none_or(|upstream| {
+            passage.memory.iter().chain([&passage.channel.memory]).all(|permit| permit.assign(upstream))
+        });
+        let limit = match self.slots.take(&caller.user_id, upstream.unwrap_or_default()) {
+            Err(Full::Person) => return Ok(None),
+            Err(Full::Server) => Limit::Calls,
+            Ok(_) if !has_memory => Limit::RequestMemory,
+            Ok(slot) => return Ok(Some(slot)),
+        };
+        METRICS.overloaded(limit);
         self.note_output_schema(caller, passage);
         passage.was_shed = true;
-        Refusal::overloaded()
+        Err(Refusal::overloaded())
     }
 
     /// Records how many calls went without a record of their own since the last time.

@@ -1,16 +1,26 @@
 //! One call on its way through the gate.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Gate, Outcome, Refusal, Stop};
+use super::{Gate, Outcome, Refusal, Stop, Watch};
 use crate::audit::{self, CallRecord};
 use crate::clock::{self, Time};
 use crate::identity::Caller;
+use crate::limits::MemoryPermit;
 use crate::mcp::{Call, Channel, Kind, Object, Reply, json};
 use crate::upstream::Tool;
+
+/// What the door took for a call before the gate saw it.
+pub struct Arrival {
+    /// From before the token was checked.
+    pub watch: Watch,
+    /// For a large body.
+    pub memory: Option<Arc<MemoryPermit>>,
+}
 
 pub struct Passage<'a> {
     /// The upstream whose own endpoint was called, or `None` for `/mcp`.
@@ -18,6 +28,10 @@ pub struct Passage<'a> {
     pub call: Call,
     pub channel: &'a Channel,
     pub record: CallRecord,
+    /// Since the caller's access was last checked in full.
+    pub watch: Watch,
+    /// Holds large arguments.
+    pub memory: Option<Arc<MemoryPermit>>,
     /// Once it is resolved.
     pub tool: Option<Arc<Tool>>,
     /// Clients check a refusal's `structuredContent` against the tool's `outputSchema` too.
@@ -25,28 +39,31 @@ pub struct Passage<'a> {
     /// Its arguments are not abridged in the audit even if it is refused.
     pub is_kept_whole: bool,
     pub has_retried: bool,
+    /// It may have reached its server.
     pub was_dispatched: bool,
     /// It was turned away because the server is full.
     pub was_shed: bool,
 }
 
 impl<'a> Passage<'a> {
-    pub fn new(caller: &Caller, endpoint: Option<&'a str>, call: Call, channel: &'a Channel, now: Time) -> Passage<'a> {
-        let (tool, arguments) = match call.kind {
-            Kind::Tool => (call.name.chars().take(200).collect(), audit::redact(call.arguments(), false)),
-            kind => {
-                let name = json::quote(&call.name);
-                let arguments = (kind == Kind::Prompt).then(|| call.arguments());
-                let params = Object::default().with(&[(kind.name_key(), Some(&name)), ("arguments", arguments)]);
-                (kind.method().to_owned(), audit::redact(&params, false))
-            }
+    pub fn new(
+        caller: &Caller,
+        endpoint: Option<&'a str>,
+        call: Call,
+        channel: &'a Channel,
+        Arrival { watch, memory }: Arrival,
+        now: Time,
+    ) -> Passage<'a> {
+        let tool = match call.kind {
+            Kind::Tool => call.name.chars().take(200).collect(),
+            kind => kind.method().to_owned(),
         };
         let record = CallRecord {
             time: now,
             email: caller.email.clone(),
             client: caller.client.clone(),
             tool,
-            arguments,
+            arguments: audit::redact(&recorded_arguments(&call), false),
             ..CallRecord::default()
         };
         Passage {
@@ -54,6 +71,8 @@ impl<'a> Passage<'a> {
             call,
             channel,
             record,
+            watch,
+            memory,
             tool: None,
             has_output_schema: false,
             is_kept_whole: false,
@@ -67,6 +86,17 @@ impl<'a> Passage<'a> {
     pub fn upstream(&self) -> Option<&str> {
         let by_name = || self.call.name.split_once('_').filter(|_| self.call.kind.name_key() == "name");
         self.endpoint.or_else(|| Some(by_name()?.0))
+    }
+
+    /// Keeps less of a refused call's arguments.
+    pub fn abridge_record(&mut self) {
+        if !self.is_kept_whole {
+            self.record.arguments = audit::redact_refused(&recorded_arguments(&self.call));
+        }
+    }
+
+    pub fn has_changed_something(&self) -> bool {
+        self.was_dispatched && self.record.intent.is_some()
     }
 
     /// What conditions see. Prompts and resources are allowed by the upstream, as if without arguments.
@@ -84,7 +114,8 @@ impl<'a> Passage<'a> {
 
     /// Waits for the call's one automatic retry.
     pub async fn retry_after(&mut self, wait: Duration, reason: &str) -> Result<(), Stop> {
-        self.has_retried = true;
+        // What follows asks the database, and so misses no revocation that is still on its way here.
+        (self.has_retried, self.watch) = (true, Watch::default());
         self.record.note("retry", json!({ "reason": reason, "waited_ms": clock::millis(wait) }));
         self.channel.cancelled.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or(Stop::Cancelled)
     }
@@ -121,6 +152,15 @@ impl Gate {
             () = self.stopping.cancelled() => Ok(()),
         }
     }
+}
+
+/// For a prompt or a resource, its name counts among them.
+fn recorded_arguments(call: &Call) -> Cow<'_, str> {
+    if call.kind == Kind::Tool {
+        return call.arguments().into();
+    }
+    let (name, arguments) = (json::quote(&call.name), (call.kind == Kind::Prompt).then(|| call.arguments()));
+    Object::default().with(&[(call.kind.name_key(), Some(&name)), ("arguments", arguments)]).into()
 }
 
 pub fn is_accepted(answer: &str) -> bool {

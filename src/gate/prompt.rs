@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::check::Checked;
 use super::{Gate, Passage, Stop};
-use crate::approval::{Approval, Place, Verdict};
+use crate::approval::{Approval, Place, StoredCall, Verdict};
 use crate::clock;
 use crate::identity::User;
 use crate::mcp::{Capabilities, json};
@@ -13,14 +13,41 @@ use crate::text::printable;
 /// A prompt that showed only a part of the call would approve what nobody saw.
 const LONGEST_CALL: usize = 2000;
 
-/// The form that asks, if this call may be confirmed by one.
-pub fn form(checked: &Checked<'_>, passage: &Passage<'_>) -> Option<Value> {
-    let is_possible = checked.answer.trusts_editor_prompt && passage.channel.capabilities.has(Capabilities::FORM);
-    let (arguments, extras) = (passage.call.arguments(), is_possible.then(|| passage.call.extras())?);
-    (arguments.len() + extras.len() <= LONGEST_CALL).then(|| {
-        let also = if extras == "{}" { String::new() } else { format!("\nAlso sent: {extras}") };
-        let shown = Vec::from_iter((json::indent(arguments) + &also).split('\n').map(printable)).join("\n");
-        json!({
+impl Gate {
+    /// The form that asks, if this call may be confirmed by one. It shows the stored call, which is what
+    /// would run: a repeat's other params may differ.
+    pub(super) async fn form(
+        &self,
+        approval: &Approval,
+        checked: &Checked<'_>,
+        passage: &Passage<'_>,
+    ) -> Result<Option<Value>, Stop> {
+        let is_possible = checked.answer.trusts_editor_prompt && passage.channel.capabilities.has(Capabilities::FORM);
+        if !is_possible || approval.review_role.is_some() {
+            return Ok(None);
+        }
+        let StoredCall { arguments, extras, .. } = self.approvals.stored_call(approval).await?;
+        if arguments.len() + extras.len() > LONGEST_CALL {
+            return Ok(None);
+        }
+        let mut shown = json::indent(&arguments);
+        if extras != "{}" {
+            shown += &format!("\nAlso sent: {extras}");
+        }
+        match self.loss(approval).await? {
+            // An answer counts for the loss that the approval holds, so no other may be shown.
+            Some(loss) if loss.text.len() > LONGEST_CALL || Some(&loss.digest) != approval.loss.as_ref() => {
+                return Ok(None);
+            }
+            Some(loss) => shown += &format!("\nWhat would be lost: {}", loss.text),
+            None => {}
+        }
+        if let Some(denial) = self.approvals.earlier_denial(approval, clock::now()).await? {
+            let reason = denial.comment.map(|reason| format!(": {}", json::quote(&reason))).unwrap_or_default();
+            shown += &format!("\nThis call was denied before{reason}");
+        }
+        let shown = Vec::from_iter(shown.split('\n').map(printable)).join("\n");
+        Ok(Some(json!({
             "message": format!("Run {}, a {} tool, with these arguments?\n{shown}", checked.tool.name, checked.class),
             // With no default, so that a client which answers by itself has nothing to send back.
             "requestedSchema": {
@@ -28,11 +55,9 @@ pub fn form(checked: &Checked<'_>, passage: &Passage<'_>) -> Option<Value> {
                 "properties": { "approve": { "type": "boolean", "title": "Approve this call" } },
                 "required": ["approve"],
             },
-        })
-    })
-}
+        })))
+    }
 
-impl Gate {
     /// Only a form that was filled in decides. Editors accept empty ones and decline without asking anyone.
     pub(super) async fn take_answer(&self, approval: Approval, answer: &str) -> Result<Approval, Stop> {
         let answer: Value = serde_json::from_str(answer).unwrap_or_default();
@@ -41,7 +66,11 @@ impl Gate {
         };
         let by = &User { id: approval.user_id.clone(), email: approval.email.clone() };
         self.approvals
-            .decide(&approval, Verdict { by, approve, place: Place::Editor, comment: None }, clock::now())
+            .decide(
+                &approval,
+                Verdict { by, approve, place: Place::Editor, comment: None, loss: approval.loss.as_deref() },
+                clock::now(),
+            )
             .await?;
         self.reread(approval).await
     }

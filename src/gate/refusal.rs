@@ -82,6 +82,12 @@ impl Refusal {
         Refusal::new(Code::Unavailable, "Postern cannot reach its database. Nothing was changed. Try again later.")
     }
 
+    pub fn stale(snapshot: &str) -> Refusal {
+        let message =
+            format!("Postern cannot reload {snapshot} from its database. Nothing was changed. Try again later.");
+        Refusal::new(Code::Unavailable, message)
+    }
+
     pub fn outcome_unknown(cause: &str) -> Refusal {
         let message = format!("The call was sent, but {cause}. It may have taken effect: check before you repeat it.");
         Refusal::new(Code::OutcomeUnknown, message)
@@ -96,7 +102,7 @@ impl Refusal {
         RpcError { data: Some(self.to_value()), ..RpcError::new(-31000, &self.message) }
     }
 
-    fn to_value(&self) -> Value {
+    pub fn to_value(&self) -> Value {
         let mut error = self.fields.clone();
         error.extend([("code".into(), self.code.as_str().into()), ("message".into(), self.message.as_str().into())]);
         json!({ "error": error })

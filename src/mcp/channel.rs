@@ -9,10 +9,13 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::{Capabilities, LogLevel, Object, Reply, json};
+use crate::limits::MemoryPermit;
 use crate::mail::Mail;
 use crate::{db, secret};
 
 const INPUT_KEY: &str = "input";
+/// Smaller notifications skip the memory budget.
+const SMALL_EVENT: usize = 256;
 
 pub enum Event {
     Message(String),
@@ -31,7 +34,10 @@ pub struct Channel {
     /// The least severe log message that the client wants, if it wants any.
     pub log_level: Option<LogLevel>,
     pub cancelled: CancellationToken,
-    pub events: mpsc::Sender<Event>,
+    /// Each notification with the memory that it takes.
+    pub events: mpsc::Sender<(Event, Option<MemoryPermit>)>,
+    /// Holds the upstream's reply, until the client has it.
+    pub memory: Arc<MemoryPermit>,
     /// A legacy client answers in a separate POST, addressed by the question's id.
     pub mail: Arc<Mail>,
     /// How long a client may take over an answer.
@@ -39,13 +45,24 @@ pub struct Channel {
 }
 
 impl Channel {
-    /// A client that falls behind loses notifications, and holds nothing up.
     pub fn notify(&self, method: &str, params: &str) {
-        let _ = self.events.try_send(Event::Message(super::notification(method, params)));
+        self.offer(params.len(), || Event::Message(super::notification(method, params)));
     }
 
     pub fn progress(&self, params: Object) {
-        let _ = self.events.try_send(Event::Progress(Box::new(params)));
+        self.offer(params.iter().map(|(key, value)| key.len() + value.len()).sum(), || {
+            Event::Progress(Box::new(params))
+        });
+    }
+
+    /// A client that falls behind loses notifications, and holds nothing up.
+    fn offer(&self, bytes: usize, event: impl FnOnce() -> Event) {
+        let Ok(slot) = self.events.try_reserve() else { return };
+        match bytes {
+            ..SMALL_EVENT => slot.send((event(), None)),
+            _ if let Some(memory) = self.memory.try_another(bytes) => slot.send((event(), Some(memory))),
+            _ => {}
+        }
     }
 
     pub fn log(&self, params: &Object) {
@@ -127,7 +144,7 @@ impl Channel {
 
     async fn wait<T>(&self, question: Event, answered: impl Future<Output = Option<T>>) -> Option<T> {
         let exchange = async {
-            self.events.send(question).await.ok()?;
+            self.events.send((question, None)).await.ok()?;
             answered.await
         };
         tokio::select! {

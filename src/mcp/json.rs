@@ -244,9 +244,17 @@ impl Writer {
     }
 }
 
+/// Laid out on lines, unless that would make it much larger, as it does a long list that is nested deeply.
 pub fn indent(json: &str) -> String {
     let mut writer = Writer { indented: true, ..Writer::default() };
-    tokens(json).for_each(|token| writer.push(token));
+    for token in tokens(json) {
+        writer.push(token);
+        if writer.text.len() > 2 * json.len() + (16 << 10) {
+            writer = Writer::default();
+            tokens(json).for_each(|token| writer.push(token));
+            break;
+        }
+    }
     writer.finish()
 }
 

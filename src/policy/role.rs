@@ -7,7 +7,7 @@ use std::time::Duration;
 use wildmatch::WildMatch;
 
 use super::condition::Condition;
-use super::{Arguments, Class, Decision, Doubt, Role, Rule, Subject};
+use super::{Arguments, BOARD, Class, Decision, Doubt, Role, Rule, Subject};
 use crate::config::Rate;
 use crate::quota::Bucket;
 
@@ -106,6 +106,8 @@ impl CompiledRole {
             search.is_conditional |= compiled.when.is_some();
             let holds = match &compiled.when {
                 None => Ok(true),
+                Some(Ok(when)) if tool.upstream() == BOARD => (when.holds(args, tool.declared()))
+                    .and_then(|holds| when.agrees_on(&tool.boards(args.text()), args, holds)),
                 Some(Ok(when)) => when.holds(args, tool.declared()),
                 Some(Err(_)) => Err(Doubt::Mismatch),
             };

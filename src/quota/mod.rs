@@ -1,8 +1,7 @@
-//! How much each user may call: rates, calls in flight, and refusals on record.
+//! How much each user may call: rates, and refusals on record.
 
 mod bucket;
 mod own;
-mod room;
 mod rows;
 mod shared;
 mod throttle;
@@ -14,27 +13,22 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::Serialize;
-use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub use bucket::Bucket;
-pub use room::Space;
 pub use throttle::{Throttle, ThrottleError, ThrottleStore};
 pub use usage::Usage;
 
 use crate::audit::Audit;
 use crate::clock::Time;
-use crate::config::{Limits, Rate};
+use crate::config::Rate;
 use crate::db::{self, Db};
 use own::Own;
-use room::Room;
 use shared::Shared;
 
 pub struct Quotas {
     /// By email. Entries are small, and there is one for each person at most.
     users: Mutex<HashMap<String, Arc<Usage>>>,
     ledger: Ledger,
-    calls: Semaphore,
-    room: Room,
 }
 
 enum Ledger {
@@ -68,7 +62,7 @@ pub struct Reservation<'a> {
 }
 
 impl Quotas {
-    pub async fn load(limits: &Limits, db: Db, audit: &Audit) -> db::Result<Quotas> {
+    pub async fn load(db: Db, audit: &Audit) -> db::Result<Quotas> {
         let ledger = if db.is_shared() {
             Ledger::Shared(Shared::start(db))
         } else {
@@ -76,24 +70,13 @@ impl Quotas {
             audit.carry(own.clone());
             Ledger::Own(own)
         };
-        let calls = Semaphore::new((limits.total_calls_in_flight as usize).min(Semaphore::MAX_PERMITS));
-        Ok(Quotas { users: Mutex::default(), ledger, calls, room: Room::new(limits.request_memory) })
+        Ok(Quotas { users: Mutex::default(), ledger })
     }
 
     pub fn of(&self, email: &str) -> Arc<Usage> {
         let mut users = self.users.lock();
-        let new = || Arc::new(Usage::new(self.room.new_share()));
+        let new = || Arc::new(Usage::new());
         users.get(email).cloned().unwrap_or_else(|| users.entry(email.to_owned()).or_insert_with(new).clone())
-    }
-
-    /// A place among everyone's calls in flight.
-    pub fn enter(&self) -> Option<SemaphorePermit<'_>> {
-        self.calls.try_acquire().ok()
-    }
-
-    /// Memory for a request of this size. It waits a moment for some to come free.
-    pub async fn space_for(&self, email: &str, bytes: u64) -> Option<Space> {
-        self.room.take(&self.of(email).room, bytes).await
     }
 
     /// Charges all of `charged` if the turn comes within `patience`, and otherwise none. Charging

@@ -18,33 +18,20 @@ const ERRANDS: usize = 2;
 pub struct Usage {
     state: Mutex<State>,
     errands: Arc<Semaphore>,
-    pub(super) room: Arc<Semaphore>,
 }
 
 #[derive(Default)]
 struct State {
     paces: Buckets,
-    in_flight: u32,
     streams: u32,
     window_start: Time,
     refusals: u32,
     unrecorded: u64,
 }
 
-/// Holds a place among the user's calls in flight.
-pub struct InFlight<'a>(&'a Usage);
-
 impl Usage {
-    pub(super) fn new(room: Arc<Semaphore>) -> Usage {
-        Usage { state: Mutex::default(), errands: Arc::new(Semaphore::new(ERRANDS)), room }
-    }
-
-    pub fn enter(&self, limit: u32) -> Option<InFlight<'_>> {
-        let mut state = self.state.lock();
-        (state.in_flight < limit).then(|| {
-            state.in_flight += 1;
-            InFlight(self)
-        })
+    pub(super) fn new() -> Usage {
+        Usage { state: Mutex::default(), errands: Arc::new(Semaphore::new(ERRANDS)) }
     }
 
     /// If this returns true, [`Usage::close_stream`] must follow.
@@ -63,7 +50,11 @@ impl Usage {
 
     /// Bounds something that costs no quota and yet writes to the database. `Err` is how long to wait.
     pub fn pace(&self, what: &str, now: Time) -> Result<(), Duration> {
-        let bucket = Bucket::new(what, Rate::per_minute(PACE_PER_MINUTE));
+        self.pace_at(Rate::per_minute(PACE_PER_MINUTE), what, now)
+    }
+
+    pub fn pace_at(&self, rate: Rate, what: &str, now: Time) -> Result<(), Duration> {
+        let bucket = Bucket::new(what, rate);
         self.state.lock().paces.charge(&[&bucket], Duration::ZERO, now).map(drop)
     }
 
@@ -93,19 +84,13 @@ impl Usage {
     }
 }
 
-impl Drop for InFlight<'_> {
-    fn drop(&mut self) {
-        self.0.state.lock().in_flight -= 1;
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn refusals_past_the_limit_are_counted_until_the_minute_ends() {
-        let (usage, now) = (Usage::new(Arc::new(Semaphore::new(0))), Time(1_800_000_000_000));
+        let (usage, now) = (Usage::new(), Time(1_800_000_000_000));
         assert_eq!([(); 4].map(|()| usage.may_record_refusal(2, now)), [true, true, false, false]);
         assert_eq!(usage.take_unrecorded(), 2);
         assert!(usage.may_record_refusal(2, now + WINDOW));

@@ -1,6 +1,6 @@
 //! Bounds the open connections. One on which nobody has shown a valid token or session is
-//! anonymous, and the oldest of those make way for new ones. So strangers cannot keep anyone out.
-//! Nor can one user, whose connections past half of all stay anonymous.
+//! anonymous, and the longest idle of those make way for new ones. So strangers cannot keep anyone
+//! out. Nor can one user, whose connections past half of all stay anonymous.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
@@ -9,18 +9,24 @@ use std::time::{Duration, Instant};
 use http::Extensions;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 
 use crate::config::Limits;
 use crate::telemetry::{Limit, METRICS};
 
-/// Time for a new connection to show who it is, however fast others arrive.
+/// Time for a connection to send a request, however fast others arrive.
 const GRACE: Duration = Duration::from_millis(250);
+/// The same for a request's body, once slow bodies hold most of the anonymous connections.
+const BODY_GRACE: Duration = Duration::from_secs(1);
+/// Silent connections may add a quarter to the limit.
+const SILENT_PART: u64 = 4;
 const LOOK_AGAIN: Duration = Duration::from_millis(2);
 
 pub struct Connections {
     most: usize,
     most_anonymous: usize,
+    /// For new connections that have lost their place before they said anything.
+    pub(super) silent: Semaphore,
     state: Mutex<State>,
 }
 
@@ -29,25 +35,40 @@ struct State {
     last_number: u64,
     vouched: usize,
     by_user: HashMap<String, usize>,
-    anonymous: BTreeMap<u64, (Instant, Arc<Notify>)>,
+    /// In the order in which they make way.
+    anonymous: BTreeMap<Rank, Arc<Notify>>,
+}
+
+/// What a connection is doing, since when, and its number.
+type Rank = (Phase, Instant, u64);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    Idle,
+    /// Postern waits for the rest of a request's body.
+    Receiving,
+    /// The client waits for Postern, and is never cut off.
+    Handling,
 }
 
 pub struct Place {
     connections: Arc<Connections>,
-    number: u64,
+    rank: Mutex<Rank>,
     user: OnceLock<String>,
     evicted: Arc<Notify>,
 }
 
 impl Connections {
     pub fn new(most: usize, most_anonymous: usize) -> Arc<Connections> {
-        Arc::new(Connections { most, most_anonymous: most_anonymous.max(1), state: Mutex::default() })
+        let silent = Semaphore::new(most / SILENT_PART as usize);
+        Arc::new(Connections { most, most_anonymous: most_anonymous.max(1), silent, state: Mutex::default() })
     }
 
     /// Raises the limit on open files as far as is needed and allowed, and stays within it.
     pub fn within(limits: &Limits) -> nix::Result<Arc<Connections>> {
         // A call in flight has a connection to its upstream too.
-        let (wanted, others) = (u64::from(limits.connections), u64::from(limits.total_calls_in_flight) + 1024);
+        let wanted = u64::from(limits.connections);
+        let others = u64::from(limits.total_calls_in_flight) + wanted / SILENT_PART + 1024;
         let (mut files, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
         let needed = (wanted + others).min(hard);
         if files < needed && setrlimit(Resource::RLIMIT_NOFILE, needed, hard).is_ok() {
@@ -70,25 +91,32 @@ impl Connections {
         }
     }
 
-    /// `Err` while the connection that would make way is too new.
+    /// `Err` while no anonymous connection can make way yet.
     fn try_admit(self: &Arc<Self>) -> Result<Option<Arc<Place>>, ()> {
         let mut state = self.state.lock();
         if state.anonymous.len() >= self.most_anonymous || state.anonymous.len() + state.vouched >= self.most {
-            let Some(oldest) = state.anonymous.first_entry() else {
+            if state.anonymous.is_empty() {
                 METRICS.overloaded(Limit::Connections);
                 return Ok(None);
-            };
-            if oldest.get().0.elapsed() < GRACE {
-                return Err(());
             }
-            oldest.remove().1.notify_one();
+            let rank = state.next_to_evict().ok_or(())?;
+            state.anonymous.remove(&rank).inspect(|evicted| evicted.notify_one());
             METRICS.overloaded(Limit::AnonymousConnections);
         }
         state.last_number += 1;
-        let (number, evicted) = (state.last_number, Arc::new(Notify::new()));
-        state.anonymous.insert(number, (Instant::now(), evicted.clone()));
+        let (rank, evicted) = ((Phase::Idle, Instant::now(), state.last_number), Arc::new(Notify::new()));
+        state.anonymous.insert(rank, evicted.clone());
         METRICS.connections.inc();
-        Ok(Some(Arc::new(Place { connections: self.clone(), number, user: OnceLock::new(), evicted })))
+        Ok(Some(Arc::new(Place { connections: self.clone(), rank: rank.into(), user: OnceLock::new(), evicted })))
+    }
+}
+
+impl State {
+    fn next_to_evict(&self) -> Option<Rank> {
+        let in_phase = |wanted: Phase| self.anonymous.keys().copied().filter(move |(phase, ..)| *phase == wanted);
+        let oldest = |phase, grace| in_phase(phase).next().filter(|(_, since, _)| since.elapsed() >= grace);
+        let are_bodies_slow = || in_phase(Phase::Receiving).count() > self.anonymous.len() / 2;
+        oldest(Phase::Idle, GRACE).or_else(|| oldest(Phase::Receiving, BODY_GRACE).filter(|_| are_bodies_slow()))
     }
 }
 
@@ -97,7 +125,7 @@ pub fn vouch(request: &Extensions, user: &str) {
     if let Some(place) = request.get::<Arc<Place>>().filter(|place| place.user.get().is_none()) {
         let mut state = place.connections.state.lock();
         let held = state.by_user.get(user).copied().unwrap_or(0);
-        if held < place.connections.most.div_ceil(2) && state.anonymous.remove(&place.number).is_some() {
+        if held < place.connections.most.div_ceil(2) && state.anonymous.remove(&place.rank.lock()).is_some() {
             state.vouched += 1;
             state.by_user.insert(place.user.get_or_init(|| user.into()).clone(), held + 1);
         }
@@ -105,15 +133,38 @@ pub fn vouch(request: &Extensions, user: &str) {
 }
 
 impl Place {
+    pub fn is_anonymous(&self) -> bool {
+        self.user.get().is_none()
+    }
+
+    /// Moves on to a phase, if it is in one of those in `from`.
+    pub fn advance(&self, from: &[Phase], to: Phase) {
+        if self.is_anonymous() {
+            let (mut state, mut rank) = (self.connections.state.lock(), self.rank.lock());
+            if from.contains(&rank.0) {
+                state.anonymous.remove(&rank);
+                *rank = (to, Instant::now(), rank.2);
+                state.anonymous.insert(*rank, self.evicted.clone());
+            }
+        }
+    }
+
     pub async fn evicted(&self) {
-        self.evicted.notified().await;
+        loop {
+            self.evicted.notified().await;
+            // A busy server may not have read yet a request that came in time. Reading it takes the place back.
+            tokio::time::sleep(LOOK_AGAIN).await;
+            if self.is_anonymous() && !self.connections.state.lock().anonymous.contains_key(&self.rank.lock()) {
+                return;
+            }
+        }
     }
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
         let mut state = self.connections.state.lock();
-        state.anonymous.remove(&self.number);
+        state.anonymous.remove(self.rank.get_mut());
         if let Some((user, held)) = self.user.take().and_then(|user| state.by_user.remove_entry(&user)) {
             state.vouched -= 1;
             state.by_user.extend((held > 1).then(|| (user, held - 1)));

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::Router;
-use axum::extract::State;
-use axum::response::IntoResponse;
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use axum::{Json, Router};
 use http::{StatusCode, header};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use crate::clock;
-use crate::gate::Gate;
+use crate::gate::{Gate, Refusal};
 use crate::secret::Keys;
 use crate::telemetry::METRICS;
 use crate::upstream;
@@ -44,14 +45,17 @@ impl Health {
     }
 
     /// Upstreams do not count: one that is down is down for every replica, and the others' tools still work.
-    async fn readiness(&self) -> Result<(), &'static str> {
+    async fn readiness(&self) -> Result<(), String> {
         if self.gate.stopping.is_cancelled() {
-            return Err("stopping");
+            return Err("stopping".into());
         }
         if self.keys.is_behind() {
-            return Err("the master key does not open the newest keys");
+            return Err("the master key does not open the newest keys".into());
         }
-        self.takes_writes().await.then_some(()).ok_or("the database does not take writes")
+        if !self.takes_writes().await {
+            return Err("the database does not take writes".into());
+        }
+        self.gate.freshness.stale().map_or(Ok(()), |name| Err(format!("cannot reload {name}")))
     }
 
     async fn takes_writes(&self) -> bool {
@@ -66,6 +70,16 @@ impl Health {
             last.insert((Instant::now(), verdict)).1
         });
         probe.await.unwrap_or(false)
+    }
+}
+
+/// For the doors that decide by the snapshots too, and have no refusal of their own.
+pub async fn unless_stale(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
+    match gate.freshness.stale() {
+        Some(name) => {
+            (StatusCode::SERVICE_UNAVAILABLE, NO_STORE, Json(Refusal::stale(name).to_value())).into_response()
+        }
+        None => next.run(request).await,
     }
 }
 

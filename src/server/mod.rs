@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use connections::{Connections, vouch};
-pub use health::Health;
+pub use health::{Health, unless_stale};
 
 use crate::config::Config;
 use connections::Place;
@@ -34,6 +34,8 @@ const LARGEST_HEAD: usize = 64 << 10;
 /// over it, and a proxy cannot send a call again.
 const LINGER: Duration = Duration::from_millis(100);
 const PROXY_LINGER: Duration = Duration::from_secs(3);
+/// How long a new connection may say nothing, and still be sure of an answer.
+const SILENCE: Duration = Duration::from_secs(3);
 /// How long the rest of a refused request is read and thrown away.
 const DISCARD: Duration = Duration::from_secs(2);
 const FULL: &str = "HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\nretry-after: 1\r\n\
@@ -92,6 +94,7 @@ impl Server {
         #[cfg(target_os = "linux")]
         let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(self.config.limits.body_timeout.0));
 
+        let Some(place) = self.await_first_bytes(&stream, place).await else { return };
         let peer = Peer { address, place, stopping: self.stopping.child_token(), was_refused: AtomicBool::new(false) };
         let served = async {
             self.converse(&mut stream, &peer).await;
@@ -102,6 +105,22 @@ impl Server {
             }
         };
         tokio::select! { biased; () = served => {}, () = peer.place.evicted() => {} }
+    }
+
+    /// A busy client can be slow to send on a connection that it has just opened. Until it does, the
+    /// connection costs next to nothing. So one that is evicted this early is admitted again if it speaks.
+    async fn await_first_bytes(&self, stream: &TcpStream, place: Arc<Place>) -> Option<Arc<Place>> {
+        let mut first = [0];
+        let mut spoken = pin!(tokio::time::timeout(SILENCE, stream.peek(&mut first)));
+        tokio::select! {
+            biased;
+            _ = &mut spoken => return Some(place),
+            () = self.stopping.cancelled() => return Some(place),
+            () = place.evicted() => drop(place),
+        }
+        let _waiting = self.connections.silent.try_acquire().ok()?;
+        spoken.await.ok()?.ok()?;
+        self.connections.admit().await
     }
 
     async fn converse(&self, stream: &mut TcpStream, peer: &Peer) {

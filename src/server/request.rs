@@ -2,15 +2,18 @@
 
 use std::convert::Infallible;
 use std::net::{IpAddr, SocketAddr};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::task::{Context, Poll};
 
 use axum::extract::ConnectInfo;
 use axum::response::Response;
 use http::{HeaderMap, HeaderName, HeaderValue, Request, header};
-use hyper::body::Incoming;
+use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
 use tower::ServiceExt;
 
+use super::connections::{Phase, Place};
 use super::{Peer, Server};
 use crate::secret;
 use crate::telemetry::{self, METRICS};
@@ -30,8 +33,11 @@ impl Server {
         request.extensions_mut().insert(ConnectInfo(SocketAddr::new(client, peer.port())));
         request.extensions_mut().insert(place.clone());
         let door = door(request.uri().path());
+        let request = request.map(|body| WatchedBody { body, place: place.clone() });
 
+        place.advance(&[Phase::Idle], Phase::Handling);
         let mut response = telemetry::in_request(Some(id.clone()), self.router.clone().oneshot(request)).await?;
+        place.advance(&[Phase::Receiving, Phase::Handling], Phase::Idle);
 
         response.headers_mut().extend(id.parse().ok().map(|id: HeaderValue| (REQUEST_ID, id)));
         if stopping.is_cancelled() {
@@ -44,6 +50,39 @@ impl Server {
 
     pub(super) fn trusts(&self, address: IpAddr) -> bool {
         self.config.trusted_proxies.iter().any(|proxy| proxy.has(address))
+    }
+}
+
+/// Tells the connection's place while Postern is waiting for the client.
+struct WatchedBody {
+    body: Incoming,
+    place: Arc<Place>,
+}
+
+impl Body for WatchedBody {
+    type Data = Bytes;
+    type Error = hyper::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+        let frame = Pin::new(&mut self.body).poll_frame(context);
+        if frame.is_pending() {
+            self.place.advance(&[Phase::Handling], Phase::Receiving);
+        }
+        frame
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
+
+impl Drop for WatchedBody {
+    fn drop(&mut self) {
+        self.place.advance(&[Phase::Receiving], Phase::Handling);
     }
 }
 

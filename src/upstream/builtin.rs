@@ -1,6 +1,7 @@
 //! The built-in rmcp servers, whose calls run in this process.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, ErrorCode, JsonRpcMessage, RequestId,
@@ -10,14 +11,13 @@ use rmcp::transport::OneshotTransport;
 use rmcp::{RoleServer, ServerHandler};
 use serde_json::{Map, Value, json};
 
-use super::{Answer, Failure, Tool};
+use super::{Answer, Dispatch, Failure, Tool};
 use crate::audit::Audit;
 use crate::board::{self, Boards};
-use crate::builtin::Visit;
+use crate::builtin::{Loss, Visit};
 use crate::clock;
 use crate::config::{Builtin, Config};
 use crate::db::{self, Db};
-use crate::identity::Caller;
 use crate::mcp::{Call, CallResult, Kind, RpcError};
 use crate::notes::{self, Notes};
 use crate::policy::Permit;
@@ -45,10 +45,12 @@ impl Servers {
     pub async fn call(
         &self,
         permit: &Permit<Tool>,
-        caller: &Caller,
-        call: &Call,
+        Dispatch { caller, call, channel, may_send, has_left, .. }: Dispatch<'_>,
+        approved_loss: Option<&str>,
         detail: &mut Map<String, Value>,
     ) -> Result<Answer, Failure> {
+        may_send().await?;
+        has_left.store(true, Ordering::Relaxed);
         let (tool, standing) = (permit.tool(), permit.standing());
         let visit = Visit {
             email: caller.email.clone(),
@@ -57,7 +59,7 @@ impl Servers {
             now: clock::now(),
             argument_bytes: call.arguments().len(),
             detail: Default::default(),
-            approved_loss: None,
+            approved_loss: approved_loss.map(String::from),
             has_loss_changed: Default::default(),
         };
         let answer = match (&*tool.upstream, &self.boards, &self.notes) {
@@ -66,10 +68,17 @@ impl Servers {
             _ => Err(Failure::NotRun("it is switched off".into())),
         };
         detail.append(&mut visit.detail.lock());
+        if visit.has_loss_changed.load(Ordering::Relaxed) {
+            has_left.store(false, Ordering::Relaxed);
+            return Err(Failure::ApprovalOutdated);
+        }
+        if let Ok(Answer::Result(result)) = &answer {
+            channel.cancelled.run_until_cancelled(channel.memory.hold_reply(result.as_str().len())).await;
+        }
         answer
     }
 
-    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<crate::builtin::Loss>> {
+    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<Loss>> {
         match (tool.split_once('_'), &self.boards, &self.notes) {
             (Some((board::NAME, tool)), Some(boards), _) => boards.preview(tool, arguments).await,
             (Some((notes::NAME, tool)), _, Some(notes)) => notes.preview(tool, arguments).await,

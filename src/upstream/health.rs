@@ -106,7 +106,7 @@ impl Upstreams {
         if let Some(accounts) = self.accounts(name) {
             let remote = &accounts.remote;
             let ask = async {
-                match (accounts.of(user_id), &remote.credentials) {
+                match (accounts.shared.clone().or_else(|| accounts.of(user_id)), &remote.credentials) {
                     (Some(account), _) => {
                         account.look().await;
                         account.health()

@@ -29,22 +29,22 @@ pub use catalog::{
 };
 pub use classify::classify;
 pub use health::Tested;
-pub use link::{Change, Notice};
+pub use link::{Change, Dispatch, Notice};
 pub use remote::{Health, Subscription};
 pub use stored::Stored;
 
 use crate::audit::Audit;
 use crate::board::Boards;
+use crate::builtin::Loss;
 use crate::config::Config;
 use crate::db::{self, Db};
-use crate::identity::Caller;
-use crate::mcp::{Call, CallResult, Channel, Reply};
+use crate::limits::MemoryBudget;
+use crate::mcp::{CallResult, Reply};
 use crate::notes::Notes;
 use crate::policy::Permit;
 use crate::secret::Cipher;
 use catalog::Catalogs;
 use credentials::Credentials;
-use link::Dispatch;
 use remote::{Account, Accounts, REPLACED};
 use roster::Roster;
 
@@ -58,6 +58,7 @@ pub struct Upstreams {
     stopping: CancellationToken,
     /// Children, sessions and token refreshes, which must be wound up before the process ends.
     tasks: TaskTracker,
+    pub memory: Arc<MemoryBudget>,
     config: Arc<Config>,
     db: Db,
     audit: Audit,
@@ -71,7 +72,7 @@ pub enum Answer {
     Error(String),
 }
 
-/// Why there is no answer. Only `MayHaveRun`, `Cancelled` and a sent `Database` may have run.
+/// Why there is no answer.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {
     #[error("{0}")]
@@ -79,8 +80,13 @@ pub enum Failure {
     /// Holds the wait, if the upstream gave one.
     #[error("it is limiting the rate of calls")]
     RateLimited(Option<Duration>),
-    #[error("it has as many calls running as it may")]
-    Busy,
+    #[error("{0}")]
+    Busy(&'static str),
+    #[error("the caller's access has ended")]
+    AccessEnded { was_sent: bool },
+    /// The account, the server, or what would be lost is no longer what the approver was shown.
+    #[error("its approval no longer covers it")]
+    ApprovalOutdated,
     #[error("the user has no account connected there")]
     NeedsConnecting,
     #[error("{0}")]
@@ -89,6 +95,15 @@ pub enum Failure {
     Database { was_sent: bool },
     #[error("the call was cancelled")]
     Cancelled,
+    #[error("the call was cancelled")]
+    CancelledUnsent,
+}
+
+impl Failure {
+    pub fn may_have_run(&self) -> bool {
+        use Failure::{AccessEnded, Cancelled, Database, MayHaveRun};
+        matches!(self, MayHaveRun(_) | Cancelled | Database { was_sent: true } | AccessEnded { was_sent: true })
+    }
 }
 
 impl Upstreams {
@@ -101,6 +116,7 @@ impl Upstreams {
             notices: broadcast::Sender::new(1024),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
+            memory: MemoryBudget::new(config.limits.request_memory),
             config: config.clone(),
             cipher: cipher.clone(),
             db,
@@ -176,22 +192,20 @@ impl Upstreams {
         self.notices.subscribe()
     }
 
-    /// Sends the call once.
+    /// Sends the call once. `approved_loss` is the digest of what its approver was shown.
     pub async fn dispatch(
         &self,
         permit: &Permit<Tool>,
-        caller: &Caller,
-        call: &Call,
-        channel: &Channel,
+        dispatch: Dispatch<'_>,
+        approved_loss: Option<&str>,
         detail: &mut Map<String, Value>,
     ) -> Result<Answer, Failure> {
         let tool = permit.tool();
         if self.builtin.names().any(|own| own == tool.upstream) {
-            return Box::pin(self.builtin.call(permit, caller, call, detail)).await;
+            return Box::pin(self.builtin.call(permit, dispatch, approved_loss, detail)).await;
         }
         let accounts = self.server_of(tool).ok_or_else(|| Failure::NotRun(REPLACED.into()))?;
-        let account = accounts.of(&caller.user_id).ok_or(Failure::NeedsConnecting)?;
-        match account.call(Dispatch { tool, caller, call, channel }).await? {
+        match accounts.call(dispatch).await? {
             Reply::Error(error) => Ok(Answer::Error(error)),
             Reply::Result(result) => CallResult::open(result)
                 .map(Answer::Result)
@@ -205,7 +219,7 @@ impl Upstreams {
     }
 
     /// What a call would destroy, where the server is built in and can tell.
-    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<crate::builtin::Loss>> {
+    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<Loss>> {
         self.builtin.preview(tool, arguments).await
     }
 

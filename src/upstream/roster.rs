@@ -78,7 +78,8 @@ impl Upstreams {
         let Entry { name, settings, .. } = &**entry;
         let (guard, reply_limit) =
             (settings.server.url().and_then(|url| self.guard_for(url)), self.config.limits.upstream_reply);
-        let dialer = Dialer::new(name, settings, guard.as_ref(), reply_limit, self.tasks.clone())?;
+        let dialer =
+            Dialer::new(&self.config, name, settings, guard.as_ref(), self.memory.clone(), self.tasks.clone())?;
         let credentials = match (&settings.server, dialer.http()) {
             (Server::Http { url, oauth: Some(client), .. }, Some(server)) => Some(Arc::new(Credentials {
                 upstream: name.clone(),

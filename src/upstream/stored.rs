@@ -52,7 +52,7 @@ impl Upstreams {
         let same_server = before.filter(|before| before.definition.has_address_of(definition));
         let id = same_server.map_or_else(secret::new_id, |before| before.id.clone());
         let after = Stored { name: name.to_owned(), id, definition: definition.clone() };
-        approval::void_upstream(tx, name).await?;
+        approval::void_upstream(tx, name, None).await?;
         if before.is_none_or(|before| before.source() != after.source()) {
             catalog::forget_listings(tx, name).await?;
             credentials::forget_all(tx, name).await?;
@@ -122,7 +122,7 @@ pub(super) async fn is_current(tx: &mut Tx, name: &str, source: &str) -> db::Res
 }
 
 async fn forget_trust(tx: &mut Tx, name: &str) -> db::Result<()> {
-    approval::void_upstream(tx, name).await?;
+    approval::void_upstream(tx, name, None).await?;
     catalog::forget_listings(tx, name).await?;
     catalog::forget_pins(tx, name).await
 }

@@ -1,5 +1,7 @@
 //! The tie between a person and who they are at the provider.
 
+use std::time::Duration;
+
 use openidconnect::RefreshToken;
 use serde_json::json;
 
@@ -9,6 +11,11 @@ use crate::clock::Time;
 use crate::db::{self, Area, Db, Source, Tx, sql};
 use crate::identity::members::{self, Origin};
 use crate::identity::{User, links};
+use crate::lease::Leases;
+
+/// Longer than all the requests of one recheck can take.
+pub static LEASES: Leases =
+    Leases { table: "provider_accounts", key: "user_id", until: "asking_until", length: Duration::from_secs(60) };
 
 #[derive(sqlx::FromRow)]
 pub struct Account {
@@ -16,15 +23,16 @@ pub struct Account {
     pub user: User,
     pub issuer: String,
     pub subject: String,
-    sealed_refresh_token: Option<String>,
+    pub sealed_refresh_token: Option<String>,
     /// `None` once they must sign in again.
     pub confirmed_at: Option<Time>,
     pub asking_until: Time,
     pub failed_at: Time,
+    pub fence: i64,
 }
 
 pub async fn of<'a>(source: impl Into<Source<'a>>, user_id: &str) -> db::Result<Option<Account>> {
-    sql("SELECT id, email, issuer, subject, sealed_refresh_token, confirmed_at, asking_until, failed_at
+    sql("SELECT id, email, issuer, subject, sealed_refresh_token, confirmed_at, asking_until, failed_at, fence
          FROM provider_accounts JOIN users ON id = user_id WHERE user_id = $1")
     .bind(user_id)
     .optional(source)
@@ -75,15 +83,17 @@ impl Provider {
         refresh_token: Option<&RefreshToken>,
         now: Time,
     ) -> db::Result<()> {
-        sql("INSERT INTO provider_accounts (user_id, issuer, subject, sealed_refresh_token, confirmed_at)
-             VALUES ($1, $2, $3, $4, $5)
+        sql("INSERT INTO provider_accounts (user_id, issuer, subject, sealed_refresh_token, confirmed_at, fence)
+             VALUES ($1, $2, $3, $4, $5, $6)
              ON CONFLICT (user_id) DO UPDATE SET confirmed_at = $5, asking_until = 0, failed_at = 0,
+                 fence = CASE WHEN provider_accounts.asking_until < $6 THEN $6 ELSE provider_accounts.asking_until + 1 END,
                  sealed_refresh_token = COALESCE($4, provider_accounts.sealed_refresh_token)")
         .bind(&user.id)
         .bind(&self.settings.issuer.text)
         .bind(subject)
         .bind(&refresh_token.map(|token| self.seal(user, token)))
         .bind(now)
+        .bind(LEASES.overruling_fence(now))
         .run(tx)
         .await?;
         Ok(())

@@ -9,16 +9,15 @@ use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Provider;
-use super::accounts::{self, Account};
+use super::accounts::{self, Account, LEASES};
 use super::claims::Profile;
 use super::client::Fault;
 use crate::clock::{self, Time};
-use crate::db::{self, Area, sql};
+use crate::db::{self, Area, Survives, sql};
 use crate::identity::members::{self, Origin};
 use crate::identity::{Identity, sessions};
+use crate::lease::Lease;
 
-/// Longer than all the requests of one recheck can take.
-const TURN: Duration = Duration::from_secs(60);
 const LONGEST_WAIT: Duration = Duration::from_secs(15);
 const POLL: Duration = Duration::from_millis(50);
 /// After a failure, requests are refused at once for this long.
@@ -71,7 +70,10 @@ impl Identity {
             if until > now {
                 return Ok(until);
             }
-            if account.failed_at + PAUSE > now {
+            // A replica that lacks a new storage key would take the refresh token for lost.
+            let lacks_key =
+                account.sealed_refresh_token.as_ref().is_some_and(|sealed| provider.cipher.lacks_key(sealed));
+            if account.failed_at + PAUSE > now || lacks_key {
                 break;
             }
             if account.asking_until > now + started.elapsed() {
@@ -90,19 +92,14 @@ impl Identity {
 }
 
 impl Provider {
-    /// Leaves its finding in the account's row, unless another request has taken the turn.
+    /// Leaves its finding in the account's row, unless another request has the lease.
     async fn recheck(self: Arc<Self>, account: Account) -> db::Result<()> {
-        let turn = clock::now() + TURN;
-        let mut tx = self.db.begin().await?;
-        let take = "UPDATE provider_accounts SET asking_until = $2
-                    WHERE user_id = $1 AND asking_until = $3 AND confirmed_at = $4 AND failed_at = $5";
-        let take = sql(take).bind(&account.user.id).bind(turn).bind(account.asking_until);
-        if take.bind(account.confirmed_at).bind(account.failed_at).run(&mut tx).await? == 0 {
+        let now = clock::now();
+        let Some(lease) = LEASES.acquire(&self.db, &account.user.id, account.fence, now, now).await? else {
             return Ok(());
-        }
-        tx.commit().await?;
-
+        };
         let mut token = self.refresh_token(&account);
+        let sent = token.as_ref().map(|token| token.secret().clone());
         let answer = match &mut token {
             None => Answer::Lapsed("the provider gave no refresh token".into()),
             Some(token) => self.ask(&account, token).await.unwrap_or_else(|fault| match fault {
@@ -110,7 +107,17 @@ impl Provider {
                 Fault::Unusable(cause) => Answer::Failed(cause),
             }),
         };
-        self.settle(&account, turn, token, answer, clock::now()).await
+        if let Answer::Failed(cause) = &answer {
+            tracing::warn!(user = account.user.email, cause, "the identity provider could not be asked");
+            // With no new token to store, the fence stays, and a slower holder can still store its own.
+            if token.as_ref().map(RefreshToken::secret) == sent.as_ref() {
+                let failed = sql("UPDATE provider_accounts SET failed_at = $2 WHERE user_id = $1");
+                failed.bind(&account.user.id).bind(clock::now()).commit(&self.db, Survives::KilledProcess).await?;
+                lease.release(&self.db).await;
+                return Ok(());
+            }
+        }
+        self.settle(&account, &lease, token, answer, clock::now()).await
     }
 
     /// Replaces `token` as soon as the provider has, so the new one is kept whatever fails afterwards.
@@ -137,7 +144,7 @@ impl Provider {
     async fn settle(
         &self,
         Account { user, confirmed_at, .. }: &Account,
-        turn: Time,
+        lease: &Lease,
         token: Option<RefreshToken>,
         answer: Answer,
         now: Time,
@@ -158,16 +165,20 @@ impl Provider {
             // Before the row, which is the order in which a sign-in locks them.
             Area::Identity.bump(&mut tx).await?;
         }
-        let store = "UPDATE provider_accounts
-                     SET sealed_refresh_token = $3, confirmed_at = $4, failed_at = $5, asking_until = 0
-                     WHERE user_id = $1 AND asking_until = $2";
-        let sealed = token.map(|token| self.seal(user, &token));
-        // A sign-in or a reset in the meantime wins.
-        if sql(store).bind(&user.id).bind(turn).bind(&sealed).bind(confirmed_at).bind(failed_at).run(&mut tx).await?
-            == 0
-        {
+        // A sign-in, a reset or a later recheck in the meantime wins.
+        let is_current = match answer {
+            Answer::Lapsed(_) => lease.claim_refusal(&mut tx).await?,
+            _ => lease.claim_write(&mut tx).await?,
+        };
+        if !is_current {
+            drop(tx);
+            lease.release(&self.db).await;
             return Ok(());
         }
+        let store = "UPDATE provider_accounts SET sealed_refresh_token = $2, confirmed_at = $3, failed_at = $4
+                     WHERE user_id = $1";
+        let sealed = token.map(|token| self.seal(user, &token));
+        sql(store).bind(&user.id).bind(&sealed).bind(confirmed_at).bind(failed_at).run(&mut tx).await?;
         let event = match answer {
             Answer::Confirmed(profile) => {
                 accounts::set_groups(&mut tx, user, profile.groups()).await?.map(|detail| ("user.groups", detail))
@@ -176,10 +187,7 @@ impl Provider {
                 sessions::end_all(&mut tx, user).await?;
                 Some(("user.lapsed", json!({ "user": user.email, "reason": reason })))
             }
-            Answer::Failed(cause) => {
-                tracing::warn!(user = user.email, cause, "the identity provider could not be asked");
-                None
-            }
+            Answer::Failed(_) => None,
         };
         match event {
             Some((name, detail)) => {

@@ -1,5 +1,6 @@
 //! A rule's `when`: a CEL expression over `args`.
 
+mod boards;
 mod prepare;
 mod reads;
 mod strict;
@@ -45,6 +46,8 @@ pub enum Doubt {
     Malformed,
     #[error("an argument's name differs from the rule's only in letter case")]
     LetterCase,
+    #[error("the call names its board in another way than the rule does")]
+    BoardSpelling,
     #[error("the arguments are too large or too deeply nested")]
     TooLarge,
 }
@@ -57,6 +60,8 @@ pub struct Condition {
     /// The keys that it looks up, each beside its form without letter case.
     keys: Vec<(String, String)>,
     reads: BTreeSet<Read>,
+    /// Its literals.
+    texts: Vec<String>,
     /// Its value, if it never looks at `args`.
     constant: Option<bool>,
 }
@@ -84,7 +89,7 @@ impl Condition {
         let keys = found.keys.into_iter().map(|key| (fold(&key), key)).collect();
         let functions = strict::functions(found.patterns).map_err(|error| error.to_string())?;
         let reads = reads::of(&expression);
-        let condition = Condition { expression, functions, loops, keys, reads, constant: None };
+        let condition = Condition { expression, functions, loops, keys, reads, texts: found.texts, constant: None };
         match condition.evaluate(HashMap::<String, Value>::new().into()) {
             Ok(Value::Bool(value)) => Ok(Condition { constant: (!reads_arguments).then_some(value), ..condition }),
             Err(_) if reads_arguments && may_be_boolean => Ok(condition),

@@ -15,6 +15,7 @@ const TEXT_PARTS: [&str; 6] = ["split", "substring", "charAt", "indexOf", "lastI
 pub struct Found {
     pub keys: Vec<String>,
     pub patterns: Vec<Regex>,
+    pub texts: Vec<String>,
 }
 
 impl Found {
@@ -29,6 +30,7 @@ impl Found {
         {
             return Err(format!("unknown name `{name}`; an argument is written args.{name}"));
         }
+        self.texts.extend(text(node).filter(|text| !text.is_empty()));
         let all = |found: &mut Found, nodes: Vec<&mut IdedExpr>, names: &[&str]| {
             nodes
                 .into_iter()

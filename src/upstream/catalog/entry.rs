@@ -1,8 +1,10 @@
 //! Which upstreams there are: those of the settings file, and the stored ones whose names it leaves free.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
+use secrecy::ExposeSecret;
 use serde_json::json;
 
 use crate::config::{self, Config, Definition, Server};
@@ -47,6 +49,25 @@ impl Entry {
             }
         }
         entries
+    }
+
+    /// Whether people may have a child or session of their own there, with no account of their own.
+    pub(super) fn has_own_sessions(&self) -> bool {
+        !self.settings.shared && !matches!(self.settings.server, Server::Http { oauth: Some(_), .. })
+    }
+
+    /// All that says where a call goes and as whom, apart from a user's own account. It holds secrets.
+    pub fn destination(&self) -> String {
+        let credentials = match &self.settings.server {
+            Server::Http { headers, .. } => {
+                json!(BTreeMap::from_iter(headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()))))
+            }
+            Server::Stdio(program) => {
+                let env = BTreeMap::from_iter(program.env.iter().map(|(name, value)| (name, value.expose_secret())));
+                json!([env, program.user, program.cwd.as_deref().map(Path::to_string_lossy)])
+            }
+        };
+        format!("{} {credentials}", self.source)
     }
 
     /// Whether sessions that were opened for `other` may go on.

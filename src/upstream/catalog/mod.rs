@@ -26,7 +26,7 @@ pub struct Catalog {
     upstreams: BTreeMap<String, Offers>,
 }
 
-/// One upstream's listing for all, or each connected user's own.
+/// One upstream's listing for all, and what users' own accounts, children or sessions list instead.
 #[derive(Default)]
 struct Offers {
     shared: Option<Arc<Listing>>,
@@ -73,6 +73,11 @@ impl Catalog {
         self.upstreams.get(upstream)?.connections.get(user_id).map(String::as_str)
     }
 
+    /// Whether the user may see other lists than a colleague with the same roles.
+    pub fn has_own_listing(&self, user_id: &str) -> bool {
+        self.upstreams.values().any(|offers| offers.personal.contains_key(user_id))
+    }
+
     pub fn connected_users(&self, upstream: &str) -> usize {
         self.upstreams.get(upstream).map_or(0, |offers| offers.connections.len())
     }
@@ -84,6 +89,6 @@ impl Catalog {
 
 impl Offers {
     fn of(&self, user_id: &str) -> Option<&Listing> {
-        self.shared.as_deref().or_else(|| self.personal.get(user_id).map(Arc::as_ref))
+        self.personal.get(user_id).or(self.shared.as_ref()).map(Arc::as_ref)
     }
 }

@@ -58,8 +58,9 @@ impl Catalogs {
             }
         }
         let is_current = |upstream: &String, owner: &String, source: &str| {
+            let has_sessions = catalog.entry(upstream).is_some_and(|entry| entry.has_own_sessions());
             catalog.source(upstream) == Some(source)
-                && (owner.is_empty() || owners.contains(&(upstream.clone(), owner.clone())))
+                && (owner.is_empty() || has_sessions || owners.contains(&(upstream.clone(), owner.clone())))
         };
         let rows: Vec<_> =
             rows.into_iter().filter(|(upstream, owner, source, _)| is_current(upstream, owner, source)).collect();
@@ -88,13 +89,14 @@ impl Catalogs {
         spawn_blocking(build).await.map_err(db::corrupt)
     }
 
-    /// `owner` is the user whose own account gave the listing.
+    /// `owner` is the user whose own account, child or session gave the listing.
     pub async fn store(&self, entry: &Entry, owner: Option<&str>, document: String) -> db::Result<()> {
         let (upstream, source) = (entry.name.as_str(), &*entry.source);
         let (digest, user_id) = (sha256_hex(&document), owner.unwrap_or_default());
-        let same = sql("SELECT digest FROM catalog WHERE upstream = $1 AND owner = $2 AND source = $3 AND digest = $4");
-        if same.bind(upstream).bind(user_id).bind(source).bind(&digest).optional::<(String,)>(&self.db).await?.is_some()
-        {
+        let in_force = "SELECT digest FROM catalog WHERE upstream = $1 AND owner IN ($2, '') AND source = $3
+                        ORDER BY owner DESC LIMIT 1";
+        let in_force = sql(in_force).bind(upstream).bind(user_id).bind(source).optional::<(String,)>(&self.db).await?;
+        if in_force.is_some_and(|(in_force,)| in_force == digest) {
             return self.sync().await;
         }
         let name = upstream.to_owned();
@@ -137,6 +139,10 @@ impl Catalogs {
         .bind(&digest)
         .run(&mut tx)
         .await?;
+        // A user's own listing is kept only while it is newer than the one for all, and differs from it.
+        let outdated = "DELETE FROM catalog WHERE upstream = $1 AND owner <> ''
+                        AND ($2 = '' OR digest IN (SELECT digest FROM catalog WHERE upstream = $1 AND owner = ''))";
+        sql(outdated).bind(upstream).bind(user_id).run(&mut tx).await?;
         drop_unused(&mut tx).await?;
         if changed.is_empty() {
             tx.commit().await?;

@@ -38,6 +38,7 @@ pub struct Tokens {
     pub refresh: Option<String>,
     /// In milliseconds, a little before the access token expires.
     pub renew_at: Option<i64>,
+    pub expires_at: Option<i64>,
 }
 
 pub enum TokenFault {
@@ -199,6 +200,7 @@ impl Credentials {
             access: reply.access_token().secret().clone(),
             refresh: reply.refresh_token().map(|token| token.secret().clone()),
             renew_at: reply.expires_in().map(|lifetime| (now + (lifetime - lifetime / 10)).0),
+            expires_at: reply.expires_in().map(|lifetime| (now + lifetime).0),
         })
     }
 }

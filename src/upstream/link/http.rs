@@ -1,12 +1,13 @@
 //! The Streamable HTTP transport. A reply comes as JSON, or down an event stream.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
 use bytes::Bytes;
 use bytesize::ByteSize;
-use futures_util::{Stream, StreamExt};
+use futures_util::{Stream, StreamExt, TryStreamExt};
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use reqwest::redirect::Policy;
@@ -16,6 +17,7 @@ use url::Url;
 
 use super::{Fault, Request, Switchboard, id_of, is_well_formed};
 use crate::clock::{self, Time};
+use crate::limits::MemoryPermit;
 use crate::mcp::{self, Message, Object, Reply, Version, headers};
 use crate::net::{self, BodyError, Guard};
 use crate::secret::Token;
@@ -43,8 +45,7 @@ pub struct Session {
 /// A request turned away with a 3xx or 4xx status, and so not run.
 pub struct Rejection {
     pub status: StatusCode,
-    text: String,
-    /// The JSON-RPC error in the text, if there is one.
+    /// The JSON-RPC error in the body, if there is one.
     pub error: Option<String>,
     /// That error carries an id, so the server had read the request.
     names_request: bool,
@@ -111,6 +112,7 @@ impl Session {
         version: Version,
         request: Request,
         switchboard: &Switchboard,
+        memory: &Arc<MemoryPermit>,
     ) -> Result<Reply, Fault> {
         let Request { id, method, params, headers: mut mirrors } = request;
         if version.is_modern() {
@@ -125,9 +127,11 @@ impl Session {
 
         let status = response.status();
         match status.as_u16() {
-            _ if is_event_stream(&response) => Ok(self.read_stream(version, Some(id), response, switchboard).await?),
+            _ if is_event_stream(&response) => {
+                Ok(self.read_stream(version, Some(id), response, switchboard, memory).await?)
+            }
             200..300 => {
-                let body = net::read_reply(response, self.server.reply_limit).await.map_err(unreadable)?;
+                let body = read_whole(response, self.server.reply_limit, memory).await.map_err(unreadable)?;
                 match str::from_utf8(&body).map(Message::parse) {
                     Ok(Ok(Message::Response { id: answered, reply })) if answers(answered, id, &reply) => Ok(reply),
                     _ => Err(Failure::MayHaveRun("its reply is not a JSON-RPC answer to the request".into()).into()),
@@ -146,7 +150,7 @@ impl Session {
     pub(super) async fn listen(&self, version: Version, switchboard: &Switchboard) -> bool {
         match self.request(Method::GET, version).header(ACCEPT, EVENT_STREAM).send().await {
             Ok(response) if is_event_stream(&response) => {
-                let _ = self.read_stream(version, None, response, switchboard).await;
+                let _ = self.read_stream(version, None, response, switchboard, &Arc::new(switchboard.memory())).await;
                 // The server may have restarted, and anything may have been missed.
                 switchboard.signals.stale.notify_one();
                 true
@@ -172,26 +176,8 @@ impl Session {
         }
     }
 
-    pub fn is_lost(&self, rejection: &Rejection) -> bool {
-        let says = |phrases: &[&str]| phrases.iter().any(|words| rejection.text.to_lowercase().contains(words));
-        match rejection.status {
-            StatusCode::NOT_FOUND => {
-                self.id.get().is_some() && (!rejection.names_request || says(&["session not found"]))
-            }
-            // The specification says 404, but servers built from the SDKs' examples answer 400. The
-            // call is then sent again, so this must be the transport's error and not a tool's.
-            StatusCode::BAD_REQUEST => {
-                let code = rejection.error.as_deref().and_then(|error| Object::parse(error)?.get("code")?.parse().ok());
-
-                let forgot_ours = self.id.get().is_some() && says(&["no valid session id", "invalid session id"]);
-                let never_read_it = code.is_some()
-                    && !rejection.names_request
-                    && says(&["session", "not initialized", "protocol version"]);
-                code == Some(-32022)
-                    || (matches!(code, None | Some(-32000 | -32001 | -32600)) && (forgot_ours || never_read_it))
-            }
-            _ => false,
-        }
+    pub fn has_id(&self) -> bool {
+        self.id.get().is_some()
     }
 
     fn request(&self, method: Method, version: Version) -> RequestBuilder {
@@ -222,10 +208,13 @@ impl Session {
         asked: Option<u64>,
         mut response: Response,
         switchboard: &Switchboard,
+        memory: &Arc<MemoryPermit>,
     ) -> Result<Reply, Failure> {
         let (mut strays, mut last_event, mut pause) = (0..MOST_STRAY_REQUESTS, None, RESUME_PAUSE);
         loop {
-            let mut events = SseByteStream::new(limited(response, self.server.reply_limit));
+            let buffered = Arc::new(AtomicUsize::new(0));
+            let chunks = metered(response, self.server.reply_limit, memory.clone(), buffered.clone());
+            let mut events = SseByteStream::new(Box::pin(chunks));
             let mut failure = Failure::MayHaveRun("its event stream ended without an answer".into());
             while let Some(event) = events.next().await {
                 let event = match event {
@@ -242,8 +231,11 @@ impl Session {
                     Some(Ok(Message::Response { id, reply }))
                         if asked.is_some_and(|asked| answers(id, asked, &reply)) =>
                     {
-                        // Reading to the end returns the connection to the pool.
-                        tokio::spawn(tokio::time::timeout(Duration::from_secs(1), events.count()));
+                        memory.hold_reply(data.as_ref().map_or(0, String::len)).await;
+                        // Reading to the end returns the connection to the pool, but would hold a large buffer.
+                        if memory.is_empty() {
+                            tokio::spawn(tokio::time::timeout(Duration::from_secs(1), events.count()));
+                        }
                         return Ok(reply);
                     }
                     Some(Ok(message)) => {
@@ -253,6 +245,10 @@ impl Session {
                     }
                     _ => {}
                 }
+                let length = data.map_or(0, |data| data.len());
+                buffered.store(0, Ordering::Relaxed);
+                memory.shrink_to(0);
+                switchboard.unasked.pace(length).await;
             }
             let Some(after) =
                 last_event.as_deref().filter(|id| !id.is_empty() && asked.is_some() && !version.is_modern())
@@ -279,14 +275,29 @@ impl Rejection {
     async fn read(response: Response) -> Rejection {
         let status = response.status();
         let body = net::read_reply(response, net::SMALL_BODY).await.unwrap_or_default();
-        let text = String::from_utf8_lossy(&body).into_owned();
+        let text = String::from_utf8_lossy(&body);
         let (error, names_request) = match Message::parse(&text) {
             Ok(Message::Response { id, reply: ref reply @ Reply::Error(ref error) }) if is_well_formed(reply) => {
                 (Some(error.clone()), id.and_then(id_of).is_some())
             }
             _ => (None, false),
         };
-        Rejection { status, text, error, names_request }
+        Rejection { status, error, names_request }
+    }
+
+    /// For a lost session the specification says 404, and servers built from the SDKs' examples answer 400.
+    pub(super) fn may_mean_lost(&self, version: Version) -> bool {
+        // The modern era sends ordinary errors about a request with these statuses.
+        let is_ordinary = version.is_modern() && self.names_request && self.code().as_deref() != Some("-32022");
+        matches!(self.status, StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND) && !is_ordinary
+    }
+
+    pub(super) fn is_like(&self, other: &Rejection) -> bool {
+        self.status == other.status && self.code() == other.code()
+    }
+
+    fn code(&self) -> Option<String> {
+        Object::parse(self.error.as_deref()?)?.remove("code")
     }
 }
 
@@ -301,12 +312,36 @@ impl From<Rejection> for Failure {
     }
 }
 
-fn limited(response: Response, limit: ByteSize) -> impl Stream<Item = Result<Bytes, BodyError>> {
+async fn read_whole(response: Response, limit: ByteSize, memory: &Arc<MemoryPermit>) -> Result<Vec<u8>, BodyError> {
+    let declared = response.content_length().unwrap_or(0);
+    let declared = usize::try_from(declared).ok().filter(|_| declared <= limit.as_u64());
+    let declared = declared.ok_or(BodyError::TooLarge(limit))?;
+    memory.hold_reply(declared).await;
+    let append = async |mut body: Vec<u8>, chunk: Bytes| {
+        body.extend_from_slice(&chunk);
+        Ok(body)
+    };
+    metered(response, limit, memory.clone(), Arc::default()).try_fold(Vec::with_capacity(declared), append).await
+}
+
+/// Gives each chunk once there is memory for it, and for the `buffered` bytes before it.
+fn metered(
+    response: Response,
+    limit: ByteSize,
+    memory: Arc<MemoryPermit>,
+    buffered: Arc<AtomicUsize>,
+) -> impl Stream<Item = Result<Bytes, BodyError>> {
     let mut received = 0;
-    response.bytes_stream().map(move |chunk| {
-        let chunk = chunk.map_err(|_| BodyError::Broken)?;
+    response.bytes_stream().map_err(|_| BodyError::Broken).and_then(move |chunk| {
         received += chunk.len() as u64;
-        if received > limit.as_u64() { Err(BodyError::TooLarge(limit)) } else { Ok(chunk) }
+        let (memory, length) = (memory.clone(), buffered.fetch_add(chunk.len(), Ordering::Relaxed) + chunk.len());
+        async move {
+            if received > limit.as_u64() {
+                return Err(BodyError::TooLarge(limit));
+            }
+            memory.hold_reply(length).await;
+            Ok(chunk)
+        }
     })
 }
 

@@ -98,7 +98,7 @@ impl Link {
             tokio::select! {
                 _ = changes.changed() => self.cancel(id),
                 () = confirm => {}
-                _ = self.exchange(request) => {
+                _ = self.own_exchange(request) => {
                     signals.stale.notify_one();
                     wait(&mut pause, started).await;
                 }

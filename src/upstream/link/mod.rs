@@ -1,11 +1,14 @@
 //! One open connection to a server of either era: an HTTP session, or a child process.
 
+mod child_log;
 mod http;
 mod list;
 mod listen;
 mod open;
 mod process;
+mod rate;
 mod relay;
+mod slots;
 mod stdio;
 mod switchboard;
 
@@ -23,8 +26,11 @@ pub use relay::Dispatch;
 pub use switchboard::{Change, Notice, Seat, Signals};
 
 use super::Failure;
+use crate::limits::MemoryPermit;
 use crate::mcp::{self, Capabilities, Object, Reply, Version, json, meta};
 use switchboard::Switchboard;
+
+const PROBE_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Link {
     transport: Transport,
@@ -63,9 +69,23 @@ impl Link {
         }
     }
 
-    /// Whether a rejection means that the server restarted, perhaps into the other era.
-    pub fn is_lost(&self, rejection: &Rejection) -> bool {
-        matches!(&self.transport, Transport::Http(session) if session.is_lost(rejection))
+    /// Whether the server can tell this link's calls from those on another, and so keep state for them.
+    pub fn keeps_state(&self) -> bool {
+        !matches!(&self.transport, Transport::Http(session) if !session.has_id())
+    }
+
+    /// Whether a rejection means that the server restarted, perhaps into the other era. The request
+    /// is then sent again, so its words prove nothing: a harmless one must be turned away just so.
+    pub async fn is_lost(&self, rejection: &Rejection) -> bool {
+        if !rejection.may_mean_lost(self.version) {
+            return false;
+        }
+        let harmless = match self.version.is_modern() {
+            true => "server/discover",
+            false if self.offers("tools") => "tools/list",
+            false => "ping",
+        };
+        matches!(self.ask(harmless, &[], PROBE_PATIENCE).await, Err(Fault::Rejected(again)) if again.is_like(rejection))
     }
 
     /// A request of Postern's own.
@@ -75,7 +95,7 @@ impl Link {
         params: &[(&str, Option<&str>)],
         patience: Duration,
     ) -> Result<Reply, Fault> {
-        timeout(patience, self.exchange(self.own_request(method, params)))
+        timeout(patience, self.own_exchange(self.own_request(method, params)))
             .await
             .map_err(|_| Failure::NotRun(late(patience)))?
     }
@@ -106,10 +126,15 @@ impl Link {
         }
     }
 
-    async fn exchange(&self, request: Request) -> Result<Reply, Fault> {
+    async fn own_exchange(&self, request: Request) -> Result<Reply, Fault> {
+        self.exchange(request, &Arc::new(self.switchboard.memory())).await
+    }
+
+    /// `memory` comes to hold the reply.
+    async fn exchange(&self, request: Request, memory: &Arc<MemoryPermit>) -> Result<Reply, Fault> {
         match &self.transport {
-            Transport::Http(session) => session.exchange(self.version, request, &self.switchboard).await,
-            Transport::Stdio(pipes) => Ok(pipes.exchange(request).await?),
+            Transport::Http(session) => session.exchange(self.version, request, &self.switchboard, memory).await,
+            Transport::Stdio(pipes) => Ok(pipes.exchange(request, memory).await?),
         }
     }
 

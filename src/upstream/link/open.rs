@@ -6,16 +6,20 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde_json::json;
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::child_log::ChildLog;
+use super::process::Process;
+use super::slots::ProcessSlots;
 use super::stdio::Pipes;
 use super::{Fault, HttpServer, Link, Signals, Switchboard, Transport, late};
-use crate::config::{self, Program, Server};
+use crate::config::{self, Config, Server};
+use crate::limits::MemoryBudget;
 use crate::mcp::{self, Capabilities, Object, Reply, Version, json};
 use crate::net::Guard;
+use crate::sandbox::{Owner, Sandbox};
 use crate::secret::Token;
 use crate::upstream::Failure;
 
@@ -27,42 +31,63 @@ const STDIO_PATIENCE: Duration = Duration::from_secs(120);
 
 /// What it takes to open links to one upstream.
 pub struct Dialer {
-    pub(super) name: String,
     target: Target,
     timeout: Duration,
+    is_shared: bool,
     pub(super) reply_limit: ByteSize,
+    memory: Arc<MemoryBudget>,
     pub(super) tasks: TaskTracker,
     /// The child is of the legacy era, or did not survive the probe.
     skips_probe: AtomicBool,
+    /// As the last link that was opened could.
+    keeps_state: AtomicBool,
 }
 
 enum Target {
     Http(HttpServer),
-    Stdio { program: Program, places: Arc<Semaphore> },
+    Stdio { sandbox: Sandbox, slots: ProcessSlots, log: Arc<ChildLog> },
 }
 
 impl Dialer {
     pub fn new(
+        config: &Arc<Config>,
         name: &str,
         settings: &config::Upstream,
         guard: Option<&Guard>,
-        reply_limit: ByteSize,
+        memory: Arc<MemoryBudget>,
         tasks: TaskTracker,
     ) -> reqwest::Result<Dialer> {
+        let reply_limit = config.limits.upstream_reply;
         let target = match &settings.server {
             Server::Http { url, headers, .. } => Target::Http(HttpServer::new(url, headers, guard, reply_limit)?),
-            Server::Stdio(program) => {
-                Target::Stdio { program: program.clone(), places: Arc::new(Semaphore::new(program.max_processes)) }
-            }
+            Server::Stdio(program) => Target::Stdio {
+                sandbox: Sandbox { config: config.clone(), upstream: name.to_owned(), program: program.clone() },
+                slots: ProcessSlots::new(program.max_processes),
+                log: Arc::new(ChildLog::new(name, program)),
+            },
         };
         Ok(Dialer {
-            name: name.to_owned(),
+            keeps_state: matches!(target, Target::Stdio { .. }).into(),
             target,
             timeout: settings.timeout,
+            is_shared: settings.shared,
             reply_limit,
+            memory,
             tasks,
             skips_probe: false.into(),
         })
+    }
+
+    /// Whether each person needs a link of their own, as far as is known.
+    pub fn keeps_people_apart(&self) -> bool {
+        !self.is_shared && self.keeps_state.load(Ordering::Relaxed)
+    }
+
+    /// From here on, an idle child may be stopped to make way for another.
+    pub fn register(&self, link: &Arc<Link>) {
+        if let Target::Stdio { slots, .. } = &self.target {
+            slots.register(link);
+        }
     }
 
     pub fn http(&self) -> Option<&HttpServer> {
@@ -78,6 +103,7 @@ impl Dialer {
         signals: &Arc<Signals>,
         token: Option<&Token>,
         parent: &CancellationToken,
+        is_for_a_call: bool,
     ) -> Result<Arc<Link>, Fault> {
         let patience = if self.http().is_some() {
             HTTP_PATIENCE.min(self.timeout)
@@ -85,7 +111,7 @@ impl Dialer {
             STDIO_PATIENCE.min(self.timeout.max(HTTP_PATIENCE))
         };
         let attempt = || async {
-            let mut link = self.connect(signals, parent).await?;
+            let mut link = self.connect(signals, parent, is_for_a_call).await?;
             link.present(token);
             // Stops the child if the handshake fails or is given up.
             let unfinished = link.closed.clone().drop_guard();
@@ -103,6 +129,7 @@ impl Dialer {
         };
         match timeout(patience, attempts).await {
             Ok(Ok(link)) => {
+                self.keeps_state.store(link.keeps_state(), Ordering::Relaxed);
                 let link = Arc::new(link);
                 self.tasks.spawn(link.clone().listen());
                 Ok(link)
@@ -114,14 +141,24 @@ impl Dialer {
         }
     }
 
-    async fn connect(&self, signals: &Arc<Signals>, parent: &CancellationToken) -> Result<Link, Failure> {
-        let (switchboard, closed) = (Arc::new(Switchboard::new(signals.clone())), parent.child_token());
+    async fn connect(
+        &self,
+        signals: &Arc<Signals>,
+        parent: &CancellationToken,
+        is_for_a_call: bool,
+    ) -> Result<Link, Failure> {
+        let switchboard = Arc::new(Switchboard::new(signals.clone(), self.memory.clone()));
+        let closed = parent.child_token();
         let transport = match &self.target {
             Target::Http(server) => Transport::Http(server.session()),
-            Target::Stdio { program, places } => {
-                let place = places.clone().acquire_owned().await.ok().filter(|_| !closed.is_cancelled());
-                let place = place.ok_or_else(|| Failure::NotRun("Postern is stopping".into()))?;
-                let pipes = Pipes::start(self, program, place, switchboard.clone(), closed.clone());
+            Target::Stdio { sandbox, slots, log } => {
+                let slot = closed.run_until_cancelled(slots.take(is_for_a_call)).await;
+                let slot = slot.ok_or_else(|| Failure::NotRun("Postern is stopping".into()))??;
+                let nobodys = if self.is_shared { Owner::Team } else { Owner::Postern };
+                let owner = signals.owner.as_deref().map_or(nobodys, Owner::Person);
+                let pipes = tokio::task::block_in_place(|| Process::start(sandbox, owner)).and_then(|process| {
+                    Pipes::start(self, process, log.clone(), slot, switchboard.clone(), closed.clone())
+                });
                 Transport::Stdio(
                     pipes.map_err(|error| Failure::NotRun(format!("its `command` cannot be started: {error}")))?,
                 )
@@ -158,7 +195,7 @@ impl Link {
     /// Whether the server speaks the modern era.
     async fn discover(&mut self, patience: Duration) -> Result<bool, Fault> {
         self.version = Version::MODERN;
-        let result = match timeout(patience, self.exchange(self.own_request("server/discover", &[]))).await {
+        let result = match timeout(patience, self.own_exchange(self.own_request("server/discover", &[]))).await {
             Ok(Ok(Reply::Result(result))) => Object::parse(&result).unwrap_or_default(),
             Ok(Err(fault @ Fault::Failed(Failure::NotRun(_) | Failure::RateLimited(_))))
                 if matches!(self.transport, Transport::Http(_)) =>

@@ -1,16 +1,16 @@
-//! A child process: what it is given, and how its whole group is stopped.
+//! A child process, and how its whole group is stopped.
 
 use std::io;
 use std::process::Stdio;
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, killpg};
-use nix::unistd::{Pid, User};
-use secrecy::ExposeSecret;
+use nix::unistd::Pid;
+use tempfile::TempDir;
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::time::timeout;
 
-use crate::config::Program;
+use crate::sandbox::{Owner, Sandbox};
 
 /// How long a child gets to leave after its input closes, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);
@@ -21,32 +21,14 @@ pub struct Process {
     /// A shell in the child's group that kills the group when this pipe closes, as it does even
     /// when Postern is killed. It also keeps the group's id from being reused.
     watchdog: Option<(Child, Option<ChildStdin>)>,
+    temporary: TempDir,
 }
 
 impl Process {
-    pub fn start(program: &Program) -> io::Result<Process> {
-        let mut command = Command::new(&program.name);
-        command.args(&program.args).env_clear().process_group(0).kill_on_drop(true);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.envs(["PATH", "HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        if let Some(name) = &program.user {
-            let user = User::from_name(name)?.ok_or_else(|| io::Error::other(format!("there is no user {name:?}")))?;
-            command.uid(user.uid.as_raw()).gid(user.gid.as_raw()).env("HOME", user.dir);
-        }
-        command.envs(program.env.iter().map(|(name, value)| (name, value.expose_secret())));
-        if let Some(folder) = &program.cwd {
-            // Starting would fail as if the program were missing.
-            if !folder.is_dir() {
-                return Err(io::Error::other("its `cwd` is not a folder"));
-            }
-            command.current_dir(folder);
-        }
-        let child = command.spawn().map_err(|error| match program.user {
-            Some(_) if error.raw_os_error() == Some(nix::libc::EPERM) => {
-                io::Error::other("Postern may not switch to its `user`; that takes root")
-            }
-            _ => error,
-        })?;
+    /// This blocks while it prepares the child's folders.
+    pub fn start(sandbox: &Sandbox, owner: Owner<'_>) -> io::Result<Process> {
+        let (mut command, temporary) = sandbox.prepare(owner)?;
+        let child = command.stderr(Stdio::piped()).spawn()?;
         let group = child.id().and_then(|id| i32::try_from(id).ok()).ok_or_else(|| io::Error::other("it has no id"))?;
 
         let mut watchdog = Command::new("/bin/sh");
@@ -57,7 +39,7 @@ impl Process {
             let pipe = shell.stdin.take();
             (shell, pipe)
         });
-        Ok(Process { child, group: Pid::from_raw(group), watchdog })
+        Ok(Process { child, group: Pid::from_raw(group), watchdog, temporary })
     }
 
     /// The child's input has been closed. Returns how it ended, once all is reaped.
@@ -73,6 +55,8 @@ impl Process {
             drop(pipe);
             let _ = shell.wait().await;
         }
-        self.child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string())
+        let ending = self.child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
+        let _ = tokio::task::spawn_blocking(|| self.temporary.close()).await;
+        ending
     }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use futures_util::future::{AbortHandle, abortable};
+use futures_util::future::{AbortHandle, BoxFuture, abortable};
 use futures_util::stream::FuturesUnordered;
 use http::HeaderMap;
 use tokio::time::{Instant, sleep};
@@ -24,18 +25,29 @@ pub struct Dispatch<'a> {
     pub caller: &'a Caller,
     pub call: &'a Call,
     pub channel: &'a Channel,
+    /// Asked right before each send, since a token, a child or a session may have taken a while.
+    pub may_send: &'a (dyn Fn() -> BoxFuture<'a, Result<(), Failure>> + Sync),
+    /// Set once the call may have reached the server, whatever that made of it.
+    pub has_left: &'a AtomicBool,
 }
 
 impl Seat {
-    /// The time that the caller takes over a question does not count against `timeout`.
-    pub async fn relay(mut self, dispatch: Dispatch<'_>, timeout: Duration) -> Result<Reply, Fault> {
+    /// The time that the caller takes over a question does not count against `time_left`.
+    pub async fn relay(
+        mut self,
+        dispatch: Dispatch<'_>,
+        timeout: Duration,
+        mut time_left: Duration,
+    ) -> Result<Reply, Fault> {
         let (link, channel) = (self.link.clone(), dispatch.channel);
         if channel.cancelled.is_cancelled() {
-            return Err(Failure::NotRun("the call was cancelled".into()).into());
+            return Err(Failure::CancelledUnsent.into());
         }
-        let mut exchange = pin!(link.exchange(link.forwarded(self.id, dispatch)));
-        let mut deadline = pin!(sleep(timeout));
-        let (mut time_left, mut questions) = (timeout, FuturesUnordered::new());
+        (dispatch.may_send)().await?;
+        let had_left = dispatch.has_left.swap(true, Ordering::Relaxed);
+        let mut exchange = pin!(link.exchange(link.forwarded(self.id, dispatch), &channel.memory));
+        let mut deadline = pin!(sleep(time_left));
+        let mut questions = FuturesUnordered::new();
         // By the server's id, a way to withdraw each open question.
         let mut open: HashMap<String, AbortHandle> = HashMap::new();
         let failure = loop {
@@ -70,6 +82,10 @@ impl Seat {
                     std::iter::from_fn(|| self.inbox.try_recv().ok()).for_each(|inbound| pass_on(*inbound, channel));
                     match reply {
                         Err(Fault::Failed(failure @ Failure::MayHaveRun(_))) => break failure,
+                        Err(unsent @ Fault::Failed(Failure::NotRun(_))) => {
+                            dispatch.has_left.store(had_left, Ordering::Relaxed);
+                            return Err(unsent);
+                        }
                         reply => return reply,
                     }
                 }

@@ -7,20 +7,24 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use parking_lot::Mutex;
-use secrecy::{ExposeSecret, SecretString};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::child_log::ChildLog;
 use super::process::Process;
 use super::{Dialer, Request, Switchboard, id_of, is_well_formed};
-use crate::config::Program;
+use crate::limits::MemoryPermit;
 use crate::mcp::{self, Message, Reply, json};
 use crate::upstream::Failure;
 
 const MOST_REMEMBERED: usize = 64;
-const LONGEST_LOG_LINE: u64 = 4096;
+/// A line is read in pieces of this size, each once there is memory for it.
+const PIECE: usize = 256 << 10;
+/// How long the last words of a child may take to arrive, through a pipe that a grandchild holds open.
+const LAST_WORDS: Duration = Duration::from_millis(200);
 /// How much of each end of an oversized line is searched for its id.
 const EDGE: usize = 128;
 /// The requests that a server makes of a client.
@@ -32,113 +36,139 @@ pub struct Pipes {
     pending: Arc<Mutex<Pending>>,
 }
 
-type Pending = HashMap<u64, oneshot::Sender<Result<Reply, String>>>;
-
-/// Writes a child's own words to the log, without the values that it was given in `env`.
-struct Log {
-    upstream: String,
-    secrets: Vec<SecretString>,
+#[derive(Default)]
+struct Pending {
+    waiters: HashMap<u64, oneshot::Sender<Result<(Reply, MemoryPermit), Failure>>>,
+    /// Why the child is gone, once it is.
+    ending: Option<String>,
 }
 
 impl Pipes {
-    /// `place` in the pool is held until the child has been reaped.
+    /// `slot` is held until the child has been reaped.
     pub fn start(
         dialer: &Dialer,
-        program: &Program,
-        place: OwnedSemaphorePermit,
+        mut process: Process,
+        log: Arc<ChildLog>,
+        slot: OwnedSemaphorePermit,
         switchboard: Arc<Switchboard>,
         closed: CancellationToken,
     ) -> io::Result<Pipes> {
-        let mut process = Process::start(program)?;
         let streams = (process.child.stdin.take(), process.child.stdout.take(), process.child.stderr.take());
         let (Some(stdin), Some(stdout), Some(stderr)) = streams else {
             return Err(io::Error::other("it has no pipes"));
         };
-        // Output is logged line by line. Longer values go first, as one may hold another.
-        let lines = program.env.values().flat_map(|value| value.expose_secret().lines()).map(str::trim);
-        let mut secrets: Vec<SecretString> = lines.filter(|line| line.len() >= 8).map(Into::into).collect();
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose_secret().len()));
-        let log = Arc::new(Log { upstream: dialer.name.clone(), secrets });
-        tokio::spawn(log.clone().copy(stderr));
+        let mut logging = tokio::spawn(log.clone().copy(stderr));
 
-        let (input, queued) = mpsc::channel(1024);
+        let (input, mut queued) = mpsc::channel(1024);
         let pipes = Pipes { input, pending: Arc::default() };
         let (own, limit) = (pipes.clone(), dialer.reply_limit);
         dialer.tasks.spawn(async move {
             let exited = async {
                 let _ = process.child.wait().await;
-                // Its last answer may still be in the pipe, which a grandchild may hold open.
-                tokio::time::sleep(Duration::from_millis(200)).await;
+                tokio::time::sleep(LAST_WORDS).await;
             };
             tokio::select! {
                 () = closed.cancelled() => {}
                 () = exited => {}
-                _ = write(stdin, queued) => {}
+                _ = write(stdin, &mut queued) => {}
                 _ = own.read(stdout, limit, &switchboard, &log) => {}
             }
             closed.cancel();
             let ending = process.stop().await;
             tracing::info!(upstream = log.upstream, ending, "child stopped");
-            drop(place);
-            for (_, waiter) in own.pending.lock().drain() {
-                let _ = waiter.send(Err(format!("its process ended ({ending})")));
+            drop(slot);
+            let cause = match timeout(LAST_WORDS, &mut logging).await {
+                Ok(Ok(Some(never_started))) => never_started,
+                _ => format!("its process ended ({ending})"),
+            };
+            logging.abort();
+            let mut pending = own.pending.lock();
+            for (_, waiter) in pending.waiters.drain() {
+                let _ = waiter.send(Err(Failure::MayHaveRun(cause.clone())));
             }
+            pending.ending = Some(cause);
         });
         Ok(pipes)
     }
 
-    pub(super) async fn exchange(&self, request: Request) -> Result<Reply, Failure> {
+    pub(super) async fn exchange(&self, request: Request, memory: &MemoryPermit) -> Result<Reply, Failure> {
         let (waiter, answered) = oneshot::channel();
         {
             let mut pending = self.pending.lock();
-            pending.retain(|_, waiter| !waiter.is_closed());
-            pending.insert(request.id, waiter);
+            if let Some(cause) = &pending.ending {
+                return Err(Failure::NotRun(cause.clone()));
+            }
+            pending.waiters.retain(|_, waiter| !waiter.is_closed());
+            pending.waiters.insert(request.id, waiter);
         }
         let line = mcp::request(&request.id.to_string(), request.method, &request.params);
-        self.input
-            .try_send(line)
-            .map_err(|_| Failure::NotRun("its process has ended, or does not read its input".into()))?;
-        answered.await.unwrap_or_else(|_| Err("its process ended".into())).map_err(Failure::MayHaveRun)
+        drop(request);
+        self.input.try_send(line).map_err(|_| Failure::NotRun("its process does not read its input".into()))?;
+        let (reply, held) = answered.await.map_err(|_| Failure::MayHaveRun("its process ended".into()))??;
+        memory.take_over(held);
+        Ok(reply)
     }
 
     pub fn send(&self, message: String) {
         let _ = self.input.try_send(message);
     }
 
-    async fn read(&self, stdout: ChildStdout, limit: ByteSize, switchboard: &Switchboard, log: &Log) -> io::Result<()> {
+    async fn read(
+        &self,
+        stdout: ChildStdout,
+        limit: ByteSize,
+        switchboard: &Switchboard,
+        log: &ChildLog,
+    ) -> io::Result<()> {
         let mut reader = BufReader::new(stdout);
         // The ids of the server's own requests.
         let mut asked: HashSet<String> = HashSet::new();
-        while let Some((line, is_whole)) = next_piece(&mut reader, limit.as_u64()).await? {
-            if !is_whole {
-                self.skip_oversized(&mut reader, line, limit).await?;
-                continue;
-            }
-            let line = String::from_utf8_lossy(&line);
-            // A server that logs what it receives prints our own messages back, behind some words.
-            let is_clean = line.trim_start().starts_with('{');
-            match message_in(&line) {
-                Some(Message::Response { id, .. }) if !is_clean && id.is_some_and(|id| asked.remove(id)) => {}
-                Some(Message::Response { id, reply }) => {
-                    let reply =
-                        Some(reply).filter(is_well_formed).ok_or_else(|| "its reply is not JSON-RPC".to_owned());
-                    self.finish(id.and_then(id_of), reply);
-                }
-                Some(Message::Request { method, .. }) if !QUESTIONS.contains(&&*method) && !is_clean => {}
-                Some(message) => {
-                    if let Message::Request { id, .. } = message {
-                        asked = HashSet::from_iter(asked.into_iter().take(MOST_REMEMBERED).chain([id.to_owned()]));
-                    }
-                    switchboard.route(None, message).into_iter().for_each(|answer| self.send(answer));
-                }
-                // It may be a broken result, which does not belong in the log.
-                None if line.contains("\"jsonrpc\"") => {
-                    self.fail_named_in(line.as_bytes(), "its reply is not valid JSON-RPC")
-                }
-                None => log.write("stdout", &line),
+        loop {
+            let memory = switchboard.memory();
+            let Some((line, is_whole)) = next_line(&mut reader, limit, &memory).await? else { return Ok(()) };
+            let length = line.len();
+            let was_awaited = match is_whole {
+                true => self.hear(&String::from_utf8_lossy(&line), memory, &mut asked, switchboard, log),
+                false => self.skip_oversized(&mut reader, line, limit).await.map(|()| false)?,
+            };
+            if !was_awaited {
+                switchboard.unasked.pace(length).await;
             }
         }
-        Ok(())
+    }
+
+    /// True if the line is a reply that someone waits for.
+    fn hear(
+        &self,
+        line: &str,
+        memory: MemoryPermit,
+        asked: &mut HashSet<String>,
+        switchboard: &Switchboard,
+        log: &ChildLog,
+    ) -> bool {
+        // A server that logs what it receives prints our own messages back, behind some words.
+        let is_clean = line.trim_start().starts_with('{');
+        match message_in(line) {
+            Some(Message::Response { id, .. }) if !is_clean && id.is_some_and(|id| asked.remove(id)) => {}
+            Some(Message::Response { id, reply }) => {
+                let reply = is_well_formed(&reply).then_some((reply, memory)).ok_or("its reply is not JSON-RPC");
+                return self.finish(id.and_then(id_of), reply);
+            }
+            Some(Message::Request { method, .. }) if !QUESTIONS.contains(&&*method) && !is_clean => {}
+            Some(message) => {
+                if let Message::Request { id, .. } = message {
+                    let remembered = std::mem::take(asked).into_iter().take(MOST_REMEMBERED);
+                    *asked = remembered.chain((id.len() <= EDGE).then(|| id.to_owned())).collect();
+                }
+                switchboard.route(None, message).into_iter().for_each(|answer| self.send(answer));
+            }
+            // It may be a broken result, which does not belong in the log.
+            None if line.contains("\"jsonrpc\"") => {
+                self.fail_named_in(line.as_bytes(), "its reply is not valid JSON-RPC")
+            }
+            None => log.write("stdout", line),
+        }
+        false
     }
 
     async fn skip_oversized(
@@ -177,35 +207,13 @@ impl Pipes {
             rest.trim_start_matches([' ', ':', '"']).split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
         };
         let id = edges.split("\"id\"").nth(1).and_then(digits);
-        self.finish(id, Err(cause.to_owned()));
+        self.finish(id, Err(cause));
     }
 
-    fn finish(&self, id: Option<u64>, reply: Result<Reply, String>) {
-        if let Some(waiter) = id.and_then(|id| self.pending.lock().remove(&id)) {
-            let _ = waiter.send(reply);
-        }
-    }
-}
-
-impl Log {
-    async fn copy(self: Arc<Self>, stderr: impl AsyncRead + Unpin) {
-        let mut reader = BufReader::new(stderr);
-        let mut starts_line = true;
-        // Only a long line's start is kept, with enough after it to recognise a secret at the cut.
-        while let Ok(Some((piece, is_whole))) = next_piece(&mut reader, 4 * LONGEST_LOG_LINE).await {
-            if std::mem::replace(&mut starts_line, is_whole) {
-                self.write("stderr", &String::from_utf8_lossy(&piece));
-            }
-        }
-    }
-
-    fn write(&self, stream: &str, line: &str) {
-        let hide = |line: String, secret: &SecretString| line.replace(secret.expose_secret(), "[redacted]");
-        let line = self.secrets.iter().fold(line.trim_end().to_owned(), hide);
-        if !line.is_empty() {
-            let line = &line[..line.floor_char_boundary(LONGEST_LOG_LINE as usize)];
-            tracing::info!(upstream = self.upstream, line, "{stream}");
-        }
+    /// False if nobody waits for it.
+    fn finish(&self, id: Option<u64>, reply: Result<(Reply, MemoryPermit), &str>) -> bool {
+        let waiter = id.and_then(|id| self.pending.lock().waiters.remove(&id));
+        waiter.is_some_and(|waiter| waiter.send(reply.map_err(|cause| Failure::MayHaveRun(cause.into()))).is_ok())
     }
 }
 
@@ -215,20 +223,37 @@ fn message_in(line: &str) -> Option<Message<'_>> {
     splits.take_while(|(stray, _)| !stray.contains("\"result\"")).find_map(|(_, rest)| Message::parse(rest).ok())
 }
 
-async fn write(mut stdin: ChildStdin, mut queued: mpsc::Receiver<String>) -> io::Result<()> {
+async fn write(mut stdin: ChildStdin, queued: &mut mpsc::Receiver<String>) -> io::Result<()> {
     while let Some(message) = queued.recv().await {
         stdin.write_all((json::on_one_line(&message) + "\n").as_bytes()).await?;
     }
     Ok(())
 }
 
+/// A line of up to `limit` bytes, and whether that was all of it.
+async fn next_line(
+    reader: &mut BufReader<ChildStdout>,
+    limit: ByteSize,
+    memory: &MemoryPermit,
+) -> io::Result<Option<(Vec<u8>, bool)>> {
+    let (limit, mut line) = (usize::try_from(limit.as_u64()).unwrap_or(usize::MAX), Vec::new());
+    while let Some((piece, is_whole)) = next_piece(reader, PIECE.min(limit - line.len())).await? {
+        memory.hold_reply(line.len() + piece.len()).await;
+        line.extend(piece);
+        if is_whole || line.len() == limit {
+            return Ok(Some((line, is_whole)));
+        }
+    }
+    Ok((!line.is_empty()).then_some((line, true)))
+}
+
 /// The rest of a line, up to `limit` bytes, and whether that was all of it.
-async fn next_piece<R: AsyncRead + Unpin>(
+pub(super) async fn next_piece<R: AsyncRead + Unpin>(
     reader: &mut BufReader<R>,
-    limit: u64,
+    limit: usize,
 ) -> io::Result<Option<(Vec<u8>, bool)>> {
     let mut piece = Vec::new();
-    let length = reader.take(limit).read_until(b'\n', &mut piece).await? as u64;
+    let length = reader.take(limit as u64).read_until(b'\n', &mut piece).await?;
     let is_whole = length < limit || piece.ends_with(b"\n");
     Ok((length > 0).then_some((piece, is_whole)))
 }

@@ -10,14 +10,20 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, broadcast, mpsc, watch};
 
+use super::rate::ByteRate;
 use super::{Link, id_of};
+use crate::limits::{MemoryBudget, MemoryPermit};
 use crate::mcp::{self, List, Message, Object, Reply, RpcError};
 
 /// For this long, a server may still be working on a call that was given up, and asking about it.
 const ABANDONED_LINGERS: Duration = Duration::from_secs(30);
+const LARGEST_UPDATE: usize = 16 << 10;
 
 pub struct Switchboard {
     pub signals: Arc<Signals>,
+    /// Whoever reads from the server keeps to this, for all but the replies that callers wait for.
+    pub(super) unasked: ByteRate,
+    budget: Arc<MemoryBudget>,
     seats: Mutex<Seats>,
 }
 
@@ -28,6 +34,8 @@ struct Seats {
     abandoned: BTreeMap<String, Instant>,
     last_grant: String,
     last_used: Instant,
+    /// It was closed for being idle, and has not failed.
+    was_stopped: bool,
 }
 
 struct Occupant {
@@ -48,7 +56,7 @@ pub struct Inbound {
 pub struct Seat {
     pub link: Arc<Link>,
     pub(super) id: u64,
-    /// Boxed, because each channel starts with room for 32.
+    /// Read as fast as `unasked` lets it fill. Boxed, because each channel starts with room for 32.
     pub(super) inbox: mpsc::UnboundedReceiver<Box<Inbound>>,
     pub(super) is_abandoned: bool,
 }
@@ -106,14 +114,24 @@ impl Signals {
 }
 
 impl Switchboard {
-    pub(super) fn new(signals: Arc<Signals>) -> Switchboard {
+    pub(super) fn new(signals: Arc<Signals>, budget: Arc<MemoryBudget>) -> Switchboard {
         let seats = Seats {
             taken: BTreeMap::new(),
             abandoned: BTreeMap::new(),
             last_grant: String::new(),
             last_used: Instant::now(),
+            was_stopped: false,
         };
-        Switchboard { signals, seats: Mutex::new(seats) }
+        Switchboard { signals, unasked: ByteRate::for_notifications(), budget, seats: Mutex::new(seats) }
+    }
+
+    /// For what is read on no one call's behalf.
+    pub(super) fn memory(&self) -> MemoryPermit {
+        self.budget.permit(self.signals.owner.as_deref().unwrap_or_default(), Some(&self.signals.upstream))
+    }
+
+    pub fn was_stopped(&self) -> bool {
+        self.seats.lock().was_stopped
     }
 
     /// `on` is the request whose stream carried the message. Returns an answer for the server.
@@ -123,6 +141,10 @@ impl Switchboard {
             Message::Notification { method, params } => (None, method, params),
             Message::Response { .. } => return None,
         };
+        // Updates are queued for every listener, and say no more than which resource has changed.
+        if method == "notifications/resources/updated" && params.is_some_and(|params| params.len() > LARGEST_UPDATE) {
+            return None;
+        }
         let params = params.and_then(Object::open).unwrap_or_default();
         let changed = method.strip_prefix("notifications/").and_then(|rest| rest.strip_suffix("/list_changed"));
         if let Some(list) = List::ALL.into_iter().find(|list| Some(list.capability()) == changed) {
@@ -189,6 +211,19 @@ impl Switchboard {
     }
 }
 
+impl Link {
+    /// Closes the link if it has had no call for `idle`. No call can join in between.
+    pub fn stop_if_idle(&self, idle: Duration) -> bool {
+        let mut seats = self.switchboard.seats.lock();
+        let is_idle = seats.taken.is_empty() && seats.last_used.elapsed() >= idle && !self.closed.is_cancelled();
+        if is_idle {
+            seats.was_stopped = true;
+            self.closed.cancel();
+        }
+        is_idle
+    }
+}
+
 impl Seats {
     fn deliver(&mut self, on: Option<u64>, inbound: Inbound) -> Option<()> {
         let id = on.or_else(|| self.sole_caller())?;
@@ -212,15 +247,18 @@ impl Seats {
 
 impl Seat {
     /// `caller` is a grant, and whether its client can be asked for input. Postern's own requests
-    /// have none: they hear nothing, and do not count as use.
-    pub fn take(link: &Arc<Link>, caller: Option<(&str, bool)>) -> Seat {
+    /// have none: they hear nothing, and do not count as use. `None` if the link has just been stopped.
+    pub fn take(link: &Arc<Link>, caller: Option<(&str, bool)>) -> Option<Seat> {
         let (id, (sender, inbox)) = (link.next_id(), mpsc::unbounded_channel());
+        let mut seats = link.switchboard.seats.lock();
+        if seats.was_stopped {
+            return None;
+        }
         if let Some((grant, can_be_asked)) = caller {
-            let mut seats = link.switchboard.seats.lock();
             seats.taken.insert(id, Occupant { grant: grant.to_owned(), can_be_asked, questions: 0, inbox: sender });
             grant.clone_into(&mut seats.last_grant);
         }
-        Seat { link: link.clone(), id, inbox, is_abandoned: false }
+        Some(Seat { link: link.clone(), id, inbox, is_abandoned: false })
     }
 }
 

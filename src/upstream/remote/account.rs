@@ -1,4 +1,4 @@
-//! One way into an upstream: the team's, or one user's own.
+//! One way into an upstream: the team's, one user's own account, or their own child or session.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use http::StatusCode;
 use parking_lot::Mutex;
 use tokio::sync::watch;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::pool::Pool;
@@ -14,6 +15,8 @@ use crate::mcp::{Capabilities, Object, Reply};
 use crate::upstream::Failure;
 use crate::upstream::credentials::Connection;
 use crate::upstream::link::{Dispatch, Fault, Rejection, Seat, Signals};
+
+const NEWER_PACKAGES: Duration = Duration::from_secs(3600);
 
 pub struct Account {
     pub(super) remote: Arc<Remote>,
@@ -24,10 +27,17 @@ pub struct Account {
     pub(super) last_listing: Mutex<Object>,
     pub(super) closed: CancellationToken,
     connection: Option<Arc<Connection>>,
+    /// For one user's own child or session: the account that lists the tools for all.
+    pub(super) lister: Option<Arc<Account>>,
 }
 
 impl Account {
-    pub(super) fn new(remote: Arc<Remote>, signals: Arc<Signals>, connection_id: Option<&str>) -> Account {
+    pub(super) fn new(
+        remote: Arc<Remote>,
+        signals: Arc<Signals>,
+        connection_id: Option<&str>,
+        lister: Option<Arc<Account>>,
+    ) -> Account {
         let owner = signals.owner.as_deref().zip(connection_id);
 
         let closed = remote.stopping.child_token();
@@ -41,6 +51,7 @@ impl Account {
             health: watch::Sender::new(Health::Connecting),
             last_look: Mutex::default(),
             last_listing: Mutex::default(),
+            lister,
             remote,
             signals,
             closed,
@@ -51,11 +62,13 @@ impl Account {
         self.connection.as_ref().map(|connection| connection.id.as_str())
     }
 
-    pub async fn call(&self, dispatch: Dispatch<'_>) -> Result<Reply, Failure> {
-        let was_up = match &*self.health.borrow() {
+    /// `None`, with nothing sent, if this is the team's account and the server has opened a session for it.
+    pub async fn call(&self, dispatch: Dispatch<'_>) -> Result<Option<Reply>, Failure> {
+        let informed = self.best_informed();
+        let was_up = match &*informed.health.borrow() {
             // A server that fails quickly is simply tried, and so is back the moment it answers.
             Health::Down { cause, hangs: true } => {
-                self.doubt(Duration::from_secs(1));
+                informed.doubt(Duration::from_secs(1));
                 return Err(Failure::NotRun(cause.clone()));
             }
             health => *health == Health::Up,
@@ -65,15 +78,24 @@ impl Account {
         if retired.is_cancelled() {
             return Err(Failure::NotRun(REPLACED.into()));
         }
-        let _in_flight = in_flight.map_err(|_| Failure::Busy)?;
+        let _in_flight =
+            in_flight.map_err(|_| Failure::Busy("it has as many calls running as its `max_calls` allows"))?;
+        if let Some(lister) = self.lister.as_ref().filter(|_| self.remote.program().is_some() && self.pool.is_empty()) {
+            // Its child downloads the packages for everyone, and now and then looks for newer ones.
+            let _ = Box::pin(timeout(entry.settings.timeout, lister.settled())).await;
+            lister.doubt(NEWER_PACKAGES);
+        }
         let can_be_asked = dispatch.channel.capabilities.has(Capabilities::SHARED);
-        let relay = |seat: Seat| async move {
+        let relay = |seat: Seat, time_left: Duration| async move {
+            if self.signals.owner.is_none() && !entry.settings.shared && seat.link.keeps_state() {
+                return Ok(None);
+            }
             if cut_off.is_cancelled() {
                 return Err(Failure::NotRun(REPLACED.into()).into());
             }
             tokio::select! {
                 biased;
-                reply = seat.relay(dispatch, entry.settings.timeout) => reply,
+                reply = seat.relay(dispatch, entry.settings.timeout, time_left) => reply.map(Some),
                 () = cut_off.cancelled() => Err(Failure::MayHaveRun(REPLACED.into()).into()),
             }
         };
@@ -83,35 +105,45 @@ impl Account {
                 status: StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND,
                 error: Some(error),
                 ..
-            })) => Ok(Reply::Error(error)),
+            })) => Ok(Some(Reply::Error(error))),
             reply => reply.map_err(Failure::from),
         };
         // A failure may be one tool's fault, so it only prompts a fresh look at the server.
         if matches!(reply, Err(Failure::NotRun(_) | Failure::MayHaveRun(_))) == was_up {
             self.signals.stale.notify_one();
+            self.lister.iter().for_each(|lister| lister.signals.stale.notify_one());
         }
         reply
     }
 
+    /// Whose health holds for this account. A user with no child or session running knows only the lister's.
+    pub(super) fn best_informed(&self) -> &Account {
+        let knows_nothing = || self.pool.is_empty() || *self.health.borrow() == Health::Connecting;
+        self.lister.as_deref().filter(|_| knows_nothing()).unwrap_or(self)
+    }
+
     /// Does `work` a second time only when the server turned it away unrun: for a session that it
     /// no longer knows, or a token that it no longer takes. `caller` is a grant, and whether its
-    /// client can be asked for input.
+    /// client can be asked for input. `work` is given what is left of the upstream's `timeout`.
     pub(super) async fn on_a_link<T, F>(
         &self,
         caller: Option<(&str, bool)>,
-        work: impl Fn(Seat) -> F,
+        work: impl Fn(Seat, Duration) -> F,
     ) -> Result<T, Fault>
     where
         F: Future<Output = Result<T, Fault>>,
     {
         let (mut may_reopen, mut may_refresh, mut refused_token) = (true, true, None);
+        let mut time_left = self.remote.entry.settings.timeout;
         loop {
-            let token = match &self.connection {
-                Some(connection) => Some(Box::pin(connection.token(refused_token.as_ref())).await?),
-                None => None,
-            };
+            let (mut token, began) = (None, Instant::now());
+            if let Some(connection) = &self.connection {
+                let renewed = Box::pin(timeout(time_left, connection.token(refused_token.as_ref()))).await;
+                token = Some(renewed.map_err(|_| Failure::NotRun("its token was not renewed in time".into()))??);
+                time_left = time_left.saturating_sub(began.elapsed());
+            }
             let (link, outcome) = match self.pool.seat(caller, token.as_ref()).await {
-                Ok(seat) => (Some(seat.link.clone()), work(seat).await),
+                Ok(seat) => (Some(seat.link.clone()), work(seat, time_left).await),
                 Err(fault) => (None, Err(fault)),
             };
             let Err(Fault::Rejected(rejection)) = &outcome else {
@@ -120,15 +152,13 @@ impl Account {
             if let (StatusCode::UNAUTHORIZED, Some(connection)) = (rejection.status, &self.connection) {
                 // The second token may be another replica's, and as old as the first.
                 if std::mem::replace(&mut refused_token, token).is_some()
-                    && !(std::mem::take(&mut may_refresh) && Box::pin(connection.is_unrefreshed()).await)
+                    && !(std::mem::take(&mut may_refresh) && connection.is_unrefreshed())
                 {
-                    // One tool may answer 401 for reasons of its own. The look that follows decides.
-                    if caller.is_some() {
-                        return Err(Failure::NotRun("it refused the user's token".into()).into());
-                    }
-                    return Err(Box::pin(connection.give_up(refused_token.as_ref())).await.into());
+                    return Err(connection.give_up().into());
                 }
-            } else if let Some(link) = link.filter(|link| link.is_lost(rejection)) {
+            } else if let Some(link) = link
+                && Box::pin(link.is_lost(rejection)).await
+            {
                 link.closed.cancel();
                 if !std::mem::take(&mut may_reopen) {
                     return Err(Failure::NotRun("it does not keep the session that it opened".into()).into());

@@ -36,16 +36,19 @@ pub enum Health {
 
 impl Account {
     pub fn health(&self) -> Health {
-        self.health.borrow().clone()
+        self.best_informed().health.borrow().clone()
     }
 
     /// Returns once the server has answered or failed for the first time.
     pub async fn settled(&self) {
-        let _ = self.health.subscribe().wait_for(|health| *health != Health::Connecting).await;
+        let _ = self.best_informed().health.subscribe().wait_for(|health| *health != Health::Connecting).await;
     }
 
     /// Asks for a fresh look, unless the last is more recent than `age`.
     pub fn doubt(&self, age: Duration) {
+        if let Some(lister) = self.lister.as_ref().filter(|_| self.pool.is_empty()) {
+            return lister.doubt(age);
+        }
         if self.last_look.lock().is_some_and(|looked| looked.elapsed() > age) {
             self.signals.stale.notify_one();
         }
@@ -58,6 +61,14 @@ impl Account {
         let following = async {
             let mut backoff = FIRST_WHEN_DOWN;
             loop {
+                // A user's own child or session is opened by their call or subscription, and never just to list.
+                let is_unused =
+                    self.lister.is_some() && self.pool.is_empty() && self.signals.wanted.borrow().is_empty();
+                if is_unused {
+                    self.health.send_replace(Health::Connecting);
+                    self.signals.stale.notified().await;
+                    continue;
+                }
                 let is_up = self.look().await;
                 let pause = if is_up { WHEN_UP } else { backoff };
                 backoff = if is_up { FIRST_WHEN_DOWN } else { (backoff * 2).min(LONGEST_WHEN_DOWN) };
@@ -81,13 +92,16 @@ impl Account {
         let changed = std::mem::take(&mut *self.signals.changed.lock());
         let patience = PAGE_PATIENCE.min(remote.entry.settings.timeout);
         let had_several = self.pool.size() > 1;
-        let list = |seat: Seat| async move {
+        let list = |seat: Seat, _| async move {
             let (link, previous, started) = (&seat.link, self.last_listing.lock().clone(), Instant::now());
             let listing = link.listing(&previous, patience, remote.reply_limit).await;
+            if listing.is_err() && link.switchboard.was_stopped() {
+                return Err(Failure::Busy("its child made way for another").into());
+            }
             if listing.is_err() && remote.program().is_some() && started.elapsed() >= patience {
                 // A child that does one thing at a time is only busy. One that has hung is replaced.
                 if link.switchboard.is_working() {
-                    return Err(Failure::Busy.into());
+                    return Err(Failure::Busy("its child is busy").into());
                 }
                 link.closed.cancel();
             }
@@ -102,7 +116,14 @@ impl Account {
         let health = match listing {
             Ok(listing) => {
                 let text = listing.to_json();
-                *self.last_listing.lock() = listing;
+                let before = std::mem::replace(&mut *self.last_listing.lock(), listing).to_json();
+                // What has changed for one user may have changed for all.
+                if let Some(lister) = &self.lister
+                    && text != before
+                    && text != lister.last_listing.lock().to_json()
+                {
+                    lister.signals.stale.notify_one();
+                }
                 if let Err(error) = remote.catalogs.store(&remote.entry, self.signals.owner.as_deref(), text).await {
                     tracing::error!(upstream = remote.entry.name, %error, "listing not stored");
                     return false;
@@ -110,7 +131,7 @@ impl Account {
                 changed.into_iter().for_each(|list| self.signals.publish(Change::List(list)));
                 Health::Up
             }
-            Err(Failure::Busy) => {
+            Err(Failure::Busy(_)) => {
                 self.signals.changed.lock().extend(changed);
                 return false;
             }
@@ -119,7 +140,9 @@ impl Account {
                 Health::Down { cause: failure.to_string(), hangs: started.elapsed() >= HANGING.min(patience) }
             }
         };
-        if self.health.send_replace(health.clone()) != health {
+        let before = self.health.send_replace(health.clone());
+        let is_news = self.lister.is_none() || (&before, &health) != (&Health::Connecting, &Health::Up);
+        if before != health && is_news {
             let user = self.signals.owner.as_deref();
             match &health {
                 Health::Down { cause, .. } => {

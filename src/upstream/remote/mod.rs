@@ -18,10 +18,12 @@ pub use account::Account;
 pub use follow::{Health, WHEN_UP};
 pub use subscription::Subscription;
 
+use super::Failure;
 use super::catalog::{Catalogs, Entry};
 use super::credentials::Credentials;
-use super::link::{Dialer, Notice, Signals};
+use super::link::{Dialer, Dispatch, Notice, Signals};
 use crate::config::{Program, Server};
+use crate::mcp::Reply;
 
 pub const REPLACED: &str = "an admin has just removed or changed it";
 
@@ -44,8 +46,9 @@ pub struct Remote {
 
 pub struct Accounts {
     pub remote: Arc<Remote>,
+    /// Absent where users connect their own. Where the server keeps state, it only lists.
     pub shared: Option<Arc<Account>>,
-    /// By user. Made on first use.
+    /// By user: their own account, child or session. Made on first use.
     personal: Mutex<HashMap<String, Arc<Account>>>,
 }
 
@@ -79,7 +82,8 @@ impl Accounts {
     pub fn new(remote: Remote, earlier: Option<&Accounts>) -> Accounts {
         let remote = Arc::new(remote);
         let signals = earlier.and_then(|earlier| Some(earlier.shared.as_ref()?.signals.clone()));
-        let shared = || Arc::new(Account::new(remote.clone(), signals.unwrap_or_else(|| remote.signals(None)), None));
+        let shared =
+            || Arc::new(Account::new(remote.clone(), signals.unwrap_or_else(|| remote.signals(None)), None, None));
         let shared = remote.credentials.is_none().then(shared);
         let personal = earlier.map(|earlier| earlier.personal.lock().clone()).unwrap_or_default();
         Accounts { remote, shared, personal: personal.into() }
@@ -90,29 +94,65 @@ impl Accounts {
         self.shared.iter().for_each(|account| drop(tokio::spawn(account.clone().follow())));
     }
 
-    /// `None` if the user has yet to connect.
+    /// The account that the user's calls go through. `None` if they have yet to connect.
     pub fn of(&self, user_id: &str) -> Option<Arc<Account>> {
-        if self.shared.is_some() {
-            return self.shared.clone();
+        match &self.shared {
+            Some(lister) if self.remote.dialer.keeps_people_apart() => Some(self.own_session(lister, user_id)),
+            Some(shared) => Some(shared.clone()),
+            None => self.own_account(user_id),
         }
+    }
+
+    /// Sends the call once.
+    pub async fn call(&self, dispatch: Dispatch<'_>) -> Result<Reply, Failure> {
+        let user_id = &dispatch.caller.user_id;
+        let mut account = self.of(user_id).ok_or(Failure::NeedsConnecting)?;
+        loop {
+            match account.call(dispatch).await? {
+                Some(reply) => return Ok(reply),
+                // The server has only now turned out to keep sessions.
+                None => account = self.own_session(&account, user_id),
+            }
+        }
+    }
+
+    /// It opens nothing until it is used.
+    fn own_session(&self, lister: &Arc<Account>, user_id: &str) -> Arc<Account> {
+        let mut personal = self.personal.lock();
+        match personal.get(user_id) {
+            Some(own) if Arc::ptr_eq(&own.remote, &self.remote) => own.clone(),
+            _ => self.replace(&mut personal, user_id, None, Some(lister.clone())),
+        }
+    }
+
+    fn own_account(&self, user_id: &str) -> Option<Arc<Account>> {
         let mut personal = self.personal.lock();
         let catalog = self.remote.catalogs.get();
         // A connection to a server that has since taken this one's name is not for this one.
         let Entry { name, source, .. } = &*self.remote.entry;
         let connection = catalog.connection(name, user_id).filter(|_| catalog.source(name) == Some(source));
-        let old = personal.get(user_id);
-        let own = old.filter(|account| Arc::ptr_eq(&account.remote, &self.remote));
+        let own = personal.get(user_id).filter(|account| Arc::ptr_eq(&account.remote, &self.remote));
         if let Some(account) = own.filter(|account| account.connection_id() == connection) {
             return Some(account.clone());
         }
         // A session that was opened with one connection's token never serves another.
         own.inspect(|old| old.closed.cancel());
-        let connection = connection?;
+        Some(self.replace(&mut personal, user_id, Some(connection?), None))
+    }
+
+    fn replace(
+        &self,
+        personal: &mut HashMap<String, Arc<Account>>,
+        user_id: &str,
+        connection_id: Option<&str>,
+        lister: Option<Arc<Account>>,
+    ) -> Arc<Account> {
         // The user's subscriptions carry over.
-        let signals = old.map_or_else(|| self.remote.signals(Some(user_id)), |old| old.signals.clone());
-        let account = Arc::new(Account::new(self.remote.clone(), signals, Some(connection)));
+        let signals =
+            personal.get(user_id).map_or_else(|| self.remote.signals(Some(user_id)), |old| old.signals.clone());
+        let account = Arc::new(Account::new(self.remote.clone(), signals, connection_id, lister));
         tokio::spawn(account.clone().follow());
         personal.insert(user_id.to_owned(), account.clone());
-        Some(account)
+        account
     }
 }

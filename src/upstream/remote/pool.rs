@@ -1,7 +1,6 @@
-//! An account's open links: one HTTP session, or a few children.
+//! An account's open links: one session or child, or a few children that the team shares.
 //!
-//! A second child is started only to keep two callers apart, so that a question from the server
-//! is not ambiguous. Callers who take turns all see one child, and its state.
+//! A second shared child is started only so that a question from the server is not ambiguous.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -34,7 +33,7 @@ pub struct Pool {
 #[derive(Default)]
 struct Attempts {
     /// When the last one ended, and with what.
-    last: Option<(Instant, Result<CancellationToken, Failure>)>,
+    last: Option<(Instant, Result<Arc<Link>, Failure>)>,
     failures_in_a_row: u32,
 }
 
@@ -74,30 +73,25 @@ impl Pool {
         let kept = usize::from(!self.signals.wanted.borrow().is_empty());
         let links = self.links.lock();
         let open = links.iter().filter(|link| !link.closed.is_cancelled());
-        for link in open.skip(kept).filter(|link| link.switchboard.idle_for() > idle) {
-            link.closed.cancel();
-            // It has not failed, so the next start need not back off.
-            if let Ok(mut attempts) = self.attempts.try_lock() {
-                *attempts = Attempts::default();
-            }
-        }
+        open.skip(kept).for_each(|link| _ = link.stop_if_idle(idle));
     }
 
     /// `None` asks for one more link, unless `must_share`.
     fn choose(&self, caller: Option<(&str, bool)>, must_share: bool) -> Option<Seat> {
         let mut links = self.links.lock();
         links.retain(|link| !link.closed.is_cancelled());
-        let size = self.remote.program().map_or(1, |program| program.max_processes);
+        let shared = self.remote.program().filter(|_| self.remote.entry.settings.shared);
+        let size = shared.map_or(1, |program| program.max_processes);
         let Some((grant, can_be_asked)) = caller.filter(|_| size > 1) else {
             // A fresh look goes to the child that last left a call unanswered, in case it has hung.
             let rank = |link: &&Arc<Link>| (link.switchboard.last_abandoned(), Reverse(link.switchboard.calls()));
-            return Some(Seat::take(links.iter().rev().max_by_key(rank)?, caller));
+            return Seat::take(links.iter().rev().max_by_key(rank)?, caller);
         };
         let mut roomy = links.iter().filter(|link| link.switchboard.has_room_for(grant, can_be_asked));
         let crowded =
             || links.iter().min_by_key(|link| link.switchboard.calls()).filter(|_| must_share || links.len() >= size);
         let own = roomy.clone().find(|link| link.switchboard.was_last_used_by(grant));
-        Some(Seat::take(own.or_else(|| roomy.next()).or_else(crowded)?, caller))
+        Seat::take(own.or_else(|| roomy.next()).or_else(crowded)?, caller)
     }
 
     async fn grow(&self, caller: Option<(&str, bool)>, token: Option<&Token>) -> Result<Seat, Fault> {
@@ -113,14 +107,16 @@ impl Pool {
         if self.remote.program().is_some() {
             attempts.back_off().await?;
         }
-        let opened = self.remote.dialer.open(&self.signals, token, &self.closed).await;
+        let opened = self.remote.dialer.open(&self.signals, token, &self.closed, caller.is_some()).await;
         attempts.last = match &opened {
-            Ok(link) => Some((Instant::now(), Ok(link.closed.clone()))),
+            Ok(link) => Some((Instant::now(), Ok(link.clone()))),
+            Err(Fault::Failed(Failure::Busy(_))) => None,
             Err(Fault::Failed(failure)) => Some((Instant::now(), Err(failure.clone()))),
             Err(Fault::Rejected(_)) => None,
         };
         let link = opened?;
-        let seat = Seat::take(&link, caller);
+        let seat = Seat::take(&link, caller).ok_or_else(|| Failure::NotRun("it was stopped".into()))?;
+        self.remote.dialer.register(&link);
         self.links.lock().push(link);
         if caller.is_some() {
             // The server may have come back with other tools.
@@ -133,9 +129,10 @@ impl Pool {
 impl Attempts {
     /// The first restart is at once. Each further one in a row waits twice as long as the last.
     async fn back_off(&mut self) -> Result<(), Failure> {
+        let has_failed = |link: &Link| link.closed.is_cancelled() && !link.switchboard.was_stopped();
         let (since, failure) = match &self.last {
             Some((ended, Err(failure))) => (ended.elapsed(), failure.clone()),
-            Some((opened, Ok(closed))) if closed.is_cancelled() && opened.elapsed() < STEADY_AFTER => (
+            Some((opened, Ok(link))) if has_failed(link) && opened.elapsed() < STEADY_AFTER => (
                 opened.elapsed(),
                 Failure::NotRun("its process keeps ending, and will be started again shortly".into()),
             ),

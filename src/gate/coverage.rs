@@ -1,0 +1,134 @@
+//! What an approval covers, and whether that still holds: the roles that asked for it, its reviewer,
+//! the server and account that it goes to, and what would be lost.
+
+use super::{Gate, Watch};
+use crate::approval::{Approval, Place, State};
+use crate::builtin::Loss;
+use crate::identity::{User, members};
+use crate::policy::{Answer, Arguments, Decision, Member};
+use crate::upstream::Tool;
+use crate::{clock, db};
+
+const DESTINATION: &str = "approval destination";
+
+impl Gate {
+    /// The approval as it stands today. One that no longer fits is voided.
+    pub async fn settled(&self, approval: Approval) -> db::Result<Approval> {
+        if !approval.state.is_open() {
+            return Ok(approval);
+        }
+        if !self.goes_where_approved(&approval) {
+            // It may have been asked for through a replica that is ahead of this one.
+            self.upstreams.sync().await?;
+        }
+        let why = if !self.goes_where_approved(&approval) {
+            "the server or the account has changed"
+        } else if !self.still_fits(&approval).await? {
+            "roles or the policy have changed"
+        } else {
+            return Ok(approval);
+        };
+        self.approvals.lapse(&approval, why, clock::now()).await?;
+        Ok(Approval { state: State::Expired, ..approval })
+    }
+
+    /// Voids what a change has made unfit, so that undoing the change brings nothing back.
+    pub async fn settle_all(&self, watch: &mut Watch) -> db::Result<()> {
+        if watch.has_changed(self) {
+            let settling = async { self.still_open(self.approvals.all_open(clock::now()).await?).await };
+            settling.await.inspect_err(|_| *watch = Watch::default())?;
+        }
+        Ok(())
+    }
+
+    pub async fn still_open(&self, approvals: Vec<Approval>) -> db::Result<Vec<Approval>> {
+        let mut open = Vec::new();
+        for approval in approvals {
+            open.extend(Some(self.settled(approval).await?).filter(|approval| approval.state.is_open()));
+        }
+        Ok(open)
+    }
+
+    /// A confirmation is the caller's alone to give. A review is never theirs, and goes only to
+    /// someone whose own roles reach what the call is about.
+    pub async fn may_decide(&self, approval: &Approval, user: &User, member: &Member) -> db::Result<bool> {
+        match &approval.review_role {
+            None => Ok(user.id == approval.user_id),
+            Some(role) => self.may_review(approval, role, user, member).await,
+        }
+    }
+
+    async fn may_review(&self, approval: &Approval, role: &str, user: &User, member: &Member) -> db::Result<bool> {
+        let policy = self.policies.get();
+        if user.id == approval.user_id || !policy.may_review(member, role) {
+            return Ok(false);
+        }
+        let stored = self.approvals.stored_call(approval).await?;
+        let catalog = self.upstreams.catalog();
+        let reaches = |tool: &Tool| policy.reviewer_reaches(member, tool, &Arguments::of(&stored.arguments));
+        Ok(match catalog.view(&approval.user_id, None).tool(&approval.tool) {
+            Some(listed) => reaches(listed),
+            None => Tool::new(approval.upstream(), &stored.definition).is_ok_and(|as_stored| reaches(&as_stored)),
+        })
+    }
+
+    /// A tag of where this user's calls to an upstream go now. A built-in server has none.
+    pub(super) fn destination(&self, upstream: &str, user_id: &str) -> Option<String> {
+        Some(self.signer.tag(DESTINATION, &self.destination_text(upstream, user_id)?))
+    }
+
+    pub(super) fn goes_where_approved(&self, approval: &Approval) -> bool {
+        let now = self.destination_text(approval.upstream(), &approval.user_id);
+        approval
+            .destination
+            .as_ref()
+            .is_none_or(|tag| now.is_some_and(|now| self.signer.is_tag(tag, DESTINATION, &now)))
+    }
+
+    fn destination_text(&self, upstream: &str, user_id: &str) -> Option<String> {
+        let catalog = self.upstreams.catalog();
+        let account = catalog.connection(upstream, user_id).unwrap_or_default();
+        Some(format!("{account} {}", catalog.entry(upstream)?.destination()))
+    }
+
+    /// What the stored call would destroy now, where its server can tell.
+    pub async fn loss(&self, approval: &Approval) -> db::Result<Option<Loss>> {
+        if !self.upstreams.builtin_names().any(|name| name == approval.upstream()) {
+            return Ok(None);
+        }
+        self.upstreams.preview(&approval.tool, &self.approvals.stored_call(approval).await?.arguments).await
+    }
+
+    async fn still_fits(&self, approval: &Approval) -> db::Result<bool> {
+        let (policy, catalog) = (self.policies.get(), self.upstreams.catalog());
+        // A tool that is out of sight for now is refused when the call is made.
+        let Some(tool) = catalog.view(&approval.user_id, None).tool(&approval.tool) else { return Ok(true) };
+        let member = members::of(&self.db, &approval.user_id).await?;
+        let stored = self.approvals.stored_call(approval).await?;
+        match policy.decide(&member, &**tool, &Arguments::of(&stored.arguments)) {
+            Some(answer) => self.fits(approval, &answer).await,
+            None => Ok(false),
+        }
+    }
+
+    /// Whether an open approval is of the kind that `answer` asks for, or stronger.
+    pub(super) async fn fits(&self, approval: &Approval, answer: &Answer<'_>) -> db::Result<bool> {
+        let review_role = approval.review_role.as_deref();
+        Ok(match (answer.decision, &approval.decided_by) {
+            (Decision::Deny, _) => false,
+            (Decision::Allow, _) => true,
+            (Decision::Confirm, None) => review_role.is_none(),
+            (Decision::Confirm, Some(_)) => {
+                answer.trusts_editor_prompt || approval.decided_in.as_deref() != Some(Place::Editor.as_str())
+            }
+            (Decision::Review, None) => review_role == Some(answer.role),
+            // A reviewer who has since been disabled or demoted no longer vouches for it.
+            (Decision::Review, Some(email)) => match members::of_active(&self.db, email).await? {
+                Some((user, member)) if review_role.is_some() => {
+                    self.may_review(approval, answer.role, &user, &member).await?
+                }
+                _ => false,
+            },
+        })
+    }
+}

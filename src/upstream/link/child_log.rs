@@ -1,0 +1,68 @@
+//! Writes children's own words to the log, at a rate, and without the values that they were given in `env`.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use secrecy::{ExposeSecret, SecretString};
+use tokio::io::{AsyncRead, BufReader};
+
+use super::rate::ByteRate;
+use super::stdio::next_piece;
+use crate::config::Program;
+use crate::sandbox;
+
+const LONGEST_LINE: usize = 4096;
+
+pub struct ChildLog {
+    pub upstream: String,
+    secrets: Vec<SecretString>,
+    rate: ByteRate,
+    dropped: AtomicU64,
+}
+
+impl ChildLog {
+    pub fn new(upstream: &str, program: &Program) -> ChildLog {
+        // Output is logged line by line. Longer values go first, as one may hold another.
+        let lines = program.env.values().flat_map(|value| value.expose_secret().lines()).map(str::trim);
+        let mut secrets: Vec<SecretString> = lines.filter(|line| line.len() >= 8).map(Into::into).collect();
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose_secret().len()));
+        ChildLog { upstream: upstream.to_owned(), secrets, rate: ByteRate::for_log(), dropped: 0.into() }
+    }
+
+    /// Gives the reason, if the program was never started.
+    pub async fn copy(self: Arc<Self>, stderr: impl AsyncRead + Unpin) -> Option<String> {
+        let (mut reader, reading) = (BufReader::new(stderr), ByteRate::for_stderr());
+        let (mut starts_line, mut is_first) = (true, true);
+        // Only a long line's start is kept, with enough after it to recognise a secret at the cut.
+        while let Ok(Some((piece, is_whole))) = next_piece(&mut reader, 4 * LONGEST_LINE).await {
+            if std::mem::replace(&mut starts_line, is_whole) {
+                let line = String::from_utf8_lossy(&piece);
+                if let (true, Some(cause)) = (std::mem::take(&mut is_first), line.strip_prefix(sandbox::FAILED)) {
+                    return Some(self.cleaned(cause));
+                }
+                self.write("stderr", &line);
+            }
+            reading.pace(piece.len()).await;
+        }
+        None
+    }
+
+    pub fn write(&self, stream: &str, line: &str) {
+        if line.trim_end().is_empty() {
+            return;
+        }
+        if !self.rate.admits(line.len().min(LONGEST_LINE)) {
+            self.dropped.fetch_add(1, Ordering::Relaxed);
+            return;
+        }
+        let dropped_before = Some(self.dropped.swap(0, Ordering::Relaxed)).filter(|count| *count > 0);
+        tracing::info!(upstream = self.upstream, line = self.cleaned(line), dropped_before, "{stream}");
+    }
+
+    fn cleaned(&self, line: &str) -> String {
+        let hide = |line: String, secret: &SecretString| line.replace(secret.expose_secret(), "[redacted]");
+        let mut line = self.secrets.iter().fold(line.trim_end().to_owned(), hide);
+        line.truncate(line.floor_char_boundary(LONGEST_LINE));
+        line
+    }
+}
