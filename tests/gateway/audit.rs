@@ -119,7 +119,7 @@ async fn a_refused_call_has_the_length_and_hash_of_what_was_sent() {
     let (long, list) = ("世".repeat(7000), json!(vec!["word"; 3000]));
     let forged = format!("a… [cut: 9 bytes, sha256:{}]", "0".repeat(64));
     let arguments = json!({ "long": long, "list": list, "forged": forged });
-    assert_eq!(team.ann_with_scope("read").await.call("shop_add_item", &arguments).await.outcome(), "forbidden");
+    assert_eq!(team.gateway.editor(BOB, "viewer").await.call("shop_add_item", &arguments).await.outcome(), "forbidden");
 
     let kept = &team.gateway.calls("shop_add_item").await[0]["arguments"];
     for (name, sent) in [("long", long), ("list", list.to_string()), ("forged", forged)] {

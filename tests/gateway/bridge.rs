@@ -279,7 +279,8 @@ async fn a_legacy_server_gets_answers_and_cancellations_in_its_session() {
     for name in ["answer", "notifications/cancelled"] {
         eventually(name, async || !server.seen(name).is_empty()).await;
         let headers = &server.seen(name)[0].headers;
-        assert_eq!([&headers["mcp-session-id"], &headers["mcp-protocol-version"]], ["life-0", "2025-11-25"]);
+        assert!(headers["mcp-session-id"].as_bytes().starts_with(b"life-0."));
+        assert_eq!(headers["mcp-protocol-version"], "2025-11-25");
     }
     assert_eq!(server.seen("answer")[0].text, answer);
     bridge.close().await;

@@ -206,3 +206,39 @@ async fn refusals_past_the_limit_are_audited_as_a_count() {
     assert_eq!(team.outcomes("shop_get_item").await, ["ok"]);
     assert_eq!(team.outcomes("shop_delete_item").await, ["forbidden"]);
 }
+
+#[tokio::test]
+async fn a_call_that_never_left_costs_no_quota() {
+    let policy = "[roles.editor]\nread = 'allow'\nwrite = 'allow'\nquota = ['5/hour']";
+    let team = Team::with("upstreams.shop.max_calls = 1", policy).await;
+    let (bob, release) = (team.gateway.editor(BOB, "editor").await, team.shop.hold("get_item"));
+    let meanwhile = async {
+        team.shop.receives("get_item", 1).await;
+        for tool in ["shop_get_item", "shop_add_item"].repeat(4) {
+            assert_eq!(team.ann.call(tool, "{}").await.refusal()["rate_limit_reason"], "upstream");
+        }
+        release.cancel();
+    };
+    tokio::join!(bob.call("shop_get_item", "{}"), meanwhile);
+    for _ in 0..5 {
+        team.ann.call("shop_add_item", "{}").await.ok();
+    }
+    assert_eq!(team.ann.call("shop_add_item", "{}").await.refusal()["rate_limit_reason"], "user_quota");
+}
+
+#[tokio::test]
+async fn completions_have_a_rate_for_each_person() {
+    let shop = Library::start(Era::Modern, "shop").await;
+    let team = Team::before(shop.server.clone(), "", "").await;
+    let params =
+        json!({ "ref": { "type": "ref/prompt", "name": "shop_greet" }, "argument": { "name": "a", "value": "" } });
+    let complete = async |editor: &Editor| editor.request("completion/complete", params.clone()).await.json().clone();
+    let mut answered = 0;
+    while complete(&team.ann).await["error"].is_null() {
+        answered += 1;
+        assert!(answered < 1600);
+    }
+    assert!(answered >= 300 && shop.server.seen("completion/complete").len() == answered);
+    assert!(complete(&team.gateway.editor(BOB, "viewer").await).await["result"].is_object());
+    team.ann.call("shop_get_item", "{}").await.ok();
+}

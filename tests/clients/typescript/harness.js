@@ -27,8 +27,8 @@ const UPSTREAMS = {
   modern: [join(CLIENTS, ".venv/bin/python"), join(CLIENTS, "upstreams/modern.py")],
 };
 
-const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-const browser = await chromium.launch({ executablePath });
+export const CHROMIUM = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+const browser = await chromium.launch({ executablePath: CHROMIUM });
 after(() => browser.close());
 
 /** Runs a server with no variables but `env`, and waits for the first `count` URLs that it prints. */

@@ -3,6 +3,7 @@
 mod connecting;
 mod notion;
 mod registering;
+mod renewal;
 mod stored;
 mod tokens;
 mod using;

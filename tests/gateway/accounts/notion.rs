@@ -50,6 +50,13 @@ pub struct Books {
     pub first_lifetime: Option<u64>,
     /// The token endpoint's answer while it is out of order.
     pub outage: Option<(u16, &'static str)>,
+    /// Requests that met the outage.
+    pub failed_requests: usize,
+    /// The token endpoint's next reply waits for this.
+    pub next_token_reply_gate: Option<CancellationToken>,
+    pub forgives_replays: bool,
+    /// The MCP server answers 401 even to good tokens.
+    pub refuses_all: bool,
     pub refreshes: usize,
     pub refusals: usize,
     /// Each 401 waits for this.
@@ -164,7 +171,7 @@ impl Books {
     fn rotate(&mut self, client_id: &str, presented: &str) -> Option<usize> {
         self.refreshes += 1;
         let index = presented.split('.').nth(3)?.parse().ok()?;
-        let is_current = self.token("refresh", index) == presented;
+        let is_current = self.forgives_replays || self.token("refresh", index) == presented;
         let grant = &mut self.grants[index];
         grant.is_ended |= !is_current || grant.client_id != client_id;
         (grant.generation, grant.is_expired) = (grant.generation + 1, false);
@@ -177,7 +184,8 @@ async fn check_token(State(books): State<Shared>, request: Request, next: Next) 
         let mut books = books.lock();
         let is_good = books.grants.iter().enumerate().any(|(index, grant)| {
             let expected = format!("Bearer {}", books.token("access", index));
-            !grant.is_expired
+            !books.refuses_all
+                && !grant.is_expired
                 && !grant.is_ended
                 && request.headers().get("authorization").is_some_and(|sent| *sent == expected)
         });
@@ -250,18 +258,29 @@ async fn authorize(State(books): State<Shared>, Query(asked): Query<Params>) -> 
 }
 
 async fn token(State(books): State<Shared>, headers: HeaderMap, Form(form): Form<Params>) -> Response {
-    let mut books = books.lock();
+    let (response, gate) = {
+        let mut books = books.lock();
+        (issue_tokens(&mut books, &headers, &form), books.next_token_reply_gate.take())
+    };
+    if let Some(gate) = gate {
+        gate.cancelled().await;
+    }
+    response
+}
+
+fn issue_tokens(books: &mut Books, headers: &HeaderMap, form: &Params) -> Response {
     let error = |code: &str| (StatusCode::BAD_REQUEST, Json(json!({ "error": code }))).into_response();
     if let Some((status, body)) = books.outage {
+        books.failed_requests += 1;
         return (StatusCode::from_u16(status).unwrap(), [("content-type", "application/json")], body).into_response();
     }
-    let Some(client_id) = books.client(&headers, &form) else { return error("invalid_client") };
+    let Some(client_id) = books.client(headers, form) else { return error("invalid_client") };
     if form.get("resource") != Some(&books.resource()) {
         return error("invalid_target");
     }
     let (grant, lifetime) = match form.get("refresh_token") {
         Some(presented) => (books.rotate(&client_id, presented), None),
-        None => (books.redeem(client_id, &form), books.first_lifetime),
+        None => (books.redeem(client_id, form), books.first_lifetime),
     };
     let Some(grant) = grant else { return error("invalid_grant") };
     let (access, refresh) = (books.token("access", grant), books.token("refresh", grant));

@@ -84,3 +84,24 @@ async fn on_each_board_only_the_roles_that_reach_it_answer() {
     gateway.browser(BOB).await.decide(&asked.url, "approve").await;
     assert_eq!(bob.run_approved(&asked).await.ok()["id"], "T-002");
 }
+
+#[tokio::test]
+async fn a_condition_on_the_board_holds_however_a_call_names_it() {
+    let (gateway, _) = start().await;
+    let rule =
+        r#"rules = [{ tools = "board_*", when = "has(args.board) && args.board == 'Payroll'", decision = "deny" }]"#;
+    gateway.apply_policy(&format!("[roles.viewer]\nread = 'allow'\n{rule}")).await;
+    let cy = gateway.editor("cy@example.com", "viewer").await.at("board");
+    let list = async |board| cy.call("list_tasks", json!({ "board": board })).await.outcome();
+    eventually("the rule is in force", async || list("Payroll").await == "forbidden").await;
+    for (tool, arguments) in [
+        ("list_tasks", json!({ "board": "PAYROLL" })),
+        ("list_tasks", json!({ "board": "collection://payroll" })),
+        ("fetch", json!({ "id": "collection://payroll/T-001" })),
+        ("check_freshness", json!({ "board": "helpdesk", "compare_with": "payroll" })),
+        ("search", json!({ "query": "card" })),
+    ] {
+        assert_eq!(cy.call(tool, &arguments).await.outcome(), "forbidden", "{tool} {arguments}");
+    }
+    assert_eq!([list("helpdesk").await, cy.call("list_tasks", "{}").await.outcome()], ["ok", "ok"]);
+}

@@ -41,16 +41,6 @@ async fn store(gateway: &Gateway, board: &str, cards: usize, properties: usize, 
     gateway.database.run(&seed).await;
 }
 
-/// Of the one process that runs in the gateway's folder.
-#[cfg(target_os = "linux")]
-fn peak_mib(gateway: &Gateway) -> usize {
-    let folder = gateway.path("").canonicalize().unwrap();
-    let mut processes = std::fs::read_dir("/proc").unwrap().map(|entry| entry.unwrap().path());
-    let server = processes.find(|process| process.join("cwd").read_link().is_ok_and(|cwd| cwd == folder)).unwrap();
-    let status = std::fs::read_to_string(server.join("status")).unwrap();
-    status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap() >> 10
-}
-
 async fn bounded(editor: &Editor, tool: &str, arguments: Value) -> Value {
     let answer = editor.call(tool, arguments).await;
     assert!(answer.text.len() < LARGEST_REPLY, "{tool} gave {} bytes", answer.text.len());
@@ -96,7 +86,7 @@ async fn sixty_stored_cards_of_8_mb_are_listed_opened_and_changed_by_sixteen_cal
     assert_eq!(replies[1]["truncated"].as_array().unwrap().len(), 80);
     assert_eq!(replies[2]["column"], "Doing");
     #[cfg(target_os = "linux")]
-    assert!(peak_mib(&gateway) < 400, "{} MiB", peak_mib(&gateway));
+    assert!(gateway.peak_mib() < 400, "{} MiB", gateway.peak_mib());
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use super::*;
 #[tokio::test]
 async fn a_command_that_needs_a_database_names_the_folder_and_makes_nothing() {
     let gateway = Gateway::stopped("").await;
-    gateway.write("policy.toml", "");
+    gateway.write("policy.toml", "[roles]");
     let folder = gateway.path("").canonicalize().unwrap();
     for line in [
         "user list",
@@ -38,7 +38,7 @@ async fn a_command_that_needs_a_database_names_the_folder_and_makes_nothing() {
 async fn a_command_that_sets_things_up_says_once_that_it_made_a_database() {
     for line in ["user add ann@example.com --role viewer", "policy apply policy.toml", "notes add Descale"] {
         let gateway = Gateway::stopped("").await;
-        gateway.write("policy.toml", "");
+        gateway.write("policy.toml", "[roles]");
         let (args, folder) = (Vec::from_iter(line.split(' ')), gateway.path("").canonicalize().unwrap());
         let ran = gateway.try_run(&args, "").await;
         assert!(ran.success && ran.stderr.contains("made a new database"), "{line}: {}", ran.stderr);

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::Arc;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -22,8 +23,8 @@ pub struct Gateway {
     /// As printed, if `metrics_listen` is set.
     pub metrics_url: Option<String>,
     server: Option<Child>,
-    pub database: Database,
-    folder: TempDir,
+    pub database: Arc<Database>,
+    folder: Arc<TempDir>,
 }
 
 pub struct Ran {
@@ -46,8 +47,8 @@ impl Gateway {
     }
 
     pub async fn stopped(settings: &str) -> Gateway {
-        let folder = TempDir::new().unwrap();
-        let database = Database::create(folder.path()).await;
+        let folder = Arc::new(TempDir::new().unwrap());
+        let database = Arc::new(Database::create(folder.path()).await);
         let gateway = Gateway {
             url: "http://127.0.0.1:0".into(),
             setup_link: None,
@@ -87,6 +88,31 @@ impl Gateway {
         self.server = Some(server);
     }
 
+    pub fn pid(&self) -> u32 {
+        self.server.as_ref().unwrap().id().unwrap()
+    }
+
+    /// The most memory that the server has had.
+    #[cfg(target_os = "linux")]
+    pub fn peak_mib(&self) -> usize {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap() >> 10
+    }
+
+    /// A second server on the same folder and database.
+    pub async fn replica(&self) -> Gateway {
+        let mut replica = Gateway {
+            url: "http://127.0.0.1:0".into(),
+            setup_link: None,
+            metrics_url: None,
+            server: None,
+            database: self.database.clone(),
+            folder: self.folder.clone(),
+        };
+        replica.serve_with(&[("POSTERN_PUBLIC_URL", &self.url)]).await;
+        replica
+    }
+
     /// `kill -9`.
     pub async fn kill(&mut self) {
         self.server.take().unwrap().kill().await.unwrap();
@@ -100,7 +126,7 @@ impl Gateway {
 
     /// SIGTERM.
     pub async fn signal(&self) {
-        let signal = format!("kill -TERM {}", self.server.as_ref().unwrap().id().unwrap());
+        let signal = format!("kill -TERM {}", self.pid());
         assert!(Command::new("sh").args(["-c", &signal]).status().await.unwrap().success());
     }
 
@@ -110,7 +136,7 @@ impl Gateway {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(binary());
-        command.args(args).current_dir(&self.folder).env_clear().kill_on_drop(true);
+        command.args(args).current_dir(self.folder.path()).env_clear().kill_on_drop(true);
         command.env("POSTERN_LISTEN", self.url.trim_start_matches("http://"));
         command.envs(self.database.url().map(|url| ("POSTERN_DATABASE_URL", url)));
         command

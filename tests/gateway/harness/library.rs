@@ -1,8 +1,10 @@
 //! An upstream with the rest of MCP: resources, prompts, notifications and questions of its own.
 
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::future::ready;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use axum::Router;
 use axum::body::Body;
@@ -74,10 +76,12 @@ impl Library {
         let capabilities =
             json!({ "tools": changes, "prompts": changes, "resources": changes, "completions": {}, "logging": {} });
         let hello = json!({ "protocolVersion": "2025-11-25", "supportedVersions": ["2026-07-28"], "capabilities": capabilities });
+        let sessions = AtomicU32::new(0);
         match era {
             Era::Modern => server.on("server/discover", move |seen| ready(seen.reply(&hello))),
             Era::Legacy => server.on("initialize", move |seen| {
-                ready(([("mcp-session-id", "life-0")], seen.reply(&hello)).into_response())
+                let session = format!("life-0.{}", sessions.fetch_add(1, Ordering::SeqCst));
+                ready(([("mcp-session-id", session)], seen.reply(&hello)).into_response())
             }),
         }
         let library = Library { server, era, listeners };
@@ -122,9 +126,13 @@ impl Library {
     pub async fn is_watched(&self, uri: &str) {
         let names_it = |request: &Value| request["params"].to_string().contains(uri);
         eventually(&format!("a subscription to {uri}"), async || {
-            let is_subscribed = self.server.seen("resources/subscribe").iter().any(|seen| names_it(&seen.json));
             let listeners = self.listeners.lock();
-            listeners.iter().any(|open| !open.messages.is_closed() && (is_subscribed || names_it(&open.request)))
+            let open = || listeners.iter().filter(|open| !open.messages.is_closed());
+            let has_stream = |seen: &Seen| open().any(|open| session(&open.headers) == session(&seen.headers));
+            let mut subscriptions = self.server.seen("resources/subscribe");
+            subscriptions.retain(|seen| names_it(&seen.json));
+            open().any(|open| names_it(&open.request))
+                || !subscriptions.is_empty() && subscriptions.iter().all(has_stream)
         })
         .await;
     }
@@ -134,14 +142,24 @@ impl Library {
         self.announce_to(|_| true, message).await;
     }
 
-    /// Waits for a stream whose request had such headers.
+    /// Waits for a stream whose request had such headers. Each session gets it on its newest.
     pub async fn announce_to(&self, wanted: impl Fn(&HeaderMap) -> bool, message: Value) {
         eventually("a stream is open upstream", async || {
             let listeners = self.listeners.lock();
-            listeners.iter().rev().any(|open| wanted(&open.headers) && open.messages.send(message.clone()).is_ok())
+            let mut told = HashSet::new();
+            for open in listeners.iter().rev().filter(|open| wanted(&open.headers)) {
+                if !told.contains(&session(&open.headers)) && open.messages.send(message.clone()).is_ok() {
+                    told.insert(session(&open.headers));
+                }
+            }
+            !told.is_empty()
         })
         .await;
     }
+}
+
+fn session(headers: &HeaderMap) -> Option<&str> {
+    headers.get("mcp-session-id").map(|id| id.to_str().unwrap())
 }
 
 fn answered(answers: &[Value]) -> Value {
@@ -164,7 +182,7 @@ fn ask_on_stream(server: Upstream, seen: Seen, questions: Vec<Value>) -> Respons
     tokio::spawn(async move {
         let mut answers = Vec::new();
         for (round, mut question) in questions.into_iter().enumerate() {
-            let id = format!("question {round} of {}", seen.json["id"]);
+            let id = format!("question {round} of {} in {:?}", seen.json["id"], session(&seen.headers));
             (question["jsonrpc"], question["id"]) = (json!("2.0"), json!(id));
             let _ = messages.send(question);
             let response = server.response_to(&id).await;

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::extract::ConnectInfo;
 use axum::response::{IntoResponse, Response};
@@ -25,7 +26,7 @@ pub struct Upstream {
 
 struct State {
     era: Era,
-    /// Counts restarts. The session id of the legacy era names it.
+    /// Counts restarts. Each session id of the legacy era begins with it.
     life: u32,
     tools: Value,
     handlers: Vec<(String, Handler)>,
@@ -96,6 +97,18 @@ impl Upstream {
         release
     }
 
+    /// Answers the next call of a tool with a 429 that asks for a wait, once the token is cancelled.
+    pub fn rate_limit_once(&self, name: &str, seconds: u32) -> CancellationToken {
+        let (release, is_first) = (CancellationToken::new(), AtomicBool::new(true));
+        let released = release.clone();
+        self.on(name, move |seen| {
+            let limited = || (StatusCode::TOO_MANY_REQUESTS, [("retry-after", seconds.to_string())]).into_response();
+            let answer = if is_first.swap(false, Ordering::SeqCst) { limited() } else { seen.succeed() };
+            released.clone().cancelled_owned().map(|()| answer)
+        });
+        release
+    }
+
     /// Waits until `count` messages of one method, or calls of one tool, have arrived.
     pub async fn receives(&self, name: &str, count: usize) {
         super::eventually(&format!("{count} of {name} upstream"), async || self.seen(name).len() >= count).await;
@@ -142,7 +155,7 @@ impl Upstream {
 impl State {
     fn refuse(&self, seen: &Seen) -> Option<Response> {
         let session = seen.headers.get("mcp-session-id");
-        if session.is_some_and(|id| *id != format!("life-{}", self.life)) {
+        if session.is_some_and(|id| id.to_str().unwrap().split('.').next() != Some(&format!("life-{}", self.life))) {
             return Some(StatusCode::NOT_FOUND.into_response());
         }
         let is_modern = seen.json["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"] == "2026-07-28";
@@ -163,7 +176,7 @@ impl State {
             }
             "initialize" => {
                 let hello = seen.reply(json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities }));
-                ([("mcp-session-id", format!("life-{}", self.life))], hello).into_response()
+                ([("mcp-session-id", format!("life-{}.{}", self.life, self.seen.len()))], hello).into_response()
             }
             "tools/list" => seen.reply(json!({ "tools": self.tools })),
             "tools/call" => seen.succeed(),

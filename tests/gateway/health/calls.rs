@@ -81,7 +81,7 @@ async fn a_child_that_ends_between_calls_costs_no_call() {
 #[tokio::test]
 async fn garbage_from_a_child_fails_only_the_call_that_it_answers() {
     let program = Program::new(Era::Legacy);
-    let team = program.team("").await;
+    let team = program.team("shared = true").await;
     let bob = team.gateway.editor(BOB, "editor").await;
     for line in [
         r#"{"jsonrpc":"2.0","id":OWN,"result":{"content":["#,
@@ -102,7 +102,7 @@ async fn garbage_from_a_child_fails_only_the_call_that_it_answers() {
 #[tokio::test]
 async fn a_reply_of_100_mib_from_a_child_fails_only_its_own_call() {
     let program = Program::new(Era::Modern);
-    let team = program.team("").await;
+    let team = program.team("shared = true").await;
     let bob = team.gateway.editor(BOB, "editor").await;
     // The official SDKs differ in which end has the id, and the data has ids of its own.
     for line in [
@@ -166,7 +166,7 @@ async fn calls_past_max_calls_are_refused_unsent_until_a_place_is_free() {
         tokio::join!(team.shop.receives("add_item", 2), program.hears("add_item", 2));
         for upstream in ["shop", "local"] {
             let answer = team.ann.at(upstream).call("add_item", "{}").await;
-            assert_refused(&answer, "rate_limited", upstream, "too many calls");
+            assert_refused(&answer, "rate_limited", upstream, "`max_calls`");
             assert_eq!(answer.refusal()["rate_limit_reason"], "upstream");
         }
         assert_eq!(team.ann.run_approved(&approved).await.outcome(), "rate_limited");

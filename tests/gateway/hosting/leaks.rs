@@ -20,7 +20,7 @@ async fn rotate_master(gateway: &Gateway, options: &[&str]) {
 
 /// Two records, and the keys that signed them.
 async fn leaked() -> (Gateway, OldKeys) {
-    let gateway = Gateway::stopped("").await;
+    let gateway = Gateway::stopped("network.upstreams = ['127.0.0.1/32']").await;
     gateway.add_user(ANN, "editor").await;
     gateway.run(&["token", "create", ANN]).await;
     let old = OldKeys::of(&gateway).await;
@@ -39,7 +39,9 @@ async fn the_old_storage_key_opens_nothing_after_a_rotation_and_the_server_opens
     let team = Team::start().await;
     let Team { gateway, shop, ann } = &team;
     gateway.run(&["upstream", "add", "stored", &shop.url]).await;
-    let before = team.approved(r#"{"id":1}"#).await;
+    ann.call("board_add_inbox", r#"{"task":"x"}"#).await.ok();
+    let before = ann.call("board_delete_task", r#"{"id":"T-001"}"#).await.asked();
+    team.decide(&before, "approve").await;
     let old = OldKeys::of(gateway).await;
     assert_eq!(old.readable(gateway).await, 2);
     let sealed = gateway.database.texts("SELECT sealed FROM upstreams").await.remove(0);
@@ -53,8 +55,13 @@ async fn the_old_storage_key_opens_nothing_after_a_rotation_and_the_server_opens
     let versions =
         "SELECT substr(sealed_arguments, 1, 1) FROM approvals UNION SELECT substr(sealed, 1, 1) FROM upstreams";
     assert_eq!(gateway.database.texts(versions).await, ["3"]);
-    assert_eq!(ann.run_approved(&before).await.ok()["id"], 1);
-    assert_eq!(ann.run_approved(&between).await.ok()["id"], 2);
+    assert_eq!(ann.run_approved(&before).await.ok()["deleted"]["id"], "T-001");
+    // A retired key no longer shows which server it was approved for.
+    eventually("the other approval is void", async || {
+        gateway.audit().await.iter().any(|line| line["event"] == "approval.voided")
+    })
+    .await;
+    assert_eq!(ann.run_approved(&between).await.outcome(), "forbidden");
     ann.call("stored_get_item", "{}").await.ok();
     assert!(gateway.run(&["upstream", "list"]).await.contains("stored"));
     gateway.run(&["audit", "verify"]).await;

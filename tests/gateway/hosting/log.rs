@@ -14,7 +14,7 @@ const DROPPED: &str = "postern_log_lines_dropped_total";
 
 /// A server that has had to drop lines, and has then failed to store the record of a call.
 async fn with_full_pipe() -> (Gateway, Child) {
-    let settings = format!("{WITH_METRICS}log_format = 'json'\nlimits.audited_refusals = '100000/min'");
+    let settings = format!("{WITH_METRICS}log_format = 'json'\nlimits.audited_refusals = 100000");
     let mut gateway = Gateway::stopped(&settings).await;
     let token = gateway.editor(ANN, "editor").await.token;
     let mut server = gateway.command(&["serve"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();

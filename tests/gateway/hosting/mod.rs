@@ -6,6 +6,8 @@ mod keys;
 mod killed;
 mod leaks;
 mod log;
+#[cfg(target_os = "linux")]
+mod memory;
 mod old_keys;
 mod overload;
 mod retention;

@@ -1,5 +1,8 @@
 //! Each bound refuses what is past it, and leaves others their turn.
 
+use std::collections::VecDeque;
+
+use futures_util::future::join_all;
 use futures_util::stream;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -108,4 +111,48 @@ async fn registrations_are_bounded_over_all_addresses() {
     assert_eq!(register(&gateway, &json!({})).await.status, 400);
     let metadata = json!({ "redirect_uris": [CALLBACK] });
     assert_eq!([register(&gateway, &metadata).await.status, register(&gateway, &metadata).await.status], [201, 429]);
+}
+
+#[tokio::test]
+async fn a_request_in_progress_is_not_cut_off_for_idle_strangers() {
+    let team = Team::with("limits.anonymous_connections = 4\nlimits.header_timeout = \"1h\"", "").await;
+    let stall = team.gateway.database.stall_audit().await;
+    let metadata = json!({ "redirect_uris": [CALLBACK] });
+    let meanwhile = async {
+        // Each is kept until it has been made to leave, so they go on coming for several turns of all places.
+        let mut strangers = VecDeque::new();
+        for _ in 0..12 {
+            let mut stranger = connect(&team.gateway).await;
+            stranger.write_all(b"GET /").await.unwrap();
+            strangers.push_back(stranger);
+            if strangers.len() > 4 {
+                assert_eq!(strangers.pop_front().unwrap().read(&mut [0]).await.unwrap_or(0), 0);
+            }
+        }
+        drop(stall);
+    };
+    assert_eq!(tokio::join!(register(&team.gateway, &metadata), meanwhile).0.status, 201);
+}
+
+#[tokio::test]
+async fn a_burst_of_calls_whose_tokens_must_be_looked_up_is_answered_to_the_last() {
+    let mut team =
+        Team::with("limits.anonymous_connections = 16", "[roles.editor]\nread = 'allow'\nquota = ['1000/s']").await;
+    team.gateway.shut_down().await;
+    team.gateway.serve().await;
+    let answers = join_all((0..400).map(|_| team.ann.call("board_list_boards", "{}"))).await;
+    assert!(answers.iter().all(|answer| answer.status == 200));
+}
+
+#[tokio::test]
+async fn a_client_that_opens_its_connections_before_it_sends_is_answered_on_all() {
+    let gateway = Gateway::start("limits.anonymous_connections = 2").await;
+    let mut early = [connect(&gateway).await, connect(&gateway).await];
+    assert_eq!(http().get(format!("{}/healthz", gateway.url)).send().await.unwrap().status(), 200);
+    for stream in &mut early {
+        let mut reply = String::new();
+        stream.write_all(b"GET /healthz HTTP/1.0\r\n\r\n").await.unwrap();
+        stream.read_to_string(&mut reply).await.unwrap();
+        assert!(reply.contains(" 200 OK"), "{reply}");
+    }
 }

@@ -54,7 +54,7 @@ fn pick<const N: usize>(object: &Value, keys: [&str; N]) -> Value {
 }
 
 /// A memory that the quality gate accepts.
-fn lesson(key: &str) -> Value {
+pub fn lesson(key: &str) -> Value {
     json!({
         "mode": "auto",
         "source_run_key": key,

@@ -12,21 +12,7 @@ mod sign_in;
 mod team;
 mod throttles;
 
-use std::process::Stdio;
-
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::process::Child;
-
 use crate::harness::*;
-
-/// A second server on the same database, and where it listens.
-pub async fn replica(gateway: &Gateway) -> (Child, String) {
-    let mut serve = gateway.command(&["serve"]);
-    serve.env("POSTERN_LISTEN", "127.0.0.1:0").env("POSTERN_PUBLIC_URL", &gateway.url);
-    let mut server = serve.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let line = BufReader::new(server.stdout.as_mut().unwrap()).lines().next_line().await.unwrap().unwrap();
-    (server, line.replace("Postern is listening on ", "http://"))
-}
 
 /// Tries a password in a new browser, and gives where that ends.
 pub async fn try_sign_in(gateway: &Gateway, email: &str, password: &str) -> Page {

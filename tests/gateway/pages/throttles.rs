@@ -26,8 +26,8 @@ async fn restart(gateway: &mut Gateway) {
 
 /// Makes eight tries at once on two servers, and a ninth after a restart. Gives the statuses of those not throttled.
 async fn admitted(mut gateway: Gateway, attempt: impl AsyncFn(&str, usize) -> u16) -> Vec<u16> {
-    let (_server, other) = replica(&gateway).await;
-    let urls = [gateway.url.clone(), other];
+    let other = gateway.replica().await;
+    let urls = [gateway.url.clone(), other.url.clone()];
     let mut statuses = join_all((0..8).map(|n| attempt(&urls[n % 2], n))).await;
     restart(&mut gateway).await;
     statuses.push(attempt(&gateway.url, 8).await);
@@ -63,13 +63,13 @@ async fn registrations_are_counted_across_replicas_and_restarts() {
 #[tokio::test]
 async fn guesses_in_the_password_form_count_on_other_replicas() {
     let gateway = start("sign_in_failures_per_account").await;
-    let (mut browser, (_server, other)) = (gateway.browser(ANN).await, replica(&gateway).await);
+    let (mut browser, other) = (gateway.browser(ANN).await, gateway.replica().await);
     let account = browser.get("/account").await;
     for _ in 0..3 {
         let page = browser.submit(&account, "/account/password", &[("current", "wrong"), ("password", PASSWORD)]).await;
         assert!(page.html.contains("is not right"), "{}", page.html);
     }
-    assert_eq!(guess(&other, ANN, "192.0.2.1").await, 429);
+    assert_eq!(guess(&other.url, ANN, "192.0.2.1").await, 429);
 }
 
 #[tokio::test]

@@ -133,3 +133,28 @@ async fn a_flood_from_one_user_costs_another_nothing() {
     assert_eq!(export.lines().filter(|line| line.contains(BOB) && line.contains("shop_get_item")).count(), 20);
     team.gateway.run(&["audit", "verify"]).await;
 }
+
+#[tokio::test]
+async fn upstreams_that_hang_cannot_take_all_of_a_persons_places_or_the_servers() {
+    let hung = Upstream::start(Era::Modern).await;
+    let release = hung.hold("tools/call");
+    let limits = "limits.calls_in_flight = 8\nlimits.total_calls_in_flight = 16\n";
+    let team = Team::with(&format!("{limits}{}{}", hung.named("one"), hung.named("two")), "").await;
+    let (bob, cy) = (team.gateway.editor(BOB, "editor").await, team.gateway.editor("cy@example.com", "editor").await);
+    for tool in ["one_get_item", "two_get_item"] {
+        eventually("its tools", async || team.ann.listed(tool).await.is_object()).await;
+    }
+    let calls = [(&team.ann, "one_get_item"), (&bob, "two_get_item")].repeat(8);
+    let meanwhile = async {
+        hung.receives("get_item", 16).await;
+        assert_eq!(team.ann.call("one_get_item", "{}").await.outcome(), "rate_limited");
+        assert_eq!(cy.call("two_get_item", "{}").await.outcome(), "unavailable");
+        for editor in [&team.ann, &cy] {
+            editor.call("shop_add_item", "{}").await.ok();
+            editor.call("board_list_boards", "{}").await.ok();
+            editor.own_status().await;
+        }
+        release.cancel();
+    };
+    tokio::join!(join_all(calls.into_iter().map(|(editor, tool)| editor.call(tool, "{}"))), meanwhile);
+}

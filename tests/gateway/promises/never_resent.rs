@@ -60,7 +60,13 @@ async fn an_approval_is_spent_by_a_call_whose_outcome_is_unknown() {
 #[tokio::test]
 async fn no_wording_of_a_tools_own_error_gets_a_write_sent_again() {
     let team = Team::before(Upstream::start(Era::Legacy).await, "", "").await;
-    let errors = [(404, "saved, but the parent was not found"), (400, "saved, but the index is not initialized")];
+    let errors = [
+        (404, "saved, but the parent was not found"),
+        (400, "saved, but the index is not initialized"),
+        (400, "saved, but the billing session has expired"),
+        (400, "Bad Request: No valid session ID provided"),
+        (404, "Session not found"),
+    ];
     for (sent, (status, message)) in errors.into_iter().enumerate() {
         team.shop.on("add_item", move |seen| async move {
             let error =
@@ -95,4 +101,15 @@ async fn a_stream_that_is_closed_early_is_resumed_without_sending_the_write_agai
         .on("add_item", move |seen| async move { stream(format!("id: {}\nretry: 10\ndata:\n\n", seen.json["id"])) });
     assert_eq!(team.ann.call("shop_add_item", "{}").await.ok()["resumed"], true);
     assert_eq!(team.shop.seen("add_item").len(), 1);
+}
+
+#[tokio::test]
+async fn a_404_is_a_lost_session_only_if_a_harmless_request_gets_it_too() {
+    let team = Team::before(Upstream::start(Era::Legacy).await, "", "").await;
+    team.ann.call("shop_add_item", "{}").await.ok();
+    team.shop.restart(Era::Legacy);
+    team.ann.call("shop_add_item", "{}").await.ok();
+    team.shop.on("add_item", async |_| StatusCode::NOT_FOUND.into_response());
+    assert_ne!(team.ann.call("shop_add_item", "{}").await.outcome(), "ok");
+    assert_eq!(team.shop.seen("add_item").len(), 3);
 }

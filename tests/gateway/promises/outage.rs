@@ -74,3 +74,25 @@ async fn a_token_that_cannot_be_checked_is_neither_served_nor_called_invalid() {
     assert_eq!(unseen.json()["error"]["data"]["error"]["code"], "unavailable");
     assert!(team.shop.seen("add_item").is_empty());
 }
+
+#[tokio::test]
+async fn a_snapshot_that_cannot_be_reloaded_stops_all_calls_and_fails_readiness() {
+    let bump = |area: &str| format!("UPDATE revisions SET revision = revision + 1 WHERE area = '{area}'");
+    let team = Team::start().await;
+    let readiness = async || http().get(format!("{}/readyz", team.gateway.url)).send().await.unwrap().status();
+    for (area, damage, repair) in [
+        ("policy", r#"UPDATE policy SET document = '{"unheard_of":1}'"#, "UPDATE policy SET document = '{}'"),
+        ("catalog", "ALTER TABLE tool_pins RENAME TO lost", "ALTER TABLE lost RENAME TO tool_pins"),
+    ] {
+        team.gateway.database.run(&format!("{damage}; {}", bump(area))).await;
+        eventually("it is not ready", async || readiness().await == 503).await;
+        for tool in ["shop_get_item", "shop_add_item", "board_list_boards"] {
+            assert_eq!(team.ann.call(tool, "{}").await.outcome(), "unavailable", "{area} {tool}");
+        }
+        assert_eq!(http().get(format!("{}/sign-in", team.gateway.url)).send().await.unwrap().status(), 503);
+        team.gateway.database.run(repair).await;
+        eventually("it is ready", async || readiness().await == 200).await;
+        team.ann.call("shop_get_item", "{}").await.ok();
+    }
+    assert!(team.shop.seen("add_item").is_empty());
+}

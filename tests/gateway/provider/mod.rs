@@ -10,7 +10,6 @@ mod stand_in;
 use serde_json::{Value, json};
 
 use crate::harness::*;
-use crate::pages::replica;
 use stand_in::{Provider, SECRET};
 
 const USUAL: &str = "oidc.default_role = 'viewer'\noidc.groups_claim = 'groups'\n";

@@ -168,8 +168,8 @@ async fn racing_requests_on_two_replicas_refresh_once_even_if_the_first_hangs_up
     scene.sign_in("ann").await;
     let here = scene.script(ANN).await;
     scene.hours_pass(12).await;
-    let ((_server, url), gate) = (replica(&scene.gateway).await, CancellationToken::new());
-    let there = Editor { url: format!("{url}/mcp"), ..here.clone() };
+    let (replica, gate) = (scene.gateway.replica().await, CancellationToken::new());
+    let there = replica.editor_with(&here.token);
     scene.provider.books().refresh_gate = Some(gate.clone());
     tokio::select! {
         _ = status(&here) => panic!("answered before the provider did"),

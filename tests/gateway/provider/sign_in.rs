@@ -54,8 +54,9 @@ async fn an_attempt_expires() {
 #[tokio::test]
 async fn another_replica_finishes_the_sign_in() {
     let scene = Scene::start(USUAL).await;
-    let ((mut browser, away), (_server, url)) = (scene.leave("/sign-in").await, replica(&scene.gateway).await);
-    let mut there = Browser::new(&url);
+    let ((mut browser, away), replica) = (scene.leave("/sign-in").await, scene.gateway.replica().await);
+    let url = &replica.url;
+    let mut there = Browser::new(url);
     there.jar = browser.jar;
     assert_eq!(there.get(&scene.provider.authorize(&away.url, "ann")).await.url.as_str(), format!("{url}/home"));
     browser.jar = there.jar;

@@ -164,3 +164,19 @@ async fn revoking_a_token_ends_its_streams_and_no_others() {
         assert_eq!(next_update(events).await, "shop://about");
     }
 }
+
+#[tokio::test]
+async fn a_legacy_clients_subscriptions_outlast_a_restart() {
+    let Scene { mut team, shop, docs: _docs } = Scene::start(Era::Modern).await;
+    let editor = team.ann.in_era(Era::Legacy).declaring(json!({})).await;
+    editor.request("resources/subscribe", json!({ "uri": "shop://about" })).await.result();
+    team.gateway.kill().await;
+    let before = shop.server.seen("subscriptions/listen").len();
+    team.gateway.serve().await;
+    let mut events = editor.standalone_stream().await;
+    let is_watched =
+        async || shop.server.seen("subscriptions/listen")[before..].iter().any(|seen| seen.text.contains("about"));
+    eventually("it is subscribed again", is_watched).await;
+    shop.announce(updated("shop://about")).await;
+    assert_eq!(next_update(&mut events).await, "shop://about");
+}

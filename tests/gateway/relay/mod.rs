@@ -27,8 +27,17 @@ struct Scene {
 
 impl Scene {
     async fn start(era: Era) -> Scene {
+        Scene::with(era, "").await
+    }
+
+    /// Everyone uses the shop's one legacy session.
+    async fn shared() -> Scene {
+        Scene::with(Era::Legacy, "upstreams.shop.shared = true").await
+    }
+
+    async fn with(era: Era, settings: &str) -> Scene {
         let (shop, docs) = (Library::start(era, "shop").await, Library::start(era, "docs").await);
-        let settings = format!("upstreams.docs.url = \"{}\"", docs.server.url);
+        let settings = format!("upstreams.docs.url = \"{}\"\n{settings}", docs.server.url);
         let team = Team::before(shop.server.clone(), &settings, POLICY).await;
         eventually("both are listed", async || team.ann.entries("prompts/list", "name").await.len() == 2).await;
         Scene { team, shop, docs }

@@ -57,7 +57,7 @@ async fn questions_reach_only_their_caller_when_two_users_overlap() {
 
 #[tokio::test]
 async fn a_question_that_names_no_call_is_put_to_neither_of_two_callers() {
-    let Scene { team, shop, .. } = Scene::start(Era::Legacy).await;
+    let Scene { team, shop, .. } = Scene::shared().await;
     let release = shop.server.hold("get_item");
     let ann = able(&team.ann, Era::Legacy).await;
     let bob = able(&team.gateway.editor(BOB, "viewer").await, Era::Modern).await;
@@ -180,7 +180,7 @@ async fn a_prompt_can_ask_for_input_too() {
 
 #[tokio::test]
 async fn a_question_about_a_call_whose_stream_broke_does_not_reach_the_next_caller() {
-    let Scene { team, shop, .. } = Scene::start(Era::Legacy).await;
+    let Scene { team, shop, .. } = Scene::shared().await;
     shop.server.on("add_item", async |_| open_stream().1);
     assert_eq!(able(&team.ann, Era::Legacy).await.call("shop_add_item", "{}").await.outcome(), "outcome_unknown");
 

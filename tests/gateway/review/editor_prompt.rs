@@ -64,3 +64,20 @@ async fn no_form_is_offered_without_the_trust_for_a_review_or_for_a_call_too_lon
         }
     }
 }
+
+#[tokio::test]
+async fn the_form_shows_the_stored_call_and_not_the_repeat() {
+    let team = Team::with("", TRUSTING).await;
+    for era in ERAS {
+        let (editor, arguments) = (with_forms(&team, era).await, json!({ "era": format!("{era:?}") }));
+        let plain = json!({ "name": "shop_delete_item", "arguments": arguments });
+        let forced = json!({ "name": "shop_delete_item", "arguments": arguments, "force": true });
+        editor.converse("tools/call", forced).await.answer(&json!({ "action": "cancel" })).await;
+
+        let mut conversation = editor.converse("tools/call", plain).await;
+        let shown = conversation.question()["params"]["message"].to_string();
+        conversation.answer(&json!({ "action": "accept", "content": { "approve": true } })).await;
+        assert_eq!(team.shop.seen("delete_item").pop().unwrap().json["params"]["force"], true);
+        assert!(shown.contains("force"), "{shown}");
+    }
+}

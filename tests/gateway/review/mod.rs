@@ -1,5 +1,6 @@
 //! Calls that a second person decides, and the other ways around the approval page.
 
+mod coverage;
 mod editor_prompt;
 mod webhook;
 

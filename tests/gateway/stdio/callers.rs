@@ -25,29 +25,32 @@ fn start_call(editor: &Editor) -> JoinHandle<Answer> {
 
 #[tokio::test]
 async fn two_users_whose_calls_overlap_each_get_only_their_own_questions_and_logs() {
-    let program = Program::new(Era::Legacy);
-    program.on("add_item", |_| {});
-    let team = program.team("").await;
-    let mut running = Vec::new();
-    for (editor, name) in ann_and_bob(&team).await.into_iter().zip(["ann", "bob"]) {
-        let events = tokio::spawn(Events::of(editor.prepare("tools/call", r#"{"name":"local_add_item"}"#)));
-        running.push((editor, name, events, program.hears("add_item", running.len() + 1).await));
-    }
-    running.iter().for_each(|(_, name, _, call)| log_and_ask(call, name));
+    for keys in ["", "shared = true"] {
+        let program = Program::new(Era::Legacy);
+        program.on("add_item", |_| {});
+        let team = program.team(keys).await;
+        let mut running = Vec::new();
+        for (editor, name) in ann_and_bob(&team).await.into_iter().zip(["ann", "bob"]) {
+            let events = tokio::spawn(Events::of(editor.prepare("tools/call", r#"{"name":"local_add_item"}"#)));
+            running.push((editor, name, events, program.hears("add_item", running.len() + 1).await));
+        }
+        running.iter().for_each(|(_, name, _, call)| log_and_ask(call, name));
 
-    for (n, (editor, name, events, call)) in running.into_iter().enumerate() {
-        let mut events = events.await.unwrap();
-        assert_eq!(events.next().await["params"]["data"], name);
-        let question = events.next().await;
-        assert_eq!(question["params"]["message"], name);
-        let result = json!({ "action": "accept", "content": { "from": name } });
-        Answer::to(editor.post(json!({ "jsonrpc": "2.0", "id": question["id"], "result": result }).to_string())).await;
+        for (n, (editor, name, events, call)) in running.into_iter().enumerate() {
+            let mut events = events.await.unwrap();
+            assert_eq!(events.next().await["params"]["data"], name);
+            let question = events.next().await;
+            assert_eq!(question["params"]["message"], name);
+            let result = json!({ "action": "accept", "content": { "from": name } });
+            Answer::to(editor.post(json!({ "jsonrpc": "2.0", "id": question["id"], "result": result }).to_string()))
+                .await;
 
-        let answer = program.hears("answer", n + 1).await;
-        assert_eq!((answer.child.pid, &answer.json["result"]), (call.child.pid, &result));
-        assert_eq!(answer.json["id"], name);
-        call.reply(json!({ "content": [], "structuredContent": { "for": name } }));
-        assert_eq!(events.next().await["result"]["structuredContent"]["for"], name);
+            let answer = program.hears("answer", n + 1).await;
+            assert_eq!((answer.child.pid, &answer.json["result"]), (call.child.pid, &result));
+            assert_eq!(answer.json["id"], name);
+            call.reply(json!({ "content": [], "structuredContent": { "for": name } }));
+            assert_eq!(events.next().await["result"]["structuredContent"]["for"], name);
+        }
     }
 }
 
@@ -55,7 +58,7 @@ async fn two_users_whose_calls_overlap_each_get_only_their_own_questions_and_log
 async fn users_who_must_share_a_child_never_get_each_others_questions_or_logs() {
     let program = Program::new(Era::Legacy);
     program.on("add_item", |_| {});
-    let team = program.team("max_processes = 1").await;
+    let team = program.team("shared = true\nmax_processes = 1").await;
     let running = ann_and_bob(&team).await.each_ref().map(start_call);
     log_and_ask(&program.hears("add_item", 2).await, "whose");
     assert!(program.hears("answer", 1).await.json["error"].is_object());
@@ -70,7 +73,7 @@ async fn users_who_must_share_a_child_never_get_each_others_questions_or_logs() 
 async fn a_question_about_a_cancelled_call_does_not_reach_the_next_user() {
     let program = Program::new(Era::Legacy);
     program.on("add_item", |_| {});
-    let team = program.team("max_processes = 1").await;
+    let team = program.team("shared = true\nmax_processes = 1").await;
     let [_, bob] = ann_and_bob(&team).await;
     let given_up = start_call(&team.ann);
     let anns = program.hears("add_item", 1).await;
@@ -89,7 +92,7 @@ async fn a_question_about_a_cancelled_call_does_not_reach_the_next_user() {
 async fn a_hung_child_is_replaced_even_when_it_is_not_the_first_in_the_pool() {
     let program = Program::new(Era::Legacy);
     program.on("add_item", |_| {});
-    let team = program.team("timeout = '5s'").await;
+    let team = program.team("shared = true\ntimeout = '5s'").await;
     let [ann, bob] = ann_and_bob(&team).await;
     let anns = start_call(&ann);
     let first = program.hears("add_item", 1).await;

@@ -10,7 +10,7 @@ use crate::harness::*;
 async fn a_hundred_clients_that_vanish_share_a_bounded_pool_and_leave_no_child() {
     let program = Program::new(Era::Legacy);
     program.on("add_item", |_| {});
-    let team = program.team("max_processes = 3\nidle_timeout = '2s'").await;
+    let team = program.team("shared = true\nmax_processes = 3\nidle_timeout = '2s'").await;
     let mut grants = vec![team.ann.clone(), team.ann_with_scope("write").await];
     for email in [BOB, "cy@example.com", "di@example.com"] {
         grants.push(team.gateway.editor(email, "editor").await);
@@ -74,7 +74,7 @@ async fn no_child_outlives_a_command_and_only_commands_that_need_one_start_one()
     let program = Program::new(Era::Legacy);
     program.be_stubborn();
     let gateway = Gateway::stopped(&program.table()).await;
-    gateway.run(&["user", "list"]).await;
+    gateway.add_user(ANN, "editor").await;
     assert!(program.children().is_empty());
     for (command, succeeds) in
         [(&["tools", "accept", "local_nothing"][..], false), (&["tools", "list"], true), (&["status"], true)]
@@ -115,6 +115,6 @@ async fn a_child_that_keeps_ending_is_restarted_with_backoff_until_it_stays() {
 
     program.behave();
     recovers(&team.ann, "local_add_item").await;
-    let ended = &program.children()[..sent];
-    eventually("what they started is gone", async || ended.iter().all(|child| child.is_gone())).await;
+    let ended = &program.heard("add_item")[..sent];
+    eventually("what they started is gone", async || ended.iter().all(|call| call.child.is_gone())).await;
 }

@@ -51,7 +51,7 @@ async fn stray_output_before_any_message_does_no_harm() {
         for n in 0..strays.len() {
             assert_eq!(team.ann.call("local_add_item", json!({ "stray": n })).await.ok()["stray"], n);
         }
-        assert_eq!(program.children().len(), 1);
+        assert_eq!(program.children().len(), 2, "one lists the tools, and one is Ann's");
     }
 }
 

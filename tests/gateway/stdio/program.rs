@@ -185,6 +185,13 @@ impl Child {
         self.stdout.lock().take();
     }
 
+    /// What a shell command prints when the child runs it. `None` if it fails.
+    pub async fn run(&self, command: &str) -> Option<String> {
+        tokio::fs::write(self.folder.join("run"), format!("({command}) </dev/null; echo \" $?\"")).await.unwrap();
+        let output = String::from_utf8_lossy(&tokio::fs::read(self.folder.join("ran")).await.unwrap()).into_owned();
+        output.strip_suffix(" 0\n").map(|printed| printed.trim_end().into())
+    }
+
     /// `env` or `cwd`, as it found them.
     pub fn noted(&self, what: &str) -> String {
         fs::read_to_string(self.folder.join(what)).unwrap().trim_end().to_owned()

@@ -1,6 +1,6 @@
 //! Starting a child: its era, what it is given, and what can go wrong.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::process::Stdio;
 
 use nix::unistd::{Uid, User};
@@ -30,8 +30,8 @@ async fn a_client_of_either_era_calls_a_child_of_either_era() {
             let sent = program.heard("add_item").pop().unwrap().json.to_string();
             assert_eq!(sent.contains("2026-07-28"), child_era == Era::Modern, "{sent}");
         }
-        assert_eq!(program.heard("notifications/initialized").len(), usize::from(child_era == Era::Legacy));
-        assert_eq!(program.children().len(), 1, "callers who take turns share one child");
+        assert_eq!(program.children().len(), 2, "one lists the tools, and one is Ann's");
+        assert_eq!(program.heard("notifications/initialized").len(), if child_era == Era::Legacy { 2 } else { 0 });
         assert_eq!(team.outcomes("local_add_item").await, ["ok", "ok"]);
     }
 }
@@ -53,9 +53,11 @@ async fn a_child_that_quits_on_the_probe_is_started_again_and_opened_with_initia
     let team = program.team("").await;
     team.ann.call("local_add_item", "{}").await.ok();
 
-    let [first, second] = &program.children()[..] else { panic!("not two children") };
-    let opening = program.heard("").into_iter().find(|heard| heard.child.pid == second.pid).unwrap();
-    assert_eq!(opening.json["method"], "initialize");
+    let [first, second, anns] = &program.children()[..] else { panic!("not three children") };
+    for child in [second, anns] {
+        let opening = program.heard("").into_iter().find(|heard| heard.child.pid == child.pid).unwrap();
+        assert_eq!(opening.json["method"], "initialize");
+    }
     eventually("the first is gone", async || first.is_gone() && first.is_reaped()).await;
 }
 
@@ -67,7 +69,7 @@ async fn a_child_that_ignores_the_probe_is_opened_with_initialize() {
 }
 
 #[tokio::test]
-async fn a_child_gets_path_home_its_env_and_its_cwd_and_nothing_else() {
+async fn a_child_gets_path_its_own_folders_its_env_and_its_cwd_and_nothing_else() {
     let program = Program::new(Era::Modern);
     let gateway = Gateway::stopped(&(program.table() + "env = { KEY = '${GIVEN}' }\ncwd = 'work'")).await;
     std::fs::create_dir(gateway.path("work")).unwrap();
@@ -80,19 +82,22 @@ async fn a_child_gets_path_home_its_env_and_its_cwd_and_nothing_else() {
     let child = program.hears("tools/list", 1).await.child;
     let env = child.noted("env");
     let is_the_shells = |line: &&str| ["PWD=", "OLDPWD=", "SHLVL=", "_="].iter().any(|name| line.starts_with(name));
-    let given: BTreeSet<&str> = env.lines().filter(|line| !is_the_shells(line)).collect();
-    assert_eq!(given, BTreeSet::from(["HOME=/home/postern", "KEY=for the child", &format!("PATH={path}")]));
+    let given =
+        BTreeMap::from_iter(env.lines().filter(|line| !is_the_shells(line)).filter_map(|line| line.split_once('=')));
+    assert_eq!(Vec::from_iter(given.keys().copied()), ["HOME", "KEY", "PATH", "TMPDIR"]);
+    assert_eq!([given["KEY"], given["PATH"]], ["for the child", &path]);
+    assert!(given["HOME"].ends_with("/private/children/local/listing"), "{env}");
     assert_eq!(child.noted("cwd"), gateway.path("work").canonicalize().unwrap().to_str().unwrap());
 }
 
 #[tokio::test]
 async fn a_child_runs_as_its_user_where_postern_may_switch_and_otherwise_not_at_all() {
     let nobody = User::from_name("nobody").unwrap().unwrap();
-    let script = r#"echo "ran as $(id -u) in $(id -G) at $HOME." >&2; read -r _"#;
+    let script = r#"echo >"$HOME/own" && echo "ran as $(id -u) in $(id -G)." >&2; read -r _"#;
     let keys = format!("command = ['/bin/sh', '-c', '{script}']\nuser = 'nobody'");
     let team = Team::with(&format!("[upstreams.local]\n{keys}"), "").await;
     if Uid::effective().is_root() || Uid::effective() == nobody.uid {
-        let expected = format!("ran as {} in {} at {}.", nobody.uid, nobody.gid, nobody.dir.display());
+        let expected = format!("ran as {} in {}.", nobody.uid, nobody.gid);
         eventually(&expected, async || team.gateway.log().contains(&expected)).await;
     } else {
         let status = becomes(&team.ann, "local", "down").await;

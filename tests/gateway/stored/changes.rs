@@ -102,3 +102,20 @@ async fn an_override_lowers_no_other_definition_when_the_settings_file_takes_the
     assert_eq!(scene.api.get("/tools/shop_add_item").await["class"], "destructive");
     assert_eq!(scene.api.get("/tools/shop_delete_item").await["class"], "read");
 }
+
+#[tokio::test]
+async fn an_approved_call_that_meets_a_rate_limit_does_not_follow_its_upstream_to_another_url() {
+    let (scene, other) = (Scene::with_shop().await, Upstream::start(Era::Modern).await);
+    let asked = scene.ann.call("shop_delete_item", "{}").await.asked();
+    scene.gateway.browser(ANN).await.decide(&asked.url, "approve").await;
+    let limit = scene.shop.rate_limit_once("delete_item", 1);
+    let meanwhile = async {
+        scene.shop.receives("delete_item", 1).await;
+        scene.api.ok("PATCH", "/upstreams/shop", json!({ "url": other.url })).await;
+        limit.cancel();
+        scene.test().await;
+    };
+    assert_ne!(tokio::join!(scene.ann.run_approved(&asked), meanwhile).0.outcome(), "ok");
+    assert_eq!(scene.ann.run_approved(&asked).await.outcome(), "forbidden");
+    assert!(other.seen("delete_item").is_empty());
+}

@@ -28,8 +28,9 @@ async fn a_client_of_either_era_calls_an_upstream_of_either_era() {
             assert_eq!(seen.text.contains("sampling"), is_modern, "{}", seen.text);
             assert!(!seen.text.contains("experimental"), "a capability that is not relayed: {}", seen.text);
         }
+        // One session lists the tools, and one is Ann's.
         for opening in ["initialize", "notifications/initialized"] {
-            assert_eq!(team.shop.seen(opening).len(), usize::from(!is_modern));
+            assert_eq!(team.shop.seen(opening).len(), if is_modern { 0 } else { 2 });
         }
     }
 }
