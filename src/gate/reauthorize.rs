@@ -17,7 +17,9 @@ pub const LOOK_AGAIN: Duration = Duration::from_millis(400);
 /// Tells whether anyone's access, the policy or a tool has changed, without asking the database.
 /// The default has seen nothing, so all has changed for it.
 #[derive(Clone, Default)]
-pub struct Watch(Option<(Arc<dyn Send + Sync>, Arc<Policy>, Arc<Catalog>)>);
+pub struct Watch(Option<Snapshots>);
+
+type Snapshots = (Arc<dyn Send + Sync>, Arc<Policy>, Arc<Catalog>);
 
 impl Watch {
     pub fn start(gate: &Gate) -> Watch {

@@ -36,9 +36,11 @@ pub struct Pipes {
     pending: Arc<Mutex<Pending>>,
 }
 
+type Waiter = oneshot::Sender<Result<(Reply, MemoryPermit), Failure>>;
+
 #[derive(Default)]
 struct Pending {
-    waiters: HashMap<u64, oneshot::Sender<Result<(Reply, MemoryPermit), Failure>>>,
+    waiters: HashMap<u64, Waiter>,
     /// Why the child is gone, once it is.
     ending: Option<String>,
 }
