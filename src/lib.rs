@@ -2,46 +2,41 @@
 //!
 //! Modules are listed by layer, and import only from their own layer or a lower one.
 
-// Doors
-mod api;
+// Assembly
+mod app;
 mod cli;
-mod console;
-mod endpoint;
-mod oauth;
-mod server;
+
+// Doors
+mod bridge;
+mod http;
 
 // Work
 mod admin;
 mod gate;
 
 // Tools
-mod board;
 mod builtin;
-mod notes;
 mod upstream;
 
 // Rules
 mod approval;
 mod audit;
 mod identity;
+mod limits;
 mod policy;
 mod quota;
 
 // Ground
-mod child;
-mod clock;
+mod cluster;
 mod config;
+mod crypto;
 mod db;
-mod lease;
-mod limits;
-mod mail;
 mod mcp;
 mod net;
-mod sandbox;
-mod secret;
-mod spreadsheet;
 mod telemetry;
-mod text;
+mod util;
+
+use upstream::sandbox;
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> std::process::ExitCode {

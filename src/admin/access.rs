@@ -2,7 +2,8 @@
 
 use super::{Admin, Result, refused};
 use crate::audit::Record;
-use crate::db::{Area, Tx};
+use crate::cluster::Area;
+use crate::db::Tx;
 use crate::identity::members;
 use crate::identity::users::State;
 

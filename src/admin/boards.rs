@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::{Admin, By, Error, Result, refused};
-use crate::board::Boards;
-use crate::board::import::{File, Report};
 use crate::builtin::Problem;
+use crate::builtin::board::Boards;
+use crate::builtin::board::import::{File, Report};
 use crate::policy::BoardReach;
 
 impl From<Problem> for Error {

@@ -7,9 +7,11 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Admin, By};
-use crate::db::{Area, Tx};
-use crate::secret::{self, Overlap, Rotation, SPREAD};
-use crate::{approval, clock, identity};
+use crate::cluster::Area;
+use crate::crypto::{self, Overlap, Rotation, SPREAD};
+use crate::db::Tx;
+use crate::util::clock;
+use crate::{approval, identity};
 
 impl Admin {
     /// Gives the new keys' version. Keys that have leaked take the storage key with them.
@@ -38,7 +40,7 @@ impl Admin {
             let detail =
                 json!({ "version": self.rotate(&mut tx, by, rotation).await?, "old_tokens_ended": has_leaked });
             self.commit(tx, by.event("keys.master_rotated", detail)).await?;
-            let retired = secret::finish_master_rotation(&self.config, clock::now())?;
+            let retired = crypto::finish_master_rotation(&self.config, clock::now())?;
             if is_new {
                 return self.reseal_values(rotation).await.map(|()| retired);
             }

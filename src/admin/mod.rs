@@ -19,13 +19,13 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::audit::{Audit, Record};
-use crate::clock::Time;
 use crate::config::Config;
+use crate::crypto::Keys;
 use crate::db::{self, Db, Tx};
 use crate::identity::{Identity, User, users};
 use crate::policy::Policies;
-use crate::secret::Keys;
 use crate::upstream::Upstreams;
+use crate::util::clock::Time;
 
 pub use explain::Explanation;
 pub use people::Change;

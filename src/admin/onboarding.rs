@@ -6,12 +6,12 @@ use serde_json::json;
 use super::access::Admins;
 use super::{Admin, Result, people, refused};
 use crate::audit::Record;
-use crate::clock::Time;
+use crate::crypto::Token;
 use crate::db::Tx;
 use crate::identity::password::PasswordHash;
 use crate::identity::{User, links, members, users};
 use crate::policy::ADMIN;
-use crate::secret::Token;
+use crate::util::clock::Time;
 
 const USED: &str = "this link has been used";
 

@@ -4,8 +4,8 @@ use secrecy::SecretString;
 use serde_json::json;
 
 use super::{Admin, By, Result, refused};
+use crate::crypto::Token;
 use crate::identity::{SignInError, User, own_password, users};
-use crate::secret::Token;
 
 impl Admin {
     /// Signs out all their browsers, and returns a new session for this one.

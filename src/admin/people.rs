@@ -7,12 +7,12 @@ use utoipa::ToSchema;
 
 use super::access::Admins;
 use super::{Admin, By, Error, Result, conflict, refused};
-use crate::clock::Time;
 use crate::db::Tx;
 use crate::identity::members::{self, Origin};
 use crate::identity::password::PasswordHash;
-use crate::identity::users::Person;
-use crate::identity::{User, grants, links, provider, users};
+use crate::identity::users::{self, Person};
+use crate::identity::{User, grants, links, provider};
+use crate::util::clock::Time;
 use crate::{approval, policy};
 
 /// What is left out stays as it is.

@@ -10,11 +10,12 @@ use super::access::keep_an_admin;
 use super::replay::Replay;
 use super::tools::by_name;
 use super::{Admin, By, Result, refused};
-use crate::db::{Area, Tx};
+use crate::cluster::Area;
+use crate::db::Tx;
 use crate::identity::{members, users};
 use crate::policy::{self, PolicyFile};
-use crate::text::INVISIBLE;
 use crate::upstream::{Catalog, Tool};
+use crate::util::text::INVISIBLE;
 
 #[derive(Serialize, ToSchema)]
 pub struct Trial {

@@ -5,11 +5,11 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::{Admin, By, Error, Result, refused};
-use crate::clock::Time;
+use crate::crypto::Token;
 use crate::identity::grants::{self, Grant};
 use crate::identity::{members, users};
 use crate::policy::Class;
-use crate::secret::Token;
+use crate::util::clock::Time;
 
 /// What a token opens.
 #[derive(Clone, Copy, PartialEq)]

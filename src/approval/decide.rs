@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::{Approval, Approvals};
 use crate::audit::Record;
-use crate::clock::Time;
 use crate::db::{self, sql};
 use crate::identity::User;
+use crate::util::clock::Time;
 
 const TIME_TO_RUN_CONFIRMED: Duration = Duration::from_secs(15 * 60);
 const TIME_TO_RUN_REVIEWED: Duration = Duration::from_secs(3600);

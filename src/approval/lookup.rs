@@ -3,10 +3,10 @@
 use sqlx::AssertSqlSafe;
 
 use super::Approvals;
-use crate::clock::Time;
 use crate::db::{self, Query, Source, sql};
 use crate::identity::User;
 use crate::policy::Class;
+use crate::util::clock::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {

@@ -12,12 +12,12 @@ pub use decide::{Place, Verdict};
 pub use lookup::{Approval, State, StoredCall};
 
 use crate::audit::{Audit, Record};
-use crate::clock::Time;
+use crate::crypto::{self, Cipher};
 use crate::db::{self, Db, Survives, Tx, sql};
 use crate::identity::Caller;
 use crate::mcp::json;
 use crate::policy::Class;
-use crate::secret::{self, Cipher};
+use crate::util::clock::Time;
 
 const TIME_TO_CONFIRM: Duration = Duration::from_secs(15 * 60);
 const TIME_TO_REVIEW: Duration = Duration::from_secs(24 * 3600);
@@ -62,7 +62,7 @@ impl Request<'_> {
         let (definition, arguments) = json::without_stalling(self.arguments, || {
             (json::fingerprint(self.definition), json::fingerprint(self.arguments))
         });
-        secret::sha256_hex([&self.caller.grant_id, self.tool, &definition, &arguments].join("\n"))
+        crypto::sha256_hex([&self.caller.grant_id, self.tool, &definition, &arguments].join("\n"))
     }
 }
 
@@ -77,7 +77,7 @@ impl Approvals {
         if let Some(standing) = lookup::standing(&self.db, &fingerprint, now).await? {
             return Ok(Found::Standing(standing));
         }
-        let id = secret::new_id();
+        let id = crypto::new_id();
         let sealed = self.cipher.seal(&id, [&request.extras, "\0", request.arguments].concat().as_bytes());
 
         let mut tx = self.db.begin().await?;

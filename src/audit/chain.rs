@@ -7,8 +7,8 @@ use sqlx::AssertSqlSafe;
 
 use super::batch::{self, SIZE};
 use super::{Checkpoint, Record};
+use crate::crypto::{self, Key, Keys, Ring};
 use crate::db::{self, Db, Direct, Param, Query, Source, Tx, sql};
-use crate::secret::{self, Key, Keys, Ring};
 
 const COLUMNS: &str = "seq, key_version, time, kind, name, email, client, class, arguments, outcome, \
                        duration_ms, approved_by, detail, intent, hash";
@@ -172,5 +172,5 @@ fn hash(key: &hmac::Key, previous: &str, fields: [Param<'_>; HASHED]) -> String 
             }
         }
     }
-    secret::hex(hmac::sign(key, &message))
+    crypto::hex(hmac::sign(key, &message))
 }

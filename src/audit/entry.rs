@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::chain::Stored;
 use super::record::EVENT;
-use crate::clock::Time;
+use crate::util::clock::Time;
 
 #[derive(sqlx::FromRow)]
 pub struct Entry {

@@ -8,8 +8,9 @@ use regex::Captures;
 
 use super::record::IS_SHOWN;
 use super::{Audit, Entry, Filter, Length, chain, index};
-use crate::text::INVISIBLE;
-use crate::{db, spreadsheet};
+use crate::db;
+use crate::util::spreadsheet;
+use crate::util::text::INVISIBLE;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {

@@ -30,8 +30,8 @@ pub use search::{Criteria, Filter, Found, Length};
 pub use verify::Checkpoint;
 pub use writer::{Changes, Rider};
 
+use crate::crypto::Keys;
 use crate::db::{self, Db, Tx};
-use crate::secret::Keys;
 use crate::telemetry;
 use chain::Chain;
 use writer::Writer;

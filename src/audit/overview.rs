@@ -7,8 +7,8 @@ use utoipa::ToSchema;
 
 use super::index::{self, BLOCK, DAY, Facet, Fact, HOUR, floor};
 use super::{Audit, outcome};
-use crate::clock::Time;
 use crate::db::{self, sql};
+use crate::util::clock::Time;
 
 const BUSIEST: usize = 8;
 /// More records than this are past the watermark only while a backlog is being indexed.

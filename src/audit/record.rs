@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::outcome;
-use crate::clock::Time;
 use crate::telemetry;
+use crate::util::clock::Time;
 
 #[derive(Clone, Debug, Default, Serialize, sqlx::FromRow)]
 pub struct Record {

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
+use crate::crypto::{MASK, masked, sha256_hex};
 use crate::mcp::Object;
 use crate::mcp::json::{self, Token, Writer};
-use crate::secret::{MASK, masked, sha256_hex};
 
 const CUT: &str = "… [cut: ";
 const VALUE_LIMIT: usize = 8 << 10;

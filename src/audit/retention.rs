@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::index::BLOCK;
 use super::{Audit, Checkpoint, Record, chain};
-use crate::clock::Time;
+use crate::crypto::{self, Ring};
 use crate::db::{self, Source, Tx, sql};
-use crate::secret::{self, Ring};
+use crate::util::clock::Time;
 
 const PURPOSE: &str = "audit start";
 /// Leaves the database to others while a backlog is worked off.
@@ -27,7 +27,7 @@ impl Start {
     pub fn verified(self, ring: &Ring) -> Option<Checkpoint> {
         let key = ring.audit.get(self.key_version).filter(|key| key.retired_after.is_none());
         let is_signed =
-            key.is_some_and(|key| secret::same(&key.tag(PURPOSE, &self.last_removed.to_string()), &self.tag));
+            key.is_some_and(|key| crypto::same(&key.tag(PURPOSE, &self.last_removed.to_string()), &self.tag));
         (is_signed || self.last_removed == Checkpoint::default()).then_some(self.last_removed)
     }
 }

@@ -5,8 +5,9 @@ use std::io::{BufWriter, stdout};
 use anyhow::Result;
 use clap::Subcommand;
 
-use super::{Parts, output};
+use crate::app::Parts;
 use crate::audit::{Checkpoint, Format};
+use crate::util::output;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::draft::Draft;
-use super::{Parts, open, output};
 use crate::admin::By;
-use crate::clock;
+use crate::app::draft::Draft;
+use crate::app::{self, Parts};
 use crate::config::Config;
+use crate::crypto::Keys;
 use crate::db::Db;
-use crate::secret::Keys;
+use crate::util::{clock, output};
 
 /// It needs no master key and migrates nothing, so a new version can back up before it first serves.
 pub async fn backup(config: &Config, file: Option<PathBuf>) -> Result<()> {
@@ -19,7 +19,7 @@ pub async fn backup(config: &Config, file: Option<PathBuf>) -> Result<()> {
     let file = file.map_or_else(|| PathBuf::from(&name), |file| if file.is_dir() { file.join(&name) } else { file });
     ensure!(!file.exists(), "{} exists already; name a new file", file.display());
 
-    let db = open::existing_database(config).await?;
+    let db = app::existing_database(config).await?;
     let draft = Draft::inside(&file.with_file_name("."))?;
     db.copy_to(&draft.file).await.context("cannot copy the database")?;
     db.close().await;
@@ -31,8 +31,8 @@ pub async fn backup(config: &Config, file: Option<PathBuf>) -> Result<()> {
 /// All is checked and settled in a draft first, so a restore that fails leaves nothing behind.
 pub async fn restore(config: Config, file: &Path) -> Result<()> {
     ensure!(file.is_file(), "there is no file {}", file.display());
-    let _lock = open::lock_folder(&config)?;
-    let location = open::location(&config);
+    let _lock = app::lock_folder(&config)?;
+    let location = app::location(&config);
     let has_new_keys = match Db::file(&config) {
         Some(path) => restore_file(config, file, &path).await?,
         None => restore_postgres(config, file).await?,

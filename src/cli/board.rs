@@ -7,12 +7,13 @@ use anyhow::{Context, Result, ensure};
 use clap::{Subcommand, ValueEnum};
 use serde::Serialize;
 
-use super::{Parts, output};
 use crate::admin::By;
-use crate::board::export;
-use crate::board::import::{File, LARGEST_FILE, Options, Report};
-use crate::clock::{self, Time};
+use crate::app::Parts;
+use crate::builtin::board::export;
+use crate::builtin::board::import::{File, LARGEST_FILE, Options, Report};
 use crate::policy::BoardReach;
+use crate::util::clock::{self, Time};
+use crate::util::output;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -3,9 +3,10 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Parts, output};
+use crate::app::Parts;
 use crate::policy::Class;
 use crate::upstream::{Difference, Novelty, differences, mark_shown};
+use crate::util::output;
 
 #[derive(Serialize)]
 struct Changed<'a> {

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::output;
 use crate::config::Config;
 use crate::net;
+use crate::util::output;
 
 pub async fn run(config: &Config) -> Result<()> {
     let address = config.own_address();

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use clap::Subcommand;
 
-use super::{Parts, open, output};
 use crate::admin::By;
-use crate::clock;
-use crate::secret::{Keys, Overlap};
+use crate::app::{self, Parts};
+use crate::crypto::{Keys, Overlap};
+use crate::util::{clock, output};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -61,7 +61,7 @@ impl Command {
                 output::note(&format!("The signing keys are at version {version}. {old}"));
             }
             Command::Rotate(Rotate::Master { retire_now }) => {
-                let _lock = open::lock_folder(config)?;
+                let _lock = app::lock_folder(config)?;
                 output::note(&match admin.rotate_master_key(by, retire_now).await? {
                     Some(old) => format!(
                         "master.key is new: keep a copy of it. Older backups need {}; move it to a safe place.",

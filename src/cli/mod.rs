@@ -3,20 +3,14 @@
 mod audit;
 mod backup;
 mod board;
-mod bridge;
 mod diff;
-mod draft;
 mod health;
 mod keys;
 mod notes;
-mod open;
-mod output;
 mod policy;
-mod serve;
 mod status;
 mod token;
 mod tools;
-mod upkeep;
 mod upstream;
 mod user;
 
@@ -27,9 +21,10 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 
+use crate::app::{self, Parts, draft};
 use crate::config::Config;
-use crate::telemetry;
-use open::Parts;
+use crate::util::output;
+use crate::{bridge, telemetry};
 
 /// An MCP gateway: sign-in, roles, quotas, approval and audit in front of your tools.
 #[derive(Parser)]
@@ -61,9 +56,9 @@ enum Command {
     Classify(tools::Classify),
     /// Connect an editor that only speaks stdio to a gateway
     Bridge(bridge::Bridge),
-    #[command(name = crate::board::sql::COMMAND, hide = true)]
+    #[command(name = crate::builtin::board::sql::COMMAND, hide = true)]
     SqlWorker,
-    #[command(name = crate::notes::page::COMMAND, hide = true)]
+    #[command(name = crate::builtin::notes::page::COMMAND, hide = true)]
     PageReader,
     #[command(name = draft::CLEANER, hide = true)]
     DraftCleaner { folder: PathBuf },
@@ -162,7 +157,7 @@ pub fn run() -> ExitCode {
 
 async fn serve_and_flush(config: Config) -> anyhow::Result<()> {
     let folder = config.data_dir.clone();
-    let outcome = serve::serve(config).await;
+    let outcome = app::serve(config).await;
     if !telemetry::finish_log(&folder) && outcome.is_err() {
         // Nobody reads stderr, and printing the error there would never end.
         std::process::exit(1);
@@ -179,8 +174,8 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
         Command::Restore { file } => return backup::restore(config()?, &file).await,
         Command::Classify(classify) => return classify.run(),
         Command::Bridge(bridge) => return bridge.run().await,
-        Command::SqlWorker => return Ok(crate::board::sql::serve()?),
-        Command::PageReader => return Ok(crate::notes::page::serve()?),
+        Command::SqlWorker => return Ok(crate::builtin::board::sql::serve()?),
+        Command::PageReader => return Ok(crate::builtin::notes::page::serve()?),
         Command::DraftCleaner { folder } => return draft::remove_after_parent(&folder),
         Command::OnDatabase(command) => command,
     };

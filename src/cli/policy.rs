@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 use clap::Subcommand;
 
 use super::status::PATIENCE;
-use super::{Parts, output};
 use crate::admin::{Admin, By, Explanation, Trial};
-use crate::clock;
+use crate::app::Parts;
 use crate::policy::{self, PolicyFile};
+use crate::util::{clock, output};
 
 #[derive(Subcommand)]
 pub enum Command {

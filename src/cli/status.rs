@@ -5,8 +5,9 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Parts, output};
+use crate::app::Parts;
 use crate::upstream::Health;
+use crate::util::output;
 
 pub const PATIENCE: Duration = Duration::from_secs(5);
 

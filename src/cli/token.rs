@@ -3,11 +3,11 @@
 use anyhow::Result;
 use clap::Subcommand;
 
-use super::{Parts, output};
 use crate::admin::{By, ListedGrant, Reach};
-use crate::clock;
+use crate::app::Parts;
 use crate::identity::{grants, users};
 use crate::policy::Class;
+use crate::util::{clock, output};
 
 #[derive(Subcommand)]
 pub enum Command {

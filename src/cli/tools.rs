@@ -7,12 +7,13 @@ use clap::{Args, Subcommand};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::diff;
 use super::status::PATIENCE;
-use super::{Parts, diff, output};
 use crate::admin::{By, Selection};
-use crate::clock;
+use crate::app::Parts;
 use crate::policy::Class;
 use crate::upstream::{Health, Novelty, Upstreams, classify};
+use crate::util::{clock, output};
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -5,10 +5,10 @@ use std::io;
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
-use super::{Parts, output};
 use crate::admin::{By, UpstreamAuth, UpstreamDraft, UpstreamView};
-use crate::clock;
+use crate::app::Parts;
 use crate::upstream::{Health, Tested};
+use crate::util::{clock, output};
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -4,10 +4,10 @@ use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 use secrecy::SecretString;
 
-use super::{Parts, output};
 use crate::admin::{By, Change};
-use crate::clock;
+use crate::app::Parts;
 use crate::identity::users;
+use crate::util::{clock, output};
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use crate::text::folded;
+use crate::util::text::folded;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

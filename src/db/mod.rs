@@ -6,7 +6,6 @@ mod direct;
 mod format;
 mod pace;
 mod query;
-mod revision;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,7 +17,6 @@ use sqlx::{Executor, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
 pub use direct::Direct;
 pub use pace::Pace;
 pub use query::{Param, Query, Source, sql, without_nul};
-pub use revision::{Area, Snapshot};
 
 pub type Error = sqlx::Error;
 pub type Result<T> = std::result::Result<T, Error>;
@@ -77,7 +75,8 @@ impl Db {
 
     /// Succeeds only if the database takes writes, which a full disk or a standby does not.
     pub async fn probe(&self) -> Result<()> {
-        Area::Probe.next().commit(self, Survives::KilledProcess).await.map(drop)
+        let write = sql("UPDATE revisions SET revision = revision + 1 WHERE area = 'probe'");
+        write.commit(self, Survives::KilledProcess).await.map(drop)
     }
 
     /// Its commit survives power loss.

@@ -7,7 +7,7 @@ use sqlx::sqlite::SqliteRow;
 use sqlx::{Arguments, Database, Encode, FromRow, SqlSafeStr, SqlStr, Type};
 
 use super::{Db, Error, Result, Survives, Tx, in_time, sqlite_writer, when_unlocked};
-use crate::clock::Time;
+use crate::util::clock::Time;
 
 pub fn sql<'a>(text: impl SqlSafeStr) -> Query<'a> {
     Query { text: text.into_sql_str(), params: Vec::with_capacity(16), is_cached: true }

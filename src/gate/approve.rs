@@ -18,7 +18,8 @@ use crate::limits::{REQUEST_COPIES, SMALL_REQUEST};
 use crate::mcp::{Capabilities, Object, Reply, RpcError, json};
 use crate::policy::{Answer, Authorized, Decision, Permit};
 use crate::upstream::{RUN_APPROVED, Tool};
-use crate::{audit, clock, db, secret};
+use crate::util::clock;
+use crate::{audit, crypto, db};
 
 const STATE_PURPOSE: &str = "approval state";
 const INPUT_KEY: &str = "approval";
@@ -262,7 +263,7 @@ impl Gate {
                 _ => Ok(approval),
             };
         }
-        let id = Value::from(secret::new_id());
+        let id = Value::from(crypto::new_id());
         params["elicitationId"] = id.clone();
         let declined = async {
             if passage.offer_link(params).await {

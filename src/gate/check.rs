@@ -6,7 +6,7 @@ use super::resources::may_not_read;
 use super::{Code, Gate, Passage, Refusal, Stop};
 use crate::approval::Approval;
 use crate::audit::{self, CallRecord};
-use crate::board;
+use crate::builtin::board;
 use crate::identity::Caller;
 use crate::mcp::{Kind, RpcError};
 use crate::policy::{Answer, Arguments, Authorized, Class, Decision, Policy, Standing, Subject};

@@ -4,10 +4,11 @@
 use super::{Gate, Watch};
 use crate::approval::{Approval, Place, State};
 use crate::builtin::Loss;
+use crate::db;
 use crate::identity::{User, members};
 use crate::policy::{Answer, Arguments, Decision, Member};
 use crate::upstream::Tool;
-use crate::{clock, db};
+use crate::util::clock;
 
 const DESTINATION: &str = "approval destination";
 

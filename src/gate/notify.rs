@@ -7,7 +7,7 @@ use serde_json::json;
 use super::Gate;
 use crate::approval::Approval;
 use crate::net;
-use crate::text::printable;
+use crate::util::text::printable;
 
 const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_secs(2), Duration::from_secs(20)];
 

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use super::{Gate, Outcome, Refusal, Stop, Watch};
 use crate::audit::{self, CallRecord};
-use crate::clock::{self, Time};
 use crate::identity::Caller;
 use crate::limits::MemoryPermit;
-use crate::mcp::{Call, Channel, Kind, Object, Reply, json};
-use crate::upstream::Tool;
+use crate::mcp::{Call, Kind, Object, Reply, json};
+use crate::upstream::{Channel, Tool};
+use crate::util::clock::{self, Time};
 
 /// What the door took for a call before the gate saw it.
 pub struct Arrival {

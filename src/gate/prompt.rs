@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::check::Checked;
 use super::{Gate, Passage, Stop};
 use crate::approval::{Approval, Place, StoredCall, Verdict};
-use crate::clock;
 use crate::identity::User;
 use crate::mcp::{Capabilities, json};
-use crate::text::printable;
+use crate::util::clock;
+use crate::util::text::printable;
 
 /// A prompt that showed only a part of the call would approve what nobody saw.
 const LONGEST_CALL: usize = 2000;

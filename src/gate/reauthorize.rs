@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use super::{Gate, Passage, Refusal};
 use crate::approval::Approval;
+use crate::db;
 use crate::identity::Caller;
 use crate::policy::{Arguments, Decision, Policy};
 use crate::upstream::{Catalog, Failure, Tool};
-use crate::{clock, db};
+use crate::util::clock;
 
 /// With the quarter of a second that a change takes to arrive, well within a second.
 pub const LOOK_AGAIN: Duration = Duration::from_millis(400);

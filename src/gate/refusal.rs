@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
-use crate::clock::whole_seconds;
 use crate::mcp::{CallResult, RpcError};
 use crate::quota::Denied;
+use crate::util::clock::whole_seconds;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Code {

@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use super::Passage;
 use crate::audit::outcome;
-use crate::clock;
 use crate::identity::Caller;
 use crate::mcp::Kind;
 use crate::telemetry::{self, CALLS, METRICS, Span};
+use crate::util::clock;
 
 pub struct Report {
     started: Instant,

@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use super::{Gate, Passage, Refusal, Stop};
-use crate::clock::{self, Time};
 use crate::db;
 use crate::identity::Caller;
 use crate::mcp::CallResult;
 use crate::policy::{Class, Decision, Member};
 use crate::quota::{Left, Usage};
 use crate::upstream::{Answer, Health, STATUS};
+use crate::util::clock::{self, Time};
 
 impl Gate {
     pub async fn quota_left(&self, email: &str, member: &Member, now: Time) -> db::Result<Vec<Left>> {

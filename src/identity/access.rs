@@ -8,9 +8,9 @@ use moka::sync::Cache;
 use serde::{Deserialize, Serialize};
 
 use super::grants::Grant;
-use crate::clock::Time;
+use crate::crypto::{self, Key, Keys, Token};
 use crate::policy::Class;
-use crate::secret::{self, Key, Keys, Token};
+use crate::util::clock::Time;
 
 pub struct AccessTokens {
     issuer: String,
@@ -95,7 +95,7 @@ impl AccessTokens {
             client_id: grant.client_id.clone(),
             scope: grant.scope.scopes().into(),
             sid: grant.id.clone(),
-            jti: secret::new_id(),
+            jti: crypto::new_id(),
             iat: now.seconds(),
             exp: expires.seconds(),
         };

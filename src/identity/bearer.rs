@@ -7,10 +7,10 @@ use moka::sync::Cache;
 use super::grants::{self, ADMIN_PREFIX, Grant, SCRIPT_PREFIX};
 use super::provider::{self, Credential};
 use super::{Identity, Unconfirmed, members};
-use crate::clock::Time;
+use crate::crypto::{Token, sha256};
 use crate::db;
 use crate::policy::{Class, Member};
-use crate::secret::{Token, sha256};
+use crate::util::clock::Time;
 
 #[derive(Clone, Debug)]
 pub struct Caller {

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::clock::Time;
+use crate::crypto::Token;
 use crate::db::{self, Db, Tx, sql};
 use crate::policy::Class;
-use crate::secret::Token;
+use crate::util::clock::Time;
 
 const LIFETIME: Duration = Duration::from_secs(5 * 60);
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::text::{INVISIBLE, pattern, printable};
+use crate::util::text::{INVISIBLE, pattern, printable};
 
 /// These scripts share many letter shapes, and no language mixes them within a word.
 static MIXED_SCRIPTS: LazyLock<Regex> =

@@ -5,10 +5,11 @@ use sqlx::AssertSqlSafe;
 
 use super::{Identity, User};
 use crate::audit::Record;
-use crate::clock::Time;
-use crate::db::{self, Area, Db, Query, Tx, sql};
+use crate::cluster::Area;
+use crate::crypto::{self, Token, TokenHash};
+use crate::db::{self, Db, Query, Tx, sql};
 use crate::policy::Class;
-use crate::secret::{self, Token, TokenHash};
+use crate::util::clock::Time;
 
 pub(super) const SCRIPT_PREFIX: &str = "pst_";
 pub(super) const ADMIN_PREFIX: &str = "psa_";
@@ -37,7 +38,7 @@ pub struct Grant {
 impl Grant {
     pub fn new(user: User, name: String, scope: Class, now: Time) -> Grant {
         Grant {
-            id: secret::new_id(),
+            id: crypto::new_id(),
             user_id: user.id,
             email: user.email,
             client_id: None,

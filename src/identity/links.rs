@@ -1,9 +1,9 @@
 //! One-time links: an invitation to set a password, or the link that creates the first admin.
 
 use super::{User, members};
-use crate::clock::Time;
+use crate::crypto::Token;
 use crate::db::{self, Db, Tx, sql};
-use crate::secret::Token;
+use crate::util::clock::Time;
 
 /// Without a user, the link is for the first admin.
 pub async fn create(tx: &mut Tx, user: Option<&User>, expires: Time) -> db::Result<Token> {

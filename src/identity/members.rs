@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::User;
-use crate::db::{self, Area, Db, Source, Tx, sql};
+use crate::cluster::Area;
+use crate::crypto::sha256_hex;
+use crate::db::{self, Db, Source, Tx, sql};
 use crate::policy::{self, Member};
-use crate::secret::sha256_hex;
 
 /// Who put a person in a group.
 #[derive(Clone, Copy, PartialEq)]

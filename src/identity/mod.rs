@@ -23,11 +23,12 @@ pub use sessions::SignInError;
 pub use users::User;
 
 use crate::audit::Audit;
-use crate::clock::Time;
+use crate::cluster::{Area, Snapshot};
 use crate::config::{Config, Lifetimes, Rate};
-use crate::db::{self, Area, Db, Snapshot, sql};
+use crate::crypto::{Keys, Signer};
+use crate::db::{self, Db, sql};
 use crate::quota::{Throttle, ThrottleStore};
-use crate::secret::{Keys, Signer};
+use crate::util::clock::Time;
 
 pub struct Identity {
     db: Db,

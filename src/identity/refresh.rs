@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use super::grants::{self, Grant};
 use super::{Identity, Unconfirmed};
-use crate::clock::Time;
+use crate::crypto::Token;
 use crate::db::{self, Tx, sql};
-use crate::secret::Token;
+use crate::util::clock::Time;
 
 const PREFIX: &str = "psr_";
 const PURPOSE: &str = "refresh token";

@@ -9,10 +9,10 @@ use serde_json::json;
 use super::provider::Credential;
 use super::{Identity, Unconfirmed, User, password, users};
 use crate::audit::Record;
-use crate::clock::Time;
+use crate::crypto::Token;
 use crate::db::{self, Tx, sql};
 use crate::quota::{Throttle, ThrottleError};
-use crate::secret::Token;
+use crate::util::clock::Time;
 
 pub const PREFIX: &str = "psb_";
 

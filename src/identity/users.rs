@@ -9,10 +9,11 @@ pub use super::email::check_email;
 use super::email::look_alike;
 use super::members::Origin;
 use super::password::PasswordHash;
-use crate::clock::Time;
-use crate::db::{self, Area, Source, Tx, sql};
+use crate::cluster::Area;
+use crate::crypto;
+use crate::db::{self, Source, Tx, sql};
 use crate::policy::Member;
-use crate::secret;
+use crate::util::clock::Time;
 
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct User {
@@ -90,7 +91,7 @@ pub async fn insert(tx: &mut Tx, email: &str, now: Time) -> db::Result<Option<Us
         }
     }
     sql("INSERT INTO users (id, email, created_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING id, email")
-        .bind(&secret::new_id())
+        .bind(&crypto::new_id())
         .bind(email)
         .bind(now)
         .optional(tx)

@@ -9,7 +9,7 @@ use serde::Deserializer;
 use serde::de::Visitor;
 use serde_json::value::RawValue;
 
-use crate::secret::sha256;
+use crate::crypto::sha256;
 
 /// Each holds its exact text, quotes included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,7 +2,6 @@
 
 mod call;
 mod capabilities;
-mod channel;
 pub mod headers;
 pub mod json;
 mod message;
@@ -13,7 +12,6 @@ use serde_json::Value;
 
 pub use call::{Call, CallResult, Kind};
 pub use capabilities::{Capabilities, List, LogLevel};
-pub use channel::{Channel, Event};
 pub use message::{Message, Reply, RpcError, notification, request, response};
 pub use object::Object;
 pub use version::Version;

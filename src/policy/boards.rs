@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::text::folded;
+use crate::util::text::folded;
 
 /// The built-in upstream that has boards.
 pub const BOARD: &str = "board";

@@ -8,7 +8,7 @@ use super::role::CompiledRole;
 use super::{Answer, Arguments, BOARD, BoardReach, Class, Decision, Member, PolicyFile, Role, Subject};
 use crate::approval::Spent;
 use crate::quota::Bucket;
-use crate::text::folded;
+use crate::util::text::folded;
 
 #[derive(Default)]
 pub struct Policy {

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::{BOARD, Class};
 use crate::config::Rate;
 use crate::config::document::{Document, Mistake};
-use crate::text::folded;
+use crate::util::text::folded;
 
 pub const ADMIN: &str = "admin";
 
@@ -200,7 +200,7 @@ impl PolicyFile {
 
     /// Changes whenever the policy does, so that an edit of an older one can be refused.
     pub fn digest(&self) -> String {
-        crate::secret::sha256_hex(self.to_toml())
+        crate::crypto::sha256_hex(self.to_toml())
     }
 
     /// The file's roles, and each built-in role that it does not replace.

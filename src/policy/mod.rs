@@ -28,7 +28,8 @@ pub use member::Member;
 pub use role::Answer;
 pub use subject::Subject;
 
-use crate::db::{self, Area, Db, Snapshot, Source, Tx, sql};
+use crate::cluster::{Area, Snapshot};
+use crate::db::{self, Db, Source, Tx, sql};
 
 /// The policy in force.
 pub struct Policies {

@@ -10,8 +10,8 @@ use governor::state::{NotKeyed, StateStore};
 use governor::{Quota, RateLimiter};
 use serde::{Deserialize, Serialize};
 
-use crate::clock::Time;
 use crate::config::Rate;
+use crate::util::clock::Time;
 
 /// One rate on one kind of call. Roles that name the same bucket share it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

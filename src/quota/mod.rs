@@ -19,9 +19,9 @@ pub use throttle::{Throttle, ThrottleError, ThrottleStore};
 pub use usage::Usage;
 
 use crate::audit::Audit;
-use crate::clock::Time;
 use crate::config::Rate;
 use crate::db::{self, Db};
+use crate::util::clock::Time;
 use own::Own;
 use shared::Shared;
 

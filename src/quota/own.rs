@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use super::bucket::{Bucket, Buckets};
 use super::rows;
 use crate::audit::{Changes, Rider};
-use crate::clock::Time;
 use crate::db::{self, Db, Survives};
+use crate::util::clock::Time;
 
 /// A charge that is refilled sooner than a process can start is not worth storing.
 const FASTEST_RESTART: Duration = Duration::from_millis(10);

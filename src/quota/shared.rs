@@ -9,8 +9,8 @@ use tokio::time::timeout;
 
 use super::bucket::{Bucket, Buckets};
 use super::rows;
-use crate::clock;
 use crate::db::{self, Db, Pace, Survives};
+use crate::util::clock;
 
 const BATCH: usize = 256;
 const REFUND_AGAIN: Duration = Duration::from_secs(1);

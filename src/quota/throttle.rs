@@ -9,11 +9,11 @@ use tokio::sync::{Mutex, MutexGuard, Semaphore};
 use tokio::time::timeout;
 
 use super::bucket::{Bucket, Buckets};
-use crate::clock::{self, Time};
 use crate::config::Rate;
+use crate::crypto::Signer;
 use crate::db::{self, Db, Survives, Tx, sql};
-use crate::secret::Signer;
 use crate::telemetry::{Limit, METRICS};
+use crate::util::clock::{self, Time};
 
 /// Strangers choose the keys. Cutting their hashes to this many base64 digits bounds a throttle at
 /// 262,144 rows with no eviction, which would let a flood reset an account's count.

@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::bucket::{Bucket, Buckets};
-use crate::clock::Time;
 use crate::config::Rate;
 use crate::telemetry::METRICS;
+use crate::util::clock::Time;
 
 const WINDOW: Duration = Duration::from_secs(60);
 const PACE_PER_MINUTE: u32 = 600;

@@ -14,8 +14,8 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
 use super::queue::Stderr;
-use crate::clock;
 use crate::config::LogFormat;
+use crate::util::clock;
 
 /// The target of the line that each call gets.
 pub const CALLS: &str = "postern::calls";

@@ -13,14 +13,14 @@ use serde_json::{Map, Value, json};
 
 use super::{Answer, Dispatch, Failure, Tool};
 use crate::audit::Audit;
-use crate::board::{self, Boards};
+use crate::builtin::board::{self, Boards};
+use crate::builtin::notes::{self, Notes};
 use crate::builtin::{Loss, Visit};
-use crate::clock;
 use crate::config::{Builtin, Config};
 use crate::db::{self, Db};
 use crate::mcp::{Call, CallResult, Kind, RpcError};
-use crate::notes::{self, Notes};
 use crate::policy::Permit;
+use crate::util::clock;
 
 /// Each is `None` where it is switched off.
 pub struct Servers {

@@ -2,12 +2,14 @@
 
 mod builtin;
 mod catalog;
+mod channel;
 mod classify;
 pub mod credentials;
 mod health;
 mod link;
+mod registry;
 mod remote;
-mod roster;
+pub mod sandbox;
 mod stored;
 
 use std::collections::BTreeMap;
@@ -27,6 +29,7 @@ pub use catalog::{
     Catalog, Difference, Entry, Novelty, RUN_APPROVED, STATUS, Tool, accept, changed_since_shown, differences,
     mark_shown,
 };
+pub use channel::{Channel, Event};
 pub use classify::classify;
 pub use health::Tested;
 pub use link::{Change, Dispatch, Notice};
@@ -34,19 +37,19 @@ pub use remote::{Health, Subscription};
 pub use stored::Stored;
 
 use crate::audit::Audit;
-use crate::board::Boards;
 use crate::builtin::Loss;
+use crate::builtin::board::Boards;
+use crate::builtin::notes::Notes;
 use crate::config::Config;
+use crate::crypto::Cipher;
 use crate::db::{self, Db};
 use crate::limits::MemoryBudget;
 use crate::mcp::{CallResult, Reply};
-use crate::notes::Notes;
 use crate::policy::Permit;
-use crate::secret::Cipher;
 use catalog::Catalogs;
 use credentials::Credentials;
+use registry::Roster;
 use remote::{Account, Accounts, REPLACED};
-use roster::Roster;
 
 pub struct Upstreams {
     builtin: builtin::Servers,

@@ -4,9 +4,10 @@ use serde_json::json;
 
 use super::{Upstreams, catalog, credentials};
 use crate::approval;
+use crate::cluster::Area;
 use crate::config::Definition;
-use crate::db::{self, Area, Db, Tx, sql};
-use crate::secret::{self, Cipher, sha256_hex};
+use crate::crypto::{self, Cipher, sha256_hex};
+use crate::db::{self, Db, Tx, sql};
 
 pub struct Stored {
     pub name: String,
@@ -50,7 +51,7 @@ impl Upstreams {
         definition: &Definition,
     ) -> db::Result<()> {
         let same_server = before.filter(|before| before.definition.has_address_of(definition));
-        let id = same_server.map_or_else(secret::new_id, |before| before.id.clone());
+        let id = same_server.map_or_else(crypto::new_id, |before| before.id.clone());
         let after = Stored { name: name.to_owned(), id, definition: definition.clone() };
         approval::void_upstream(tx, name, None).await?;
         if before.is_none_or(|before| before.source() != after.source()) {

@@ -13,7 +13,7 @@ pub use view::{ToolFilter, ToolPage, ToolView};
 
 use super::upstreams::no_upstream;
 use super::{Admin, By, Error, Result, conflict, refused};
-use crate::db::Area;
+use crate::cluster::Area;
 use crate::policy::{self, Class, Override, PolicyFile, Subject};
 use crate::upstream::{self, Tool};
 

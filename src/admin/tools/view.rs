@@ -9,9 +9,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{by_name, no_tool};
 use crate::admin::{Admin, Result};
+use crate::crypto::sha256_hex;
 use crate::mcp::Object;
 use crate::policy::{Class, Policy};
-use crate::secret::sha256_hex;
 use crate::upstream::{Difference, Novelty, Tool, differences};
 
 const PAGE: usize = 100;

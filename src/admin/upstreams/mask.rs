@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use url::Url;
 
-use crate::text::pattern;
+use crate::util::text::pattern;
 
 pub const HIDDEN: &str = "***";
 

@@ -12,8 +12,9 @@ pub use draft::{UpstreamAuth, UpstreamDraft};
 pub use view::{DefinedIn, UpstreamSettings, UpstreamView};
 
 use super::{Admin, By, Error, Result, conflict, refused};
+use crate::cluster::Area;
 use crate::config::{Definition, UpstreamName};
-use crate::db::{Area, Tx};
+use crate::db::Tx;
 use crate::policy::{self, Class, Subject};
 use crate::upstream::{Catalog, Tested, Tool};
 

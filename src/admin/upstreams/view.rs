@@ -10,7 +10,7 @@ use super::mask::masked;
 use super::no_upstream;
 use crate::admin::{Admin, Result};
 use crate::config::{self, Server};
-use crate::secret::sha256_hex;
+use crate::crypto::sha256_hex;
 use crate::upstream::{Entry, Health};
 
 #[derive(Serialize, ToSchema)]

@@ -7,8 +7,8 @@ use sqlx::AssertSqlSafe;
 
 use crate::audit::outcome::{self, REFUSED, UNKNOWN};
 use crate::audit::record::{CALL, EVENT};
-use crate::clock::Time;
 use crate::db::{self, Db, sql};
+use crate::util::clock::Time;
 
 /// Stands for the outcome of refusals that were only counted. It is the name of their event.
 pub const UNRECORDED: &str = "refusals.counted";

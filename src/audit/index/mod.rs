@@ -14,8 +14,8 @@ pub use bitmap::Bitmap;
 pub use fact::{Facet, Fact, Field, UNRECORDED};
 
 use super::Audit;
-use crate::clock::Time;
 use crate::db::{self, Db, Param, Survives, Tx, sql};
+use crate::util::clock::Time;
 
 /// Records in a block. Stored bitmaps depend on it.
 pub const BLOCK: i64 = 2048;

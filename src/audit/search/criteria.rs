@@ -8,7 +8,7 @@ use super::Filter;
 use crate::audit::index::Field;
 use crate::audit::outcome::{self, REFUSED};
 use crate::audit::record::{CALL, EVENT};
-use crate::clock::Time;
+use crate::util::clock::Time;
 
 const LONGEST: usize = 300;
 

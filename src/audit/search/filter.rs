@@ -6,8 +6,8 @@ use crate::audit::Entry;
 use crate::audit::index::Field;
 use crate::audit::outcome::{REFUSALS, REFUSED};
 use crate::audit::record::{CALL, EVENT, IS_SHOWN};
-use crate::clock::Time;
 use crate::db::Param;
+use crate::util::clock::Time;
 
 #[derive(Clone)]
 pub struct Filter {

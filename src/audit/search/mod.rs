@@ -15,8 +15,8 @@ pub use filter::Filter;
 use super::batch::{self, SIZE, Size};
 use super::index::{self, Extent};
 use super::{Audit, Entry};
-use crate::clock::Time;
 use crate::db::{self, sql};
+use crate::util::clock::Time;
 use candidates::Candidates;
 
 /// Records checked by one statement.

@@ -10,10 +10,10 @@ use clap::Args;
 use indicatif::ProgressBar;
 
 use super::{Labels, progress_bar};
-use crate::cli::{Parts, output};
-use crate::notes::import::{self, Reading};
-use crate::notes::{Author, Item, Notes, Status};
-use crate::text;
+use crate::app::Parts;
+use crate::builtin::notes::import::{self, Reading};
+use crate::builtin::notes::{Author, Item, Notes, Status};
+use crate::util::{output, text};
 
 const EXTENSIONS: [&str; 4] = ["md", "markdown", "txt", "jsonl"];
 /// In MiB. A text of 2 MiB can take more in UTF-16.

@@ -10,10 +10,10 @@ use clap::{Args, Subcommand, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
 
-use super::{Parts, output};
 use crate::admin::By;
-use crate::clock;
-use crate::notes::{Author, Hit, Item, Notes, Saved, Status, view};
+use crate::app::Parts;
+use crate::builtin::notes::{Author, Hit, Item, Notes, Saved, Status, view};
+use crate::util::{clock, output};
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -3,9 +3,8 @@
 use anyhow::{Result, bail};
 
 use super::progress_bar;
-use crate::cli::output;
-use crate::clock;
-use crate::notes::{Notes, Progress};
+use crate::builtin::notes::{Notes, Progress};
+use crate::util::{clock, output};
 
 pub async fn check(notes: &Notes) -> Result<()> {
     let (embedding, llm) = tokio::join!(notes.check_embedding(), notes.check_llm());

@@ -7,11 +7,12 @@ use serde_json::json;
 
 use super::Provider;
 use crate::audit::Record;
-use crate::clock::Time;
-use crate::db::{self, Area, Db, Source, Tx, sql};
+use crate::cluster::Area;
+use crate::cluster::lease::Leases;
+use crate::db::{self, Db, Source, Tx, sql};
 use crate::identity::members::{self, Origin};
 use crate::identity::{User, links};
-use crate::lease::Leases;
+use crate::util::clock::Time;
 
 /// Longer than all the requests of one recheck can take.
 pub static LEASES: Leases =

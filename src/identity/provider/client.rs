@@ -20,8 +20,8 @@ use url::Url;
 
 use super::Provider;
 use super::claims::Profile;
+use crate::crypto::Token;
 use crate::net::{self, Unreachable};
-use crate::secret::Token;
 
 pub struct Client<'a> {
     provider: &'a Provider,

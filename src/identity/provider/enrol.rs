@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::claims::Profile;
 use super::{Failure, Provider, accounts};
-use crate::clock::Time;
 use crate::db::Tx;
 use crate::identity::{User, members, users};
 use crate::policy;
+use crate::util::clock::Time;
 
 impl Provider {
     /// Also gives what the audit should say of an account that is new, or newly tied to the provider.

@@ -9,9 +9,9 @@ mod sign_in;
 
 use crate::audit::Audit;
 use crate::config::{Config, Oidc};
+use crate::crypto::Cipher;
 use crate::db::Db;
 use crate::net::Guarded;
-use crate::secret::Cipher;
 
 pub(super) use accounts::has_lapsed;
 pub use accounts::unlink;

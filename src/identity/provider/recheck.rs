@@ -12,11 +12,12 @@ use super::Provider;
 use super::accounts::{self, Account, LEASES};
 use super::claims::Profile;
 use super::client::Fault;
-use crate::clock::{self, Time};
-use crate::db::{self, Area, Survives, sql};
+use crate::cluster::Area;
+use crate::cluster::lease::Lease;
+use crate::db::{self, Survives, sql};
 use crate::identity::members::{self, Origin};
 use crate::identity::{Identity, sessions};
-use crate::lease::Lease;
+use crate::util::clock::{self, Time};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(15);
 const POLL: Duration = Duration::from_millis(50);

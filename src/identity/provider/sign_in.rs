@@ -11,11 +11,12 @@ use url::Url;
 use super::claims::Profile;
 use super::client::{Fault, unusable};
 use super::{Provider, accounts};
-use crate::clock::Time;
-use crate::db::{self, Area, Survives, sql};
+use crate::cluster::Area;
+use crate::crypto::Token;
+use crate::db::{self, Survives, sql};
 use crate::identity::Identity;
 use crate::quota::{Throttle, ThrottleError};
-use crate::secret::Token;
+use crate::util::clock::Time;
 
 pub const CALLBACK_PATH: &str = "/sign-in/callback";
 const LIFETIME: Duration = Duration::from_secs(15 * 60);

@@ -5,7 +5,7 @@ use cel::Value;
 
 use super::{Condition, Doubt};
 use crate::policy::Arguments;
-use crate::text::folded;
+use crate::util::text::folded;
 
 const BOARD: &str = "board";
 /// The board of a call that names none.

@@ -10,7 +10,7 @@ use cel::{Context, ExecutionError, Value};
 use regex::Regex;
 
 use super::LANGUAGE;
-use crate::text::pattern;
+use crate::util::text::pattern;
 
 // No condition can spell these names.
 pub const SAME: &str = "@same";

@@ -8,7 +8,7 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 use crate::config::{self, Config, Definition, Server};
-use crate::secret::sha256_hex;
+use crate::crypto::sha256_hex;
 use crate::upstream::Stored;
 
 pub struct Entry {

@@ -8,13 +8,14 @@ use tokio::task::spawn_blocking;
 
 use super::pins::Pins;
 use super::{Catalog, Entry, Listing};
+use crate::approval;
 use crate::audit::{Audit, Record};
+use crate::cluster::{Area, Snapshot};
 use crate::config::Config;
-use crate::db::{self, Area, Db, Snapshot, Tx, sql};
-use crate::secret::{Cipher, sha256_hex};
-use crate::upstream::builtin;
-use crate::upstream::stored;
-use crate::{approval, clock};
+use crate::crypto::{Cipher, sha256_hex};
+use crate::db::{self, Db, Tx, sql};
+use crate::upstream::{builtin, stored};
+use crate::util::clock;
 
 pub struct Catalogs {
     config: Arc<Config>,

@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use super::{Novelty, schema};
+use crate::crypto::sha256_hex;
 use crate::mcp::headers::Mirrored;
 use crate::mcp::{Object, json};
 use crate::policy::{BOARD, Class, Declared, Policy, Subject};
-use crate::secret::sha256_hex;
 use crate::upstream::classify::{self, OutputFiles, Verdict, classify};
 
 pub const STATUS: &str = "postern_status";
@@ -195,7 +195,7 @@ impl Subject for Tool {
     }
 
     fn boards(&self, arguments: &str) -> Vec<String> {
-        crate::board::address::named_in(&self.own_name, arguments)
+        crate::builtin::board::address::named_in(&self.own_name, arguments)
     }
 
     fn declared(&self) -> &Declared {

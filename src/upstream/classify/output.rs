@@ -9,7 +9,7 @@ use super::lexicon::{any_in, is_in};
 use super::schema::{BUDGET, Walk, takes_text, text};
 use super::words;
 use crate::mcp::json;
-use crate::text::pattern;
+use crate::util::text::pattern;
 
 /// Levels of properties: the arguments, their options, and those of a batch item.
 const LEVELS: usize = 3;

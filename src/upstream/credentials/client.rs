@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use super::discovery::{AuthServer, lists};
 use super::{ConnectError, Credentials};
-use crate::clock::Time;
 use crate::db::{self, Tx, sql};
 use crate::net::Unreachable;
+use crate::util::clock::Time;
 
 /// All that a request for tokens needs. It is only ever stored sealed.
 #[derive(Clone, Deserialize, Serialize)]

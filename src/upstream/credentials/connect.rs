@@ -14,10 +14,10 @@ use super::discovery::Discovered;
 use super::{ConnectError, Credentials};
 use crate::approval;
 use crate::audit::Record;
-use crate::clock::Time;
+use crate::crypto::{self, Token};
 use crate::db::{self, sql};
 use crate::identity::User;
-use crate::secret::{self, Token};
+use crate::util::clock::Time;
 
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10 * 60);
 
@@ -102,7 +102,7 @@ impl Credentials {
         // It may be another account than before, so what the old one listed goes, and what was approved for it.
         self.catalogs.forget(&mut tx, &self.upstream, &user.id).await?;
         approval::void_upstream(&mut tx, &self.upstream, Some(&user.id)).await?;
-        let id = secret::new_id();
+        let id = crypto::new_id();
         sql("INSERT INTO connections (upstream, user_id, id, source, sealed, created_at) VALUES ($1, $2, $3, $4, $5, $6)
              ON CONFLICT (upstream, user_id) DO UPDATE
              SET id = excluded.id, source = excluded.source, sealed = excluded.sealed, created_at = excluded.created_at,

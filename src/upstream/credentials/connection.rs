@@ -10,11 +10,12 @@ use tokio::time::{sleep, timeout};
 
 use super::Credentials;
 use super::client::{TokenFault, Tokens};
-use crate::clock::{self, Time};
-use crate::db::{self, Area, sql};
-use crate::lease::{Lease, Leases};
-use crate::secret::Token;
+use crate::cluster::Area;
+use crate::cluster::lease::{Lease, Leases};
+use crate::crypto::Token;
+use crate::db::{self, sql};
 use crate::upstream::Failure;
+use crate::util::clock::{self, Time};
 
 /// Long enough to ask the authorization server and to store its answer.
 static LEASES: Leases =

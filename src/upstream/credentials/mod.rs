@@ -18,11 +18,11 @@ pub use connection::Connection;
 use super::catalog::Catalogs;
 use super::link::HttpServer;
 use crate::audit::Audit;
-use crate::clock::Time;
 use crate::config::OAuthClient;
+use crate::crypto::{Cipher, Signer};
 use crate::db::{self, Db, Tx, sql};
 use crate::net::Guarded;
-use crate::secret::{Cipher, Signer};
+use crate::util::clock::Time;
 
 /// One upstream's OAuth.
 pub struct Credentials {

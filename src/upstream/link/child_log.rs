@@ -9,7 +9,7 @@ use tokio::io::{AsyncRead, BufReader};
 use super::rate::ByteRate;
 use super::stdio::next_piece;
 use crate::config::Program;
-use crate::sandbox;
+use crate::upstream::sandbox;
 
 const LONGEST_LINE: usize = 4096;
 

@@ -16,12 +16,12 @@ use sse_stream::SseByteStream;
 use url::Url;
 
 use super::{Fault, Request, Switchboard, id_of, is_well_formed};
-use crate::clock::{self, Time};
+use crate::crypto::Token;
 use crate::limits::MemoryPermit;
 use crate::mcp::{self, Message, Object, Reply, Version, headers};
 use crate::net::{self, BodyError, Guard};
-use crate::secret::Token;
 use crate::upstream::Failure;
+use crate::util::clock::{self, Time};
 
 const RESUME_PAUSE: Duration = Duration::from_millis(100);
 const EVENT_STREAM: &str = "text/event-stream";

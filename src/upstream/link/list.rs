@@ -7,8 +7,8 @@ use bytesize::ByteSize;
 use futures_util::future::join_all;
 
 use super::{Fault, Link, Rejection};
+use crate::crypto::sha256;
 use crate::mcp::{List, Object, Reply, json};
-use crate::secret::sha256;
 use crate::upstream::Failure;
 
 const MOST_PAGES: usize = 500;

@@ -63,7 +63,7 @@ struct Request {
 
 impl Link {
     /// The user's own access token, for the requests from now on.
-    pub fn present(&self, token: Option<&crate::secret::Token>) {
+    pub fn present(&self, token: Option<&crate::crypto::Token>) {
         if let (Transport::Http(session), Some(token)) = (&self.transport, token) {
             session.present(token);
         }

@@ -16,12 +16,12 @@ use super::slots::ProcessSlots;
 use super::stdio::Pipes;
 use super::{Fault, HttpServer, Link, Signals, Switchboard, Transport, late};
 use crate::config::{self, Config, Server};
+use crate::crypto::Token;
 use crate::limits::MemoryBudget;
 use crate::mcp::{self, Capabilities, Object, Reply, Version, json};
 use crate::net::Guard;
-use crate::sandbox::{Owner, Sandbox};
-use crate::secret::Token;
 use crate::upstream::Failure;
+use crate::upstream::sandbox::{Owner, Sandbox};
 
 /// Some older servers never answer a method that they do not know.
 const PROBE_PATIENCE: Duration = Duration::from_secs(3);

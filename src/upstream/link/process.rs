@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::time::timeout;
 
-use crate::sandbox::{Owner, Sandbox};
+use crate::upstream::sandbox::{Owner, Sandbox};
 
 /// How long a child gets to leave after its input closes, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);

@@ -14,8 +14,8 @@ use tokio::time::{Instant, sleep};
 use super::switchboard::Inbound;
 use super::{Fault, Link, Request, Seat, Transport, late};
 use crate::identity::Caller;
-use crate::mcp::{self, Call, Capabilities, Channel, Reply, RpcError, headers, json, meta};
-use crate::upstream::{Failure, Tool};
+use crate::mcp::{self, Call, Capabilities, Reply, RpcError, headers, json, meta};
+use crate::upstream::{Channel, Failure, Tool};
 
 const MOST_OPEN_QUESTIONS: usize = 16;
 

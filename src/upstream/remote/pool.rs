@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::Remote;
-use crate::secret::Token;
+use crate::crypto::Token;
 use crate::upstream::Failure;
 use crate::upstream::link::{Fault, Link, Seat, Signals};
 

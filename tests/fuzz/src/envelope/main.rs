@@ -2,12 +2,12 @@
 
 #![cfg_attr(feature = "engine", no_main)]
 
-#[path = "../../../../src/secret/detect.rs"]
+#[path = "../../../../src/crypto/detect.rs"]
 mod detect;
 mod edits;
 #[path = "../entry.rs"]
 mod entry;
-#[path = "../secret.rs"]
+#[path = "../hashing.rs"]
 mod hashing;
 mod headers;
 #[allow(dead_code)]
@@ -18,12 +18,16 @@ mod messages;
 mod redact;
 mod redaction;
 #[allow(dead_code)]
-#[path = "../../../../src/text.rs"]
+#[path = "../../../../src/util/text.rs"]
 mod text;
 mod tree;
 mod walk;
 
-mod secret {
+mod util {
+    pub(crate) use crate::text;
+}
+
+mod crypto {
     pub use crate::detect::{MASK, masked};
     pub use crate::hashing::*;
 }

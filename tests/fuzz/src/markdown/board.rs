@@ -2,25 +2,25 @@
 
 #![allow(dead_code)]
 
-#[path = "../../../../src/board/address.rs"]
+#[path = "../../../../src/builtin/board/address.rs"]
 mod address;
-#[path = "../../../../src/board/draft.rs"]
+#[path = "../../../../src/builtin/board/draft.rs"]
 mod draft;
 #[path = "edits.rs"]
 pub mod edits;
 #[path = "exports.rs"]
 pub mod exports;
-#[path = "../../../../src/board/freshness.rs"]
+#[path = "../../../../src/builtin/board/freshness.rs"]
 mod freshness;
-#[path = "../../../../src/board/markdown/mod.rs"]
+#[path = "../../../../src/builtin/board/markdown/mod.rs"]
 mod markdown;
-#[path = "../../../../src/board/model.rs"]
+#[path = "../../../../src/builtin/board/model.rs"]
 mod model;
 #[path = "request.rs"]
 mod request;
-#[path = "../../../../src/board/size.rs"]
+#[path = "../../../../src/builtin/board/size.rs"]
 mod size;
-#[path = "../../../../src/board/value.rs"]
+#[path = "../../../../src/builtin/board/value.rs"]
 mod value;
 
 use model::{Board, Card, Kind, Property, Schema};

@@ -6,10 +6,10 @@ mod board;
 #[path = "../entry.rs"]
 mod entry;
 #[allow(dead_code)]
-#[path = "../secret.rs"]
-mod secret;
+#[path = "../hashing.rs"]
+mod crypto;
 #[allow(dead_code)]
-#[path = "../../../../src/text.rs"]
+#[path = "../../../../src/util/text.rs"]
 mod text;
 
 /// Only for `board::address`.
@@ -19,12 +19,18 @@ mod mcp;
 
 /// Postern's own needs the database driver, as does its `Time`.
 mod builtin {
+    pub(crate) use crate::board;
+
     pub type Problem = String;
     pub type Result<T> = std::result::Result<T, Problem>;
 
     pub fn refused(sentence: impl Into<String>) -> Problem {
         sentence.into()
     }
+}
+
+mod util {
+    pub(crate) use crate::{clock, text};
 }
 
 mod clock {

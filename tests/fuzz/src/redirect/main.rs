@@ -4,7 +4,7 @@
 
 #[path = "../entry.rs"]
 mod entry;
-#[path = "../../../../src/oauth/redirect.rs"]
+#[path = "../../../../src/http/oauth/redirect.rs"]
 mod redirect;
 
 use std::sync::LazyLock;

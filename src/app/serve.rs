@@ -1,0 +1,153 @@
+//! `postern serve`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::{Parts, jobs};
+use crate::approval::Approvals;
+use crate::cluster::bus::Mail;
+use crate::config::{Config, LogFormat};
+use crate::gate::{Freshness, Gate};
+use crate::http::api::Api;
+use crate::http::console::Console;
+use crate::http::mcp::Endpoint;
+use crate::http::oauth::OAuth;
+use crate::http::server::{self, Connections, Health, Server};
+use crate::limits::CallSlots;
+use crate::quota::Quotas;
+use crate::util::{clock, output};
+use crate::{mcp, telemetry};
+
+/// Lets nearby upstreams' tools into the very first list. A dead one costs the start this much.
+const FIRST_LISTS: Duration = Duration::from_millis(300);
+/// With what follows it, within the 30 seconds that orchestrators allow.
+const DRAIN: Duration = Duration::from_secs(25);
+const LAST_RECORDS: Duration = Duration::from_secs(2);
+const WIND_UP: Duration = Duration::from_secs(2);
+const METRICS_CONNECTIONS: usize = 64;
+
+pub async fn serve(mut config: Config) -> Result<()> {
+    telemetry::start_log(config.log_format, "warn,postern=info");
+    let listener = server::bind(config.listen)?;
+    config.listen = listener.local_addr()?;
+    let metrics_listener = config.metrics_listen.map(server::bind).transpose()?;
+    config.metrics_listen = metrics_listener.as_ref().map(|listener| listener.local_addr()).transpose()?;
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let connections = Connections::within(&config.limits).context("cannot read the limit on open files")?;
+    config.otlp_endpoint.iter().try_for_each(telemetry::start_export).context("cannot use otlp_endpoint")?;
+    let parts = Arc::new(Parts::open(config).await?);
+    parts.upstreams.start(FIRST_LISTS).await?;
+
+    let (stopping, cut_off, tasks) = (CancellationToken::new(), CancellationToken::new(), TaskTracker::new());
+    let gate = Arc::new(Gate {
+        config: parts.config.clone(),
+        db: parts.db.clone(),
+        audit: parts.audit.clone(),
+        identity: parts.identity.clone(),
+        policies: parts.policies.clone(),
+        approvals: Arc::new(Approvals::new(parts.db.clone(), parts.audit.clone(), parts.keys.cipher.clone())),
+        upstreams: parts.upstreams.clone(),
+        quotas: Arc::new(Quotas::load(parts.db.clone(), &parts.audit).await?),
+        signer: parts.keys.signer.clone(),
+        slots: CallSlots::new(&parts.config.limits),
+        freshness: Freshness::new(),
+        stopping: stopping.clone(),
+    });
+    let mail = Arc::new(Mail::new(parts.db.clone(), parts.keys.cipher.clone()));
+    let endpoint = Endpoint::new(gate.clone(), mail.clone(), tasks.clone(), cut_off.clone());
+    let health = Health::new(gate.clone(), parts.keys.clone());
+    jobs::start(&parts, &gate, &endpoint, &cut_off);
+    if parts.db.is_shared() {
+        jobs::follow_replicas(&endpoint, &mail, &cut_off);
+    }
+    announce(&parts).await?;
+
+    let (config, router) =
+        (parts.config.clone(), endpoint.router().merge(health.probes()).merge(router(&parts, &gate)));
+    tasks.spawn(Server { config: config.clone(), router, connections, stopping: stopping.clone() }.run(listener));
+    if let Some(listener) = metrics_listener {
+        let connections = Connections::new(METRICS_CONNECTIONS, METRICS_CONNECTIONS);
+        tokio::spawn(Server { config, router: health.metrics(), connections, stopping: cut_off.clone() }.run(listener));
+    }
+
+    let mut stop_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+    stop_signal().await;
+    tracing::info!("stopping; running calls may finish, unless you signal again");
+    stopping.cancel();
+    tasks.close();
+    tokio::select! { _ = timeout(DRAIN, tasks.wait()) => {}, () = stop_signal() => {} }
+    // Calls that are still running are cancelled, and record that.
+    cut_off.cancel();
+    let _ = timeout(LAST_RECORDS, tasks.wait()).await;
+    let _ = tokio::join!(
+        parts.upstreams.stop(),
+        timeout(WIND_UP, flush(&parts, &gate)),
+        tokio::task::spawn_blocking(telemetry::stop_export)
+    );
+    parts.audit.abandon().await;
+    let _ = timeout(WIND_UP / 2, parts.db.close()).await;
+    Ok(())
+}
+
+async fn flush(parts: &Parts, gate: &Gate) {
+    gate.record_counts(clock::now()).await;
+    if let Err(error) = gate.quotas.save().await {
+        tracing::error!(%error, "cannot save the quotas");
+    }
+    jobs::log_checkpoint(parts).await;
+}
+
+/// All but the MCP endpoints and the probes.
+fn router(parts: &Parts, gate: &Arc<Gate>) -> Router {
+    let oauth = OAuth::new(
+        parts.config.clone(),
+        parts.db.clone(),
+        parts.audit.clone(),
+        parts.identity.clone(),
+        parts.upstreams.clone(),
+    );
+    let console = Console {
+        config: parts.config.clone(),
+        db: parts.db.clone(),
+        audit: parts.audit.clone(),
+        admin: parts.admin.clone(),
+        identity: parts.identity.clone(),
+        policies: parts.policies.clone(),
+        approvals: gate.approvals.clone(),
+        gate: gate.clone(),
+        upstreams: parts.upstreams.clone(),
+        signer: parts.keys.signer.clone(),
+    };
+    let api = Api { admin: parts.admin.clone(), gate: gate.clone() };
+    let doors = oauth.api().merge(api.router()).merge(console.router(oauth.pages()));
+    doors.layer(axum::middleware::from_fn_with_state(gate.clone(), server::unless_stale))
+}
+
+async fn announce(parts: &Parts) -> Result<()> {
+    let (config, base) = (&parts.config, parts.config.public_url());
+    if !base.starts_with("https:") && !config.listen.ip().is_loopback() {
+        tracing::warn!(
+            "passwords and tokens will cross the network in the clear: put TLS in front, and set `public_url`"
+        );
+    }
+    let (link, url) = (parts.admin.setup_link(clock::now()).await?, mcp::endpoint_url(&base, None));
+    let metrics = config.metrics_listen.map(|address| format!("http://{address}/metrics"));
+    if config.log_format == LogFormat::Json {
+        tracing::info!(listen = %config.listen, url, metrics, "listening");
+    }
+    // On stdout, and never in the log: the link is a secret.
+    let next = match link {
+        Some(link) => format!("Create the first admin with this one-time link:\n\n  {link}\n"),
+        None => format!("Sign in at {base}"),
+    };
+    let metrics = metrics.map(|url| format!("Metrics: {url}\n")).unwrap_or_default();
+    output::announce(format!("Postern is listening on {}\nMCP URL: {url}\n{metrics}{next}", config.listen));
+    Ok(())
+}

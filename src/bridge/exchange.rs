@@ -1,0 +1,141 @@
+//! One line's trip to the server, and all that comes back for it.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use http::StatusCode;
+use reqwest::Response;
+
+use super::events::{self, Events, LARGEST_MESSAGE};
+use super::outgoing::{self, Outgoing};
+use super::relay::Link;
+use crate::mcp::{Message, Object, Reply, RpcError, headers, json};
+use crate::net;
+use crate::util::output;
+
+pub struct Exchange<'a> {
+    link: &'a Arc<Link>,
+    message: &'a Outgoing,
+    /// The protocol version, in the modern era.
+    modern: Option<String>,
+    unanswered: Vec<String>,
+}
+
+impl<'a> Exchange<'a> {
+    pub fn new(link: &'a Arc<Link>, message: &'a Outgoing, modern: Option<String>) -> Exchange<'a> {
+        Exchange { link, message, modern, unanswered: message.ids.clone() }
+    }
+
+    pub async fn run(&mut self) -> Result<()> {
+        let Link { remote, session, mirror, .. } = &**self.link;
+        let opens_session = self.message.is("initialize");
+        let sent = match &self.modern {
+            Some(version) => mirror.headers(version, self.message),
+            None if opens_session => http::HeaderMap::new(),
+            None => session.headers(),
+        };
+        let response = remote.post(&sent, &self.message.body).await?;
+
+        let status = response.status();
+        if status == StatusCode::NOT_FOUND && sent.contains_key(headers::SESSION) {
+            bail!("the server has ended the session; reconnect the editor");
+        } else if !status.is_success() {
+            return self.read_rejection(response).await;
+        } else if self.unanswered.is_empty() {
+            return Ok(());
+        }
+        if opens_session {
+            session.begin(response.headers().get(headers::SESSION).cloned());
+        }
+        if events::is_stream(&response) {
+            return self.read_stream(Events::of(response)).await;
+        }
+        let body = net::read_reply(response, LARGEST_MESSAGE).await.context("the reply could not be read")?;
+        self.deliver(str::from_utf8(&body).unwrap_or_default());
+        ensure!(self.unanswered.is_empty(), "the server's reply (HTTP {status}) is not an answer to the request");
+        Ok(())
+    }
+
+    /// Tells the editor why its requests will get no answer.
+    pub fn fail(&mut self, cause: &anyhow::Error) {
+        let cause = format!("postern bridge: {}", output::one_line(cause));
+        output::note(&cause);
+        self.answer_with(&serde_json::json!(RpcError::new(RpcError::INTERNAL, cause)).to_string());
+    }
+
+    async fn read_stream(&mut self, mut events: Events) -> Result<()> {
+        while !self.unanswered.is_empty() {
+            let event = events.next().await?.context("the server's event stream ended without an answer")?;
+            self.deliver(events::message(&event));
+        }
+        events.drain();
+        Ok(())
+    }
+
+    async fn read_rejection(&mut self, response: Response) -> Result<()> {
+        let status = response.status();
+        let body = net::read_reply(response, net::SMALL_BODY).await.unwrap_or_default();
+        if !self.unanswered.is_empty() {
+            self.deliver(str::from_utf8(&body).unwrap_or_default());
+            if self.unanswered.is_empty() {
+                return Ok(());
+            }
+        }
+        bail!("the server answered HTTP {status}")
+    }
+
+    /// Passes on what is protocol, and drops the rest.
+    fn deliver(&mut self, text: &str) {
+        let Some(messages) = messages(text) else { return };
+        for message in messages {
+            match message {
+                Message::Response { id: Some(id), reply } => {
+                    let waiting = self.unanswered.len();
+                    self.unanswered.retain(|asked| outgoing::key(asked) != outgoing::key(id));
+                    if self.unanswered.len() == waiting {
+                        // Some servers make up an id for a request that they did not read.
+                        return self.adopt(&reply);
+                    } else if let Reply::Result(result) = reply {
+                        // Before the editor sees it, since its next request relies on this.
+                        self.learn(&result);
+                    }
+                }
+                Message::Response { id: None, reply } => return self.adopt(&reply),
+                Message::Request { .. } | Message::Notification { .. } => {}
+            }
+        }
+        self.link.stdout.write(text);
+    }
+
+    /// Over stdio, only an id can tie an error to its request.
+    fn adopt(&mut self, reply: &Reply) {
+        if let Reply::Error(error) = reply
+            && serde_json::from_str::<RpcError>(error).is_ok()
+        {
+            self.answer_with(error);
+        }
+    }
+
+    fn answer_with(&mut self, error: &str) {
+        let ids = std::mem::take(&mut self.unanswered);
+        if !ids.is_empty() {
+            self.link.stdout.write(&self.message.failed(&ids, error));
+        }
+    }
+
+    fn learn(&self, result: &str) {
+        let result = || Object::parse(result).unwrap_or_default();
+        if self.message.is("initialize") {
+            let ended = self.link.session.agree(result().text("protocolVersion").as_deref());
+            tokio::spawn(ended.run_until_cancelled_owned(events::listen(self.link.clone())));
+        } else if self.message.is("tools/list") && self.modern.is_some() {
+            self.link.mirror.learn(&result());
+        }
+    }
+}
+
+/// The one message or the batch that `text` holds, if it is JSON-RPC.
+pub fn messages(text: &str) -> Option<Vec<Message<'_>>> {
+    let members = json::elements(text).filter(|members| !members.is_empty()).unwrap_or_else(|| vec![text]);
+    members.into_iter().map(|member| Message::parse(member).ok()).collect()
+}

@@ -1,0 +1,82 @@
+//! A change to one card, checked against its board.
+
+use serde_json::{Map, Value as Json};
+
+use super::freshness;
+use super::model::{Card, Kind, Schema};
+use super::value::{LONGEST_TEXT, checked_text};
+use crate::builtin::{Problem, Result, refused};
+use crate::util::clock::Time;
+
+pub const LONGEST_TITLE: usize = 2000;
+
+#[derive(Clone, Copy)]
+pub enum Edit<'a> {
+    Add(&'a Draft),
+    /// Each takes a card's id, as the caller wrote it.
+    Update(&'a str, &'a Draft),
+    Delete(&'a str),
+}
+
+/// What is `None` stays as it is.
+#[derive(Clone, Debug, Default)]
+pub struct Draft {
+    pub title: Option<String>,
+    pub column: Option<String>,
+    pub body: Option<String>,
+    pub archived: Option<bool>,
+    pub properties: Map<String, Json>,
+}
+
+impl Draft {
+    /// A new card, yet without its id.
+    pub fn create(&self, schema: &mut Schema, now: Time) -> Result<Card> {
+        let column = freshness::entrance(schema.columns()).cloned();
+        let blank =
+            Card { column: column.unwrap_or_default(), created: Some(now), moved: Some(now), ..Card::default() };
+        let card = self.apply(schema, &blank, now)?;
+        if card.title.is_empty() { Err(needs_title()) } else { Ok(card) }
+    }
+
+    /// The card as it would be. `schema` gains the options that are new.
+    pub fn apply(&self, schema: &mut Schema, before: &Card, now: Time) -> Result<Card> {
+        let (mut card, mut title, mut column) = (before.clone(), self.title.as_deref(), self.column.as_deref());
+        let schema_size = schema.size();
+        for (name, given) in &self.properties {
+            let property = schema.property_mut(name)?;
+            let text = || given.as_str().ok_or_else(|| refused(format!("{name:?} takes text.")));
+            match property.kind {
+                Kind::Title => title = Some(text()?),
+                Kind::Status => column = Some(text()?),
+                _ => match property.accept(given)? {
+                    Some(value) => _ = card.values.insert(property.name.clone(), value),
+                    None => _ = card.values.remove(&property.name),
+                },
+            }
+        }
+        if let Some(title) = title {
+            let title = checked_text("", title.trim(), LONGEST_TITLE).ok().filter(|title| !title.is_empty());
+            card.title = title.ok_or_else(needs_title)?;
+        }
+        if let Some(column) = column {
+            card.column.clone_from(schema.column(column)?);
+        }
+        if let Some(body) = &self.body {
+            card.body = checked_text("The body", body.trim_end(), LONGEST_TEXT)?;
+        }
+        card.archived = self.archived.unwrap_or(card.archived);
+        if card != *before {
+            schema.check_size(schema_size)?;
+            if (&card.title, &card.values, &card.body) != (&before.title, &before.values, &before.body) {
+                card.check_size(before)?;
+            }
+            card.edited = Some(now);
+            card.moved = if card.column == before.column { card.moved } else { Some(now) };
+        }
+        Ok(card)
+    }
+}
+
+fn needs_title() -> Problem {
+    refused(format!("A card's title must have 1 to {LONGEST_TITLE} characters, and no NUL. Nothing was changed."))
+}

@@ -1,0 +1,212 @@
+//! Finds the table in a CSV file: its separator, its header and its rows.
+
+use std::collections::BTreeMap;
+
+use csv::StringRecord;
+
+use super::{LARGEST_BOARD, MOST_CARDS, names, quoted, too_large, too_many_cards};
+use crate::builtin::board::export::OUTLINE;
+use crate::builtin::board::model::MOST_PROPERTIES;
+use crate::builtin::board::size::LARGEST_CARD;
+use crate::builtin::{Problem, Result, refused};
+
+const SEPARATORS: [u8; 4] = *b"|\t;,";
+/// How many rows may come before the header.
+const LONGEST_PREAMBLE: usize = 20;
+/// In cells, empty ones included. A spreadsheet has a quarter as many columns.
+const WIDEST_ROW: usize = 65_536;
+/// An export has some of its own, and the schema has the exact limit.
+pub const MOST_COLUMNS: usize = 2 * MOST_PROPERTIES;
+/// In bytes of memory, beside the text of a cell or of a list's item.
+const CELL_OVERHEAD: usize = 64;
+const ITEM_OVERHEAD: usize = 32;
+
+pub struct Table {
+    pub separator: u8,
+    pub header: Row,
+    pub rows: Vec<Row>,
+}
+
+/// Keeps only the cells that hold something, so its memory follows its text and not its width.
+pub struct Row {
+    pub line: usize,
+    width: usize,
+    cells: StringRecord,
+    /// One for each of `cells`.
+    places: Vec<usize>,
+}
+
+impl Row {
+    fn new(line: usize, record: &StringRecord) -> Row {
+        let kept = record.iter().enumerate().filter(|(place, cell)| *place == 0 || !cell.trim().is_empty());
+        let (places, cells): (Vec<usize>, Vec<&str>) = kept.unzip();
+        Row { line, width: record.len(), cells: cells.into(), places }
+    }
+
+    pub fn cell(&self, place: usize) -> &str {
+        self.places.binary_search(&place).ok().and_then(|nth| self.cells.get(nth)).unwrap_or_default()
+    }
+
+    /// Those of the cells that are filled.
+    pub fn places(&self) -> impl Iterator<Item = usize> {
+        self.places.iter().zip(&self.cells).filter(|(_, cell)| !cell.trim().is_empty()).map(|(place, _)| *place)
+    }
+
+    pub fn filled(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(str::trim).filter(|cell| !cell.is_empty())
+    }
+
+    pub fn skipped(&self, why: &str) -> String {
+        format!("Skipped line {}, {why}: {}.", self.line, quoted(&Vec::from_iter(self.filled()).join(", ")))
+    }
+}
+
+impl Table {
+    pub fn find(text: &str, notes: &mut Vec<String>) -> Result<Table> {
+        let text = text.replace("\r\n", "\n");
+        let separator = separator(&text);
+        let (text, fault) = tidy(&text, separator);
+        if let Some(fault) = fault {
+            return Err(fault);
+        }
+        let (mut rows, mut cells) = (Vec::new(), 0);
+        for row in self::rows(&text, separator) {
+            cells += row.places.len();
+            match () {
+                () if row.places.len() > MOST_COLUMNS => return Err(too_many_columns()),
+                () if rows.len() > MOST_CARDS + LONGEST_PREAMBLE => return Err(too_many_cards()),
+                () if cells * CELL_OVERHEAD > LARGEST_BOARD => return Err(too_large()),
+                () => rows.push(row),
+            }
+        }
+        let place = header(&rows).ok_or_else(|| refused("The file has no row of column names."))?;
+        notes.extend(rows.drain(..place).map(|row| row.skipped("above the header")));
+        let header = rows.remove(0);
+        let overflows = |row: &&Row| row.places().any(|place| place >= header.width);
+        if let Some(Row { line, .. }) = rows.iter().find(overflows) {
+            return Err(refused(format!(
+                "Line {line} has more cells than the header on line {}. A cell with {:?} in it needs quotes.",
+                header.line,
+                char::from(separator),
+            )));
+        }
+        check_sizes(&header, &rows)?;
+        Ok(Table { separator, header, rows })
+    }
+}
+
+pub fn too_many_columns() -> Problem {
+    refused(format!("The file has more than {MOST_PROPERTIES} columns."))
+}
+
+/// Before any card is made. Each is measured exactly later.
+fn check_sizes(header: &Row, rows: &[Row]) -> Result<()> {
+    let mut total = 0;
+    for row in rows {
+        for (name, cell) in row.places().map(|place| (header.cell(place), row.cell(place))) {
+            if name.trim() == OUTLINE {
+                continue;
+            }
+            if cell.len() > LARGEST_CARD {
+                return Err(refused(format!("Line {} has a cell of more than {} MiB.", row.line, LARGEST_CARD >> 20)));
+            }
+            total += name.len() + cell.len() + CELL_OVERHEAD + ITEM_OVERHEAD * cell.matches(',').count();
+        }
+        if total > LARGEST_BOARD {
+            return Err(too_large());
+        }
+    }
+    Ok(())
+}
+
+/// The one that cuts the most rows into the same number of cells.
+fn separator(text: &str) -> u8 {
+    let start = &text[..text.floor_char_boundary(1 << 20)];
+    let fit = |separator: &u8| {
+        let (mut widths, mut is_export) = (BTreeMap::new(), false);
+        for row in rows(&tidy(start, *separator).0, *separator).take(50) {
+            *widths.entry(row.width).or_insert(0) += 1;
+            is_export |= row.cells.iter().any(|cell| cell == OUTLINE);
+        }
+        // One row that a separator cuts, among many that it does not, is no table.
+        let uncut = widths.remove(&1).unwrap_or(0);
+        let best = widths.into_iter().map(|(width, rows)| (rows, width)).max();
+        (is_export, best.filter(|(rows, _)| rows * 4 >= uncut))
+    };
+    SEPARATORS.into_iter().max_by_key(fit).unwrap_or(b',')
+}
+
+/// Drops spaces before an opening quote and ends each row with `\n`, which the `csv` crate needs to
+/// see the quote and to count lines. Also tells of a quote that is left open, and stops at a row that is too wide.
+fn tidy(text: &str, separator: u8) -> (String, Option<Problem>) {
+    let mut tidied = String::with_capacity(text.len());
+    let (mut cell, mut opened, mut has_just_closed) = (0, None, false);
+    let (mut is_blank, mut width) = (true, 1);
+    let line_at = |text: &str| text.matches('\n').count() + 1;
+    for c in text.chars() {
+        let was_closed = std::mem::take(&mut has_just_closed);
+        match c {
+            '"' if opened.is_some() => (opened, has_just_closed) = (None, true),
+            _ if opened.is_some() => {}
+            '"' if was_closed => opened = Some(cell),
+            '"' if is_blank => {
+                tidied.truncate(cell);
+                opened = Some(cell);
+            }
+            _ if c == '\r' || c == '\n' || c == char::from(separator) => {
+                width = if c == char::from(separator) { width + 1 } else { 1 };
+                if width > WIDEST_ROW {
+                    let fault = refused(format!("Line {} has more than {WIDEST_ROW} cells.", line_at(&tidied)));
+                    return (tidied, Some(fault));
+                }
+                tidied.push(if c == '\r' { '\n' } else { c });
+                (cell, is_blank) = (tidied.len(), true);
+                continue;
+            }
+            _ => {}
+        }
+        is_blank &= c == ' ';
+        tidied.push(c);
+    }
+    let unclosed = opened.map(|at| {
+        refused(format!("The quote that opens on line {} never closes. Is the file cut short?", line_at(&tidied[..at])))
+    });
+    (tidied, unclosed)
+}
+
+/// Without blank ones, Excel's `sep=;`, and the code fence around a table from a chat.
+fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
+    let mut record = StringRecord::new();
+    let mut reader =
+        csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    // Reading text from memory, in rows of any length, cannot fail.
+    let rows = std::iter::from_fn(move || {
+        reader.read_record(&mut record).ok().filter(|is_read| *is_read)?;
+        let at = record.position()?;
+        let blank_lines = text.bytes().skip(at.byte() as usize).take_while(|byte| *byte == b'\n').count();
+        Some(Row::new(at.line() as usize + blank_lines, &record))
+    });
+    rows.filter(|row| match Vec::from_iter(row.filled().take(2))[..] {
+        [] => false,
+        [only] => !(only.starts_with("```") || row.line == 1 && only.starts_with("sep=")),
+        _ => true,
+    })
+}
+
+/// The first row that is about as full as the table is wide, unless another is more like a header.
+fn header(rows: &[Row]) -> Option<usize> {
+    let top = &rows[..rows.len().min(LONGEST_PREAMBLE + 1)];
+    let width = |place: usize| top[place].filled().count();
+    let widest = (0..top.len()).map(width).max()?;
+    let is_name = |cell: &str| {
+        !cell.ends_with([':', '：']) && (names::has(names::STATUS, cell) || names::has(names::TITLE, cell))
+    };
+    let named = (0..top.len()).find(|place| width(*place) * 2 > widest && top[*place].filled().any(is_name));
+    // A table's index often has no name.
+    let full =
+        (0..top.len()).find(|place| (width(*place) + usize::from(top[*place].cell(0).is_empty())) * 4 >= widest * 3)?;
+    // Below a row that is as wide, a name is only some card's value.
+    let named =
+        named.filter(|named| *named < full || width(*named) > width(full) + usize::from(top[full].cell(0).is_empty()));
+    top.iter().position(|row| row.filled().any(|cell| cell == OUTLINE)).or(named).or(Some(full))
+}

@@ -1,0 +1,177 @@
+//! A board that is a Markdown file. The file is the truth, and is read for every call.
+
+mod file;
+mod history;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::draft::{Draft, Edit};
+use super::markdown::Document;
+use super::model::folded;
+use super::{Board, Card, Snapshot, blocking, loss};
+use crate::builtin::{Problem, Result, Visit, refused};
+use crate::crypto;
+use crate::db::Db;
+use file::{Contents, Lock};
+use history::{History, News};
+
+const MOST_ATTEMPTS: usize = 10;
+
+pub struct Live {
+    pub name: String,
+    path: PathBuf,
+    db: Db,
+    /// Callers queue here, and so hold no thread while they wait for the file's lock.
+    turn: tokio::sync::Mutex<()>,
+    last: Mutex<Option<(Arc<Contents>, Arc<Snapshot>)>>,
+}
+
+/// The file as one caller found it, who holds its lock.
+struct Reading {
+    lock: Lock,
+    contents: Contents,
+    document: Document,
+    history: History,
+}
+
+impl Live {
+    pub fn new(name: &str, path: &Path, db: Db) -> Arc<Live> {
+        Arc::new(Live { name: name.into(), path: path.into(), db, turn: Default::default(), last: Mutex::default() })
+    }
+
+    pub async fn open(self: &Arc<Live>) -> Result<Arc<Snapshot>> {
+        if let Some(board) = self.unchanged().await? {
+            return Ok(board);
+        }
+        let _turn = self.turn.lock().await;
+        if let Some(board) = self.unchanged().await? {
+            return Ok(board);
+        }
+        let reading = self.read().await?;
+        self.blocking(|live| Ok(live.remember(reading))).await
+    }
+
+    /// Gives the card as it is now, or as it was before it was deleted.
+    pub async fn edit(self: &Arc<Live>, edit: Edit<'_>, visit: &Visit) -> Result<Card> {
+        let _turn = self.turn.lock().await;
+        for _ in 0..MOST_ATTEMPTS {
+            let (reading, edit, visit) = (self.read().await?, OwnedEdit::from(edit), visit.clone());
+            if let Some((card, news, _lock)) =
+                self.blocking(move |live| live.write(reading, edit.borrow(), &visit)).await?
+            {
+                // The change is made, and the next reading notes what this could not.
+                if let Err(error) = news.save(&self.db).await {
+                    tracing::error!(%error, board = self.name, "a live board's change could not be noted");
+                }
+                return Ok(card);
+            }
+        }
+        Err(refused(format!("The file of the board {:?} keeps changing. Nothing was written. Try again.", self.name)))
+    }
+
+    /// Compares the text itself, since an edit may change neither the file's size nor its time.
+    async fn unchanged(self: &Arc<Live>) -> Result<Option<Arc<Snapshot>>> {
+        self.blocking(|live| {
+            let Some((known, board)) = live.last.lock().clone() else { return Ok(None) };
+            Ok((file::read(&live.path).map_err(live.cannot("read"))? == *known).then_some(board))
+        })
+        .await
+    }
+
+    async fn read(self: &Arc<Live>) -> Result<Reading> {
+        let parse = |live: &Live| {
+            let lock = Lock::take(&live.path).map_err(live.cannot("read"))?;
+            let contents = lock.read().map_err(live.cannot("read"))?;
+            let document = Document::parse(&contents.text).map_err(live.cannot("read"))?;
+            Ok((lock, contents, document))
+        };
+        let (lock, contents, mut document) = self.blocking(parse).await?;
+        // Under the lock, or another Postern's last number could be missed.
+        let mut history = History::load(&self.db, folded(&self.name)).await?;
+        let (reading, news) = blocking(move || {
+            let last_number = document.last_number();
+            let news = history.update(&mut document.cards, last_number, contents.modified);
+            (Reading { lock, contents, document, history }, news)
+        })
+        .await?;
+        news.save(&self.db).await?;
+        Ok(reading)
+    }
+
+    /// `None` if the file changed since it was read.
+    fn write(&self, reading: Reading, edit: Edit, visit: &Visit) -> Result<Option<(Card, News, Lock)>> {
+        let Reading { lock, contents, document: old, mut history } = reading;
+        let edited = old.edit(edit, history.last_number, visit.now)?;
+        if let (Edit::Delete(_), Some(from)) = (edit, edited.from) {
+            visit.check_loss(&loss::of_card(&self.name, &old.cards[from]))?;
+        }
+        let mut new = Document::parse(&edited.text)?;
+        let written = match edited.text == contents.text {
+            true => Some(contents.modified),
+            false => lock.replace(&contents.text, &edited.text).map_err(self.cannot("written"))?,
+        };
+        let Some(modified) = written else { return Ok(None) };
+        let before = edited.from.map(|from| &old.cards[from]);
+        if let (Some(before), Some(to)) = (before, edited.to) {
+            history.rename(&before.id, &new.cards[to].id);
+        }
+        let last_number = new.last_number();
+        let news = history.update(&mut new.cards, last_number, modified);
+        let card = edited.to.map(|to| &new.cards[to]).or(before).cloned().unwrap_or_default();
+        Ok(Some((card, news, lock)))
+    }
+
+    fn remember(
+        &self,
+        Reading { contents, document: Document { schema, cards, .. }, history, .. }: Reading,
+    ) -> Arc<Snapshot> {
+        let changed = history.changed_at.unwrap_or(contents.modified);
+        let version = format!("{}-{}", crypto::sha256_hex(&contents.text), contents.modified.0);
+        let board = Arc::new(Snapshot::from(Board { name: self.name.clone(), schema, cards, changed, version }));
+        *self.last.lock() = Some((Arc::new(contents), board.clone()));
+        board
+    }
+
+    async fn blocking<T: Send + 'static>(
+        self: &Arc<Live>,
+        work: impl FnOnce(&Live) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let live = self.clone();
+        blocking(move || work(&live)).await?
+    }
+
+    fn cannot<E: std::fmt::Display>(&self, what: &str) -> impl FnOnce(E) -> Problem {
+        move |why| {
+            let why = why.to_string();
+            refused(format!("The file of the board {:?} cannot be {what}: {}.", self.name, why.trim_end_matches('.')))
+        }
+    }
+}
+
+/// An [`Edit`] that can go to another thread.
+enum OwnedEdit {
+    Add(Draft),
+    Update(String, Draft),
+    Delete(String),
+}
+
+impl OwnedEdit {
+    fn from(edit: Edit) -> OwnedEdit {
+        match edit {
+            Edit::Add(draft) => OwnedEdit::Add(draft.clone()),
+            Edit::Update(id, draft) => OwnedEdit::Update(id.into(), draft.clone()),
+            Edit::Delete(id) => OwnedEdit::Delete(id.into()),
+        }
+    }
+
+    fn borrow(&self) -> Edit<'_> {
+        match self {
+            OwnedEdit::Add(draft) => Edit::Add(draft),
+            OwnedEdit::Update(id, draft) => Edit::Update(id, draft),
+            OwnedEdit::Delete(id) => Edit::Delete(id),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The built-in knowledge base: saved texts and pages, and lessons from tasks.
+
+mod analysis;
+mod backlog;
+mod browse;
+mod check;
+mod delete;
+mod embedding;
+pub mod import;
+mod index;
+mod lessons;
+mod link;
+mod memory;
+mod model;
+mod openai;
+pub mod page;
+mod quality;
+mod relations;
+mod save;
+mod search;
+mod semantic;
+mod snippet;
+mod split;
+mod store;
+mod terms;
+mod tools;
+pub mod view;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use browse::Listing;
+pub use lessons::Receipt;
+pub use model::{Kind, Note};
+pub use relations::Relation;
+pub use save::{Item, Saved, Status};
+pub use search::{Hit, Searched};
+pub use semantic::Progress;
+pub use tools::Server;
+
+use crate::audit::{Audit, Record};
+use crate::config::Config;
+use crate::db::{self, Db, Tx};
+use crate::util::clock::Time;
+
+pub const NAME: &str = "notes";
+
+pub struct Notes {
+    config: Arc<Config>,
+    db: Db,
+    audit: Audit,
+    index: index::Following,
+    pages: page::Reader,
+    semantic: Option<semantic::Semantic>,
+    llm: Option<analysis::Llm>,
+    /// Memories are written one at a time, so that two alike are merged.
+    remembering: tokio::sync::Mutex<()>,
+}
+
+/// Who makes a change. The door has checked that they may write.
+#[derive(Clone)]
+pub struct Author {
+    pub name: String,
+    pub is_admin: bool,
+    pub now: Time,
+    /// For the audit. `None` for a tool call, which the gate records.
+    pub door: Option<String>,
+}
+
+impl Notes {
+    pub fn new(config: Arc<Config>, db: Db, audit: Audit) -> Notes {
+        let semantic =
+            config.notes.embedding.as_ref().map(|settings| semantic::Semantic::new(settings, &config.data_dir));
+        Notes {
+            index: index::Following::new(semantic.as_ref().map(|semantic| semantic.model_key.clone())),
+            pages: page::Reader::new(&config.network.pages),
+            llm: config.notes.llm.as_ref().map(analysis::Llm::new),
+            remembering: Default::default(),
+            semantic,
+            config,
+            db,
+            audit,
+        }
+    }
+
+    /// The address of the note's page.
+    pub fn url(&self, id: i64) -> String {
+        format!("{}/notes/{id}", self.config.public_url())
+    }
+
+    /// A change and its record commit together.
+    async fn commit(&self, tx: Tx, by: &Author, event: &str, detail: Value) -> db::Result<()> {
+        let Some(door) = &by.door else { return tx.commit().await };
+        let email = Some(&*by.name).filter(|name| *name != door);
+        self.audit.commit_with(tx, Record::event(by.now, event, email, detail).through(door)).await.map(drop)
+    }
+}
+
+/// Off the threads that other calls share.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> db::Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(db::corrupt)
+}

@@ -1,0 +1,109 @@
+//! The list of records, with its filters.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::State;
+use axum::response::Response;
+
+use super::changes::gist;
+use super::{Search, View, link, tone, written};
+use crate::audit::{Criteria, Entry, Found, Length, outcome};
+use crate::http::console::page::render_refused;
+use crate::http::console::text::sentence;
+use crate::http::console::{Console, Problem, Visible, Visitor, chart, render};
+use crate::identity::users;
+
+#[derive(Template)]
+#[template(path = "audit.html")]
+struct ListPage<'a> {
+    visitor: &'a Visitor,
+    view: View,
+    criteria: Criteria,
+    error: Option<String>,
+    found: Found,
+    /// Suggestions for the fields.
+    people: BTreeSet<String>,
+    tools: BTreeSet<String>,
+}
+
+impl ListPage<'_> {
+    /// The same search, from the newest record, at another address.
+    fn at(&self, suffix: &str) -> String {
+        link(&format!("{}{suffix}", self.view.path()), self.criteria.pairs())
+    }
+
+    fn older(&self) -> Option<String> {
+        let cursor = self.found.next?.to_string();
+        Some(link(self.view.path(), self.criteria.pairs().chain([("cursor", cursor.as_str())])))
+    }
+
+    /// Each with its address, and whether it is the one shown.
+    fn common_searches(&self) -> Vec<(&'static str, String, bool)> {
+        let all = [
+            ("All", None),
+            ("Deletes", Some(("class", "destructive"))),
+            ("Refusals", Some(("outcome", outcome::REFUSED))),
+        ];
+        let events = (self.view == View::Everyone).then_some(("Events", Some(("kind", "event"))));
+        let search =
+            |(name, pair): (_, Option<_>)| (name, link(self.view.path(), pair), self.criteria.pairs().eq(pair));
+        all.into_iter().chain(events).map(search).collect()
+    }
+
+    fn is_filtered(&self) -> bool {
+        self.criteria.pairs().next().is_some()
+    }
+
+    fn gist(&self, entry: &Entry) -> String {
+        gist(entry.arguments.as_ref().unwrap_or(&entry.detail))
+    }
+}
+
+/// The attribute for an option of a list.
+fn selected(chosen: &str, value: &str) -> &'static str {
+    if chosen == value { " selected" } else { "" }
+}
+
+pub async fn everyone(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Search(criteria): Search,
+) -> Result<Response, Problem> {
+    show(&console, &visitor, View::Everyone, criteria).await
+}
+
+pub async fn own(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Search(criteria): Search,
+) -> Result<Response, Problem> {
+    show(&console, &visitor, View::Own, Criteria { user: String::new(), kind: String::new(), ..criteria }).await
+}
+
+async fn show(console: &Console, visitor: &Visitor, view: View, criteria: Criteria) -> Result<Response, Problem> {
+    let (found, people, tools) = Default::default();
+    let mut page = ListPage { visitor, view, criteria, error: None, found, people, tools };
+    let mut filter = match page.criteria.parse() {
+        Ok(filter) => filter,
+        Err(why) => return Ok(render_refused(&ListPage { error: Some(sentence(&why.replace('`', "\""))), ..page })),
+    };
+    // The only form that a browser's field for a time will show.
+    for (typed, time) in [(&mut page.criteria.from, filter.from), (&mut page.criteria.to, filter.to)] {
+        *typed = time.map(|time| written(&time, "%Y-%m-%dT%H:%M:%S%.f")).unwrap_or_default();
+    }
+    if view == View::Own {
+        filter = filter.own_calls(&visitor.signed_in()?.email);
+    } else {
+        page.people.extend(users::list(&console.db).await?.into_iter().map(|person| person.email));
+        page.tools.extend(console.upstreams.catalog().all_tools().iter().map(|tool| tool.name.to_string()));
+    }
+    page.found = console.audit.search(&filter, Length::Brief).await?;
+    page.tools.extend(page.found.entries.iter().map(|entry| entry.name.clone()));
+    // A suggestion cannot mark an invisible character.
+    for names in [&mut page.people, &mut page.tools] {
+        names.retain(|name| name.bytes().all(|byte| byte.is_ascii_graphic()));
+    }
+    Ok(render(&page))
+}

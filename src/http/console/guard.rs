@@ -1,0 +1,194 @@
+//! What every page passes through: the session cookie and the CSRF check.
+//!
+//! Only the cookie says who is here. A bearer token counts for nothing on a page, which is why an
+//! editor cannot approve its own calls.
+
+use std::sync::Arc;
+
+use axum::extract::{FromRequestParts, Request, State};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use bytesize::ByteSize;
+use http::request::Parts;
+use http::{HeaderMap, Method, StatusCode, header};
+use url::form_urlencoded;
+
+use super::upload::Upload;
+use super::{Console, Problem, SessionCookie, home, import, notes};
+use crate::admin::By;
+use crate::builtin::board::import::LARGEST_FILE;
+use crate::crypto::{self, Token};
+use crate::http::server;
+use crate::identity::{User, members, sessions};
+use crate::net;
+use crate::policy::{ADMIN, Member};
+use crate::util::clock;
+
+const NOTICE: &str = "notice";
+
+#[derive(Clone, Default)]
+pub struct Visitor {
+    pub user: Option<User>,
+    pub member: Member,
+    /// Their own and their groups'.
+    pub roles: Vec<String>,
+    /// The built-in servers that they reach, for the menu.
+    pub builtin: Vec<&'static str>,
+    /// Goes into every form, as the field `csrf`.
+    pub csrf: String,
+    /// What the form that led here has done.
+    pub notice: Option<String>,
+    pub(super) cookie: Option<Token>,
+    /// Stands for the cookie, also where this reply is the one that sets it.
+    pub(super) browser: String,
+    /// Where signing in should lead back to.
+    address: String,
+    path: String,
+}
+
+impl Visitor {
+    pub(super) fn session(&self) -> Result<(&User, &Token), Problem> {
+        self.user.as_ref().zip(self.cookie.as_ref()).ok_or_else(|| Problem::sign_in_first(&self.address))
+    }
+
+    pub fn signed_in(&self) -> Result<&User, Problem> {
+        self.session().map(|(user, _)| user)
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.roles.iter().any(|role| role == ADMIN)
+    }
+
+    /// For a change that they make now.
+    pub(super) fn by(&self) -> Result<By, Problem> {
+        Ok(By { email: Some(self.signed_in()?.email.clone()), door: "console".into(), now: clock::now() })
+    }
+
+    /// Whether this page belongs to the menu's entry for `section`.
+    pub fn is_in(&self, section: &str) -> bool {
+        let has_pages_below = !matches!(section, "/" | "/admin");
+        self.path.strip_prefix(section).is_some_and(|rest| rest.is_empty() || has_pages_below && rest.starts_with('/'))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Visitor {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Visitor, Problem> {
+        parts.extensions.remove().ok_or_else(Problem::not_found)
+    }
+}
+
+pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: Next) -> Result<Response, Problem> {
+    let (mut parts, mut body) = request.into_parts();
+    let session_cookie = console.cookie();
+    let (sent, removal) = (session_cookie.read(&parts.headers), session_cookie.remove_exposed(&parts.headers));
+    let query = parts.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+    // The browser may have a session that it does not send here, which a new cookie would replace.
+    if session_cookie.is_scoped && sent.is_none() && parts.uri.path() == "/" {
+        return Ok((removal, Redirect::to(&format!("{}{query}", home::PATH))).into_response());
+    }
+    // A stranger gets a cookie too, tied to no session, so that the sign-in form has a token.
+    let cookie = sent.clone().unwrap_or_else(sessions::new_cookie);
+    let (csrf, browser) = (console.signer.tag("csrf", cookie.expose()), browser_of(&cookie));
+
+    let is_post = !matches!(parts.method, Method::GET | Method::HEAD);
+    if is_post {
+        let limit = console.largest_form(&parts, sent.as_ref()).await?;
+        let form = net::read_request(body, limit, console.config.limits.body_timeout.0).await;
+        let form =
+            form.map_err(|error| Problem::page(error.status(), "The form was not accepted", error.to_string()))?;
+        let upload = Upload::parse(&parts.headers, form.clone()).await;
+        let is_token = |value: &str| console.signer.is_tag(value, "csrf", cookie.expose());
+        let has_token = match &upload {
+            Some(upload) => is_token(upload.text("csrf")),
+            None => form_urlencoded::parse(&form).any(|(name, value)| name == "csrf" && is_token(&value)),
+        };
+        if !has_token || !console.is_same_origin(&parts.headers) {
+            let advice =
+                "Nothing was changed. Go back, reload the page and try again. Postern needs cookies to be allowed.";
+            return Err(Problem::page(StatusCode::FORBIDDEN, "This form has expired", advice));
+        }
+        if let Some(upload) = upload {
+            parts.extensions.insert(upload);
+        }
+        body = form.into();
+    }
+
+    let user = match &sent {
+        Some(token) => console.user_of(token, parts.uri.path()).await?,
+        None => None,
+    };
+    let member = match &user {
+        Some(user) => {
+            server::vouch(&parts.extensions, &user.id);
+            console.admin.catch_up().await?;
+            members::of(&console.db, &user.id).await?
+        }
+        None => Member::default(),
+    };
+    let notice = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
+        .find(|(name, _)| name == NOTICE)
+        .and_then(|(_, note)| console.signer.verify(&format!("{NOTICE} {browser}"), &note).map(str::to_owned));
+    let policy = console.policies.get();
+    let path = if parts.uri.path() == home::PATH { "/" } else { parts.uri.path() };
+    let visitor = Visitor {
+        roles: policy.roles_of(&member),
+        builtin: console.upstreams.builtin_names().filter(|name| policy.reaches(&member, name)).collect(),
+        address: if is_post { "/".into() } else { format!("{path}{query}") },
+        path: path.to_owned(),
+        cookie: sent.clone(),
+        user,
+        member,
+        csrf,
+        browser,
+        notice,
+    };
+    parts.extensions.insert(visitor);
+    let response = next.run(Request::from_parts(parts, body)).await;
+    Ok((removal, sent.is_none().then(|| session_cookie.set(&cookie)), response).into_response())
+}
+
+fn browser_of(cookie: &Token) -> String {
+    crypto::sha256_hex(format!("browser {}", cookie.expose()))
+}
+
+impl Console {
+    /// Leads on to `path` after a change, and says there what was done. The text is signed for
+    /// this browser, so no link from elsewhere can put words on a page.
+    pub(super) fn done(&self, visitor: &Visitor, path: &str, notice: &str) -> Response {
+        let note = self.signer.sign(&format!("{NOTICE} {}", visitor.browser), notice);
+        let query = form_urlencoded::Serializer::new(String::new()).append_pair(NOTICE, &note).finish();
+        Redirect::to(&format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' })).into_response()
+    }
+
+    /// The visitor as their next request will show them, once `session` is their cookie.
+    pub(super) fn with_session(&self, visitor: Visitor, session: &Token) -> Visitor {
+        Visitor { csrf: self.signer.tag("csrf", session.expose()), browser: browser_of(session), ..visitor }
+    }
+
+    /// A form is held in memory before it is checked, so a stranger's is small, and only an admin may send a file.
+    async fn largest_form(&self, request: &Parts, cookie: Option<&Token>) -> Result<ByteSize, Problem> {
+        let path = request.uri.path();
+        let Some(cookie) = cookie.filter(|_| path.starts_with("/admin/") || path == notes::NEW || path == import::PATH)
+        else {
+            return Ok(net::SMALL_BODY);
+        };
+        let Some(user) = self.user_of(cookie, path).await? else { return Ok(net::SMALL_BODY) };
+        server::vouch(&request.extensions, &user.id);
+        let is_import = path == import::PATH && self.policies.get().is_admin(&members::of(&self.db, &user.id).await?);
+        Ok(if is_import { LARGEST_FILE + net::ADMIN_BODY } else { net::ADMIN_BODY })
+    }
+
+    pub(super) fn cookie(&self) -> SessionCookie {
+        SessionCookie::new(&self.config)
+    }
+
+    /// A second defence beside the token. On loopback, other ports share our cookies.
+    fn is_same_origin(&self, headers: &HeaderMap) -> bool {
+        match headers.get("sec-fetch-site") {
+            Some(site) => site == "same-origin" || site == "none",
+            None => headers.get(header::ORIGIN).is_none_or(|origin| *origin == self.config.public_url()),
+        }
+    }
+}

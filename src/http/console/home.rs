@@ -1,0 +1,54 @@
+//! The home page: how to connect, what waits for approval, and what is connected.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::{Path, State};
+use axum::response::{Redirect, Response};
+
+use super::accounts::Account;
+use super::editors::{self, Editor};
+use super::text::{ago, until};
+use super::{Console, Problem, Visible, Visitor, render};
+use crate::approval::Approval;
+use crate::identity::grants::{self, Grant};
+use crate::mcp;
+use crate::util::clock::{self, Time};
+
+/// Home's second address, for when the session cookie is not sent to `/`.
+pub const PATH: &str = "/home";
+
+#[derive(Template)]
+#[template(path = "home.html")]
+struct HomePage<'a> {
+    visitor: &'a Visitor,
+    now: Time,
+    url: &'a str,
+    editors: Vec<Editor>,
+    pending: Vec<Approval>,
+    accounts: Vec<Account>,
+    grants: Vec<Grant>,
+}
+
+pub async fn show(State(console): State<Arc<Console>>, visitor: Visitor) -> Result<Response, Problem> {
+    let (user, now) = (visitor.signed_in()?, clock::now());
+    let url = mcp::endpoint_url(&console.config.public_url(), None);
+    Ok(render(&HomePage {
+        visitor: &visitor,
+        now,
+        url: &url,
+        editors: editors::all(&url),
+        pending: console.to_decide(&visitor, now).await?,
+        accounts: console.accounts(user).await?,
+        grants: grants::of_user(&console.db, user, now).await?,
+    }))
+}
+
+pub async fn revoke(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Path(id): Path<String>,
+) -> Result<Redirect, Problem> {
+    console.revoke_own(&visitor, &id).await?;
+    Ok(Redirect::to("/"))
+}

@@ -1,0 +1,48 @@
+//! The calls that wait for a person, and those that they wait for.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::State as Shared;
+use axum::response::Response;
+
+use super::text::ago;
+use super::{Console, Problem, Visible, Visitor, render};
+use crate::approval::{Approval, State};
+use crate::util::clock::{self, Time};
+
+#[derive(Template)]
+#[template(path = "inbox.html")]
+struct InboxPage<'a> {
+    visitor: &'a Visitor,
+    now: Time,
+    pending: Vec<Approval>,
+    with_reviewers: Vec<Approval>,
+    decided: Vec<Approval>,
+}
+
+pub async fn show(Shared(console): Shared<Arc<Console>>, visitor: Visitor) -> Result<Response, Problem> {
+    let (user, now) = (visitor.signed_in()?, clock::now());
+    let mut with_reviewers = console.approvals.pending(&user.id, now).await?;
+    with_reviewers.retain(|approval| approval.review_role.is_some());
+    Ok(render(&InboxPage {
+        visitor: &visitor,
+        now,
+        pending: console.to_decide(&visitor, now).await?,
+        with_reviewers: console.gate.still_open(with_reviewers).await?,
+        decided: console.approvals.decided(user, now).await?,
+    }))
+}
+
+impl Console {
+    /// The visitor's own confirmations, and then the reviews that are theirs to give.
+    pub(super) async fn to_decide(&self, visitor: &Visitor, now: Time) -> Result<Vec<Approval>, Problem> {
+        let user = visitor.signed_in()?;
+        let mut waiting = self.approvals.pending(&user.id, now).await?;
+        waiting.retain(|approval| approval.review_role.is_none());
+        for review in self.approvals.pending_reviews(now).await? {
+            waiting.extend(self.gate.may_decide(&review, user, &visitor.member).await?.then_some(review));
+        }
+        Ok(self.gate.still_open(waiting).await?)
+    }
+}

@@ -1,0 +1,121 @@
+//! The pages behind one-time links: the first admin, and invitations. Opening one spends nothing.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::Form;
+use axum::extract::{Path, State};
+use axum::response::{IntoResponse, Redirect, Response};
+use http::StatusCode;
+use secrecy::SecretString;
+use serde::Deserialize;
+
+use super::page::{render_refused, why_refused};
+use super::provider::Ways;
+use super::{Console, Problem, Visitor, render};
+use crate::admin;
+use crate::crypto::Token;
+use crate::identity::{User, links, sessions};
+use crate::util::clock;
+
+#[derive(Template)]
+#[template(path = "new_account.html")]
+struct AccountPage<'a> {
+    visitor: &'a Visitor,
+    ways: Ways<'a>,
+    is_first_admin: bool,
+    email: &'a str,
+    error: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Fields {
+    email: String,
+    password: SecretString,
+}
+
+pub async fn show_setup(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Path(link): Path<Token>,
+) -> Result<Response, Problem> {
+    console.check_setup(&link).await?;
+    Ok(render(&AccountPage { visitor: &visitor, ways: console.ways(), is_first_admin: true, email: "", error: None }))
+}
+
+pub async fn submit_setup(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Path(link): Path<Token>,
+    Form(fields): Form<Fields>,
+) -> Result<Response, Problem> {
+    console.check_setup(&link).await?;
+    let page = AccountPage {
+        visitor: &visitor,
+        ways: console.ways(),
+        is_first_admin: true,
+        email: &fields.email,
+        error: None,
+    };
+    let session = match page.ways.password {
+        true => console.admin.create_first_admin(&link, &fields.email, fields.password, clock::now()).await,
+        // They get no session yet: the provider must first say that the address is theirs.
+        false => {
+            console.admin.name_first_admin(&link, &fields.email, clock::now()).await.map(|()| sessions::new_cookie())
+        }
+    };
+    console.welcome(session, page)
+}
+
+pub async fn show_invitation(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Path(link): Path<Token>,
+) -> Result<Response, Problem> {
+    let user = console.invited(&link).await?;
+    Ok(render(&AccountPage {
+        visitor: &visitor,
+        ways: console.ways(),
+        is_first_admin: false,
+        email: &user.email,
+        error: None,
+    }))
+}
+
+pub async fn submit_invitation(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Path(link): Path<Token>,
+    Form(fields): Form<Fields>,
+) -> Result<Response, Problem> {
+    let user = console.invited(&link).await?;
+    let session = console.admin.accept_invitation(&link, &user, fields.password, clock::now()).await;
+    console.welcome(
+        session,
+        AccountPage { visitor: &visitor, ways: console.ways(), is_first_admin: false, email: &user.email, error: None },
+    )
+}
+
+impl Console {
+    async fn check_setup(&self, link: &Token) -> Result<(), Problem> {
+        let advice = "If Postern has an admin, sign in. If not, restart it and open the link that it prints.";
+        links::is_open_setup(&self.db, link, clock::now()).await?.then_some(()).ok_or_else(|| dead_link(advice))
+    }
+
+    async fn invited(&self, link: &Token) -> Result<User, Problem> {
+        let advice = "If you have set your password, sign in. If not, ask an admin for a new link.";
+        links::invited(&self.db, link, clock::now()).await?.ok_or_else(|| dead_link(advice))
+    }
+
+    fn welcome(&self, session: admin::Result<Token>, page: AccountPage<'_>) -> Result<Response, Problem> {
+        match session {
+            Ok(session) => Ok((self.cookie().set(&session), Redirect::to("/")).into_response()),
+            Err(error) => Ok(render_refused(&AccountPage { error: Some(why_refused(error)?), ..page })),
+        }
+    }
+}
+
+fn dead_link(advice: &str) -> Problem {
+    Problem::page(StatusCode::NOT_FOUND, "This link is used or expired", advice)
+}

@@ -1,0 +1,93 @@
+//! The pages: plain forms that work without JavaScript.
+
+mod accounts;
+mod approval;
+mod audit;
+mod boards;
+mod chart;
+mod cookies;
+mod editors;
+mod guard;
+mod home;
+mod import;
+mod inbox;
+mod links;
+mod notes;
+mod overview;
+mod page;
+mod pages;
+mod people;
+mod profile;
+mod provider;
+mod roles;
+mod routes;
+mod sign_in;
+mod text;
+mod tools;
+mod upload;
+mod upstreams;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::routing::get;
+use http::header;
+
+pub use cookies::SessionCookie;
+pub use guard::Visitor;
+pub use page::{Choice, Problem, render};
+pub use pages::{Access, Pages};
+pub use text::Visible;
+
+use crate::admin::Admin;
+use crate::approval::Approvals;
+use crate::audit::Audit;
+use crate::config::Config;
+use crate::crypto::Signer;
+use crate::db::Db;
+use crate::gate::Gate;
+use crate::identity::Identity;
+use crate::policy::Policies;
+use crate::upstream::Upstreams;
+
+pub struct Console {
+    pub config: Arc<Config>,
+    pub db: Db,
+    pub audit: Audit,
+    pub gate: Arc<Gate>,
+    pub admin: Arc<Admin>,
+    pub identity: Arc<Identity>,
+    pub policies: Arc<Policies>,
+    pub approvals: Arc<Approvals>,
+    pub upstreams: Arc<Upstreams>,
+    pub signer: Signer,
+}
+
+const STYLES: &str = concat!(
+    include_str!("../../../assets/postern.css"),
+    include_str!("../../../assets/console.css"),
+    include_str!("../../../assets/tools.css"),
+    include_str!("../../../assets/boards.css"),
+    include_str!("../../../assets/notes.css"),
+    include_str!("../../../assets/charts.css")
+);
+
+impl Console {
+    /// Every page, `other_pages` included, is behind the one guard.
+    pub fn router(self, other_pages: Pages) -> Router {
+        let console = Arc::new(self);
+        let asset = |kind: &'static str, text: &'static str| {
+            get(move || async move { ([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=300")], text) })
+        };
+        (routes::all().with_state(console.clone()).into_router())
+            .merge(other_pages.into_router())
+            .route_layer(axum::middleware::from_fn_with_state(console, guard::guard))
+            .route("/assets/postern.css", asset("text/css; charset=utf-8", STYLES))
+            .route(
+                "/assets/postern.js",
+                asset("text/javascript; charset=utf-8", include_str!("../../../assets/postern.js")),
+            )
+            .route("/assets/postern.svg", asset("image/svg+xml", include_str!("../../../assets/postern.svg")))
+            .fallback(async || Problem::not_found())
+    }
+}

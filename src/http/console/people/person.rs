@@ -1,0 +1,145 @@
+//! One person, as an admin manages them.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::{Path, State as Shared};
+use axum::response::Response;
+use serde::Deserialize;
+
+use super::{Choices, Membership};
+use crate::admin::{Change, Error};
+use crate::db;
+use crate::http::console::page::{Fields, render_refused, why_refused};
+use crate::http::console::text::{ago, until};
+use crate::http::console::{Console, Problem, Visible, Visitor, render};
+use crate::identity::grants::{self, Grant};
+use crate::identity::members;
+use crate::identity::users::{self, Person, State};
+use crate::quota::Left;
+use crate::util::clock::{self, Time};
+
+#[derive(Template)]
+#[template(path = "people/person.html")]
+struct PersonPage<'a> {
+    visitor: &'a Visitor,
+    now: Time,
+    path: String,
+    person: Person,
+    choices: Choices,
+    given: Membership,
+    quotas: Vec<Left>,
+    grants: Vec<Grant>,
+    error: Option<String>,
+}
+
+/// The form of a lone button.
+#[derive(Deserialize)]
+pub struct Pressed {
+    /// The person's digest when their page was opened.
+    seen: Option<String>,
+}
+
+type Id = Path<String>;
+type Reply = Result<Response, Problem>;
+
+pub async fn show(Shared(console): Shared<Arc<Console>>, visitor: Visitor, Path(id): Id) -> Reply {
+    Ok(render(&console.person_page(&visitor, &id).await?))
+}
+
+pub async fn assign(
+    Shared(console): Shared<Arc<Console>>,
+    visitor: Visitor,
+    Path(id): Id,
+    Fields(given): Fields<Membership>,
+) -> Reply {
+    let change =
+        Change { roles: Some(given.roles), groups: Some(given.groups), disabled: None, digest: Some(given.base) };
+    console.change_person(&visitor, &id, change, "Roles and groups are saved, and in force.").await
+}
+
+/// Never refused as out of date: it only takes access away, and may be urgent.
+pub async fn disable(Shared(console): Shared<Arc<Console>>, visitor: Visitor, Path(id): Id) -> Reply {
+    let change = Change { disabled: Some(true), ..Change::default() };
+    console.change_person(&visitor, &id, change, "Disabled. Their browsers, editors and tokens have stopped.").await
+}
+
+pub async fn enable(
+    Shared(console): Shared<Arc<Console>>,
+    visitor: Visitor,
+    Path(id): Id,
+    Fields(form): Fields<Pressed>,
+) -> Reply {
+    let change = Change { disabled: Some(false), digest: form.seen, ..Change::default() };
+    console.change_person(&visitor, &id, change, "Enabled. Their editors and tokens work again.").await
+}
+
+pub async fn reset(
+    Shared(console): Shared<Arc<Console>>,
+    visitor: Visitor,
+    Path(id): Id,
+    Fields(form): Fields<Membership>,
+) -> Reply {
+    let person = console.person(&id).await?;
+    match console.admin.reset_user(&visitor.by()?, &person.email, None, Some(&form.base)).await {
+        Ok(link) => Ok(console.show_invitation(&visitor, &person.email, link, &path_of(&person))),
+        Err(error) => console.person_refused(&visitor, &id, error).await,
+    }
+}
+
+pub async fn revoke(
+    Shared(console): Shared<Arc<Console>>,
+    visitor: Visitor,
+    Path((id, grant)): Path<(String, String)>,
+) -> Reply {
+    let person = console.person(&id).await?;
+    console.revoke_of(&person.id, &visitor, &grant).await?;
+    Ok(console.done(&visitor, &path_of(&person), "Revoked."))
+}
+
+fn path_of(person: &Person) -> String {
+    format!("/admin/people/{}", person.id)
+}
+
+impl Console {
+    async fn person(&self, id: &str) -> Result<Person, Problem> {
+        users::list(&self.db).await?.into_iter().find(|person| person.id == id).ok_or_else(Problem::not_found)
+    }
+
+    async fn change_person(&self, visitor: &Visitor, id: &str, change: Change, notice: &str) -> Reply {
+        let person = self.person(id).await?;
+        match self.admin.change_user(&visitor.by()?, &person.email, change).await {
+            Ok(()) => Ok(self.done(visitor, &path_of(&person), notice)),
+            Err(error) => self.person_refused(visitor, id, error).await,
+        }
+    }
+
+    /// Shows the person as they are now.
+    async fn person_refused(&self, visitor: &Visitor, id: &str, error: Error) -> Reply {
+        let error = Some(why_refused(error)?);
+        Ok(render_refused(&PersonPage { error, ..self.person_page(visitor, id).await? }))
+    }
+
+    async fn person_page<'a>(&self, visitor: &'a Visitor, id: &str) -> Result<PersonPage<'a>, Problem> {
+        // Read first, so that it is never newer than what the page shows.
+        let base = members::digest(&self.db, &db::without_nul(id)).await?;
+        let (person, now) = (self.person(id).await?, clock::now());
+        let quotas = self.gate.quota_left(&person.email, &person.member(), now).await?;
+        Ok(PersonPage {
+            visitor,
+            now,
+            path: path_of(&person),
+            choices: self.choices().await?,
+            given: Membership {
+                roles: person.roles.clone(),
+                groups: person.groups.clone(),
+                base,
+                ..Membership::default()
+            },
+            quotas,
+            grants: grants::of_user(&self.db, &person.user(), now).await?,
+            person,
+            error: None,
+        })
+    }
+}

@@ -1,0 +1,73 @@
+//! "What can this person do?"
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::{Query, State};
+use axum::response::Response;
+use serde::Deserialize;
+
+use crate::admin::{self, Error, Explanation};
+use crate::http::console::page::render_refused;
+use crate::http::console::text::sentence;
+use crate::http::console::{Console, Problem, Visible, Visitor, render};
+use crate::identity::users;
+
+#[derive(Template)]
+#[template(path = "roles/access.html")]
+struct AccessPage<'a> {
+    visitor: &'a Visitor,
+    asked: &'a Question,
+    emails: Vec<String>,
+    roles: Vec<String>,
+    abilities: Option<Vec<Explanation>>,
+    answer: Option<Explanation>,
+    error: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Question {
+    user: String,
+    tool: String,
+    arguments: String,
+}
+
+pub async fn show(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Query(asked): Query<Question>,
+) -> Result<Response, Problem> {
+    let emails = users::list(&console.db).await?.into_iter().map(|person| person.email).collect();
+    let mut page = AccessPage {
+        visitor: &visitor,
+        asked: &asked,
+        emails,
+        roles: vec![],
+        abilities: None,
+        answer: None,
+        error: None,
+    };
+    match answer(&console, &mut page).await {
+        Ok(()) => Ok(render(&page)),
+        Err(Error::Refused(why) | Error::Missing(why)) => {
+            Ok(render_refused(&AccessPage { error: Some(sentence(&why)), ..page }))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+async fn answer(console: &Console, page: &mut AccessPage<'_>) -> admin::Result<()> {
+    let [user, tool, arguments] = [&page.asked.user, &page.asked.tool, &page.asked.arguments].map(|text| text.trim());
+    if user.is_empty() {
+        return Ok(());
+    }
+    let person = console.admin.person(user).await?;
+    page.roles = console.policies.get().roles_of(&person.member());
+    page.abilities = Some(console.admin.abilities(&person));
+    if !tool.is_empty() {
+        page.answer =
+            Some(console.admin.explain(user, tool, if arguments.is_empty() { "{}" } else { arguments }).await?);
+    }
+    Ok(())
+}

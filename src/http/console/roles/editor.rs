@@ -1,0 +1,124 @@
+//! The page on which one role and its rules are written.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::{Query, State};
+use axum::response::Response;
+use serde::Deserialize;
+
+use super::form::{RoleForm, RuleFields, WAIVE, digest};
+use crate::admin::{self, Error, Trial};
+use crate::http::console::page::{Fields, render_refused, why_refused};
+use crate::http::console::{Console, Problem, Visible, Visitor, render};
+use crate::policy::{self, Class, Decision, PolicyFile, Role};
+
+#[derive(Template)]
+#[template(path = "roles/editor.html")]
+struct EditorPage<'a> {
+    visitor: &'a Visitor,
+    form: &'a RoleForm,
+    is_built_in: bool,
+    roles: Vec<String>,
+    upstreams: BTreeSet<String>,
+    tools: BTreeSet<String>,
+    trial: Option<Trial>,
+    error: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Which {
+    name: Option<String>,
+}
+
+fn in_words(decision: &Decision) -> &'static str {
+    match decision {
+        Decision::Allow => "Allow",
+        Decision::Confirm => "The caller confirms",
+        Decision::Review => "A second person reviews",
+        Decision::Deny => "Deny",
+    }
+}
+
+pub async fn show(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Query(Which { name }): Query<Which>,
+) -> Result<Response, Problem> {
+    let roles = policy::stored(&console.db).await?.all_roles();
+    let form = match name {
+        Some(name) => RoleForm::of(&name, Some(roles.get(&name).ok_or_else(Problem::not_found)?)),
+        None => RoleForm::of("", None),
+    };
+    Ok(render(&console.role_editor(&visitor, &form).await?))
+}
+
+/// Every button comes here, so that the form can be worked without JavaScript and loses nothing.
+pub async fn submit(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Fields(mut form): Fields<RoleForm>,
+) -> Result<Response, Problem> {
+    let (action, by) = (form.action.clone(), visitor.by()?);
+    let outcome = match &*action {
+        "save" | "delete" => match console.admin.change_policy(&by, |policy| edit(policy, &form)).await {
+            Ok(changes) => return Ok(console.policy_changed(&visitor, &changes)),
+            Err(error) => Err(error),
+        },
+        "try" => console.admin.try_policy(|policy| edit(policy, &form)).await.map(Some),
+        _ => {
+            rearrange(&mut form, &action);
+            Ok(None)
+        }
+    };
+    let page = console.role_editor(&visitor, &form).await?;
+    Ok(match outcome {
+        Ok(trial) => render(&EditorPage { trial, ..page }),
+        Err(error) => render_refused(&EditorPage { error: Some(why_refused(error)?), ..page }),
+    })
+}
+
+fn edit(policy: &mut PolicyFile, form: &RoleForm) -> admin::Result<()> {
+    let name = form.name.trim();
+    if digest(policy.all_roles().get(name)) != form.base {
+        return Err(Error::Refused(match form.base.is_empty() {
+            true => format!("there is a role {name} already"),
+            false => "someone has changed this role since you opened it; open it again from the list of roles".into(),
+        }));
+    }
+    match &*form.action {
+        "delete" => policy.roles.remove(name),
+        _ => policy.roles.insert(name.into(), form.to_role()?),
+    };
+    Ok(())
+}
+
+fn rearrange(form: &mut RoleForm, action: &str) {
+    let mut rules = form.rules();
+    let (verb, number) = action.split_once(' ').unwrap_or((action, ""));
+    match (verb, number.parse::<usize>().ok().filter(|index| *index < rules.len())) {
+        ("add", _) => rules.push(RuleFields { decision: Decision::Allow.to_string(), ..RuleFields::default() }),
+        ("up", Some(index @ 1..)) => rules.swap(index - 1, index),
+        ("remove", Some(index)) => _ = rules.remove(index),
+        _ => {}
+    }
+    form.set_rules(rules);
+}
+
+impl Console {
+    async fn role_editor<'a>(&self, visitor: &'a Visitor, form: &'a RoleForm) -> Result<EditorPage<'a>, Problem> {
+        let upstreams = BTreeSet::from_iter(self.upstreams.names().chain(form.upstreams.clone()));
+        let names = Vec::from_iter(self.upstreams.catalog().all_tools().iter().map(|tool| tool.name.clone()));
+        Ok(EditorPage {
+            visitor,
+            form,
+            is_built_in: Role::built_in().contains_key(&form.name),
+            roles: policy::stored(&self.db).await?.all_roles().into_keys().collect(),
+            tools: upstreams.iter().map(|upstream| format!("{upstream}_*")).chain(names).collect(),
+            upstreams,
+            trial: None,
+            error: None,
+        })
+    }
+}

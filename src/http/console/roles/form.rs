@@ -1,0 +1,158 @@
+//! A role as its form holds it: all text, so that a mistake comes back as it was typed.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::admin::{Error, Result};
+use crate::config::Rate;
+use crate::crypto::sha256_hex;
+use crate::policy::{Class, Decision, Role, Rule};
+
+/// A rule's choice for `allow` with `waive_approval`.
+pub const WAIVE: &str = "waive";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct RoleForm {
+    pub name: String,
+    /// The [`digest`] of the role that the form was opened on.
+    pub base: String,
+    pub read: Decision,
+    pub write: Decision,
+    pub destructive: Decision,
+    pub everywhere: bool,
+    pub upstreams: Vec<String>,
+    pub boards: String,
+    pub reviewers: Vec<String>,
+    pub trust_editor_prompt: bool,
+    pub quota: String,
+    pub write_quota: String,
+    pub tools: Vec<String>,
+    /// `ROW CLASS` for each ticked box. Rows count from 0.
+    pub classes: Vec<String>,
+    pub when: Vec<String>,
+    pub decision: Vec<String>,
+    pub rule_quota: Vec<String>,
+    /// The button that was pressed.
+    pub action: String,
+}
+
+#[derive(Default)]
+pub struct RuleFields {
+    pub tools: String,
+    pub classes: Vec<Class>,
+    pub when: String,
+    pub decision: String,
+    pub quota: String,
+}
+
+/// Empty for a role that does not exist yet.
+pub fn digest(role: Option<&Role>) -> String {
+    role.map(|role| sha256_hex(json!(role).to_string())).unwrap_or_default()
+}
+
+impl RoleForm {
+    pub fn of(name: &str, stored: Option<&Role>) -> RoleForm {
+        let role = stored.cloned().unwrap_or_else(|| Role { read: Decision::Allow, ..Role::default() });
+        let mut form = RoleForm {
+            name: name.into(),
+            base: digest(stored),
+            read: role.read,
+            write: role.write,
+            destructive: role.destructive,
+            everywhere: role.upstreams.is_none(),
+            upstreams: role.upstreams.unwrap_or_default(),
+            // An empty field stands for every board, so a lone comma stands for none.
+            boards: role
+                .boards
+                .map(|boards| if boards.is_empty() { ",".into() } else { boards.join(", ") })
+                .unwrap_or_default(),
+            reviewers: role.reviewers,
+            trust_editor_prompt: role.trust_editor_prompt,
+            quota: spelled(&role.quota),
+            write_quota: spelled(&role.write_quota),
+            ..RoleForm::default()
+        };
+        form.set_rules(role.rules.into_iter().map(|rule| {
+            let decision = if rule.waive_approval { WAIVE } else { rule.decision.as_str() };
+            RuleFields {
+                tools: rule.tools,
+                classes: rule.classes.unwrap_or_default(),
+                when: rule.when.unwrap_or_default(),
+                decision: decision.into(),
+                quota: spelled(&rule.quota),
+            }
+        }));
+        form
+    }
+
+    pub fn rules(&self) -> Vec<RuleFields> {
+        let ticked = BTreeSet::from_iter(&self.classes);
+        let rules = (0..self.tools.len()).map(|row| {
+            let columns = [&self.tools, &self.when, &self.decision, &self.rule_quota];
+            let [tools, when, decision, quota] = columns.map(|column| column.get(row).cloned().unwrap_or_default());
+            let classes = Class::ALL.into_iter().filter(|class| ticked.contains(&format!("{row} {class}"))).collect();
+            RuleFields { tools, classes, when, decision, quota }
+        });
+        rules.collect()
+    }
+
+    pub fn set_rules(&mut self, rules: impl IntoIterator<Item = RuleFields>) {
+        let mut ticked = Vec::new();
+        let rows = rules.into_iter().enumerate().map(|(row, rule)| {
+            ticked.extend(rule.classes.iter().map(|class| format!("{row} {class}")));
+            (rule.tools, rule.when, rule.decision, rule.quota)
+        });
+        (self.tools, self.when, self.decision, self.rule_quota) = rows.collect();
+        self.classes = ticked;
+    }
+
+    fn reach(&self) -> Result<Option<Vec<String>>> {
+        if self.everywhere && !self.upstreams.is_empty() {
+            return Err(Error::Refused("for upstreams, choose \"Only these\", or untick each one to reach all".into()));
+        }
+        Ok((!self.everywhere).then(|| self.upstreams.clone()))
+    }
+
+    pub fn to_role(&self) -> Result<Role> {
+        let rule = |RuleFields { tools, classes, when, decision, quota }| {
+            let named = Decision::ALL.into_iter().find(|known| known.as_str() == decision);
+            Ok(Rule {
+                tools: tools.trim().into(),
+                classes: Some(classes).filter(|classes| !classes.is_empty()),
+                when: Some(when.trim().replace("\r\n", "\n")).filter(|when| !when.is_empty()),
+                decision: if decision == WAIVE { Decision::Allow } else { named.unwrap_or_default() },
+                waive_approval: decision == WAIVE,
+                quota: rates(&quota)?,
+            })
+        };
+        let is_filled_in =
+            |RuleFields { tools, when, .. }: &RuleFields| !(tools.trim().is_empty() && when.trim().is_empty());
+        Ok(Role {
+            read: self.read,
+            write: self.write,
+            destructive: self.destructive,
+            upstreams: self.reach()?,
+            boards: (!self.boards.trim().is_empty()).then(|| items(&self.boards).collect()),
+            reviewers: self.reviewers.clone(),
+            trust_editor_prompt: self.trust_editor_prompt,
+            quota: rates(&self.quota)?,
+            write_quota: rates(&self.write_quota)?,
+            rules: self.rules().into_iter().filter(is_filled_in).map(rule).collect::<Result<_>>()?,
+        })
+    }
+}
+
+fn items(list: &str) -> impl Iterator<Item = String> {
+    list.split(',').map(str::trim).filter(|item| !item.is_empty()).map(String::from)
+}
+
+fn rates(list: &str) -> Result<Vec<Rate>> {
+    items(list).map(|rate| Rate::try_from(rate).map_err(Error::Refused)).collect()
+}
+
+fn spelled(rates: &[Rate]) -> String {
+    Vec::from_iter(rates.iter().map(Rate::to_string)).join(", ")
+}

@@ -1,0 +1,111 @@
+//! Signing in and out.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use askama::Template;
+use axum::Form;
+use axum::extract::{ConnectInfo, Query, State};
+use axum::response::{IntoResponse, Redirect, Response};
+use http::{StatusCode, header};
+use secrecy::SecretString;
+use serde::Deserialize;
+
+use super::provider::Ways;
+use super::{Console, Problem, Visitor, render};
+use crate::identity::{SignInError, members, sessions};
+use crate::util::clock;
+
+/// It is stored while a stranger is at the provider. Proxies refuse a longer address anyway.
+const MAX_NEXT: usize = 8192;
+
+#[derive(Template)]
+#[template(path = "sign_in.html")]
+struct SignInPage<'a> {
+    visitor: &'a Visitor,
+    ways: Ways<'a>,
+    next: &'a str,
+    email: &'a str,
+    error: Option<String>,
+    needs_setup: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Fields {
+    email: String,
+    password: SecretString,
+    next: String,
+}
+
+impl Fields {
+    /// A path of ours, which no browser would read as another host.
+    pub fn next(&self) -> &str {
+        let is_plain = self.next.len() <= MAX_NEXT && self.next.bytes().all(|byte| byte.is_ascii_graphic());
+        let is_path = self.next.strip_prefix('/').is_some_and(|rest| !rest.starts_with(['/', '\\']));
+        if is_plain && is_path { &self.next } else { "/" }
+    }
+}
+
+pub async fn show(
+    State(console): State<Arc<Console>>,
+    visitor: Visitor,
+    Query(fields): Query<Fields>,
+) -> Result<Response, Problem> {
+    if visitor.user.is_some() {
+        return Ok(Redirect::to(fields.next()).into_response());
+    }
+    let needs_setup = !members::has_admin(&console.db).await?;
+    Ok(render(&SignInPage {
+        visitor: &visitor,
+        ways: console.ways(),
+        next: fields.next(),
+        email: "",
+        error: None,
+        needs_setup,
+    }))
+}
+
+pub async fn submit(
+    State(console): State<Arc<Console>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    visitor: Visitor,
+    Form(fields): Form<Fields>,
+) -> Result<Response, Problem> {
+    let again = |error: String| {
+        render(&SignInPage {
+            visitor: &visitor,
+            ways: console.ways(),
+            next: fields.next(),
+            email: &fields.email,
+            error: Some(error),
+            needs_setup: false,
+        })
+    };
+    if !console.config.local_passwords {
+        return Ok((StatusCode::FORBIDDEN, again("Passwords are switched off.".into())).into_response());
+    }
+    Ok(match console.identity.sign_in(&fields.email, fields.password.clone(), peer.ip(), clock::now()).await {
+        Ok(session) => (console.cookie().set(&session), Redirect::to(fields.next())).into_response(),
+        Err(SignInError::Wrong) => {
+            (StatusCode::UNAUTHORIZED, again("The email or password is wrong.".into())).into_response()
+        }
+        Err(SignInError::Throttled(wait)) => {
+            let seconds = clock::whole_seconds(wait);
+            let page = again(format!("Too many failed attempts. Try again in {seconds} seconds."));
+            (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, seconds)], page).into_response()
+        }
+        Err(SignInError::Busy) => {
+            let page = again("Too many people are signing in. Try again in a moment.".into());
+            (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, 1)], page).into_response()
+        }
+        Err(SignInError::Db(error)) => return Err(error.into()),
+    })
+}
+
+pub async fn sign_out(State(console): State<Arc<Console>>, visitor: Visitor) -> Result<Response, Problem> {
+    if let Some(session) = &visitor.cookie {
+        console.identity.sign_out(session, clock::now()).await?;
+    }
+    Ok((console.cookie().set(&sessions::new_cookie()), Redirect::to("/sign-in")).into_response())
+}

@@ -1,0 +1,157 @@
+//! A repeat that reaches another replica than the one where its call is parked. The call stays
+//! where it is: the repeat is sent there, and each step of the reply is sent back.
+
+use std::future::pending;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, timeout};
+
+use super::calls::{Attached, Held, Repeat};
+use super::respond::{Last, Step};
+use super::{Endpoint, Post, Rejection};
+use crate::cluster::bus::Mailbox;
+use crate::crypto::Token;
+use crate::gate::Refusal;
+use crate::mcp::{self, Kind, Reply, RpcError};
+use crate::policy::Class;
+use crate::util::clock;
+
+/// A letter that cannot be delivered is how the call learns that its client has hung up.
+const HEARTBEAT: Duration = Duration::from_millis(500);
+const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+
+pub struct Elsewhere {
+    id: String,
+    kind: Kind,
+    replies: Mailbox,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Letter {
+    Alive,
+    More(String),
+    Last { message: String, status: u16, needs_scope: Option<(Class, String)> },
+}
+
+impl Endpoint {
+    /// `None` if no replica has such a call, or another repeat came first.
+    pub(super) async fn resume_elsewhere(
+        &self,
+        post: &Post,
+        address: &str,
+        repeat: Repeat,
+        kind: Kind,
+    ) -> Result<Option<Elsewhere>, Rejection> {
+        if !self.gate.db.is_shared() {
+            return Ok(None);
+        }
+        let usage = self.gate.quotas.of(&post.caller.email);
+        usage.pace("repeats", clock::now()).map_err(|wait| {
+            let refusal = Refusal::rate_limited("repeats", "You answer questions too often.", Some(wait));
+            Rejection::new(StatusCode::TOO_MANY_REQUESTS, refusal.to_rpc_error())
+        })?;
+        let _errand = usage.errand().await;
+        let reply_to = Token::generate("");
+        let replies = self.mail.open(reply_to.expose(), self.gate.config.limits.input_wait.0).await?;
+        let letter = serde_json::json!([reply_to.expose(), repeat]).to_string();
+        Ok(self.mail.send(address, 0, &letter).await?.then_some(Elsewhere { id: repeat.id, kind, replies }))
+    }
+
+    /// Resumes the parked call if a repeat comes by mail. It never returns.
+    pub(super) async fn take_repeats(self: &Arc<Self>, address: &str, mailbox: Option<Mailbox>) {
+        if let Some(mut mailbox) = mailbox
+            && let Some(letter) = mailbox.next().await
+            && let Ok((reply_to, repeat)) = serde_json::from_str::<(String, Repeat)>(&letter)
+        {
+            self.reply_by_mail(reply_to, self.parked.resume(address, repeat));
+        }
+        pending().await
+    }
+
+    fn reply_by_mail(self: &Arc<Self>, to: String, call: Result<Attached, Repeat>) {
+        let endpoint = self.clone();
+        self.tasks.spawn(async move {
+            let mut sender = Sender { endpoint: &endpoint, to, number: 0 };
+            match call {
+                Ok(call) => sender.relay(Held::Here(call)).await,
+                Err(repeat) => {
+                    let message = Rejection::from(RpcError::invalid_state()).of_request(&repeat.id).into_message();
+                    sender.send(&Letter::Last { message, status: 400, needs_scope: None }).await
+                }
+            }
+        });
+    }
+}
+
+struct Sender<'a> {
+    endpoint: &'a Arc<Endpoint>,
+    to: String,
+    number: i64,
+}
+
+impl Sender<'_> {
+    /// Dropping the call cancels it, as a client that hangs up does.
+    async fn relay(&mut self, mut call: Held) -> Option<()> {
+        loop {
+            let mut next = pin!(self.endpoint.step(call));
+            let step = loop {
+                match timeout(HEARTBEAT, &mut next).await {
+                    Ok(step) => break step,
+                    Err(_) => self.send(&Letter::Alive).await?,
+                }
+            };
+            match step {
+                Step::More(text, rest) => {
+                    self.send(&Letter::More(text)).await?;
+                    call = rest;
+                }
+                Step::Last(Last { message, status, needs_scope, memory: _memory }) => {
+                    return self.send(&Letter::Last { message, status: status.as_u16(), needs_scope }).await;
+                }
+            }
+        }
+    }
+
+    /// `None` once nobody is there to read it.
+    async fn send(&mut self, letter: &Letter) -> Option<()> {
+        let (text, began) = (serde_json::to_string(letter).ok()?, Instant::now());
+        let mut has_failed = false;
+        loop {
+            match self.endpoint.mail.send(&self.to, self.number, &text).await {
+                // A try that seemed to fail may have taken the number.
+                Ok(is_sent) => {
+                    self.number += 1;
+                    return (is_sent || has_failed).then_some(());
+                }
+                Err(_) if began.elapsed() < LONGEST_SILENCE => has_failed = true,
+                Err(_) => return None,
+            }
+            tokio::time::sleep(HEARTBEAT).await;
+        }
+    }
+}
+
+impl Elsewhere {
+    pub async fn step(mut self) -> Step {
+        while let Ok(Some(letter)) = timeout(LONGEST_SILENCE, self.replies.next()).await {
+            match serde_json::from_str(&letter) {
+                Ok(Letter::More(text)) => return Step::More(text, Held::Elsewhere(self)),
+                Ok(Letter::Last { message, status, needs_scope }) => {
+                    let status = StatusCode::from_u16(status).unwrap_or_default();
+                    return Step::Last(Last { message, status, needs_scope, memory: None });
+                }
+                Ok(Letter::Alive) | Err(_) => {}
+            }
+        }
+        let refusal = Refusal::outcome_unknown("the replica that ran it has stopped answering");
+        let reply = match self.kind {
+            Kind::Tool => Reply::Result(refusal.to_result(true).for_era(self.kind, true)),
+            _ => refusal.to_rpc_error().into(),
+        };
+        Step::Last(Last::of(mcp::response(&self.id, &reply)))
+    }
+}

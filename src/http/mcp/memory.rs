@@ -1,0 +1,65 @@
+//! What a legacy client has asked to be remembered between requests: its log level and subscriptions.
+//!
+//! A request is served without it. This is what one process holds; `wishes` stores it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
+use std::time::Duration;
+
+use moka::sync::Cache;
+use parking_lot::Mutex;
+
+use super::Post;
+use crate::crypto::sha256_hex;
+use crate::identity::Caller;
+use crate::mcp::{LogLevel, headers};
+use crate::upstream::Subscription;
+
+/// An open stream counts as use.
+const KEPT_UNUSED: Duration = Duration::from_secs(30 * 60);
+
+pub struct Memories {
+    sessions: Cache<String, Arc<Mutex<Memory>>>,
+    /// Of the stored wishes, as far as they have been taken up.
+    pub revision: AtomicI64,
+}
+
+#[derive(Default)]
+pub struct Memory {
+    pub log_level: Option<LogLevel>,
+    /// By the URI as the client knows it.
+    pub subscriptions: HashMap<String, Subscription>,
+    /// Who has opened the session's stream on this replica, and at which upstream's endpoint.
+    pub listener: Option<(Arc<Caller>, Option<Arc<str>>)>,
+}
+
+impl Memories {
+    pub fn new() -> Memories {
+        let sessions = Cache::builder().max_capacity(100_000).time_to_idle(KEPT_UNUSED).build();
+        Memories { sessions, revision: AtomicI64::new(0) }
+    }
+
+    pub fn of(&self, post: &Post) -> Arc<Mutex<Memory>> {
+        self.at(key(post))
+    }
+
+    pub fn at(&self, key: String) -> Arc<Mutex<Memory>> {
+        self.sessions.get_with(key, Arc::default)
+    }
+
+    pub fn log_level(&self, post: &Post) -> Option<LogLevel> {
+        self.sessions.get(&key(post))?.lock().log_level
+    }
+
+    pub fn forget(&self, post: &Post) {
+        if let Some(memory) = self.sessions.remove(&key(post)) {
+            memory.lock().subscriptions.clear();
+        }
+    }
+}
+
+pub fn key(post: &Post) -> String {
+    let session = headers::single(&post.headers, &headers::SESSION).unwrap_or_default();
+    sha256_hex([&post.caller.grant_id, post.upstream.as_deref().unwrap_or_default(), session].join("\n"))
+}

@@ -1,0 +1,155 @@
+//! What each message does.
+
+use std::sync::Arc;
+
+use http::StatusCode;
+use serde_json::{Value, json};
+
+use super::era::log_level;
+use super::respond::Handled;
+use super::wishes::Wish;
+use super::{Endpoint, Post, Rejection};
+use crate::gate::Refusal;
+use crate::mcp::{self, Call, Kind, List, Message, Object, Reply, RpcError, Version, json, meta};
+use crate::upstream::Channel;
+
+const INSTRUCTIONS: &str = "Postern is the team's gateway to its tools. A refused call returns JSON whose `error.code` and \
+    `error.message` say what to do next. On `confirmation_required`, show the person `approval_url`, then call \
+    `postern_run_approved`. `postern_status` shows who you are, the quota left, which servers are up, \
+    and links to connect the accounts whose tools are missing.";
+
+/// How long a client may keep a list. Changes to roles and tools reach it no later than this.
+const LIST_TTL_MS: u32 = 10_000;
+
+impl Endpoint {
+    pub(super) async fn handle(
+        self: &Arc<Self>,
+        post: &Post,
+        text: &str,
+        may_stream: bool,
+    ) -> Result<Handled, Rejection> {
+        let message = Message::parse(text)?;
+        let unambiguous = json::check(text, self.gate.config.limits.json_depth).map_err(RpcError::invalid_request);
+        match message {
+            Message::Request { id, method, params } => {
+                let handled = match unambiguous {
+                    Ok(()) => self.request(post, id, &method, params, may_stream).await,
+                    Err(error) => Err(error.into()),
+                };
+                return handled.map_err(|rejection| rejection.of_request(id));
+            }
+            Message::Notification { method, params } => {
+                unambiguous.and_then(|()| self.legacy_version(post))?;
+                let params = params.and_then(Object::parse).unwrap_or_default();
+                if let Some(id) = params.get("requestId").filter(|_| method == "notifications/cancelled") {
+                    Box::pin(self.cancel(post, id)).await?;
+                }
+            }
+            Message::Response { id, reply } => {
+                unambiguous?;
+                let _errand = self.gate.quotas.of(&post.caller.email).errand().await;
+                Box::pin(Channel::answer(&self.mail, id.unwrap_or_default(), reply)).await?;
+            }
+        }
+        Ok(Handled::Accepted)
+    }
+
+    async fn request(
+        self: &Arc<Self>,
+        post: &Post,
+        id: &str,
+        method: &str,
+        params: Option<&str>,
+        may_stream: bool,
+    ) -> Result<Handled, Rejection> {
+        let object = |json: Option<&str>, name: &str| match json {
+            None | Some("null") => Ok(Object::default()),
+            Some(json) => {
+                Object::open(json).ok_or_else(|| RpcError::invalid_params(format!("`{name}` must be an object")))
+            }
+        };
+        let params = object(params, "params")?;
+        let meta = object(params.get("_meta"), "_meta")?;
+        let client = self.client(post, method, &params, &meta)?;
+
+        let reply =
+            |result: Result<String, RpcError>| mcp::response(id, &result.map_or_else(Reply::from, Reply::Result));
+        if let Some(kind) = Kind::of(method, &params) {
+            return Ok(match Call::parse(kind, params, meta) {
+                Ok(call) => {
+                    Handled::Call(self.attach(post, id, call.or_trace_in(&post.headers), client, may_stream).await?)
+                }
+                Err(error) => Handled::Reply { message: reply(Err(error)), session: None },
+            });
+        }
+        if let Some(name) = self.gate.freshness.stale() {
+            return Err(Rejection::unavailable(&Refusal::stale(name)));
+        }
+        let text =
+            |key: &str| params.text(key).ok_or_else(|| RpcError::invalid_params(format!("`{key}` must be a string")));
+        let wish = |wish: Result<Wish, RpcError>| {
+            Box::pin(async move {
+                match wish {
+                    Ok(wish) => self.grant(post, wish).await.map(|granted| granted.map(|()| "{}".to_owned())),
+                    Err(error) => Ok(Err(error)),
+                }
+            })
+        };
+        let mut session = None;
+        let result = match (method, client.modern) {
+            _ if let Some(list) = List::ALL.into_iter().find(|list| list.method() == method) => {
+                if params.get("cursor").is_none_or(|cursor| ["null", "\"\""].contains(&cursor)) {
+                    return self.list(list, post, id, client.modern);
+                }
+                Err(RpcError::invalid_params("the list is one page, and has no cursor"))
+            }
+            ("server/discover", true) => {
+                Ok(cacheable(&introduce(json!({ "supportedVersions": Version::SERVED.map(Version::as_str) }))))
+            }
+            ("subscriptions/listen", true) => return Ok(Handled::Stream(self.listen_modern(post, id, &params)?)),
+            (_, true) => return Err(Rejection::new(StatusCode::NOT_FOUND, RpcError::method_not_found(method))),
+            ("initialize", _) => text("protocolVersion").map(|asked| {
+                let version =
+                    Version::served(&asked).filter(|version| !version.is_modern()).unwrap_or(Version::NEWEST_LEGACY);
+                session = Some(self.new_session(version, &params.object("capabilities").unwrap_or_default()));
+                introduce(json!({ "protocolVersion": version.as_str(), "serverInfo": mcp::implementation() }))
+            }),
+            ("ping", _) => Ok("{}".into()),
+            ("logging/setLevel", _) => wish(text("level").and_then(|level| log_level(&level)).map(Wish::Level)).await?,
+            ("resources/subscribe", _) => wish(text("uri").map(|uri| Wish::Subscribe(uri.into()))).await?,
+            ("resources/unsubscribe", _) => wish(text("uri").map(|uri| Wish::Unsubscribe(uri.into()))).await?,
+            _ => Err(RpcError::method_not_found(method)),
+        };
+        Ok(Handled::Reply { message: reply(result), session })
+    }
+
+    fn list(&self, list: List, post: &Post, id: &str, modern: bool) -> Result<Handled, Rejection> {
+        self.gate.upstreams.refresh_for(&post.caller.user_id);
+        let list = self.rendered(list, post, modern).ok_or_else(|| Rejection::unavailable(&Refusal::overloaded()))?;
+        let start = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":"#);
+        Ok(Handled::List(vec![start.into(), list.json, "}".into()]))
+    }
+}
+
+fn introduce(mut result: Value) -> String {
+    // All of them, because an upstream that has them may come up, or be connected, at any time.
+    result["capabilities"] = json!({
+        "tools": { "listChanged": true },
+        "prompts": { "listChanged": true },
+        "resources": { "listChanged": true, "subscribe": true },
+        "completions": {},
+        "logging": {},
+    });
+    result["instructions"] = INSTRUCTIONS.into();
+    result.to_string()
+}
+
+/// Adds what the modern era asks of discovery and lists.
+pub fn cacheable(result: &str) -> String {
+    Object::open(result).unwrap_or_default().with(&[
+        ("resultType", Some("\"complete\"")),
+        ("ttlMs", Some(&LIST_TTL_MS.to_string())),
+        ("cacheScope", Some("\"private\"")),
+        ("_meta", Some(&json!({ meta::SERVER: mcp::implementation() }).to_string())),
+    ])
+}
