@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::{Admin, Error, Result, refused};
 use crate::identity::users::Person;
 use crate::mcp::{Object, json};
-use crate::policy::{Answer, Arguments, BOARD, Class, Decision, Policy, Subject};
+use crate::policy::{Arguments, BOARD, Class, Decision, Policy, Ruling, Subject};
 use crate::upstream::Tool;
 
 #[derive(Serialize, ToSchema)]
@@ -42,14 +42,14 @@ impl Admin {
                 Error::Missing(format!("there is no tool {tool:?}; `postern tools list` gives the names"))
             })?;
         let call = Arguments::of(arguments);
-        let (answer, class) = (policy.decide(&person.member(), &**tool, &call), policy.class_of_call(&**tool, &call));
-        let mut explanation = Explanation { class, ..explained(&policy, &person, tool, answer) };
+        let (ruling, class) = (policy.decide(&person.member(), &**tool, &call), policy.class_of_call(&**tool, &call));
+        let mut explanation = Explanation { class, ..explained(&policy, &person, tool, ruling) };
         if let Some(key) = tool.saves_by(arguments).filter(|_| class > policy.class_of(&**tool)) {
             explanation.reason += &format!("; `{key}` names a file to save to, which makes the call a write");
         }
-        if let Some(doubt) = answer.and_then(|answer| answer.doubt).filter(|_| explanation.role.is_some()) {
+        if let Some(unevaluable) = ruling.and_then(|ruling| ruling.unevaluable).filter(|_| explanation.role.is_some()) {
             explanation.reason +=
-                &format!("; a condition cannot be evaluated, so the strictest outcome counts: {doubt}");
+                &format!("; a condition cannot be evaluated, so the strictest outcome counts: {unevaluable}");
         }
         Ok(Explanation { listed: explanation.listed && own.is_some(), ..explanation })
     }
@@ -62,47 +62,47 @@ impl Admin {
     }
 }
 
-fn explained(policy: &Policy, person: &Person, tool: &Tool, answer: Option<Answer<'_>>) -> Explanation {
+fn explained(policy: &Policy, person: &Person, tool: &Tool, ruling: Option<Ruling<'_>>) -> Explanation {
     let is_barred = person.is_disabled() || tool.is_withheld;
-    let (answer, class) = (answer.filter(|_| !is_barred), policy.class_of(tool));
-    let decision = answer.map_or(Decision::Deny, |answer| answer.decision);
-    let reason = match answer {
+    let (ruling, class) = (ruling.filter(|_| !is_barred), policy.class_of(tool));
+    let decision = ruling.map_or(Decision::Deny, |ruling| ruling.decision);
+    let reason = match ruling {
         None if person.is_disabled() => format!("{} is disabled", person.email),
         None if tool.is_withheld => "the tool is withheld until an admin accepts it".into(),
         None => {
             format!("no role of theirs reaches {}", if tool.upstream == BOARD { "that board" } else { &tool.upstream })
         }
-        Some(Answer { role, rule: Some((number, rule)), .. })
+        Some(Ruling { role, rule: Some((number, rule)), .. })
             if rule.decision == Decision::Allow && !rule.waive_approval && decision == Decision::Confirm =>
         {
             format!("rule {number} of the role {role}, for {rule}; without waive_approval, allow means confirm")
         }
-        Some(Answer { role, rule: Some((number, rule)), .. }) => {
+        Some(Ruling { role, rule: Some((number, rule)), .. }) => {
             format!("rule {number} of the role {role}, for {rule}")
         }
-        Some(Answer { role, overruled: Some((number, rule)), .. }) => format!(
+        Some(Ruling { role, overruled: Some((number, rule)), .. }) => format!(
             "the role {role}, for {class} tools; its rule {number}, for {rule}, is a wildcard whose classes do not name them"
         ),
-        Some(Answer { role, class, .. }) => format!("the role {role}, for {class} tools"),
+        Some(Ruling { role, class, .. }) => format!("the role {role}, for {class} tools"),
     };
-    let passes = answer.filter(|_| decision != Decision::Deny);
+    let passes = ruling.filter(|_| decision != Decision::Deny);
     let at_best = policy.at_best(&person.member(), tool);
     Explanation {
         tool: tool.name.clone(),
         class,
         decision,
-        role: answer.map(|answer| answer.role.into()),
-        rule: answer.and_then(|answer| Some(answer.rule?.0)),
+        role: ruling.map(|ruling| ruling.role.into()),
+        rule: ruling.and_then(|ruling| Some(ruling.rule?.0)),
         reason,
-        conditional: answer.is_some_and(|answer| answer.is_conditional),
-        listed: !is_barred && at_best.is_some_and(|answer| answer.decision != Decision::Deny),
+        conditional: ruling.is_some_and(|ruling| ruling.is_conditional),
+        listed: !is_barred && at_best.is_some_and(|ruling| ruling.decision != Decision::Deny),
         reviewers: passes
             .filter(|_| decision == Decision::Review)
-            .map_or(&[][..], |answer| policy.reviewers(answer.role))
+            .map_or(&[][..], |ruling| policy.reviewers(ruling.role))
             .into(),
         quotas: passes
             .iter()
-            .flat_map(Answer::quotas)
+            .flat_map(Ruling::quotas)
             .map(|bucket| format!("{} for {}", bucket.rate, bucket.label))
             .collect(),
     }

@@ -47,7 +47,7 @@ impl From<&Grant> for Listed {
 }
 
 /// Keeps a person from filling the database through their own page.
-const MOST_GRANTS: usize = 200;
+const MAX_GRANTS: usize = 200;
 
 impl Admin {
     pub async fn create_token(&self, by: &By, email: &str, name: &str, reach: Reach) -> Result<Token> {
@@ -55,8 +55,8 @@ impl Admin {
         if name.is_empty() || name.chars().count() > 100 {
             return Err(refused("a token's name has 1 to 100 characters"));
         }
-        if grants::of_user(&self.db, &user, by.now).await?.len() >= MOST_GRANTS {
-            return Err(refused(format!("{} has {MOST_GRANTS} editors and tokens; revoke some first", user.email)));
+        if grants::of_user(&self.db, &user, by.now).await?.len() >= MAX_GRANTS {
+            return Err(refused(format!("{} has {MAX_GRANTS} editors and tokens; revoke some first", user.email)));
         }
         let mut tx = self.db.begin().await?;
         if users::is_disabled(&mut tx, &user).await? {

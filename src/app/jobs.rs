@@ -6,8 +6,8 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::Parts;
-use crate::cluster::bus::{self, Mail};
+use super::App;
+use crate::cluster::bus::{self, Bus};
 use crate::gate::{Gate, Snapshot, Watch};
 use crate::http::mcp::{self, Endpoint};
 use crate::http::oauth;
@@ -15,8 +15,8 @@ use crate::telemetry::{CHECKPOINTS, METRICS};
 use crate::util::clock;
 use crate::{approval, crypto, db, identity, upstream};
 
-/// Someone is waiting for each letter.
-const MAIL: Duration = Duration::from_millis(50);
+/// Someone is waiting for each frame.
+const BUS: Duration = Duration::from_millis(50);
 /// Well inside the second within which a change made elsewhere must be in force.
 const SYNC: Duration = Duration::from_millis(250);
 const SECOND: Duration = Duration::from_secs(1);
@@ -25,7 +25,7 @@ const HOUR: Duration = Duration::from_secs(3600);
 /// An expired approval's page, and a spent code's replay, are still recognised for this long.
 const KEPT_AFTER_EXPIRY: Duration = Duration::from_secs(24 * 3600);
 
-pub fn start(parts: &Arc<Parts>, gate: &Arc<Gate>, endpoint: &Arc<Endpoint>, until: &CancellationToken) {
+pub fn start(app: &Arc<App>, gate: &Arc<Gate>, endpoint: &Arc<Endpoint>, until: &CancellationToken) {
     // Each on its own, so that a slow catalog cannot delay a revocation.
     every(SYNC, "reload identity", until, gate, |gate| async move {
         gate.freshness.reload(Snapshot::Identity, gate.identity.sync()).await
@@ -36,14 +36,14 @@ pub fn start(parts: &Arc<Parts>, gate: &Arc<Gate>, endpoint: &Arc<Endpoint>, unt
     every(SYNC, "reload the catalog", until, gate, |gate| async move {
         gate.freshness.reload(Snapshot::Catalog, gate.upstreams.sync()).await
     });
-    every(SYNC, "follow sessions", until, endpoint, |endpoint| async move { endpoint.follow_wishes().await });
-    every(SYNC, "index the audit", until, parts, |parts| async move { parts.audit.catch_up().await });
+    every(SYNC, "follow sessions", until, endpoint, |endpoint| async move { endpoint.follow_sessions().await });
+    every(SYNC, "index the audit", until, app, |app| async move { app.audit.catch_up().await });
     let watching = Arc::new((gate.clone(), Mutex::new(Watch::default())));
     every(SYNC, "settle approvals", until, &watching, |watching| async move {
         watching.0.settle_all(&mut *watching.1.lock().await).await
     });
     every(SECOND, "save the quotas", until, gate, |gate| async move { gate.quotas.save().await });
-    if let Some(notes) = parts.upstreams.notes() {
+    if let Some(notes) = app.upstreams.notes() {
         every(SECOND, "index the notes", until, notes, |notes| async move { notes.catch_up().await });
         every(SECOND, "embed the notes", until, notes, |notes| async move { notes.embed_backlog().await });
         every(SECOND, "summarise the notes", until, notes, |notes| async move { notes.summarise_backlog().await });
@@ -52,20 +52,20 @@ pub fn start(parts: &Arc<Parts>, gate: &Arc<Gate>, endpoint: &Arc<Endpoint>, unt
         gate.record_counts(clock::now()).await;
         Ok(())
     });
-    every(HOUR, "sweep", until, parts, |parts| async move {
-        log_checkpoint(&parts).await;
-        sweep(&parts).await
+    every(HOUR, "sweep", until, app, |app| async move {
+        log_checkpoint(&app).await;
+        sweep(&app).await
     });
     // Finishes the work of a key rotation that was killed.
-    every(HOUR, "reseal stored values", until, parts, |parts| async move { parts.keys.reseal_values(&parts.db).await });
-    every(HOUR, "expire the audit", until, parts, |parts| async move {
-        let (Some(kept), now) = (parts.config.lifetimes.audit, clock::now()) else { return Ok(()) };
-        parts.audit.expire(now - kept.0, now).await
+    every(HOUR, "reseal stored values", until, app, |app| async move { app.keys.reseal_values(&app.db).await });
+    every(HOUR, "expire the audit", until, app, |app| async move {
+        let (Some(kept), now) = (app.config.lifetimes.audit, clock::now()) else { return Ok(()) };
+        app.audit.expire(now - kept.0, now).await
     });
 }
 
-pub fn follow_replicas(endpoint: &Arc<Endpoint>, mail: &Arc<Mail>, until: &CancellationToken) {
-    every(MAIL, "collect mail", until, mail, |mail| async move { mail.collect().await });
+pub fn follow_replicas(endpoint: &Arc<Endpoint>, bus: &Arc<Bus>, until: &CancellationToken) {
+    every(BUS, "collect mail", until, bus, |bus| async move { bus.collect().await });
     every(
         SYNC,
         "follow cancellations",
@@ -96,12 +96,12 @@ where
     }));
 }
 
-async fn sweep(parts: &Parts) -> db::Result<()> {
+async fn sweep(app: &App) -> db::Result<()> {
     let now = clock::now();
     let before = now - KEPT_AFTER_EXPIRY;
-    let mut tx = parts.db.begin().await?;
+    let mut tx = app.db.begin().await?;
     // Replicas that sweep together could otherwise deadlock.
-    tx.take_turn("revisions").await?;
+    tx.advisory_lock("revisions").await?;
     approval::sweep(&mut tx, before).await?;
     oauth::sweep(&mut tx, before).await?;
     upstream::credentials::sweep(&mut tx, before).await?;
@@ -113,8 +113,8 @@ async fn sweep(parts: &Parts) -> db::Result<()> {
 }
 
 /// Leaves a checkpoint outside the database, with which a cut tail can be found.
-pub async fn log_checkpoint(parts: &Parts) {
-    if let Ok(checkpoint) = parts.audit.checkpoint().await
+pub async fn log_checkpoint(app: &App) {
+    if let Ok(checkpoint) = app.audit.checkpoint().await
         && checkpoint.seq > 0
     {
         tracing::info!(target: CHECKPOINTS, %checkpoint, "audit checkpoint");

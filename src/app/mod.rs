@@ -25,7 +25,7 @@ use crate::telemetry::NOTICES;
 use crate::upstream::Upstreams;
 use crate::util::clock;
 
-pub struct Parts {
+pub struct App {
     pub config: Arc<Config>,
     pub db: Db,
     pub keys: Keys,
@@ -36,28 +36,28 @@ pub struct Parts {
     pub admin: Arc<Admin>,
 }
 
-impl Parts {
+impl App {
     /// Makes a database where there is none, and says so.
-    pub async fn open(config: Config) -> Result<Parts> {
+    pub async fn open(config: Config) -> Result<App> {
         let config = Arc::new(config);
         let _lock = lock_folder(&config)?;
         let db = Db::open(&config).await.context("cannot open the database")?;
         let is_new = !Keys::exist(&db).await?;
-        let parts = Parts::on(config, db).await?;
+        let app = App::on(config, db).await?;
         if is_new {
-            tracing::warn!(target: NOTICES, "made a new database {}", location(&parts.config));
+            tracing::warn!(target: NOTICES, "made a new database {}", location(&app.config));
         }
-        Ok(parts)
+        Ok(app)
     }
 
     /// Makes nothing: in the wrong folder, an empty database would give wrong answers.
-    pub async fn open_existing(config: Config) -> Result<Parts> {
+    pub async fn open_existing(config: Config) -> Result<App> {
         let _lock = if config.data_dir.is_dir() { lock_folder(&config)? } else { None };
         let db = existing_database(&config).await?;
-        Parts::on(Arc::new(config), db).await
+        App::on(Arc::new(config), db).await
     }
 
-    pub async fn on(config: Arc<Config>, db: Db) -> Result<Parts> {
+    pub async fn on(config: Arc<Config>, db: Db) -> Result<App> {
         Keys::check_master(&config, &db).await?;
         db.migrate().await.context("cannot bring the database up to date")?;
         let keys = Keys::load(&config, &db).await?;
@@ -76,7 +76,7 @@ impl Parts {
             upstreams: upstreams.clone(),
         });
         admin.end_replaced_audit_keys(&By::command_line(clock::now())).await?;
-        Ok(Parts { config, db, keys, audit, identity, policies, upstreams, admin })
+        Ok(App { config, db, keys, audit, identity, policies, upstreams, admin })
     }
 
     pub async fn close(&self) {

@@ -10,9 +10,9 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::{Parts, jobs};
+use super::{App, jobs};
 use crate::approval::Approvals;
-use crate::cluster::bus::Mail;
+use crate::cluster::bus::Bus;
 use crate::config::{Config, LogFormat};
 use crate::gate::{Freshness, Gate};
 use crate::http::api::Api;
@@ -42,35 +42,34 @@ pub async fn serve(mut config: Config) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let connections = Connections::within(&config.limits).context("cannot read the limit on open files")?;
     config.otlp_endpoint.iter().try_for_each(telemetry::start_export).context("cannot use otlp_endpoint")?;
-    let parts = Arc::new(Parts::open(config).await?);
-    parts.upstreams.start(FIRST_LISTS).await?;
+    let app = Arc::new(App::open(config).await?);
+    app.upstreams.start(FIRST_LISTS).await?;
 
     let (stopping, cut_off, tasks) = (CancellationToken::new(), CancellationToken::new(), TaskTracker::new());
     let gate = Arc::new(Gate {
-        config: parts.config.clone(),
-        db: parts.db.clone(),
-        audit: parts.audit.clone(),
-        identity: parts.identity.clone(),
-        policies: parts.policies.clone(),
-        approvals: Arc::new(Approvals::new(parts.db.clone(), parts.audit.clone(), parts.keys.cipher.clone())),
-        upstreams: parts.upstreams.clone(),
-        quotas: Arc::new(Quotas::load(parts.db.clone(), &parts.audit).await?),
-        signer: parts.keys.signer.clone(),
-        slots: CallSlots::new(&parts.config.limits),
+        config: app.config.clone(),
+        db: app.db.clone(),
+        audit: app.audit.clone(),
+        identity: app.identity.clone(),
+        policies: app.policies.clone(),
+        approvals: Arc::new(Approvals::new(app.db.clone(), app.audit.clone(), app.keys.cipher.clone())),
+        upstreams: app.upstreams.clone(),
+        quotas: Arc::new(Quotas::load(app.db.clone(), &app.audit).await?),
+        signer: app.keys.signer.clone(),
+        slots: CallSlots::new(&app.config.limits),
         freshness: Freshness::new(),
         stopping: stopping.clone(),
     });
-    let mail = Arc::new(Mail::new(parts.db.clone(), parts.keys.cipher.clone()));
-    let endpoint = Endpoint::new(gate.clone(), mail.clone(), tasks.clone(), cut_off.clone());
-    let health = Health::new(gate.clone(), parts.keys.clone());
-    jobs::start(&parts, &gate, &endpoint, &cut_off);
-    if parts.db.is_shared() {
-        jobs::follow_replicas(&endpoint, &mail, &cut_off);
+    let bus = Arc::new(Bus::new(app.db.clone(), app.keys.cipher.clone()));
+    let endpoint = Endpoint::new(gate.clone(), bus.clone(), tasks.clone(), cut_off.clone());
+    let health = Health::new(gate.clone(), app.keys.clone());
+    jobs::start(&app, &gate, &endpoint, &cut_off);
+    if app.db.is_shared() {
+        jobs::follow_replicas(&endpoint, &bus, &cut_off);
     }
-    announce(&parts).await?;
+    announce(&app).await?;
 
-    let (config, router) =
-        (parts.config.clone(), endpoint.router().merge(health.probes()).merge(router(&parts, &gate)));
+    let (config, router) = (app.config.clone(), endpoint.router().merge(health.probes()).merge(router(&app, &gate)));
     tasks.spawn(Server { config: config.clone(), router, connections, stopping: stopping.clone() }.run(listener));
     if let Some(listener) = metrics_listener {
         let connections = Connections::new(METRICS_CONNECTIONS, METRICS_CONNECTIONS);
@@ -87,57 +86,52 @@ pub async fn serve(mut config: Config) -> Result<()> {
     cut_off.cancel();
     let _ = timeout(LAST_RECORDS, tasks.wait()).await;
     let _ = tokio::join!(
-        parts.upstreams.stop(),
-        timeout(WIND_UP, flush(&parts, &gate)),
+        app.upstreams.stop(),
+        timeout(WIND_UP, flush(&app, &gate)),
         tokio::task::spawn_blocking(telemetry::stop_export)
     );
-    parts.audit.abandon().await;
-    let _ = timeout(WIND_UP / 2, parts.db.close()).await;
+    app.audit.abandon().await;
+    let _ = timeout(WIND_UP / 2, app.db.close()).await;
     Ok(())
 }
 
-async fn flush(parts: &Parts, gate: &Gate) {
+async fn flush(app: &App, gate: &Gate) {
     gate.record_counts(clock::now()).await;
     if let Err(error) = gate.quotas.save().await {
         tracing::error!(%error, "cannot save the quotas");
     }
-    jobs::log_checkpoint(parts).await;
+    jobs::log_checkpoint(app).await;
 }
 
 /// All but the MCP endpoints and the probes.
-fn router(parts: &Parts, gate: &Arc<Gate>) -> Router {
-    let oauth = OAuth::new(
-        parts.config.clone(),
-        parts.db.clone(),
-        parts.audit.clone(),
-        parts.identity.clone(),
-        parts.upstreams.clone(),
-    );
+fn router(app: &App, gate: &Arc<Gate>) -> Router {
+    let oauth =
+        OAuth::new(app.config.clone(), app.db.clone(), app.audit.clone(), app.identity.clone(), app.upstreams.clone());
     let console = Console {
-        config: parts.config.clone(),
-        db: parts.db.clone(),
-        audit: parts.audit.clone(),
-        admin: parts.admin.clone(),
-        identity: parts.identity.clone(),
-        policies: parts.policies.clone(),
+        config: app.config.clone(),
+        db: app.db.clone(),
+        audit: app.audit.clone(),
+        admin: app.admin.clone(),
+        identity: app.identity.clone(),
+        policies: app.policies.clone(),
         approvals: gate.approvals.clone(),
         gate: gate.clone(),
-        upstreams: parts.upstreams.clone(),
-        signer: parts.keys.signer.clone(),
+        upstreams: app.upstreams.clone(),
+        signer: app.keys.signer.clone(),
     };
-    let api = Api { admin: parts.admin.clone(), gate: gate.clone() };
+    let api = Api { admin: app.admin.clone(), gate: gate.clone() };
     let doors = oauth.api().merge(api.router()).merge(console.router(oauth.pages()));
     doors.layer(axum::middleware::from_fn_with_state(gate.clone(), server::unless_stale))
 }
 
-async fn announce(parts: &Parts) -> Result<()> {
-    let (config, base) = (&parts.config, parts.config.public_url());
+async fn announce(app: &App) -> Result<()> {
+    let (config, base) = (&app.config, app.config.public_url());
     if !base.starts_with("https:") && !config.listen.ip().is_loopback() {
         tracing::warn!(
             "passwords and tokens will cross the network in the clear: put TLS in front, and set `public_url`"
         );
     }
-    let (link, url) = (parts.admin.setup_link(clock::now()).await?, mcp::endpoint_url(&base, None));
+    let (link, url) = (app.admin.setup_link(clock::now()).await?, mcp::endpoint_url(&base, None));
     let metrics = config.metrics_listen.map(|address| format!("http://{address}/metrics"));
     if config.log_format == LogFormat::Json {
         tracing::info!(listen = %config.listen, url, metrics, "listening");

@@ -15,16 +15,16 @@ const TIME_TO_RUN_REVIEWED: Duration = Duration::from_secs(3600);
 const DENIAL_LASTS: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Place {
+pub enum DecidedIn {
     Browser,
     Editor,
 }
 
-impl Place {
+impl DecidedIn {
     pub fn as_str(self) -> &'static str {
         match self {
-            Place::Browser => "browser",
-            Place::Editor => "editor",
+            DecidedIn::Browser => "browser",
+            DecidedIn::Editor => "editor",
         }
     }
 }
@@ -32,7 +32,7 @@ impl Place {
 pub struct Verdict<'a> {
     pub by: &'a User,
     pub approve: bool,
-    pub place: Place,
+    pub place: DecidedIn,
     pub comment: Option<&'a str>,
     /// The digest of what they were shown would be lost.
     pub loss: Option<&'a str>,

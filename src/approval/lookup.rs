@@ -94,7 +94,7 @@ fn select<'a>(condition: &str, now: Time) -> Query<'a> {
     sql(AssertSqlSafe(text)).bind(now)
 }
 
-pub(super) async fn standing<'a>(
+pub(super) async fn existing<'a>(
     source: impl Into<Source<'a>>,
     fingerprint: &str,
     now: Time,

@@ -8,12 +8,12 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::sync::Notify;
 
-pub use decide::{Place, Verdict};
+pub use decide::{DecidedIn, Verdict};
 pub use lookup::{Approval, State, StoredCall};
 
 use crate::audit::{Audit, Record};
 use crate::crypto::{self, Cipher};
-use crate::db::{self, Db, Survives, Tx, sql};
+use crate::db::{self, Db, Durability, Tx, sql};
 use crate::identity::Caller;
 use crate::mcp::json;
 use crate::policy::Class;
@@ -22,7 +22,7 @@ use crate::util::clock::Time;
 const TIME_TO_CONFIRM: Duration = Duration::from_secs(15 * 60);
 const TIME_TO_REVIEW: Duration = Duration::from_secs(24 * 3600);
 /// Asking costs no quota, so the room that one user's unused approvals take is bounded.
-const MOST_BYTES: i64 = 128 << 20;
+const MAX_BYTES: i64 = 128 << 20;
 
 pub struct Approvals {
     db: Db,
@@ -48,7 +48,7 @@ pub struct Request<'a> {
 }
 
 pub enum Found {
-    Standing(Approval),
+    Existing(Approval),
     New(Approval),
     TooMany,
 }
@@ -74,21 +74,21 @@ impl Approvals {
     /// The approval that stands for this call, or a new one.
     pub async fn find_or_create(&self, request: &Request<'_>, limit: u32, now: Time) -> db::Result<Found> {
         let (caller, fingerprint) = (request.caller, request.fingerprint());
-        if let Some(standing) = lookup::standing(&self.db, &fingerprint, now).await? {
-            return Ok(Found::Standing(standing));
+        if let Some(existing) = lookup::existing(&self.db, &fingerprint, now).await? {
+            return Ok(Found::Existing(existing));
         }
         let id = crypto::new_id();
         let sealed = self.cipher.seal(&id, [&request.extras, "\0", request.arguments].concat().as_bytes());
 
         let mut tx = self.db.begin().await?;
         tx.lock("approvals").await?;
-        if let Some(standing) = lookup::standing(&mut tx, &fingerprint, now).await? {
-            return Ok(Found::Standing(standing));
+        if let Some(existing) = lookup::existing(&mut tx, &fingerprint, now).await? {
+            return Ok(Found::Existing(existing));
         }
         let unused = "SELECT CAST(COALESCE(SUM(octet_length(sealed_arguments)), 0) AS BIGINT)
                       FROM approvals WHERE user_id = $1 AND state <> 'spent'";
         let (bytes,): (i64,) = sql(unused).bind(&caller.user_id).one(&mut tx).await?;
-        if bytes > MOST_BYTES || lookup::pending(&mut tx, &caller.user_id, now).await?.len() >= limit as usize {
+        if bytes > MAX_BYTES || lookup::pending(&mut tx, &caller.user_id, now).await?.len() >= limit as usize {
             return Ok(Found::TooMany);
         }
         let lapse =
@@ -114,7 +114,7 @@ impl Approvals {
         .bind(&request.loss)
         .run(&mut tx)
         .await?;
-        let created = lookup::standing(&mut tx, &fingerprint, now).await?.ok_or(db::Error::RowNotFound)?;
+        let created = lookup::existing(&mut tx, &fingerprint, now).await?.ok_or(db::Error::RowNotFound)?;
         let event = Record::event(
             now,
             "approval.requested",
@@ -147,7 +147,7 @@ impl Approvals {
                  WHERE newer.fingerprint = approvals.fingerprint AND newer.created_at > approvals.created_at)")
         .bind(id);
         restore
-            .commit(&self.db, Survives::KilledProcess)
+            .commit(&self.db, Durability::ProcessCrash)
             .await
             .map(drop)
             .or_else(|error| if db::is_conflict(&error) { Ok(()) } else { Err(error) })

@@ -50,7 +50,7 @@ impl Chain {
     }
 
     pub async fn append(&self, db: &Db, tx: &mut Tx, records: &[Record]) -> db::Result<Checkpoint> {
-        let (head, ring) = self.take_turn(tx).await?;
+        let (head, ring) = self.lock_head(tx).await?;
         let key = ring.audit.newest();
         let links = link(key, &head, records);
         insert(db, key.version, &links, records).run(tx).await?;
@@ -58,8 +58,8 @@ impl Chain {
     }
 
     /// Keeps other writers out. Gives the last record, and keys whose newest is the one to sign with.
-    pub async fn take_turn(&self, tx: &mut Tx) -> db::Result<(Checkpoint, Arc<Ring>)> {
-        tx.take_turn("audit").await?;
+    pub async fn lock_head(&self, tx: &mut Tx) -> db::Result<(Checkpoint, Arc<Ring>)> {
+        tx.advisory_lock("audit").await?;
         let (seq, hash, head_version): Head = sql(HEAD).optional(&mut *tx).await?.unwrap_or_default();
         let mut ring = self.keys.ring();
         // A rotation leaves a record under the new key, so no writer can miss it.

@@ -28,7 +28,7 @@ pub use record::{CallRecord, Record};
 pub use redact::{redact, redact_refused};
 pub use search::{Criteria, Filter, Found, Length};
 pub use verify::Checkpoint;
-pub use writer::{Changes, Rider};
+pub use writer::{Changes, CommitHook};
 
 use crate::crypto::Keys;
 use crate::db::{self, Db, Tx};
@@ -58,9 +58,9 @@ impl Audit {
         Audit { db, writer, queue, searching: Arc::default() }
     }
 
-    /// There is room for one.
-    pub fn carry(&self, rider: Arc<dyn Rider>) {
-        self.writer.rider.get_or_init(|| rider);
+    /// Only the first hook is kept. The quotas are the one user.
+    pub fn set_commit_hook(&self, hook: Arc<dyn CommitHook>) {
+        self.writer.hook.get_or_init(|| hook);
     }
 
     /// Commits the record along with others that are waiting, and gives its number.
@@ -73,7 +73,7 @@ impl Audit {
             return Ok(seq);
         }
         // The log never drops such a record, so while nobody reads it, their callers must wait.
-        telemetry::log_has_room().await;
+        telemetry::log_drained().await;
         Err(NotRecorded)
     }
 

@@ -94,7 +94,7 @@ impl Audit {
         if claim.bind(start.seq).bind(end.seq).bind(&end.hash).run(&mut tx).await? == 0 {
             return Ok(());
         }
-        let (_, ring) = self.writer.chain.take_turn(&mut tx).await?;
+        let (_, ring) = self.writer.chain.lock_head(&mut tx).await?;
         sign_start(&mut tx, end, &ring).await?;
         // First, because the record that it follows may be among those removed.
         let detail = json!({ "first": start.seq + 1, "last": end.seq, "older_than": before });

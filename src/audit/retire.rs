@@ -9,9 +9,9 @@ impl Audit {
     /// Ends every key but the newest at the last record. `tx` must be committed with a record of its own.
     pub async fn retire_keys(&self, tx: &mut Tx) -> Result<()> {
         let chain = &self.writer.chain;
-        // Before the turn at the audit, which is the order in which retention takes them.
+        // Before the lock on the audit, which is the order in which retention takes them.
         sql("UPDATE audit_start SET id = id").run(tx).await?;
-        let (last, ring) = chain.take_turn(tx).await?;
+        let (last, ring) = chain.lock_head(tx).await?;
         let start = retention::stored_start(&mut *tx).await?.and_then(|start| start.verified(&ring));
 
         chain.keys.retire_audit_keys(tx, last.seq, &last.hash).await?;

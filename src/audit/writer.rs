@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::chain::Chain;
 use super::record::INTENT;
 use super::{Checkpoint, Record};
-use crate::db::{self, Db, Pace, Query, Survives, Tx, sql};
+use crate::db::{self, BatchDelay, Db, Durability, Query, Tx, sql};
 use crate::telemetry::{METRICS, UNSTORED};
 
 pub type Waiting = (Record, oneshot::Sender<i64>);
@@ -19,7 +19,7 @@ const BATCH_RECORDS: usize = 64;
 const BATCH_BYTES: usize = 4 << 20;
 
 /// State that must be stored before a result leaves, and so shares the records' commit.
-pub trait Rider: Send + Sync {
+pub trait CommitHook: Send + Sync {
     /// Called while the database's one writer is held, so an older state never lands on a newer.
     fn changes(&self) -> Changes;
     /// What it last wrote was not committed.
@@ -38,26 +38,26 @@ impl Changes {
 pub struct Writer {
     db: Db,
     pub chain: Chain,
-    pub rider: OnceLock<Arc<dyn Rider>>,
+    pub hook: OnceLock<Arc<dyn CommitHook>>,
     pub abandoned: CancellationToken,
 }
 
 impl Writer {
     pub fn new(db: Db, chain: Chain) -> Writer {
-        Writer { db, chain, rider: OnceLock::new(), abandoned: CancellationToken::new() }
+        Writer { db, chain, hook: OnceLock::new(), abandoned: CancellationToken::new() }
     }
 
     pub async fn run(self: Arc<Self>, mut queue: mpsc::UnboundedReceiver<Waiting>) {
-        let mut pace = Pace::default();
+        let mut delay = BatchDelay::default();
         while let Some(Some(first)) = self.abandoned.run_until_cancelled(queue.recv()).await {
             // Calls that are about to end join this batch, which costs them less than one of their own.
             tokio::task::yield_now().await;
-            let (records, senders) = gather(first, &mut queue, &pace).await;
+            let (records, senders) = gather(first, &mut queue, &delay).await;
             let started = Instant::now();
             let written = self.abandoned.run_until_cancelled(self.write(&records)).await;
             METRICS.audit_commit.observe(started.elapsed().as_secs_f64());
             if self.db.is_shared() {
-                pace.rest_after(started.elapsed());
+                delay.rest_after(started.elapsed());
             }
             match written.unwrap_or(Err(db::Error::PoolClosed)) {
                 Ok(new) => {
@@ -77,7 +77,7 @@ impl Writer {
 
     pub async fn commit(&self, mut tx: Tx, records: &[Record]) -> db::Result<Checkpoint> {
         let committed = async move {
-            for query in self.riding().queries() {
+            for query in self.hook_changes().queries() {
                 query.run(&mut tx).await?;
             }
             let head = self.chain.append(&self.db, &mut tx, records).await?;
@@ -87,15 +87,15 @@ impl Writer {
     }
 
     async fn write(self: &Arc<Self>, records: &Arc<[Record]>) -> db::Result<Checkpoint> {
-        let Some(turns) = self.db.direct() else {
+        let Some(write_lock) = self.db.direct() else {
             // PostgreSQL can restart under a living process, so there every record is synced.
             return self.commit(self.db.begin().await?, records).await;
         };
         let is_synced = records.iter().any(|record| record.kind == INTENT);
         let (writer, batch) = (self.clone(), records.clone());
         let written =
-            turns.write(if is_synced { Survives::PowerLoss } else { Survives::KilledProcess }, move |direct| {
-                writer.riding().queries().try_for_each(|query| direct.run(&query))?;
+            write_lock.write(if is_synced { Durability::PowerLoss } else { Durability::ProcessCrash }, move |direct| {
+                writer.hook_changes().queries().try_for_each(|query| direct.run(&query))?;
                 writer.chain.append_directly(direct, &batch)
             });
         match written.await.transpose() {
@@ -104,14 +104,14 @@ impl Writer {
         }
     }
 
-    fn riding(&self) -> Changes {
-        self.rider.get().map_or(Changes("", Vec::new()), |rider| rider.changes())
+    fn hook_changes(&self) -> Changes {
+        self.hook.get().map_or(Changes("", Vec::new()), |hook| hook.changes())
     }
 
     fn noted(&self, written: db::Result<Checkpoint>, records: &[Record]) -> db::Result<Checkpoint> {
         match written {
             Ok(_) => METRICS.audit_records.inc_by(records.len() as u64),
-            Err(_) => self.rider.get().into_iter().for_each(|rider| rider.was_lost()),
+            Err(_) => self.hook.get().into_iter().for_each(|hook| hook.was_lost()),
         }
         written
     }
@@ -131,14 +131,14 @@ fn fail_waiting(queue: &mut mpsc::UnboundedReceiver<Waiting>, error: &db::Error)
 async fn gather(
     first: Waiting,
     queue: &mut mpsc::UnboundedReceiver<Waiting>,
-    pace: &Pace,
+    delay: &BatchDelay,
 ) -> (Arc<[Record]>, Vec<oneshot::Sender<i64>>) {
     let size = |(record, _): &Waiting| record.arguments.as_ref().map_or(0, String::len);
     let mut bytes = size(&first);
     let mut batch = vec![first];
     while batch.len() < BATCH_RECORDS
         && bytes < BATCH_BYTES
-        && let Some(waiting) = pace.more(queue, batch.len()).await
+        && let Some(waiting) = delay.more(queue, batch.len()).await
     {
         bytes += size(&waiting);
         batch.push(waiting);

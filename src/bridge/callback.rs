@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 /// Other bridges wait meanwhile, so a forgotten tab must not hold them for good.
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 pub struct Callback {
     pub url: String,
@@ -58,7 +58,7 @@ impl Callback {
         tokio::spawn(server.with_graceful_shutdown(done.clone().cancelled_owned()).into_future());
         let _stop = done.drop_guard();
 
-        let returned = tokio::time::timeout(PATIENCE, returns.recv()).await.ok().flatten();
+        let returned = tokio::time::timeout(TIMEOUT, returns.recv()).await.ok().flatten();
         match returned.context("the browser did not come back in time")? {
             Returned { code: Some(code), iss, .. } => Ok(Granted { code, issuer: iss }),
             Returned { error, .. } => bail!("the server answered {:.80}", error.as_deref().unwrap_or("with no code")),

@@ -19,7 +19,7 @@ use crate::util::clock::Time;
 
 /// One call's caller, as the gate vouches for them. It travels in the request's extensions.
 #[derive(Clone)]
-pub struct Visit {
+pub struct BuiltinContext {
     pub email: String,
     pub is_admin: bool,
     pub boards: BoardReach,
@@ -40,7 +40,7 @@ pub struct Loss {
     pub digest: String,
 }
 
-impl Visit {
+impl BuiltinContext {
     /// Adds to the `detail` of the call's audit record.
     pub fn note(&self, key: &str, value: impl Into<Value>) {
         self.detail.lock().insert(key.into(), value.into());

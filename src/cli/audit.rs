@@ -5,7 +5,7 @@ use std::io::{BufWriter, stdout};
 use anyhow::Result;
 use clap::Subcommand;
 
-use crate::app::Parts;
+use crate::app::App;
 use crate::audit::{Checkpoint, Format};
 use crate::util::output;
 
@@ -25,7 +25,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self, Parts { audit, .. }: &Parts) -> Result<()> {
+    pub async fn run(self, App { audit, .. }: &App) -> Result<()> {
         match self {
             Command::Export { format } => audit.export(format, BufWriter::new(stdout())).await,
             Command::Verify { checkpoint } => {

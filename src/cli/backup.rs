@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::admin::By;
 use crate::app::draft::Draft;
-use crate::app::{self, Parts};
+use crate::app::{self, App};
 use crate::config::Config;
 use crate::crypto::Keys;
 use crate::db::Db;
@@ -86,9 +86,9 @@ async fn settle(mut config: Config, file: &Path, draft: &Draft) -> Result<bool> 
     };
     let retired = copy.await.with_context(|| format!("cannot read {}", file.display()))?;
     config.previous_master_key = retired.or(config.previous_master_key);
-    let parts = Parts::on(Arc::new(config), Db::open_file(&draft.file).await?).await?;
-    let has_new_keys = parts.admin.settle_restored(&By::command_line(clock::now())).await?;
-    parts.db.fold_log().await?;
-    parts.close().await;
+    let app = App::on(Arc::new(config), Db::open_file(&draft.file).await?).await?;
+    let has_new_keys = app.admin.settle_restored(&By::command_line(clock::now())).await?;
+    app.db.fold_log().await?;
+    app.close().await;
     Ok(has_new_keys)
 }

@@ -8,7 +8,7 @@ use clap::{Subcommand, ValueEnum};
 use serde::Serialize;
 
 use crate::admin::By;
-use crate::app::Parts;
+use crate::app::App;
 use crate::builtin::board::export;
 use crate::builtin::board::import::{File, LARGEST_FILE, Options, Report};
 use crate::policy::BoardReach;
@@ -54,7 +54,7 @@ struct Listed {
 }
 
 impl Command {
-    pub async fn run(self, Parts { admin, .. }: &Parts) -> Result<()> {
+    pub async fn run(self, App { admin, .. }: &App) -> Result<()> {
         let (boards, all) = (admin.boards()?, &BoardReach::all());
         match self {
             Command::Import { file, name, options } => {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::app::Parts;
+use crate::app::App;
 use crate::policy::Class;
 use crate::upstream::{Difference, Novelty, differences, mark_shown};
 use crate::util::output;
@@ -18,7 +18,7 @@ struct Changed<'a> {
     fields: Vec<Difference>,
 }
 
-pub async fn run(Parts { upstreams, policies, db, .. }: &Parts, json: bool) -> Result<()> {
+pub async fn run(App { upstreams, policies, db, .. }: &App, json: bool) -> Result<()> {
     let (catalog, policy) = (upstreams.catalog(), policies.get());
     let mut changed = Vec::new();
     let tools = Vec::from_iter(catalog.all_tools().into_iter().filter(|tool| tool.novelty.is_some()));

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Subcommand;
 
 use crate::admin::By;
-use crate::app::{self, Parts};
+use crate::app::{self, App};
 use crate::crypto::{Keys, Overlap};
 use crate::util::{clock, output};
 
@@ -37,7 +37,7 @@ pub enum Rotate {
 }
 
 impl Command {
-    pub async fn run(self, Parts { admin, config, db, .. }: &Parts) -> Result<()> {
+    pub async fn run(self, App { admin, config, db, .. }: &App) -> Result<()> {
         let by = &By::command_line(clock::now());
         match self {
             Command::List { json } => {

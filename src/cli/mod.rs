@@ -21,7 +21,7 @@ use std::process::ExitCode;
 use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 
-use crate::app::{self, Parts, draft};
+use crate::app::{self, App, draft};
 use crate::config::Config;
 use crate::util::output;
 use crate::{bridge, telemetry};
@@ -180,20 +180,19 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
         Command::OnDatabase(command) => command,
     };
     let config = config()?;
-    let parts =
-        if command.sets_up(&config) { Parts::open(config).await? } else { Parts::open_existing(config).await? };
+    let app = if command.sets_up(&config) { App::open(config).await? } else { App::open_existing(config).await? };
     let outcome = match command {
-        OnDatabase::User(command) => command.run(&parts).await,
-        OnDatabase::Token(command) => command.run(&parts).await,
-        OnDatabase::Policy(command) => command.run(&parts).await,
-        OnDatabase::Upstream(command) => command.run(&parts).await,
-        OnDatabase::Tools(command) => command.run(&parts).await,
-        OnDatabase::Board(command) => command.run(&parts).await,
-        OnDatabase::Notes(command) => command.run(&parts).await,
-        OnDatabase::Audit(command) => command.run(&parts).await,
-        OnDatabase::Keys(command) => command.run(&parts).await,
-        OnDatabase::Status { json } => status::run(&parts, json).await,
+        OnDatabase::User(command) => command.run(&app).await,
+        OnDatabase::Token(command) => command.run(&app).await,
+        OnDatabase::Policy(command) => command.run(&app).await,
+        OnDatabase::Upstream(command) => command.run(&app).await,
+        OnDatabase::Tools(command) => command.run(&app).await,
+        OnDatabase::Board(command) => command.run(&app).await,
+        OnDatabase::Notes(command) => command.run(&app).await,
+        OnDatabase::Audit(command) => command.run(&app).await,
+        OnDatabase::Keys(command) => command.run(&app).await,
+        OnDatabase::Status { json } => status::run(&app, json).await,
     };
-    parts.close().await;
+    app.close().await;
     outcome
 }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::Subcommand;
 
-use super::status::PATIENCE;
+use super::status::TIMEOUT;
 use crate::admin::{Admin, By, Explanation, Trial};
-use crate::app::Parts;
+use crate::app::App;
 use crate::policy::{self, PolicyFile};
 use crate::util::{clock, output};
 
@@ -36,7 +36,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self, Parts { admin, db, upstreams, .. }: &Parts) -> Result<()> {
+    pub async fn run(self, App { admin, db, upstreams, .. }: &App) -> Result<()> {
         match self {
             Command::Apply { file, dry_run } => apply(admin, &file, dry_run).await?,
             Command::Export => output::line(policy::stored(db).await?.to_toml().trim_end())?,
@@ -44,7 +44,7 @@ impl Command {
                 // The gate goes by the stored list. Only an upstream that has none is asked.
                 let catalog = upstreams.catalog();
                 let is_unlisted = |name: &str| catalog.all_tools().iter().all(|tool| tool.upstream != name);
-                upstreams.probe(|name| tool.starts_with(&format!("{name}_")) && is_unlisted(name), PATIENCE).await;
+                upstreams.probe(|name| tool.starts_with(&format!("{name}_")) && is_unlisted(name), TIMEOUT).await;
                 let explanation = admin.explain(&email, &tool, &args).await?;
                 output::line(&if json { serde_json::to_string_pretty(&explanation)? } else { in_words(&explanation) })?;
             }

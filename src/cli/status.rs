@@ -5,11 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::app::Parts;
+use crate::app::App;
 use crate::upstream::Health;
 use crate::util::output;
 
-pub const PATIENCE: Duration = Duration::from_secs(5);
+pub const TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Serialize)]
 struct Row<'a> {
@@ -24,8 +24,8 @@ struct Row<'a> {
     connected_users: Option<usize>,
 }
 
-pub async fn run(Parts { upstreams, .. }: &Parts, json: bool) -> Result<()> {
-    let states = upstreams.probe(|_| true, PATIENCE).await;
+pub async fn run(App { upstreams, .. }: &App, json: bool) -> Result<()> {
+    let states = upstreams.probe(|_| true, TIMEOUT).await;
     let catalog = upstreams.catalog();
     let (tools, skipped) = (catalog.all_tools(), catalog.skipped());
     let rows = states.into_iter().map(|(name, health)| {

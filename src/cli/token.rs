@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Subcommand;
 
 use crate::admin::{By, ListedGrant, Reach};
-use crate::app::Parts;
+use crate::app::App;
 use crate::identity::{grants, users};
 use crate::policy::Class;
 use crate::util::{clock, output};
@@ -39,7 +39,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self, Parts { admin, db, .. }: &Parts) -> Result<()> {
+    pub async fn run(self, App { admin, db, .. }: &App) -> Result<()> {
         let by = &By::command_line(clock::now());
         match self {
             Command::Create { email, scope, admin: administers, name } => {

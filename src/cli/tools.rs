@@ -8,9 +8,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::diff;
-use super::status::PATIENCE;
+use super::status::TIMEOUT;
 use crate::admin::{By, Selection};
-use crate::app::Parts;
+use crate::app::App;
 use crate::policy::Class;
 use crate::upstream::{Health, Novelty, Upstreams, classify};
 use crate::util::{clock, output};
@@ -83,25 +83,25 @@ impl Listed {
 }
 
 impl Command {
-    pub async fn run(self, parts: &Parts) -> Result<()> {
+    pub async fn run(self, app: &App) -> Result<()> {
         match self {
-            Command::List { json } => list(parts, json).await,
+            Command::List { json } => list(app, json).await,
             Command::Diff { json } => {
-                look(&parts.upstreams).await;
-                diff::run(parts, json).await
+                look(&app.upstreams).await;
+                diff::run(app, json).await
             }
             Command::Accept(Accept { tools, upstream, all }) => {
                 // What is accepted is the stored definition. Only an upstream that has none is asked.
-                let upstreams = &parts.upstreams;
+                let upstreams = &app.upstreams;
                 let catalog = upstreams.catalog();
-                upstreams.probe(|name| catalog.all_tools().iter().all(|tool| tool.upstream != name), PATIENCE).await;
+                upstreams.probe(|name| catalog.all_tools().iter().all(|tool| tool.upstream != name), TIMEOUT).await;
                 let selection =
                     if all { Selection::All } else { upstream.map_or(Selection::Named(tools), Selection::Upstream) };
-                let accepted = parts.admin.accept_tools(&By::command_line(clock::now()), &selection).await?;
+                let accepted = app.admin.accept_tools(&By::command_line(clock::now()), &selection).await?;
                 if accepted.is_empty() {
                     output::note("Nothing here was waiting to be accepted.");
                 }
-                let policy = parts.policies.get();
+                let policy = app.policies.get();
                 for tool in accepted {
                     output::line(&format!("accepted {} as {}", tool.name, tool.class_if_accepted(&policy)))?;
                 }
@@ -111,7 +111,7 @@ impl Command {
     }
 }
 
-async fn list(Parts { upstreams, policies, .. }: &Parts, json: bool) -> Result<()> {
+async fn list(App { upstreams, policies, .. }: &App, json: bool) -> Result<()> {
     look(upstreams).await;
     let (policy, catalog) = (policies.get(), upstreams.catalog());
     let rows = catalog.all_tools().into_iter().map(|tool| {
@@ -134,7 +134,7 @@ async fn list(Parts { upstreams, policies, .. }: &Parts, json: bool) -> Result<(
 
 /// Asks every upstream for its tools, and says which could not be seen afresh.
 async fn look(upstreams: &Upstreams) {
-    for (name, health) in upstreams.probe(|_| true, PATIENCE).await {
+    for (name, health) in upstreams.probe(|_| true, TIMEOUT).await {
         if let Health::Down { cause, .. } = health {
             output::note(&format!("warning: {name} is shown as last seen: {cause}"));
         }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{Args, Subcommand};
 
 use crate::admin::{By, UpstreamAuth, UpstreamDraft, UpstreamView};
-use crate::app::Parts;
+use crate::app::App;
 use crate::upstream::{Health, Tested};
 use crate::util::{clock, output};
 
@@ -51,21 +51,21 @@ pub struct Add {
 }
 
 impl Command {
-    pub async fn run(self, parts: &Parts) -> Result<()> {
+    pub async fn run(self, app: &App) -> Result<()> {
         match self {
-            Command::Add(add) => add.run(parts).await,
+            Command::Add(add) => add.run(app).await,
             Command::List { json } => {
                 let cells = |upstream: &UpstreamView| {
                     let hides = if upstream.shadows_stored { ", over a stored one" } else { "" };
                     let from = format!("{}{hides}", upstream.defined_in.label());
                     [upstream.name.clone(), from, upstream.tools.to_string(), upstream.address().to_owned()]
                 };
-                let mut upstreams = parts.admin.list_upstreams();
+                let mut upstreams = app.admin.list_upstreams();
                 upstreams.iter_mut().for_each(|upstream| upstream.health = None);
                 Ok(output::list(&upstreams, json, ["UPSTREAM", "FROM", "TOOLS", "ADDRESS"], cells)?)
             }
             Command::Remove { name } => {
-                parts.admin.remove_upstream(&By::command_line(clock::now()), &name, None).await?;
+                app.admin.remove_upstream(&By::command_line(clock::now()), &name, None).await?;
                 Ok(output::line(&format!("removed {name}"))?)
             }
         }
@@ -73,7 +73,7 @@ impl Command {
 }
 
 impl Add {
-    async fn run(self, parts: &Parts) -> Result<()> {
+    async fn run(self, app: &App) -> Result<()> {
         let stdin = |is_wanted: bool| is_wanted.then(|| io::read_to_string(io::stdin())).transpose();
         let headers = stdin(self.headers_stdin)?.as_deref().map(UpstreamDraft::parse_headers).transpose();
         let draft = UpstreamDraft {
@@ -89,9 +89,9 @@ impl Add {
             ..UpstreamDraft::default()
         };
         let by = By::command_line(clock::now());
-        let name = parts.admin.add_upstream(&by, &draft).await?;
+        let name = app.admin.add_upstream(&by, &draft).await?;
         output::line(&format!("added {name}"))?;
-        let Tested { health, tools, hint } = parts.admin.test_upstream(&by, &name).await?;
+        let Tested { health, tools, hint } = app.admin.test_upstream(&by, &name).await?;
         output::note(&match health {
             Health::Down { cause, .. } => format!("warning: {name} is down: {cause}. {}", hint.unwrap_or_default()),
             Health::NeedsConnecting => "Each person can now connect their account on the home page.".into(),

@@ -5,7 +5,7 @@ use clap::{Args, Subcommand};
 use secrecy::SecretString;
 
 use crate::admin::{By, Change};
-use crate::app::Parts;
+use crate::app::App;
 use crate::identity::users;
 use crate::util::{clock, output};
 
@@ -60,7 +60,7 @@ pub struct Password {
 }
 
 impl Command {
-    pub async fn run(self, Parts { admin, db, .. }: &Parts) -> Result<()> {
+    pub async fn run(self, App { admin, db, .. }: &App) -> Result<()> {
         let by = &By::command_line(clock::now());
         let (done, link) = match self {
             Command::Add { email, roles, groups, password } => {

@@ -1,6 +1,6 @@
 //! How a request reaches a call that is waiting for it, on this replica or another.
 //!
-//! An address is a secret that only the right client knows. Between replicas, letters pass sealed
+//! An address is a secret that only the right client knows. Between replicas, frames pass sealed
 //! through the database.
 
 use std::collections::HashMap;
@@ -11,43 +11,43 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use crate::crypto::{self, Cipher};
-use crate::db::{self, Db, Survives, Tx, sql};
+use crate::db::{self, Db, Durability, Tx, sql};
 use crate::util::clock::{self, Time};
 
-pub struct Mail {
+pub struct Bus {
     db: Db,
     cipher: Cipher,
     /// Stands for this process.
     owner: String,
-    /// By the address's hash: the number of the next letter, and the way to its reader.
+    /// By the address's hash: the number of the next frame, and the way to its reader.
     open: Mutex<HashMap<String, (i64, mpsc::UnboundedSender<String>)>>,
 }
 
-/// Takes letters until it is dropped.
-pub struct Mailbox {
-    mail: Arc<Mail>,
+/// Takes frames until it is dropped.
+pub struct Inbox {
+    bus: Arc<Bus>,
     hash: String,
-    letters: mpsc::UnboundedReceiver<String>,
+    frames: mpsc::UnboundedReceiver<String>,
 }
 
-impl Mail {
-    pub fn new(db: Db, cipher: Cipher) -> Mail {
-        Mail { db, cipher, owner: crypto::new_id(), open: Mutex::default() }
+impl Bus {
+    pub fn new(db: Db, cipher: Cipher) -> Bus {
+        Bus { db, cipher, owner: crypto::new_id(), open: Mutex::default() }
     }
 
-    /// `lifetime` only matters if this process dies: the mailbox is swept some time after it.
-    pub async fn open(self: &Arc<Self>, address: &str, lifetime: Duration) -> db::Result<Mailbox> {
-        let (hash, (sender, letters)) = (crypto::sha256_hex(address), mpsc::unbounded_channel());
+    /// `lifetime` only matters if this process dies: the inbox is swept some time after it.
+    pub async fn open(self: &Arc<Self>, address: &str, lifetime: Duration) -> db::Result<Inbox> {
+        let (hash, (sender, frames)) = (crypto::sha256_hex(address), mpsc::unbounded_channel());
         self.open.lock().insert(hash.clone(), (0, sender));
-        let mailbox = Mailbox { mail: self.clone(), hash, letters };
+        let inbox = Inbox { bus: self.clone(), hash, frames };
         if self.db.is_shared() {
-            let insert = sql("INSERT INTO mailboxes (hash, owner, expires_at) VALUES ($1, $2, $3)").bind(&mailbox.hash);
-            insert.bind(&self.owner).bind(clock::now() + lifetime).commit(&self.db, Survives::KilledProcess).await?;
+            let insert = sql("INSERT INTO mailboxes (hash, owner, expires_at) VALUES ($1, $2, $3)").bind(&inbox.hash);
+            insert.bind(&self.owner).bind(clock::now() + lifetime).commit(&self.db, Durability::ProcessCrash).await?;
         }
-        Ok(mailbox)
+        Ok(inbox)
     }
 
-    /// Letters count from 0, and each number is taken once. False if this one is taken, or nobody is there.
+    /// Frames count from 0, and each number is taken once. False if this one is taken, or nobody is there.
     pub async fn send(&self, address: &str, number: i64, text: &str) -> db::Result<bool> {
         let hash = crypto::sha256_hex(address);
         if !self.db.is_shared() {
@@ -56,10 +56,10 @@ impl Mail {
         let sealed = self.cipher.seal(&place(&hash, number), text.as_bytes());
         let insert = "INSERT INTO letters (mailbox, number, sealed)
                       SELECT hash, $2, $3 FROM mailboxes WHERE hash = $1 FOR KEY SHARE ON CONFLICT DO NOTHING";
-        Ok(sql(insert).bind(&hash).bind(number).bind(&sealed).commit(&self.db, Survives::KilledProcess).await? == 1)
+        Ok(sql(insert).bind(&hash).bind(number).bind(&sealed).commit(&self.db, Durability::ProcessCrash).await? == 1)
     }
 
-    /// Hands out what has come through the database. It costs nothing while no mailbox is open.
+    /// Hands out what has come through the database. It costs nothing while no inbox is open.
     pub async fn collect(&self) -> db::Result<()> {
         if self.open.lock().is_empty() {
             return Ok(());
@@ -72,7 +72,7 @@ impl Mail {
             }
             // The row stays, to keep its number taken.
             let read = sql("UPDATE letters SET is_read = 1, sealed = '' WHERE mailbox = $1 AND number = $2");
-            read.bind(&hash).bind(number).commit(&self.db, Survives::KilledProcess).await?;
+            read.bind(&hash).bind(number).commit(&self.db, Durability::ProcessCrash).await?;
         }
         Ok(())
     }
@@ -85,19 +85,19 @@ impl Mail {
     }
 }
 
-impl Mailbox {
+impl Inbox {
     pub async fn next(&mut self) -> Option<String> {
-        self.letters.recv().await
+        self.frames.recv().await
     }
 }
 
-impl Drop for Mailbox {
+impl Drop for Inbox {
     fn drop(&mut self) {
-        self.mail.open.lock().remove(&self.hash);
-        if self.mail.db.is_shared() {
-            let (db, hash) = (self.mail.db.clone(), std::mem::take(&mut self.hash));
+        self.bus.open.lock().remove(&self.hash);
+        if self.bus.db.is_shared() {
+            let (db, hash) = (self.bus.db.clone(), std::mem::take(&mut self.hash));
             tokio::spawn(async move {
-                sql("DELETE FROM mailboxes WHERE hash = $1").bind(&hash).commit(&db, Survives::KilledProcess).await
+                sql("DELETE FROM mailboxes WHERE hash = $1").bind(&hash).commit(&db, Durability::ProcessCrash).await
             });
         }
     }

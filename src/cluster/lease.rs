@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sqlx::AssertSqlSafe;
 
-use crate::db::{self, Db, Query, Survives, Tx, sql};
+use crate::db::{self, Db, Durability, Query, Tx, sql};
 use crate::util::clock::Time;
 
 /// A table with the column `fence`.
@@ -45,7 +45,7 @@ impl Leases {
         let (until, fence) = (self.until, (now + self.length).0.max(seen + 1));
         let lease = Lease { of: self, key: key.to_owned(), fence, seen };
         let take = lease.update(&format!("{until} = $2"), &format!("fence = $3 AND {until} <= $4"));
-        let is_taken = take.bind(seen).bind(lapsed).commit(db, Survives::KilledProcess).await? == 1;
+        let is_taken = take.bind(seen).bind(lapsed).commit(db, Durability::ProcessCrash).await? == 1;
         Ok(is_taken.then_some(lease))
     }
 }
@@ -65,7 +65,7 @@ impl Lease {
     pub async fn release(&self, db: &Db) {
         let until = self.of.until;
         let release = self.update(&format!("{until} = 0"), &format!("{until} = $2"));
-        let _ = release.commit(db, Survives::KilledProcess).await;
+        let _ = release.commit(db, Durability::ProcessCrash).await;
     }
 
     /// A later holder keeps its lease.

@@ -3,7 +3,7 @@
 use sqlx::AssertSqlSafe;
 
 use super::Keys;
-use crate::db::{self, Db, Survives, sql};
+use crate::db::{self, Db, Durability, sql};
 use crate::util::clock;
 
 /// Each table, a text column that finds its rows, and the column that is sealed.
@@ -36,7 +36,7 @@ impl Keys {
                 for (old,) in sql(AssertSqlSafe(read.as_str())).bind(&id).all::<(String,)>(db).await? {
                     if let Some(new) = self.cipher.wrap(&old, version) {
                         let update = sql(AssertSqlSafe(write.as_str())).bind(&id).bind(&old).bind(&new);
-                        update.commit(db, Survives::PowerLoss).await?;
+                        update.commit(db, Durability::PowerLoss).await?;
                     }
                 }
             }

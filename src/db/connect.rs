@@ -12,7 +12,7 @@ use sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, Executor};
 
-use super::direct::Turns;
+use super::direct::WriteLock;
 use super::{Db, Result, in_time, when_unlocked};
 use crate::config::Config;
 
@@ -53,15 +53,15 @@ impl Db {
         let writer = sqlite_pool(1).idle_timeout(None).max_lifetime(None);
         let writer = when_unlocked(|| writer.clone().connect_with(writing.clone())).await?;
         let readers = sqlite_pool(4).connect_lazy_with(sqlite_options(path).pragma("query_only", "ON"));
-        let turns = Turns::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        Ok(Db::Sqlite { readers, writer, turns, syncing: Arc::new(true.into()) })
+        let write_lock = WriteLock::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        Ok(Db::Sqlite { readers, writer, write_lock, syncing: Arc::new(true.into()) })
     }
 
     /// For a file that must stay as it is.
     pub async fn read_file(path: &Path) -> Result<Db> {
         let readers = sqlite_pool(1).connect_with(sqlite_options(path).read_only(true)).await?;
-        let turns = Turns::open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        Db::Sqlite { writer: readers.clone(), readers, turns, syncing: Arc::default() }.unless_newer().await
+        let write_lock = WriteLock::open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        Db::Sqlite { writer: readers.clone(), readers, write_lock, syncing: Arc::default() }.unless_newer().await
     }
 }
 

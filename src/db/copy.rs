@@ -68,8 +68,8 @@ impl Db {
 
     /// Moves all of SQLite's log into the file itself, which can then be moved alone.
     pub async fn fold_log(&self) -> Result<()> {
-        let Db::Sqlite { writer, turns, .. } = self else { return Ok(()) };
-        let _turn = turns.take().await;
+        let Db::Sqlite { writer, write_lock, .. } = self else { return Ok(()) };
+        let _guard = write_lock.take().await;
         match sqlx::query_scalar::<_, bool>("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(writer).await? {
             true => Err(Error::InvalidArgument("the database is in use".into())),
             false => Ok(()),

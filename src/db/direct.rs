@@ -8,22 +8,22 @@ use rusqlite::types::{FromSql, ToSqlOutput, ValueRef};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, ToSql, params_from_iter};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::{Error, PATIENCE, Param, Query, Result, Survives, in_time, late, without_nul};
+use super::{Durability, Error, Param, Query, Result, TIMEOUT, in_time, late, without_nul};
 
 /// Whoever writes holds this, so writers queue fairly here instead of polling SQLite's lock.
 #[derive(Clone)]
-pub struct Turns(Arc<Mutex<Direct>>);
+pub struct WriteLock(Arc<Mutex<Direct>>);
 
-pub type Turn = OwnedMutexGuard<Direct>;
+pub type WriteGuard = OwnedMutexGuard<Direct>;
 
 /// Its methods block.
 pub struct Direct {
     connection: Connection,
-    survives: Option<Survives>,
+    durability: Option<Durability>,
 }
 
-impl Turns {
-    pub(super) fn open(path: &Path, flags: OpenFlags) -> Result<Turns> {
+impl WriteLock {
+    pub(super) fn open(path: &Path, flags: OpenFlags) -> Result<WriteLock> {
         let mut connection =
             Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX).map_err(failed)?;
         // SQLite's own waiting looks ever more rarely, and misses the short gaps that a busy writer leaves.
@@ -32,10 +32,10 @@ impl Turns {
             tries < 4000
         };
         connection.busy_handler(Some(wait)).map_err(failed)?;
-        Ok(Turns(Arc::new(Mutex::new(Direct { connection, survives: None }))))
+        Ok(WriteLock(Arc::new(Mutex::new(Direct { connection, durability: None }))))
     }
 
-    pub(super) async fn take(&self) -> Turn {
+    pub(super) async fn take(&self) -> WriteGuard {
         self.0.clone().lock_owned().await
     }
 
@@ -49,16 +49,16 @@ impl Turns {
     /// Commits what `work` does. Once the wait for it has ended, only a commit that is under way goes on.
     pub async fn write<T: Send + 'static>(
         &self,
-        survives: Survives,
+        durability: Durability,
         work: impl FnOnce(&Direct) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         let work = move |direct: &Direct| {
             work(direct).and_then(|value| if Instant::now() < deadline { Ok(value) } else { Err(late()) })
         };
         in_time(async {
             let mut direct = self.take().await;
-            let write = tokio::task::spawn_blocking(move || direct.write(survives, work));
+            let write = tokio::task::spawn_blocking(move || direct.write(durability, work));
             write.await.unwrap_or(Err(Error::WorkerCrashed))
         })
         .await
@@ -76,11 +76,11 @@ impl Direct {
         statement.query_row([], |row| row.try_into()).optional().map_err(failed)
     }
 
-    fn write<T>(&mut self, survives: Survives, work: impl FnOnce(&Direct) -> Result<T>) -> Result<T> {
-        if self.survives.take() != Some(survives) {
-            self.connection.execute_batch(survives.pragma()).map_err(failed)?;
+    fn write<T>(&mut self, durability: Durability, work: impl FnOnce(&Direct) -> Result<T>) -> Result<T> {
+        if self.durability.take() != Some(durability) {
+            self.connection.execute_batch(durability.pragma()).map_err(failed)?;
         }
-        self.survives = Some(survives);
+        self.durability = Some(durability);
         let done = self.run(&super::sql("BEGIN IMMEDIATE")).and_then(|()| work(self));
         let committed = done.and_then(|value| self.run(&super::sql("COMMIT")).map(|()| value));
         if !self.connection.is_autocommit() {

@@ -1,10 +1,10 @@
 //! SQLite or PostgreSQL behind one set of queries. Only this folder knows which is in use.
 
+mod batch_delay;
 mod connect;
 mod copy;
 mod direct;
 mod format;
-mod pace;
 mod query;
 
 use std::sync::Arc;
@@ -14,24 +14,24 @@ use std::time::Duration;
 use sqlx::error::DatabaseError;
 use sqlx::{Executor, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
 
+pub use batch_delay::BatchDelay;
 pub use direct::Direct;
-pub use pace::Pace;
 pub use query::{Param, Query, Source, sql, without_nul};
 
 pub type Error = sqlx::Error;
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// How long the database may take over one statement before it counts as unavailable.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 const SQLITE_BUSY: u32 = 5;
 
 #[derive(Clone)]
 pub enum Db {
     Sqlite {
         readers: SqlitePool,
-        /// One connection. Take a turn first.
+        /// One connection. Take `write_lock` first.
         writer: SqlitePool,
-        turns: direct::Turns,
+        write_lock: direct::WriteLock,
         /// Whether the writer was left syncing every commit. Touched only while holding it.
         syncing: Arc<AtomicBool>,
     },
@@ -42,20 +42,20 @@ pub enum Db {
 ///
 /// On SQLite it holds the only writer: never wait for another write while one is open.
 pub enum Tx {
-    Sqlite(Transaction<'static, Sqlite>, direct::Turn),
+    Sqlite(Transaction<'static, Sqlite>, direct::WriteGuard),
     Postgres(Transaction<'static, Postgres>),
 }
 
 /// What a write must outlive.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Survives {
-    KilledProcess,
+pub enum Durability {
+    ProcessCrash,
     PowerLoss,
 }
 
-impl Survives {
+impl Durability {
     fn pragma(self) -> &'static str {
-        if self == Survives::PowerLoss { "PRAGMA synchronous = FULL" } else { "PRAGMA synchronous = NORMAL" }
+        if self == Durability::PowerLoss { "PRAGMA synchronous = FULL" } else { "PRAGMA synchronous = NORMAL" }
     }
 }
 
@@ -66,9 +66,9 @@ impl Db {
     }
 
     /// The quick way to write, which only SQLite has.
-    pub fn direct(&self) -> Option<&direct::Turns> {
+    pub fn direct(&self) -> Option<&direct::WriteLock> {
         match self {
-            Db::Sqlite { turns, .. } => Some(turns),
+            Db::Sqlite { write_lock, .. } => Some(write_lock),
             Db::Postgres(_) => None,
         }
     }
@@ -76,24 +76,24 @@ impl Db {
     /// Succeeds only if the database takes writes, which a full disk or a standby does not.
     pub async fn probe(&self) -> Result<()> {
         let write = sql("UPDATE revisions SET revision = revision + 1 WHERE area = 'probe'");
-        write.commit(self, Survives::KilledProcess).await.map(drop)
+        write.commit(self, Durability::ProcessCrash).await.map(drop)
     }
 
     /// Its commit survives power loss.
     pub async fn begin(&self) -> Result<Tx> {
-        self.begin_surviving(Survives::PowerLoss).await
+        self.begin_with(Durability::PowerLoss).await
     }
 
-    pub async fn begin_surviving(&self, survives: Survives) -> Result<Tx> {
+    pub async fn begin_with(&self, durability: Durability) -> Result<Tx> {
         when_unlocked(|| async {
             match self {
-                Db::Sqlite { writer, turns, syncing, .. } => {
-                    let turn = turns.take().await;
-                    let connection = sqlite_writer(writer, syncing, survives).await?;
+                Db::Sqlite { writer, write_lock, syncing, .. } => {
+                    let guard = write_lock.take().await;
+                    let connection = sqlite_writer(writer, syncing, durability).await?;
                     let begin = sqlx::SqlSafeStr::into_sql_str("BEGIN IMMEDIATE");
-                    Ok(Tx::Sqlite(Transaction::begin(connection, Some(begin)).await?, turn))
+                    Ok(Tx::Sqlite(Transaction::begin(connection, Some(begin)).await?, guard))
                 }
-                Db::Postgres(pool) if survives == Survives::PowerLoss => Ok(Tx::Postgres(pool.begin().await?)),
+                Db::Postgres(pool) if durability == Durability::PowerLoss => Ok(Tx::Postgres(pool.begin().await?)),
                 Db::Postgres(pool) => {
                     Ok(Tx::Postgres(pool.begin_with("BEGIN; SET LOCAL synchronous_commit = off").await?))
                 }
@@ -124,22 +124,22 @@ impl Db {
     pub async fn close(&self) {
         let close = async {
             match self {
-                Db::Sqlite { readers, writer, turns, .. } => {
-                    turns.close().await;
+                Db::Sqlite { readers, writer, write_lock, .. } => {
+                    write_lock.close().await;
                     readers.close().await;
                     writer.close().await;
                 }
                 Db::Postgres(pool) => pool.close().await,
             }
         };
-        let _ = tokio::time::timeout(PATIENCE, close).await;
+        let _ = tokio::time::timeout(TIMEOUT, close).await;
     }
 }
 
 impl Tx {
     pub async fn commit(self) -> Result<()> {
         match self {
-            Tx::Sqlite(tx, _turn) => in_time(tx.commit()).await,
+            Tx::Sqlite(tx, _guard) => in_time(tx.commit()).await,
             Tx::Postgres(tx) => in_time(tx.commit()).await,
         }
     }
@@ -152,13 +152,13 @@ impl Tx {
         Ok(())
     }
 
-    /// Waits for, and then keeps out, those who take a turn at `table`. Unlike a lock, this does not wait for a
-    /// vacuum. Take the turn at `audit` last.
-    pub async fn take_turn(&mut self, table: &'static str) -> Result<()> {
+    /// Keeps out others who take this lock on `table`, until the transaction ends. Unlike a table lock, it does
+    /// not wait for a vacuum. Lock `audit` last, to avoid deadlocks.
+    pub async fn advisory_lock(&mut self, table: &'static str) -> Result<()> {
         if let Tx::Postgres(tx) = self {
-            let turn =
+            let lock =
                 format!("SELECT pg_advisory_xact_lock(CAST(CAST(CAST('{table}' AS regclass) AS oid) AS BIGINT))");
-            in_time(tx.execute(sqlx::AssertSqlSafe(turn))).await?;
+            in_time(tx.execute(sqlx::AssertSqlSafe(lock))).await?;
         }
         Ok(())
     }
@@ -167,15 +167,15 @@ impl Tx {
 async fn sqlite_writer(
     writer: &SqlitePool,
     syncing: &AtomicBool,
-    survives: Survives,
+    durability: Durability,
 ) -> Result<sqlx::pool::PoolConnection<Sqlite>> {
     let mut connection = writer.acquire().await?;
     // Syncing is switched on every time: a wrong flag may cost speed, but never durability.
-    if survives == Survives::PowerLoss {
+    if durability == Durability::PowerLoss {
         syncing.store(true, Ordering::Relaxed);
-        connection.execute(survives.pragma()).await?;
+        connection.execute(durability.pragma()).await?;
     } else if syncing.swap(false, Ordering::Relaxed) {
-        connection.execute(survives.pragma()).await?;
+        connection.execute(durability.pragma()).await?;
     }
     Ok(connection)
 }
@@ -199,7 +199,7 @@ async fn when_unlocked<T, F: Future<Output = Result<T>>>(write: impl Fn() -> F) 
 }
 
 async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(PATIENCE, work).await.unwrap_or_else(|_| Err(late()))
+    tokio::time::timeout(TIMEOUT, work).await.unwrap_or_else(|_| Err(late()))
 }
 
 fn late() -> Error {

@@ -6,7 +6,7 @@ use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{Arguments, Database, Encode, FromRow, SqlSafeStr, SqlStr, Type};
 
-use super::{Db, Error, Result, Survives, Tx, in_time, sqlite_writer, when_unlocked};
+use super::{Db, Durability, Error, Result, Tx, in_time, sqlite_writer, when_unlocked};
 use crate::util::clock::Time;
 
 pub fn sql<'a>(text: impl SqlSafeStr) -> Query<'a> {
@@ -100,13 +100,13 @@ impl<'a> Query<'a> {
     }
 
     /// Runs and commits this statement alone, in one trip. Returns the number of rows changed.
-    pub async fn commit(self, db: &Db, survives: Survives) -> Result<u64> {
+    pub async fn commit(self, db: &Db, durability: Durability) -> Result<u64> {
         when_unlocked(|| async {
             Ok(match db {
-                Db::Sqlite { writer, turns, syncing, .. } => {
-                    let _turn = turns.take().await;
+                Db::Sqlite { writer, write_lock, syncing, .. } => {
+                    let _guard = write_lock.take().await;
                     let query = sqlx::query_with(self.text.clone(), arguments::<sqlx::Sqlite>(&self.params)?);
-                    query.execute(&mut *sqlite_writer(writer, syncing, survives).await?).await?.rows_affected()
+                    query.execute(&mut *sqlite_writer(writer, syncing, durability).await?).await?.rows_affected()
                 }
                 Db::Postgres(pool) => {
                     let query = sqlx::query_with(self.text.clone(), arguments::<sqlx::Postgres>(&self.params)?);

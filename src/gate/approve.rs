@@ -9,14 +9,14 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::check::Checked;
-use super::passage::is_accepted;
-use super::reauthorize::{LOOK_AGAIN, Watch};
-use super::{Code, Gate, Passage, Refusal, Stop};
+use super::context::is_accepted;
+use super::reauthorize::{POLL_INTERVAL, Watch};
+use super::{CallContext, CallError, Code, Gate, Refusal};
 use crate::approval::{Approval, Found, Request, State};
 use crate::identity::Caller;
 use crate::limits::{REQUEST_COPIES, SMALL_REQUEST};
 use crate::mcp::{Capabilities, Object, Reply, RpcError, json};
-use crate::policy::{Answer, Authorized, Decision, Permit};
+use crate::policy::{Authorized, Decision, Permit, Ruling};
 use crate::upstream::{RUN_APPROVED, Tool};
 use crate::util::clock;
 use crate::{audit, crypto, db};
@@ -26,28 +26,28 @@ const INPUT_KEY: &str = "approval";
 
 impl Gate {
     /// Turns `postern_run_approved` into the stored call that it names.
-    pub(super) async fn recall(&self, caller: &Caller, passage: &mut Passage<'_>) -> Result<Approval, Stop> {
-        let arguments = Object::parse(passage.call.arguments()).unwrap_or_default();
+    pub(super) async fn recall(&self, caller: &Caller, context: &mut CallContext<'_>) -> Result<Approval, CallError> {
+        let arguments = Object::parse(context.call.arguments()).unwrap_or_default();
         let id = arguments
             .text("approval_id")
-            .ok_or_else(|| Stop::Invalid(RpcError::invalid_params("`approval_id` must be a string")))?;
-        let is_here = |approval: &Approval| passage.endpoint.is_none_or(|upstream| approval.upstream() == upstream);
+            .ok_or_else(|| CallError::Invalid(RpcError::invalid_params("`approval_id` must be a string")))?;
+        let is_here = |approval: &Approval| context.endpoint.is_none_or(|upstream| approval.upstream() == upstream);
         let approval = (self.approvals.get(&id, clock::now()).await?)
             .filter(|approval| approval.grant_id == caller.grant_id && is_here(approval))
             .ok_or_else(|| Refusal::new(Code::Forbidden, "This connection has no approval with that id."))?;
-        passage.record.tool.clone_from(&approval.tool);
-        passage.record.class = Some(approval.class.as_str());
-        passage.record.note("via", RUN_APPROVED);
-        passage.record.note("approval_id", approval.id.as_str());
+        context.record.tool.clone_from(&approval.tool);
+        context.record.class = Some(approval.class.as_str());
+        context.record.note("via", RUN_APPROVED);
+        context.record.note("approval_id", approval.id.as_str());
         if !approval.state.is_open() {
             return Err(self.not_approved(&approval).into());
         }
         if let Some(size) = usize::try_from(approval.size).ok().filter(|size| *size > SMALL_REQUEST) {
             let memory = self.upstreams.memory.reserve(&caller.user_id, size * REQUEST_COPIES).await;
-            passage.memory = Some(Arc::new(memory.ok_or_else(Refusal::overloaded)?));
+            context.memory = Some(Arc::new(memory.ok_or_else(Refusal::overloaded)?));
         }
-        self.restore(&approval, passage).await?;
-        passage.record.arguments = audit::redact(passage.call.arguments(), false);
+        self.restore(&approval, context).await?;
+        context.record.arguments = audit::redact(context.call.arguments(), false);
         Ok(approval)
     }
 
@@ -56,18 +56,18 @@ impl Gate {
         approval: &Approval,
         checked: &Checked<'_>,
         caller: &Caller,
-        passage: &Passage<'_>,
+        context: &CallContext<'_>,
     ) -> Result<(), Refusal> {
-        if approval.fingerprint == checked.request(caller, passage).fingerprint() {
+        if approval.fingerprint == checked.request(caller, context).fingerprint() {
             return Ok(());
         }
         let message = "The tool has changed since approval was asked for. Call it again to ask anew.";
         Err(Refusal::new(Code::Forbidden, message))
     }
 
-    async fn restore(&self, approval: &Approval, passage: &mut Passage<'_>) -> Result<(), Stop> {
+    async fn restore(&self, approval: &Approval, context: &mut CallContext<'_>) -> Result<(), CallError> {
         let stored = self.approvals.stored_call(approval).await?;
-        passage.call.restore(stored.arguments, &stored.extras);
+        context.call.restore(stored.arguments, &stored.extras);
         Ok(())
     }
 
@@ -77,42 +77,46 @@ impl Gate {
         caller: &Caller,
         checked: &Checked<'_>,
         named: Option<Approval>,
-        passage: &mut Passage<'_>,
-    ) -> Result<Approval, Stop> {
-        let approval = match (named, &passage.call.request_state) {
-            (Some(approval), _) => self.wait(approval, passage, pending()).await?,
+        context: &mut CallContext<'_>,
+    ) -> Result<Approval, CallError> {
+        let approval = match (named, &context.call.request_state) {
+            (Some(approval), _) => self.wait(approval, context, pending()).await?,
             (None, Some(state)) => {
-                let approval = self.resumed(state, &checked.request(caller, passage).fingerprint()).await?;
-                let answers = passage.call.input_responses.as_deref().and_then(Object::parse).unwrap_or_default();
+                let approval = self.resumed(state, &checked.request(caller, context).fingerprint()).await?;
+                let answers = context.call.input_responses.as_deref().and_then(Object::parse).unwrap_or_default();
                 match answers.get(INPUT_KEY) {
-                    Some(answer) if self.form(&approval, checked, passage).await?.is_some() => {
+                    Some(answer) if self.form(&approval, checked, context).await?.is_some() => {
                         self.take_answer(approval, answer).await?
                     }
-                    Some(answer) if is_accepted(answer) => self.wait(approval, passage, pending()).await?,
+                    Some(answer) if is_accepted(answer) => self.wait(approval, context, pending()).await?,
                     _ => approval,
                 }
             }
-            (None, None) => match self.find_or_ask(caller, checked, passage).await? {
+            (None, None) => match self.find_or_ask(caller, checked, context).await? {
                 // The caller can do nothing on a review's page, so their client is not asked to open it.
                 approval if approval.state != State::Pending || approval.review_role.is_some() => approval,
-                approval => self.elicit(approval, checked, passage).await?,
+                approval => self.elicit(approval, checked, context).await?,
             },
         };
-        passage.record.note("approval_id", approval.id.as_str());
+        context.record.note("approval_id", approval.id.as_str());
         if approval.state != State::Approved {
             return Err(self.not_approved(&approval).into());
         }
-        self.restore(&approval, passage).await?;
+        self.restore(&approval, context).await?;
         if self.loss(&approval).await?.map(|loss| loss.digest) != approval.loss {
-            let Err(stop) = self.ask_again(caller, &approval, checked, passage).await;
+            let Err(stop) = self.ask_again(caller, &approval, checked, context).await;
             return Err(stop);
         }
         Ok(approval)
     }
 
-    /// Voids an approval that `answer`, or the account that the call would go to, has outdated.
-    pub(super) async fn if_it_still_fits(&self, approval: Approval, answer: &Answer<'_>) -> Result<Approval, Stop> {
-        let fits = self.fits(&approval, answer).await?;
+    /// Voids an approval that `ruling`, or the account that the call would go to, has outdated.
+    pub(super) async fn if_it_still_fits(
+        &self,
+        approval: Approval,
+        ruling: &Ruling<'_>,
+    ) -> Result<Approval, CallError> {
+        let fits = self.fits(&approval, ruling).await?;
         if fits && self.goes_where_approved(&approval) {
             return Ok(approval);
         }
@@ -126,11 +130,11 @@ impl Gate {
         caller: &Caller,
         approval: &Approval,
         checked: &Checked<'_>,
-        passage: &mut Passage<'_>,
-    ) -> Result<Infallible, Stop> {
+        context: &mut CallContext<'_>,
+    ) -> Result<Infallible, CallError> {
         self.approvals.lapse(approval, "what would be lost has changed", clock::now()).await?;
-        let again = self.find_or_ask(caller, checked, passage).await?;
-        passage.record.note("approval_id", again.id.as_str());
+        let again = self.find_or_ask(caller, checked, context).await?;
+        context.record.note("approval_id", again.id.as_str());
         let mut refusal = self.not_approved(&again);
         refusal.message.insert_str(0, "What would be lost has changed since it was approved. ");
         Err(refusal.into())
@@ -141,17 +145,17 @@ impl Gate {
         &self,
         caller: &Caller,
         approval: &Approval,
-        passage: &mut Passage<'_>,
-    ) -> Result<Infallible, Stop> {
+        context: &mut CallContext<'_>,
+    ) -> Result<Infallible, CallError> {
         let stored = self.approvals.get(&approval.id, clock::now()).await?.ok_or_else(no_longer_stands)?;
         let approval = self.settled(stored).await?;
-        passage.record.approved_by = None;
+        context.record.approved_by = None;
         if approval.state != State::Approved {
             return Err(self.not_approved(&approval).into());
         }
         let policy = self.policies.get();
-        let checked = self.check(&policy, caller, Some(&approval), passage)?;
-        self.ask_again(caller, &approval, &checked, passage).await
+        let checked = self.check(&policy, caller, Some(&approval), context)?;
+        self.ask_again(caller, &approval, &checked, context).await
     }
 
     /// A database that cannot tell counts as a denial.
@@ -163,22 +167,22 @@ impl Gate {
         &self,
         caller: &Caller,
         checked: &Checked<'_>,
-        passage: &Passage<'_>,
-    ) -> Result<Approval, Stop> {
-        let loss = self.upstreams.preview(&checked.tool.name, passage.call.arguments()).await?;
+        context: &CallContext<'_>,
+    ) -> Result<Approval, CallError> {
+        let loss = self.upstreams.preview(&checked.tool.name, context.call.arguments()).await?;
         let request = Request {
             destination: self.destination(&checked.tool.upstream, &caller.user_id),
             loss: loss.map(|loss| loss.digest),
-            ..checked.request(caller, passage)
+            ..checked.request(caller, context)
         };
         let limit = self.config.limits.pending_approvals;
         let mut found = self.approvals.find_or_create(&request, limit, clock::now()).await?;
-        if let Found::Standing(standing) = found {
-            found = match self.settled(standing).await? {
+        if let Found::Existing(existing) = found {
+            found = match self.settled(existing).await? {
                 voided if voided.state == State::Expired => {
                     self.approvals.find_or_create(&request, limit, clock::now()).await?
                 }
-                standing => Found::Standing(standing),
+                existing => Found::Existing(existing),
             };
         }
         match found {
@@ -186,7 +190,7 @@ impl Gate {
                 self.announce(&review);
                 Ok(review)
             }
-            Found::New(approval) | Found::Standing(approval) => Ok(approval),
+            Found::New(approval) | Found::Existing(approval) => Ok(approval),
             Found::TooMany => {
                 let message =
                     format!("You have too many approvals waiting. See {}/approvals.", self.config.public_url());
@@ -208,10 +212,10 @@ impl Gate {
         &self,
         approval: &Approval,
         authorized: Authorized<Tool>,
-        passage: &mut Passage<'_>,
-    ) -> Result<Permit<Tool>, Stop> {
-        let mut record = passage.record.clone();
-        record.arguments = audit::redact(passage.call.arguments(), true);
+        context: &mut CallContext<'_>,
+    ) -> Result<Permit<Tool>, CallError> {
+        let mut record = context.record.clone();
+        record.arguments = audit::redact(context.call.arguments(), true);
         record.approved_by.clone_from(&approval.decided_by);
         record.note("approved_in", approval.decided_in.as_deref());
         if let Some(comment) = &approval.comment {
@@ -222,7 +226,7 @@ impl Gate {
             return Err(denial.as_ref().map_or_else(already_used, declined).into());
         };
         record.intent = Some(intent);
-        passage.record = record;
+        context.record = record;
         Ok(match authorized {
             Authorized::Now(permit) => permit,
             Authorized::OnceApproved(held) => held.release(spent),
@@ -234,30 +238,30 @@ impl Gate {
         &self,
         approval: Approval,
         checked: &Checked<'_>,
-        passage: &mut Passage<'_>,
-    ) -> Result<Approval, Stop> {
-        let form = self.form(&approval, checked, passage).await?;
+        context: &mut CallContext<'_>,
+    ) -> Result<Approval, CallError> {
+        let form = self.form(&approval, checked, context).await?;
         let is_form = form.is_some();
-        if !is_form && !passage.channel.capabilities.has(Capabilities::URL) {
+        if !is_form && !context.channel.capabilities.has(Capabilities::URL) {
             return Ok(approval);
         }
         let message = format!("{} needs your approval before it runs.", approval.tool);
         let link = json!({ "mode": "url", "message": message, "url": approval.url(&self.config.public_url()) });
         let mut params = form.unwrap_or(link);
         // The state is signed and the approval stored, so this round survives a restart.
-        if passage.channel.modern {
-            passage.record.note("approval_id", approval.id.as_str());
+        if context.channel.modern {
+            context.record.note("approval_id", approval.id.as_str());
             let result = json!({
                 "resultType": "input_required",
                 "requestState": self.signer.sign(STATE_PURPOSE, &approval.id),
                 "inputRequests": { INPUT_KEY: { "method": "elicitation/create", "params": params } },
             });
-            return Err(Stop::InputRequired(result.to_string()));
+            return Err(CallError::InputRequired(result.to_string()));
         }
         if is_form {
             let (form, mut reply) = (Object::parse(&params.to_string()).unwrap_or_default(), None);
-            let answered = async { reply = passage.channel.ask("elicitation/create", form).await };
-            let approval = self.wait(approval, passage, answered).await?;
+            let answered = async { reply = context.channel.ask("elicitation/create", form).await };
+            let approval = self.wait(approval, context, answered).await?;
             return match reply {
                 Some(Reply::Result(answer)) => self.take_answer(approval, &answer).await,
                 _ => Ok(approval),
@@ -266,20 +270,20 @@ impl Gate {
         let id = Value::from(crypto::new_id());
         params["elicitationId"] = id.clone();
         let declined = async {
-            if passage.offer_link(params).await {
+            if context.offer_link(params).await {
                 pending().await
             }
         };
-        let approval = self.wait(approval, passage, declined).await?;
+        let approval = self.wait(approval, context, declined).await?;
         if approval.state != State::Pending {
-            passage.channel.notify("notifications/elicitation/complete", &json!({ "elicitationId": id }).to_string());
+            context.channel.notify("notifications/elicitation/complete", &json!({ "elicitationId": id }).to_string());
         }
         Ok(approval)
     }
 
     /// The approval in a repeated call's state. It binds the state to a grant, a call and an expiry.
-    async fn resumed(&self, state: &str, fingerprint: &str) -> Result<Approval, Stop> {
-        let invalid = || Stop::Invalid(RpcError::invalid_state());
+    async fn resumed(&self, state: &str, fingerprint: &str) -> Result<Approval, CallError> {
+        let invalid = || CallError::Invalid(RpcError::invalid_state());
         let state = json::unquote(state).ok_or_else(invalid)?;
         let id = self.signer.verify(STATE_PURPOSE, &state).ok_or_else(invalid)?;
         self.approvals
@@ -293,19 +297,19 @@ impl Gate {
     async fn wait(
         &self,
         approval: Approval,
-        passage: &Passage<'_>,
+        context: &CallContext<'_>,
         give_up: impl Future<Output = ()>,
-    ) -> Result<Approval, Stop> {
+    ) -> Result<Approval, CallError> {
         let waiting = async {
             tokio::select! {
                 biased;
                 () = give_up => {}
-                // A database that fails here fails the look below too.
+                // A database that fails here fails the read below too.
                 _ = self.decision(&approval.id) => {}
                 () = tokio::time::sleep(self.config.limits.approval_wait.0) => {}
             }
         };
-        self.while_wanted(passage, waiting).await?;
+        self.while_wanted(context, waiting).await?;
         self.reread(approval).await
     }
 
@@ -321,11 +325,11 @@ impl Gate {
             if approval.state != State::Pending {
                 return Ok(());
             }
-            let _ = tokio::time::timeout(LOOK_AGAIN, nudged).await;
+            let _ = tokio::time::timeout(POLL_INTERVAL, nudged).await;
         }
     }
 
-    pub(super) async fn reread(&self, approval: Approval) -> Result<Approval, Stop> {
+    pub(super) async fn reread(&self, approval: Approval) -> Result<Approval, CallError> {
         let stored = self.approvals.get(&approval.id, clock::now()).await?;
         Ok(stored.unwrap_or(Approval { state: State::Expired, ..approval }))
     }
@@ -350,8 +354,8 @@ impl Gate {
 }
 
 impl Checked<'_> {
-    pub(super) fn request<'a>(&'a self, caller: &'a Caller, passage: &'a Passage<'_>) -> Request<'a> {
-        let Answer { role, rule, decision, .. } = self.answer;
+    pub(super) fn request<'a>(&'a self, caller: &'a Caller, context: &'a CallContext<'_>) -> Request<'a> {
+        let Ruling { role, rule, decision, .. } = self.ruling;
         let needs = if decision == Decision::Review { "a second person's review" } else { "the caller's approval" };
         let (class, why) = (self.class, self.tool.reason(self.policy));
         let reason = match rule {
@@ -365,8 +369,8 @@ impl Checked<'_> {
             tool: &self.tool.name,
             class: self.class,
             definition: &self.tool.definition,
-            arguments: passage.call.arguments(),
-            extras: passage.call.extras(),
+            arguments: context.call.arguments(),
+            extras: context.call.extras(),
             reason,
             review_role: (decision == Decision::Review).then_some(role),
             destination: None,

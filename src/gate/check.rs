@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use super::resources::may_not_read;
-use super::{Code, Gate, Passage, Refusal, Stop};
+use super::{CallContext, CallError, Code, Gate, Refusal};
 use crate::approval::Approval;
 use crate::audit::{self, CallRecord};
 use crate::builtin::board;
 use crate::identity::Caller;
 use crate::mcp::{Kind, RpcError};
-use crate::policy::{Answer, Arguments, Authorized, Class, Decision, Policy, Standing, Subject};
+use crate::policy::{Arguments, Authorized, BuiltinAccess, Class, Decision, Policy, Ruling, Subject};
 use crate::upstream::{Health, Tool};
 
 pub struct Checked<'p> {
     pub tool: Arc<Tool>,
     /// Of this call, which may be stricter than its tool's.
     pub class: Class,
-    pub answer: Answer<'p>,
+    pub ruling: Ruling<'p>,
     pub authorized: Authorized<Tool>,
     pub policy: &'p Policy,
 }
@@ -28,21 +28,21 @@ impl Gate {
         policy: &'p Policy,
         caller: &Caller,
         approval: Option<&Approval>,
-        passage: &mut Passage<'_>,
-    ) -> Result<Checked<'p>, Stop> {
+        context: &mut CallContext<'_>,
+    ) -> Result<Checked<'p>, CallError> {
         let tool =
-            &self.resolve(caller, approval, passage).ok_or_else(|| self.unknown(policy, caller, approval, passage))?;
-        let class = policy.class_of_call(&**tool, &Arguments::of(passage.checked_arguments()));
-        let is_tool = passage.call.kind == Kind::Tool;
-        passage.has_output_schema |= approval.is_none() && tool.has_output_schema;
-        (passage.tool, passage.record.class) = (Some(tool.clone()), Some(class.as_str()));
-        if tool.name == board::QUERY && passage.call.arguments().len() <= board::LONGEST_QUERY {
-            (passage.record.arguments, passage.is_kept_whole) = (audit::redact(passage.call.arguments(), true), true);
+            &self.resolve(caller, approval, context).ok_or_else(|| self.unknown(policy, caller, approval, context))?;
+        let class = policy.class_of_call(&**tool, &Arguments::of(context.checked_arguments()));
+        let is_tool = context.call.kind == Kind::Tool;
+        context.has_output_schema |= approval.is_none() && tool.has_output_schema;
+        (context.tool, context.record.class) = (Some(tool.clone()), Some(class.as_str()));
+        if tool.name == board::QUERY && context.call.arguments().len() <= board::LONGEST_QUERY {
+            (context.record.arguments, context.is_kept_whole) = (audit::redact(context.call.arguments(), true), true);
         }
         if is_tool {
-            passage.record.tool.clone_from(&tool.name);
+            context.record.tool.clone_from(&tool.name);
         } else {
-            passage.record.note("upstream", tool.upstream.as_str());
+            context.record.note("upstream", tool.upstream.as_str());
         }
 
         let forbidden = || match is_tool {
@@ -56,56 +56,63 @@ impl Gate {
             let message = format!("{} is new or has changed, and is withheld until an admin accepts it.", tool.name);
             return Err(Refusal::new(Code::Forbidden, message).into());
         }
-        let arguments = Arguments::of(passage.checked_arguments());
-        let answer = policy.decide(&caller.member, &**tool, &arguments);
+        let arguments = Arguments::of(context.checked_arguments());
+        let ruling = policy.decide(&caller.member, &**tool, &arguments);
         // For a refusal, these are the boards on which the call would have had a chance.
-        let at_least = answer.map_or(Decision::Review, |answer| answer.decision.max(Decision::Review));
+        let at_least = ruling.map_or(Decision::Review, |ruling| ruling.decision.max(Decision::Review));
         let boards = policy.boards(&caller.member, &**tool, &arguments, at_least);
-        if let Some(answer) = &answer {
-            note_grounds(&mut passage.record, answer);
+        if let Some(ruling) = &ruling {
+            note_grounds(&mut context.record, ruling);
         }
-        if answer.is_none_or(|answer| answer.decision == Decision::Deny)
+        if ruling.is_none_or(|ruling| ruling.decision == Decision::Deny)
             && let Some(names) = boards.names().filter(|names| !names.is_empty())
         {
             let message = format!("Your role may call {} only on these boards: {}.", tool.name, names.join(", "));
             return Err(Refusal::new(Code::Forbidden, message).into());
         }
-        let answer = answer.ok_or_else(forbidden)?;
+        let ruling = ruling.ok_or_else(forbidden)?;
         let is_listed = || policy.at_best(&caller.member, &**tool).is_some_and(|best| best.decision != Decision::Deny);
-        let authorized = match policy.authorize(&answer, caller.scope, tool) {
+        let authorized = match policy.authorize(&ruling, caller.scope, tool) {
             // Only a tool can wait for approval.
             Some(Authorized::OnceApproved(_)) if !is_tool => return Err(forbidden().into()),
-            Some(authorized) => authorized.with(Standing { boards, is_admin: policy.is_admin(&caller.member) }),
-            None if answer.decision == Decision::Deny && is_tool && is_listed() => {
-                let saves_by = tool.saves_by(passage.checked_arguments()).filter(|_| class > policy.class_of(&**tool));
+            Some(authorized) => authorized.with(BuiltinAccess { boards, is_admin: policy.is_admin(&caller.member) }),
+            None if ruling.decision == Decision::Deny && is_tool && is_listed() => {
+                let saves_by = tool.saves_by(context.checked_arguments()).filter(|_| class > policy.class_of(&**tool));
                 let saves =
                     saves_by.map(|key| format!(" `{key}` names a file to save to, which makes the call a write."));
-                let doubt = answer.doubt.map(|doubt| format!(" A rule cannot be evaluated: {doubt}."));
-                let why = String::from_iter(saves.into_iter().chain(doubt));
+                let unevaluable =
+                    ruling.unevaluable.map(|unevaluable| format!(" A rule cannot be evaluated: {unevaluable}."));
+                let why = String::from_iter(saves.into_iter().chain(unevaluable));
                 let message = format!("Your role may not call {} with these arguments.{why}", tool.name);
                 return Err(Refusal::new(Code::Forbidden, message).into());
             }
-            None if answer.decision == Decision::Deny => return Err(forbidden().into()),
-            None => return Err(Stop::NeedsScope(class)),
+            None if ruling.decision == Decision::Deny => return Err(forbidden().into()),
+            None => return Err(CallError::NeedsScope(class)),
         };
 
-        let checked = Checked { tool: tool.clone(), class, answer, authorized, policy };
-        approval.map(|approval| self.check_same_call(approval, &checked, caller, passage)).transpose()?;
+        let checked = Checked { tool: tool.clone(), class, ruling, authorized, policy };
+        approval.map(|approval| self.check_same_call(approval, &checked, caller, context)).transpose()?;
         Ok(checked)
     }
 
-    fn resolve(&self, caller: &Caller, approval: Option<&Approval>, passage: &Passage<'_>) -> Option<Arc<Tool>> {
+    fn resolve(&self, caller: &Caller, approval: Option<&Approval>, context: &CallContext<'_>) -> Option<Arc<Tool>> {
         let (endpoint, name) =
-            approval.map_or((passage.endpoint, &passage.call.name), |approval| (None, &approval.tool));
-        match passage.call.kind {
+            approval.map_or((context.endpoint, &context.call.name), |approval| (None, &approval.tool));
+        match context.call.kind {
             Kind::Tool => self.upstreams.catalog().view(&caller.user_id, endpoint).tool(name).cloned(),
             kind => self.readable(kind, name, caller, endpoint).map(Arc::new),
         }
     }
 
-    fn unknown(&self, policy: &Policy, caller: &Caller, approval: Option<&Approval>, passage: &Passage<'_>) -> Stop {
-        if let Some(upstream) = passage.upstream().filter(|upstream| policy.reaches(&caller.member, upstream)) {
-            self.upstreams.doubt(upstream, &caller.user_id);
+    fn unknown(
+        &self,
+        policy: &Policy,
+        caller: &Caller,
+        approval: Option<&Approval>,
+        context: &CallContext<'_>,
+    ) -> CallError {
+        if let Some(upstream) = context.upstream().filter(|upstream| policy.reaches(&caller.member, upstream)) {
+            self.upstreams.mark_stale(upstream, &caller.user_id);
             let not_known = |cause: &str| {
                 Refusal::new(Code::UpstreamError, format!("The tools of `{upstream}` are not known: {cause}.")).into()
             };
@@ -116,8 +123,8 @@ impl Gate {
                 Health::NeedsConnecting => return self.connect_required(upstream, caller).into(),
             }
         }
-        let name = approval.map_or(&passage.call.name, |approval| &approval.tool);
-        Stop::Invalid(match passage.call.kind {
+        let name = approval.map_or(&context.call.name, |approval| &approval.tool);
+        CallError::Invalid(match context.call.kind {
             Kind::Tool => RpcError::invalid_params(format!("unknown tool: {name:.200}")),
             Kind::Resource => RpcError::resource_not_found(name),
             _ => RpcError::invalid_params(format!("unknown prompt or template: {name:.200}")),
@@ -125,15 +132,15 @@ impl Gate {
     }
 }
 
-fn note_grounds(record: &mut CallRecord, answer: &Answer<'_>) {
-    record.note("role", answer.role);
-    if let Some((_, rule)) = answer.rule {
+fn note_grounds(record: &mut CallRecord, ruling: &Ruling<'_>) {
+    record.note("role", ruling.role);
+    if let Some((_, rule)) = ruling.rule {
         record.note("rule", rule.tools.as_str());
         if let Some(when) = &rule.when {
             record.note("when", when.as_str());
         }
     }
-    if answer.doubt.is_some() {
+    if ruling.unevaluable.is_some() {
         record.note("condition_unevaluated", true);
     }
 }

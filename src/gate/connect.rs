@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use super::{Code, Gate, Passage, Refusal, Stop};
+use super::{CallContext, CallError, Code, Gate, Refusal};
 use crate::identity::Caller;
 use crate::mcp::Kind;
 use crate::upstream::Health;
@@ -27,12 +27,12 @@ impl Gate {
     }
 
     /// The upstream that the call names, if it is not ready for this user.
-    pub(super) fn unready(&self, caller: &Caller, passage: &Passage<'_>) -> Option<String> {
-        let upstream = passage.upstream()?;
+    pub(super) fn unready(&self, caller: &Caller, context: &CallContext<'_>) -> Option<String> {
+        let upstream = context.upstream()?;
         let is_ready = match self.upstreams.health(upstream, &caller.user_id) {
             Health::NeedsConnecting => false,
             Health::Connecting => {
-                self.upstreams.catalog().view(&caller.user_id, passage.endpoint).tool(&passage.call.name).is_some()
+                self.upstreams.catalog().view(&caller.user_id, context.endpoint).tool(&context.call.name).is_some()
             }
             Health::Up | Health::Down { .. } => true,
         };
@@ -43,28 +43,28 @@ impl Gate {
         &self,
         upstream: &str,
         caller: &Caller,
-        passage: &mut Passage<'_>,
-    ) -> Result<(), Stop> {
+        context: &mut CallContext<'_>,
+    ) -> Result<(), CallError> {
         let needs_connecting = || self.upstreams.needs_connecting(upstream, &caller.user_id);
         // They may have connected a moment ago, through another replica.
         if needs_connecting() && self.db.is_shared() {
             self.upstreams.sync().await?;
         }
-        if needs_connecting() && !passage.call.kind.is_completion() && passage.call.request_state.is_none() {
+        if needs_connecting() && !context.call.kind.is_completion() && context.call.request_state.is_none() {
             let connected = async {
                 while needs_connecting() {
                     sleep(Duration::from_millis(200)).await;
                 }
             };
-            let (channel, patience) = (passage.channel, self.config.limits.approval_wait.0);
+            let (channel, max_wait) = (context.channel, self.config.limits.approval_wait.0);
             let message = format!("Connect your {upstream} account to go on.");
             let offer =
-                passage.offer_link(json!({ "message": message, "url": self.connect_url(upstream, &caller.user_id) }));
+                context.offer_link(json!({ "message": message, "url": self.connect_url(upstream, &caller.user_id) }));
             let waiting = async {
                 // A modern client must come back before its call goes on, or nobody would get the result.
                 if channel.modern {
                     if offer.await {
-                        let _ = timeout(patience, connected).await;
+                        let _ = timeout(max_wait, connected).await;
                     }
                 } else {
                     let declined = async {
@@ -72,19 +72,19 @@ impl Gate {
                             pending().await
                         }
                     };
-                    tokio::select! { biased; () = declined => {}, _ = timeout(patience, connected) => {} }
+                    tokio::select! { biased; () = declined => {}, _ = timeout(max_wait, connected) => {} }
                 }
             };
-            self.while_wanted(passage, waiting).await?;
+            self.while_wanted(context, waiting).await?;
         }
         if needs_connecting() {
-            if passage.call.kind == Kind::Tool && passage.endpoint.is_some() {
-                passage.record.tool = format!("{upstream}_{}", passage.record.tool);
+            if context.call.kind == Kind::Tool && context.endpoint.is_some() {
+                context.record.tool = format!("{upstream}_{}", context.record.tool);
             }
             // Clients may hold an `outputSchema` from before the grant ended.
-            self.note_output_schema(caller, passage);
+            self.note_output_schema(caller, context);
             return Err(self.connect_required(upstream, caller).into());
         }
-        self.while_wanted(passage, self.upstreams.settle(upstream, &caller.user_id)).await
+        self.while_wanted(context, self.upstreams.settle(upstream, &caller.user_id)).await
     }
 }

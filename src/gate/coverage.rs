@@ -2,11 +2,11 @@
 //! the server and account that it goes to, and what would be lost.
 
 use super::{Gate, Watch};
-use crate::approval::{Approval, Place, State};
+use crate::approval::{Approval, DecidedIn, State};
 use crate::builtin::Loss;
 use crate::db;
 use crate::identity::{User, members};
-use crate::policy::{Answer, Arguments, Decision, Member};
+use crate::policy::{Arguments, Decision, Member, Ruling};
 use crate::upstream::Tool;
 use crate::util::clock;
 
@@ -107,26 +107,26 @@ impl Gate {
         let member = members::of(&self.db, &approval.user_id).await?;
         let stored = self.approvals.stored_call(approval).await?;
         match policy.decide(&member, &**tool, &Arguments::of(&stored.arguments)) {
-            Some(answer) => self.fits(approval, &answer).await,
+            Some(ruling) => self.fits(approval, &ruling).await,
             None => Ok(false),
         }
     }
 
-    /// Whether an open approval is of the kind that `answer` asks for, or stronger.
-    pub(super) async fn fits(&self, approval: &Approval, answer: &Answer<'_>) -> db::Result<bool> {
+    /// Whether an open approval is of the kind that `ruling` asks for, or stronger.
+    pub(super) async fn fits(&self, approval: &Approval, ruling: &Ruling<'_>) -> db::Result<bool> {
         let review_role = approval.review_role.as_deref();
-        Ok(match (answer.decision, &approval.decided_by) {
+        Ok(match (ruling.decision, &approval.decided_by) {
             (Decision::Deny, _) => false,
             (Decision::Allow, _) => true,
             (Decision::Confirm, None) => review_role.is_none(),
             (Decision::Confirm, Some(_)) => {
-                answer.trusts_editor_prompt || approval.decided_in.as_deref() != Some(Place::Editor.as_str())
+                ruling.trusts_editor_prompt || approval.decided_in.as_deref() != Some(DecidedIn::Editor.as_str())
             }
-            (Decision::Review, None) => review_role == Some(answer.role),
+            (Decision::Review, None) => review_role == Some(ruling.role),
             // A reviewer who has since been disabled or demoted no longer vouches for it.
             (Decision::Review, Some(email)) => match members::of_active(&self.db, email).await? {
                 Some((user, member)) if review_role.is_some() => {
-                    self.may_review(approval, answer.role, &user, &member).await?
+                    self.may_review(approval, ruling.role, &user, &member).await?
                 }
                 _ => false,
             },

@@ -8,14 +8,14 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use serde_json::{Map, Value};
 
-use super::{Code, Gate, Passage, Refusal, Stop};
+use super::{CallContext, CallError, Code, Gate, Refusal};
 use crate::approval::Approval;
 use crate::identity::Caller;
 use crate::mcp::{CallResult, Object};
 use crate::policy::{Class, Permit};
 use crate::upstream::{Answer, Dispatch, Failure, Tool};
 
-const MOST_ROUNDS: u32 = 20;
+const MAX_ROUNDS: u32 = 20;
 /// For an upstream that asks only to be called again.
 const POLL_PAUSE: Duration = Duration::from_millis(250);
 
@@ -26,15 +26,15 @@ impl Gate {
         class: Class,
         caller: &Caller,
         approval: Option<&Approval>,
-        passage: &mut Passage<'_>,
-    ) -> Result<Answer, Stop> {
+        context: &mut CallContext<'_>,
+    ) -> Result<Answer, CallError> {
         let mut rounds = 1;
         let failure = loop {
-            let failure = match self.send(permit, caller, approval, passage).await {
+            let failure = match self.send(permit, caller, approval, context).await {
                 Ok(Answer::Result(result)) if result.is_incomplete => {
                     rounds += 1;
-                    passage.record.note("rounds", rounds);
-                    match Box::pin(self.next_round(permit.tool(), result, rounds, passage)).await {
+                    context.record.note("rounds", rounds);
+                    match Box::pin(self.next_round(permit.tool(), result, rounds, context)).await {
                         Ok(()) => continue,
                         Err(failure) => failure,
                     }
@@ -50,10 +50,10 @@ impl Gate {
                 Err(failure) => failure,
             };
             let wait = match failure {
-                Failure::RateLimited(Some(wait)) if wait <= self.config.retry_wait.0 && !passage.has_retried => wait,
+                Failure::RateLimited(Some(wait)) if wait <= self.config.retry_wait.0 && !context.has_retried => wait,
                 _ => break failure,
             };
-            if passage.retry_after(wait, "upstream").await.is_err() {
+            if context.retry_after(wait, "upstream").await.is_err() {
                 break Failure::CancelledUnsent;
             }
             if let Some(approval) = approval
@@ -62,7 +62,7 @@ impl Gate {
                 break Failure::ApprovalOutdated;
             }
         };
-        Err(Box::pin(self.give_up(failure, rounds > 1, class, caller, approval, passage)).await)
+        Err(Box::pin(self.give_up(failure, rounds > 1, class, caller, approval, context)).await)
     }
 
     /// Sends the call once, and stops it if the caller loses the tool meanwhile.
@@ -71,20 +71,20 @@ impl Gate {
         permit: &Permit<Tool>,
         caller: &Caller,
         approval: Option<&Approval>,
-        passage: &mut Passage<'_>,
+        context: &mut CallContext<'_>,
     ) -> Result<Answer, Failure> {
         let (mut detail, has_left) = (Map::new(), AtomicBool::new(false));
         let outcome = {
-            let (tool, passage) = (permit.tool(), &*passage);
-            let may_send = || self.may_send(caller, tool, approval, passage).boxed();
-            let (call, channel) = (&passage.call, passage.channel);
+            let (tool, context) = (permit.tool(), &*context);
+            let may_send = || self.may_send(caller, tool, approval, context).boxed();
+            let (call, channel) = (&context.call, context.channel);
             let dispatch = Dispatch { tool, caller, call, channel, may_send: &may_send, has_left: &has_left };
             let loss = approval.and_then(|approval| approval.loss.as_deref());
             let mut sending = pin!(self.upstreams.dispatch(permit, dispatch, loss, &mut detail));
             tokio::select! {
                 biased;
                 outcome = &mut sending => outcome,
-                () = self.access_ends(caller, passage) => {
+                () = self.access_ends(caller, context) => {
                     // Cancelling tells the upstream to stop, as the client could have.
                     channel.cancelled.cancel();
                     sending.await.map_err(|failure| match failure {
@@ -95,8 +95,8 @@ impl Gate {
                 }
             }
         };
-        passage.was_dispatched |= has_left.into_inner();
-        passage.record.detail.append(&mut detail);
+        context.was_dispatched |= has_left.into_inner();
+        context.record.detail.append(&mut detail);
         outcome
     }
 
@@ -108,9 +108,9 @@ impl Gate {
         class: Class,
         caller: &Caller,
         approval: Option<&Approval>,
-        passage: &mut Passage<'_>,
-    ) -> Stop {
-        let upstream = passage.tool.as_ref().map(|tool| tool.upstream.clone()).unwrap_or_default();
+        context: &mut CallContext<'_>,
+    ) -> CallError {
+        let upstream = context.tool.as_ref().map(|tool| tool.upstream.clone()).unwrap_or_default();
         if (has_begun || failure.may_have_run()) && class > Class::Read {
             return match failure {
                 Failure::AccessEnded { .. } => {
@@ -152,10 +152,10 @@ impl Gate {
             Failure::AccessEnded { .. } => Refusal::access_ended(),
             Failure::ApprovalOutdated => {
                 let Some(approval) = unused else { return Refusal::access_ended().into() };
-                let Err(stop) = self.after_outdated(caller, approval, passage).await;
+                let Err(stop) = self.after_outdated(caller, approval, context).await;
                 return stop;
             }
-            Failure::Cancelled | Failure::CancelledUnsent => return Stop::Cancelled,
+            Failure::Cancelled | Failure::CancelledUnsent => return CallError::Cancelled,
         };
         refusal.into()
     }
@@ -167,7 +167,7 @@ impl Gate {
         tool: &Tool,
         reply: CallResult,
         round: u32,
-        passage: &mut Passage<'_>,
+        context: &mut CallContext<'_>,
     ) -> Result<(), Failure> {
         let failed = |cause: &str| Failure::MayHaveRun(cause.into());
         let mut result = Object::parse(reply.as_str()).unwrap_or_default();
@@ -175,24 +175,24 @@ impl Gate {
         if result.text("resultType").as_deref() != Some("input_required") {
             return Err(failed("its result is of a type that Postern does not relay"));
         }
-        if round > MOST_ROUNDS {
+        if round > MAX_ROUNDS {
             return Err(failed("it kept asking for input"));
         }
         let requests = result.object("inputRequests").filter(|requests| !requests.is_empty());
-        passage.call.request_state = result.remove("requestState").filter(|state| state != "null");
+        context.call.request_state = result.remove("requestState").filter(|state| state != "null");
         let asks_for_roots = |(_, request): (&str, &str)| {
             Object::parse(request).is_some_and(|request| request.text("method").as_deref() == Some("roots/list"))
         };
-        passage.call.input_responses = match requests {
+        context.call.input_responses = match requests {
             Some(requests) if self.upstreams.is_stdio(&tool.upstream) && requests.iter().any(asks_for_roots) => {
                 return Err(failed("it asked for roots, which a child is not given"));
             }
-            Some(requests) => match passage.channel.ask_all(&requests).await {
-                None if passage.channel.cancelled.is_cancelled() => return Err(Failure::Cancelled),
+            Some(requests) => match context.channel.ask_all(&requests).await {
+                None if context.channel.cancelled.is_cancelled() => return Err(Failure::Cancelled),
                 responses => Some(responses.ok_or_else(|| failed("it asked for input that the client did not give"))?),
             },
             // The next round would be the very same call again.
-            None if passage.call.request_state.is_none() => {
+            None if context.call.request_state.is_none() => {
                 return Err(failed("it asked for input without saying what"));
             }
             None => {
@@ -200,7 +200,7 @@ impl Gate {
                 None
             }
         };
-        passage.watch = Default::default();
+        context.watch = Default::default();
         Ok(())
     }
 }

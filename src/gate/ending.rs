@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::Passage;
+use super::CallContext;
 use super::refusal::{Code, Refusal};
 use crate::mcp::{CallResult, RpcError};
 use crate::policy::Class;
@@ -20,7 +20,7 @@ pub enum Outcome {
 }
 
 /// Why a call ended without its tool's answer.
-pub enum Stop {
+pub enum CallError {
     Refused(Refusal),
     Invalid(RpcError),
     NeedsScope(Class),
@@ -29,41 +29,41 @@ pub enum Stop {
 }
 
 /// The outcome's name in the audit, and its form for the caller.
-pub fn conclude(ending: Result<Answer, Stop>, passage: &mut Passage<'_>) -> (&'static str, Outcome) {
+pub fn conclude(ending: Result<Answer, CallError>, context: &mut CallContext<'_>) -> (&'static str, Outcome) {
     match ending {
         Ok(Answer::Result(result)) => (if result.is_error { "tool_error" } else { "ok" }, Outcome::Result(result)),
         Ok(Answer::Error(error)) => ("tool_error", Outcome::Error(error)),
-        Err(Stop::Refused(refusal)) => {
-            passage.record.note("message", refusal.message.as_str());
-            (refusal.code.as_str(), passage.refuse(&refusal))
+        Err(CallError::Refused(refusal)) => {
+            context.record.note("message", refusal.message.as_str());
+            (refusal.code.as_str(), context.refuse(&refusal))
         }
-        Err(Stop::Invalid(error)) => {
-            passage.record.note("message", error.message.as_str());
+        Err(CallError::Invalid(error)) => {
+            context.record.note("message", error.message.as_str());
             (Code::Forbidden.as_str(), Outcome::Error(json!(error).to_string()))
         }
-        Err(Stop::NeedsScope(scope)) => {
+        Err(CallError::NeedsScope(scope)) => {
             let refusal = Refusal::new(
                 Code::Forbidden,
                 format!("This connection lacks the `{scope}` scope. `{STATUS}` says how to widen it."),
             );
-            passage.record.note("message", refusal.message.as_str());
-            (refusal.code.as_str(), Outcome::NeedsScope(scope, refusal.to_result(passage.has_output_schema)))
+            context.record.note("message", refusal.message.as_str());
+            (refusal.code.as_str(), Outcome::NeedsScope(scope, refusal.to_result(context.has_output_schema)))
         }
-        Err(Stop::InputRequired(result)) => (Code::ConfirmationRequired.as_str(), Outcome::InputRequired(result)),
-        Err(Stop::Cancelled) => {
+        Err(CallError::InputRequired(result)) => (Code::ConfirmationRequired.as_str(), Outcome::InputRequired(result)),
+        Err(CallError::Cancelled) => {
             ("cancelled", Outcome::Error(json!(RpcError::new(-31001, "the call was cancelled")).to_string()))
         }
     }
 }
 
-impl From<Refusal> for Stop {
-    fn from(refusal: Refusal) -> Stop {
-        Stop::Refused(refusal)
+impl From<Refusal> for CallError {
+    fn from(refusal: Refusal) -> CallError {
+        CallError::Refused(refusal)
     }
 }
 
-impl From<crate::db::Error> for Stop {
-    fn from(error: crate::db::Error) -> Stop {
+impl From<crate::db::Error> for CallError {
+    fn from(error: crate::db::Error) -> CallError {
         tracing::error!(%error, "the database failed during a call");
         Refusal::unavailable().into()
     }

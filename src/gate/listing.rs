@@ -21,7 +21,7 @@ impl Gate {
             let class = policy.class_of(&**tool);
             let prospects = policy.prospects(&caller.member, &**tool);
             let passes =
-                Vec::from_iter(prospects.iter().filter_map(|answer| policy.authorize(answer, caller.scope, tool)));
+                Vec::from_iter(prospects.iter().filter_map(|ruling| policy.authorize(ruling, caller.scope, tool)));
             if !passes.is_empty() {
                 needs_approval |= passes.iter().any(|pass| matches!(pass, Authorized::OnceApproved(_)));
                 let name = if endpoint.is_some() { tool.local_name() } else { &tool.name };

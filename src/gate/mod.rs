@@ -1,19 +1,19 @@
 //! The one path from a caller to a tool.
 
 mod approve;
+mod call_telemetry;
 mod check;
 mod connect;
+mod context;
 mod coverage;
 mod dispatch;
 mod ending;
 mod freshness;
 mod listing;
 mod notify;
-mod passage;
 mod prompt;
 mod reauthorize;
 mod refusal;
-mod report;
 mod resources;
 mod status;
 
@@ -22,9 +22,9 @@ use std::sync::Arc;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+pub use context::Arrival;
 pub use ending::Outcome;
 pub use freshness::{Freshness, Snapshot};
-pub use passage::Arrival;
 pub use reauthorize::Watch;
 pub use refusal::{Code, Refusal};
 
@@ -41,9 +41,9 @@ use crate::quota::{Quotas, Usage};
 use crate::telemetry::{Limit, METRICS};
 use crate::upstream::{Answer, Channel, RUN_APPROVED, STATUS, Upstreams};
 use crate::util::clock::{self, Time};
-use ending::{Stop, conclude};
-use passage::Passage;
-use report::Report;
+use call_telemetry::CallTelemetry;
+use context::CallContext;
+use ending::{CallError, conclude};
 
 /// Brisk typing, for a minute on end.
 const COMPLETIONS_PER_MINUTE: u32 = 300;
@@ -75,130 +75,132 @@ impl Gate {
         arrival: Arrival,
     ) -> Outcome {
         let (now, usage) = (clock::now(), self.quotas.of(&caller.email));
-        let mut passage = Passage::new(caller, endpoint, call, channel, arrival, now);
-        let report = Report::begin(&mut passage);
+        let mut context = CallContext::new(caller, endpoint, call, channel, arrival, now);
+        let telemetry = CallTelemetry::begin(&mut context);
 
-        let mut ending = self.pass(caller, &usage, &mut passage).await;
+        let mut ending = self.pass(caller, &usage, &mut context).await;
 
         let mut has_result = ending.is_ok();
-        if has_result && let Err(refusal) = self.may_release(caller, &mut passage).await {
-            passage.record.note("withheld", true);
+        if has_result && let Err(refusal) = self.may_release(caller, &mut context).await {
+            context.record.note("withheld", true);
             (ending, has_result) = (Err(refusal.into()), false);
         }
-        let is_refusal = ending.is_err() && !passage.was_dispatched && passage.record.intent.is_none();
-        let (mut name, mut outcome) = conclude(ending, &mut passage);
+        let is_refusal = ending.is_err() && !context.was_dispatched && context.record.intent.is_none();
+        let (mut name, mut outcome) = conclude(ending, &mut context);
         // Like a list, a completion is neither counted nor recorded: one comes with each keystroke.
-        if passage.call.kind.is_completion() {
+        if context.call.kind.is_completion() {
             return outcome;
         }
-        let (tool, class) = (passage.record.tool.clone(), passage.record.class);
+        let (tool, class) = (context.record.tool.clone(), context.record.class);
         // What costs no quota must not be able to fill the disk, nor add to an overload.
-        if passage.was_shed {
+        if context.was_shed {
             usage.count_unrecorded();
         } else if !is_refusal || usage.may_record_refusal(self.config.limits.audited_refusals, now) {
             if is_refusal {
-                passage.abridge_record();
+                context.abridge_record();
             }
-            let record = std::mem::take(&mut passage.record);
-            passage.record.intent = record.intent;
+            let record = std::mem::take(&mut context.record);
+            context.record.intent = record.intent;
             // Nothing leaves before its record is committed.
-            if self.audit.commit(record.finish(name, clock::millis(report.elapsed()))).await.is_err() {
-                let refusal = match passage.has_changed_something() {
+            if self.audit.commit(record.finish(name, clock::millis(telemetry.elapsed()))).await.is_err() {
+                let refusal = match context.has_changed_something() {
                     true => Refusal::outcome_unknown("its outcome could not be recorded"),
                     false => Refusal::unavailable(),
                 };
-                (name, outcome) = (refusal.code.as_str(), passage.refuse(&refusal));
-            } else if has_result && let Err(refusal) = self.may_release(caller, &mut passage).await {
+                (name, outcome) = (refusal.code.as_str(), context.refuse(&refusal));
+            } else if has_result && let Err(refusal) = self.may_release(caller, &mut context).await {
                 // Access has ended during the commit.
-                (name, outcome) = (refusal.code.as_str(), passage.refuse(&refusal));
+                (name, outcome) = (refusal.code.as_str(), context.refuse(&refusal));
             }
-            report.log(caller, &tool, name);
+            telemetry.log(caller, &tool, name);
         }
-        report.end(&passage, class, name);
+        telemetry.end(&context, class, name);
         outcome
     }
 
-    async fn pass(&self, caller: &Caller, usage: &Usage, passage: &mut Passage<'_>) -> Result<Answer, Stop> {
+    async fn pass(&self, caller: &Caller, usage: &Usage, context: &mut CallContext<'_>) -> Result<Answer, CallError> {
         if let Some(snapshot) = self.freshness.stale() {
-            self.note_output_schema(caller, passage);
+            self.note_output_schema(caller, context);
             return Err(Refusal::stale(snapshot).into());
         }
         // One who is over their own limit is told so only after what their role forbids.
-        let mut slot = self.take_slot(caller, self.upstream_of(caller, passage).as_deref(), passage)?;
+        let mut slot = self.take_slot(caller, self.upstream_of(caller, context).as_deref(), context)?;
         let limit = self.config.limits.calls_in_flight;
         let admitted =
             |slot: &Option<CallSlot<'_>>| slot.as_ref().map(drop).ok_or_else(|| Refusal::too_many_in_flight(limit));
-        let named = match (passage.call.kind, passage.call.name.as_str()) {
+        let named = match (context.call.kind, context.call.name.as_str()) {
             (Kind::Tool, STATUS) => {
                 admitted(&slot)?;
-                return Box::pin(self.status(caller, usage, passage)).await;
+                return Box::pin(self.status(caller, usage, context)).await;
             }
             // It stands for the call that it names, from here on.
             (Kind::Tool, RUN_APPROVED) => {
                 admitted(&slot)?;
-                let approval = Box::pin(self.recall(caller, passage)).await?;
+                let approval = Box::pin(self.recall(caller, context)).await?;
                 drop(slot.take());
-                slot = self.take_slot(caller, Some(approval.upstream()), passage)?;
+                slot = self.take_slot(caller, Some(approval.upstream()), context)?;
                 Some(approval)
             }
             _ => None,
         };
 
         // Resolve and authorize. An upstream may first need this user's account, or time to start.
-        if let Some(upstream) = self.unready(caller, passage).filter(|_| named.is_none()) {
+        if let Some(upstream) = self.unready(caller, context).filter(|_| named.is_none()) {
             admitted(&slot)?;
-            Box::pin(self.make_ready(&upstream, caller, passage)).await?;
+            Box::pin(self.make_ready(&upstream, caller, context)).await?;
         }
         let (policy, later_policy);
         policy = self.policies.get();
-        let mut checked = self.check(&policy, caller, named.as_ref(), passage)?;
+        let mut checked = self.check(&policy, caller, named.as_ref(), context)?;
         admitted(&slot)?;
 
         // Find the approval. That can take a while, so everything is checked again afterwards.
         let mut approval = None;
         if named.is_some() || matches!(checked.authorized, Authorized::OnceApproved(_)) {
-            let found = Box::pin(self.approval(caller, &checked, named, passage)).await?;
-            passage.watch = Watch::start(self);
+            let found = Box::pin(self.approval(caller, &checked, named, context)).await?;
+            context.watch = Watch::start(self);
             let caller = Box::pin(self.identity.recheck(caller, clock::now())).await?;
             let caller = caller.ok_or_else(Refusal::access_ended)?;
             later_policy = self.policies.get();
-            checked = self.check(&later_policy, &caller, Some(&found), passage)?;
-            approval = Some(Box::pin(self.if_it_still_fits(found, &checked.answer)).await?);
+            checked = self.check(&later_policy, &caller, Some(&found), context)?;
+            approval = Some(Box::pin(self.if_it_still_fits(found, &checked.ruling)).await?);
         }
         // The only state that gets this far is an approval's. An upstream's never comes from a client.
-        if passage.call.request_state.is_some() {
-            return Err(Stop::Invalid(RpcError::invalid_state()));
+        if context.call.request_state.is_some() {
+            return Err(CallError::Invalid(RpcError::invalid_state()));
         }
 
         // Reserve quota, before the approval is spent: a call that is rate limited keeps it.
-        let is_counted = !passage.call.kind.is_completion();
+        let is_counted = !context.call.kind.is_completion();
         if !is_counted {
             let too_often =
                 |wait| Refusal::rate_limited("completions", "You ask for completions too often.", Some(wait));
-            usage.pace_at(Rate::per_minute(COMPLETIONS_PER_MINUTE), "completions", clock::now()).map_err(too_often)?;
+            usage
+                .throttle_at(Rate::per_minute(COMPLETIONS_PER_MINUTE), "completions", clock::now())
+                .map_err(too_often)?;
         }
-        let quotas = checked.answer.quotas().filter(|_| is_counted).collect();
+        let quotas = checked.ruling.quotas().filter(|_| is_counted).collect();
         let reserved = self.quotas.reserve(&caller.email, quotas, self.config.retry_wait.0, clock::now()).await;
         let reservation = reserved.map_err(Refusal::from)?;
         if !reservation.wait.is_zero() {
-            passage.retry_after(reservation.wait, "user_quota").await?;
+            context.retry_after(reservation.wait, "user_quota").await?;
             // So that no approval is spent, and no intent recorded, for a call that will not be sent.
-            if !Box::pin(self.has_access(caller, passage)).await? {
+            if !Box::pin(self.has_access(caller, context)).await? {
                 return Err(Refusal::access_ended().into());
             }
         }
-        if passage.channel.cancelled.is_cancelled() {
-            return Err(Stop::Cancelled);
+        if context.channel.cancelled.is_cancelled() {
+            return Err(CallError::Cancelled);
         }
 
         // Spend the approval and record the intent. No change is sent before that is on disk.
         let class = checked.class;
         let permit = match (&approval, checked.authorized) {
-            (Some(approval), authorized) => Box::pin(self.spend(approval, authorized, passage)).await?,
+            (Some(approval), authorized) => Box::pin(self.spend(approval, authorized, context)).await?,
             (None, Authorized::Now(permit)) if class == Class::Read => permit,
             (None, Authorized::Now(permit)) => {
-                let intent = self.audit.commit(passage.record.to_intent()).await;
-                passage.record.intent = Some(intent.map_err(|_| Refusal::unavailable())?);
+                let intent = self.audit.commit(context.record.to_intent()).await;
+                context.record.intent = Some(intent.map_err(|_| Refusal::unavailable())?);
                 permit
             }
             (None, Authorized::OnceApproved(_)) => {
@@ -207,22 +209,24 @@ impl Gate {
         };
 
         // Dispatch. The caller records the outcome, whichever way this function ends.
-        let ending = self.dispatch(&permit, class, caller, approval.as_ref(), passage).await;
+        let ending = self.dispatch(&permit, class, caller, approval.as_ref(), context).await;
         // A call that never left costs nothing. A write's intent is on disk all the same, so that has a rate.
-        if passage.was_dispatched || (passage.record.intent.is_some() && usage.pace("unsent", clock::now()).is_err()) {
+        if context.was_dispatched
+            || (context.record.intent.is_some() && usage.throttle("unsent", clock::now()).is_err())
+        {
             reservation.keep();
         }
         ending
     }
 
     /// The upstream that a call is for, if there is one of that name.
-    fn upstream_of(&self, caller: &Caller, passage: &Passage<'_>) -> Option<String> {
-        let Call { kind, name, .. } = &passage.call;
-        match passage.upstream() {
+    fn upstream_of(&self, caller: &Caller, context: &CallContext<'_>) -> Option<String> {
+        let Call { kind, name, .. } = &context.call;
+        match context.upstream() {
             _ if *kind == Kind::Tool && [STATUS, RUN_APPROVED].contains(&name.as_str()) => None,
             Some(named) => self.upstreams.has(named).then(|| named.to_owned()),
             None if *kind == Kind::Tool => None,
-            None => self.readable(*kind, name, caller, passage.endpoint).map(|resource| resource.upstream),
+            None => self.readable(*kind, name, caller, context.endpoint).map(|resource| resource.upstream),
         }
     }
 
@@ -231,10 +235,10 @@ impl Gate {
         &'a self,
         caller: &'a Caller,
         upstream: Option<&str>,
-        passage: &mut Passage<'_>,
+        context: &mut CallContext<'_>,
     ) -> Result<Option<CallSlot<'a>>, Refusal> {
         let has_memory = upstream.is_none_or(|upstream| {
-            passage.memory.iter().chain([&passage.channel.memory]).all(|permit| permit.assign(upstream))
+            context.memory.iter().chain([&context.channel.memory]).all(|permit| permit.assign(upstream))
         });
         let limit = match self.slots.take(&caller.user_id, upstream.unwrap_or_default()) {
             Err(Full::Person) => return Ok(None),
@@ -243,8 +247,8 @@ impl Gate {
             Ok(slot) => return Ok(Some(slot)),
         };
         METRICS.overloaded(limit);
-        self.note_output_schema(caller, passage);
-        passage.was_shed = true;
+        self.note_output_schema(caller, context);
+        context.was_shed = true;
         Err(Refusal::overloaded())
     }
 

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::check::Checked;
-use super::{Gate, Passage, Stop};
-use crate::approval::{Approval, Place, StoredCall, Verdict};
+use super::{CallContext, CallError, Gate};
+use crate::approval::{Approval, DecidedIn, StoredCall, Verdict};
 use crate::identity::User;
 use crate::mcp::{Capabilities, json};
 use crate::util::clock;
@@ -20,9 +20,9 @@ impl Gate {
         &self,
         approval: &Approval,
         checked: &Checked<'_>,
-        passage: &Passage<'_>,
-    ) -> Result<Option<Value>, Stop> {
-        let is_possible = checked.answer.trusts_editor_prompt && passage.channel.capabilities.has(Capabilities::FORM);
+        context: &CallContext<'_>,
+    ) -> Result<Option<Value>, CallError> {
+        let is_possible = checked.ruling.trusts_editor_prompt && context.channel.capabilities.has(Capabilities::FORM);
         if !is_possible || approval.review_role.is_some() {
             return Ok(None);
         }
@@ -59,7 +59,7 @@ impl Gate {
     }
 
     /// Only a form that was filled in decides. Editors accept empty ones and decline without asking anyone.
-    pub(super) async fn take_answer(&self, approval: Approval, answer: &str) -> Result<Approval, Stop> {
+    pub(super) async fn take_answer(&self, approval: Approval, answer: &str) -> Result<Approval, CallError> {
         let answer: Value = serde_json::from_str(answer).unwrap_or_default();
         let Some(approve) = answer["content"]["approve"].as_bool().filter(|_| answer["action"] == "accept") else {
             return Ok(approval);
@@ -68,7 +68,7 @@ impl Gate {
         self.approvals
             .decide(
                 &approval,
-                Verdict { by, approve, place: Place::Editor, comment: None, loss: approval.loss.as_deref() },
+                Verdict { by, approve, place: DecidedIn::Editor, comment: None, loss: approval.loss.as_deref() },
                 clock::now(),
             )
             .await?;

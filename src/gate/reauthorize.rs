@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Gate, Passage, Refusal};
+use super::{CallContext, Gate, Refusal};
 use crate::approval::Approval;
 use crate::db;
 use crate::identity::Caller;
@@ -13,7 +13,7 @@ use crate::upstream::{Catalog, Failure, Tool};
 use crate::util::clock;
 
 /// With the quarter of a second that a change takes to arrive, well within a second.
-pub const LOOK_AGAIN: Duration = Duration::from_millis(400);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(400);
 
 /// Tells whether anyone's access, the policy or a tool has changed, without asking the database.
 /// The default has seen nothing, so all has changed for it.
@@ -52,12 +52,12 @@ impl Gate {
         caller: &Caller,
         tool: &Tool,
         approval: Option<&Approval>,
-        passage: &Passage<'_>,
+        context: &CallContext<'_>,
     ) -> Result<(), Failure> {
         if self.freshness.stale().is_some() {
             return Err(Failure::Database { was_sent: false });
         }
-        if passage.watch.is_current(self) {
+        if context.watch.is_current(self) {
             return Ok(());
         }
         let catalog = self.upstreams.catalog();
@@ -68,11 +68,11 @@ impl Gate {
         let is_allowed = async {
             let Some(caller) = self.identity.recheck(caller, clock::now()).await? else { return Ok(false) };
             let policy = self.policies.get();
-            let answer = policy.decide(&caller.member, listed, &Arguments::of(passage.checked_arguments()));
-            match (answer.filter(|_| !listed.is_withheld && policy.class_of(listed) <= caller.scope), approval) {
+            let ruling = policy.decide(&caller.member, listed, &Arguments::of(context.checked_arguments()));
+            match (ruling.filter(|_| !listed.is_withheld && policy.class_of(listed) <= caller.scope), approval) {
                 (None, _) => Ok(false),
-                (Some(answer), None) => Ok(answer.decision == Decision::Allow),
-                (Some(answer), Some(approval)) => self.fits(approval, &answer).await,
+                (Some(ruling), None) => Ok(ruling.decision == Decision::Allow),
+                (Some(ruling), Some(approval)) => self.fits(approval, &ruling).await,
             }
         };
         match Box::pin(is_allowed).await {
@@ -85,13 +85,13 @@ impl Gate {
     }
 
     /// `Err` is what the caller is told in place of the result.
-    pub(super) async fn may_release(&self, caller: &Caller, passage: &mut Passage<'_>) -> Result<(), Refusal> {
+    pub(super) async fn may_release(&self, caller: &Caller, context: &mut CallContext<'_>) -> Result<(), Refusal> {
         let has_access = match self.freshness.stale() {
             Some(_) => None,
-            None if !passage.watch.has_changed(self) => Some(true),
-            None => Box::pin(self.has_access(caller, passage)).await.ok(),
+            None if !context.watch.has_changed(self) => Some(true),
+            None => Box::pin(self.has_access(caller, context)).await.ok(),
         };
-        Err(match (has_access, passage.has_changed_something()) {
+        Err(match (has_access, context.has_changed_something()) {
             (Some(true), _) => return Ok(()),
             (Some(false), true) => Refusal::outcome_unknown("this connection's access ended before its result came"),
             (Some(false), false) => Refusal::access_ended(),
@@ -101,21 +101,21 @@ impl Gate {
     }
 
     /// Whether the caller still has the tool, or for one of Postern's own, their token.
-    pub(super) async fn has_access(&self, caller: &Caller, passage: &Passage<'_>) -> db::Result<bool> {
+    pub(super) async fn has_access(&self, caller: &Caller, context: &CallContext<'_>) -> db::Result<bool> {
         let Some(caller) = self.identity.recheck(caller, clock::now()).await? else { return Ok(false) };
-        let Some(tool) = &passage.tool else { return Ok(true) };
+        let Some(tool) = &context.tool else { return Ok(true) };
         let policy = self.policies.get();
-        let answer = policy.decide(&caller.member, &**tool, &Arguments::of(passage.checked_arguments()));
-        Ok(answer.is_some_and(|answer| answer.decision != Decision::Deny))
+        let ruling = policy.decide(&caller.member, &**tool, &Arguments::of(context.checked_arguments()));
+        Ok(ruling.is_some_and(|ruling| ruling.decision != Decision::Deny))
     }
 
     /// Returns if the caller loses the tool while their call runs.
-    pub(super) async fn access_ends(&self, caller: &Caller, passage: &Passage<'_>) {
+    pub(super) async fn access_ends(&self, caller: &Caller, context: &CallContext<'_>) {
         let mut watch = None;
         loop {
-            tokio::time::sleep(LOOK_AGAIN).await;
-            if watch.get_or_insert_with(|| passage.watch.clone()).has_changed(self) {
-                match Box::pin(self.has_access(caller, passage)).await {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            if watch.get_or_insert_with(|| context.watch.clone()).has_changed(self) {
+                match Box::pin(self.has_access(caller, context)).await {
                     Ok(false) => return,
                     Ok(true) => {}
                     // No result leaves while the database is down, so the call may as well run on.

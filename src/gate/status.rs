@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Gate, Passage, Refusal, Stop};
+use super::{CallContext, CallError, Gate, Refusal};
 use crate::db;
 use crate::identity::Caller;
 use crate::mcp::CallResult;
@@ -20,16 +20,16 @@ impl Gate {
         &self,
         caller: &Caller,
         usage: &Usage,
-        passage: &mut Passage<'_>,
-    ) -> Result<Answer, Stop> {
-        passage.record.class = Some(Class::Read.as_str());
+        context: &mut CallContext<'_>,
+    ) -> Result<Answer, CallError> {
+        context.record.class = Some(Class::Read.as_str());
         let (now, base) = (clock::now(), self.config.public_url());
         // It costs none of the user's quota, but each answer has a record, so it has a rate of its own.
         let too_often = |wait| Refusal::rate_limited("status", "You have asked for your status too often.", Some(wait));
-        usage.pace(STATUS, now).map_err(too_often)?;
+        usage.throttle(STATUS, now).map_err(too_often)?;
         let quota = self.quota_left(&caller.email, &caller.member, now).await?;
 
-        let endpoint = passage.endpoint;
+        let endpoint = context.endpoint;
         let (policy, catalog) = (self.policies.get(), self.upstreams.catalog());
 
         // Only this grant could run them, and another client's calls are not this one's business.
@@ -62,7 +62,7 @@ impl Gate {
             "upstreams": Value::from_iter(upstreams),
         });
         let allowed = catalog.view(&caller.user_id, endpoint).tools().filter(|tool| {
-            policy.at_best(&caller.member, &***tool).is_some_and(|answer| answer.decision != Decision::Deny)
+            policy.at_best(&caller.member, &***tool).is_some_and(|ruling| ruling.decision != Decision::Deny)
         });
         if let Some(needed) = allowed.map(|tool| policy.class_of(&**tool)).max().filter(|needed| *needed > caller.scope)
         {

@@ -51,11 +51,11 @@ pub struct MemoryPermit {
     budget: Arc<MemoryBudget>,
     /// Empty for what is nobody's own.
     person: Arc<str>,
-    held: Mutex<Held>,
+    allocation: Mutex<Allocation>,
 }
 
 #[derive(Default)]
-struct Held {
+struct Allocation {
     upstream: Option<Arc<str>>,
     bytes: usize,
     /// Whose overdraft this is, if it is one.
@@ -74,8 +74,8 @@ impl MemoryBudget {
 
     /// It holds nothing yet.
     pub fn permit(self: &Arc<Self>, person: &str, upstream: Option<&str>) -> MemoryPermit {
-        let held = Held { upstream: upstream.map(Into::into), ..Held::default() };
-        MemoryPermit { budget: self.clone(), person: person.into(), held: held.into() }
+        let allocation = Allocation { upstream: upstream.map(Into::into), ..Allocation::default() };
+        MemoryPermit { budget: self.clone(), person: person.into(), allocation: allocation.into() }
     }
 
     /// Waits a moment for memory to come free. What is larger than a person's share takes all of it.
@@ -118,30 +118,31 @@ impl MemoryPermit {
 
     /// Another permit of the same person and upstream, if there is memory for it now.
     pub fn try_another(&self, bytes: usize) -> Option<MemoryPermit> {
-        let held = Held { upstream: self.held.lock().upstream.clone(), ..Held::default() };
-        let another = MemoryPermit { budget: self.budget.clone(), person: self.person.clone(), held: held.into() };
+        let allocation = Allocation { upstream: self.allocation.lock().upstream.clone(), ..Allocation::default() };
+        let another =
+            MemoryPermit { budget: self.budget.clone(), person: self.person.clone(), allocation: allocation.into() };
         another.try_grow(bytes, false).then_some(another)
     }
 
     /// For what must not be refused because of others: only its own share can be full, and not for the first.
     pub fn try_take_own_share(&self, bytes: usize) -> bool {
-        let (mut held, mut ledger) = (self.held.lock(), self.budget.ledger.lock());
-        let fits = self.fits_own_share(&ledger, held.upstream.clone(), bytes);
+        let (mut allocation, mut ledger) = (self.allocation.lock(), self.budget.ledger.lock());
+        let fits = self.fits_own_share(&ledger, allocation.upstream.clone(), bytes);
         if fits {
-            self.record(&mut ledger, &mut held, bytes);
+            self.record(&mut ledger, &mut allocation, bytes);
         }
         fits
     }
 
     /// Counts it toward an upstream too, once that is known. False if that upstream has had its share.
     pub fn assign(&self, upstream: &str) -> bool {
-        let mut held = self.held.lock();
-        if held.upstream.is_some() {
+        let mut allocation = self.allocation.lock();
+        if allocation.upstream.is_some() {
             return true;
         }
-        let (upstream, bytes) = (Some(Arc::from(upstream)), held.bytes);
+        let (upstream, bytes) = (Some(Arc::from(upstream)), allocation.bytes);
         if bytes == 0 {
-            held.upstream = upstream;
+            allocation.upstream = upstream;
             return true;
         }
         let mut ledger = self.budget.ledger.lock();
@@ -149,31 +150,31 @@ impl MemoryPermit {
         let fits = self.fits_own_share(&ledger, upstream.clone(), bytes)
             && self.fits_in(&ledger, &(None, upstream.clone()), 1, true);
         if fits {
-            self.record(&mut ledger, &mut held, 0);
-            held.upstream = upstream;
-            self.record(&mut ledger, &mut held, bytes);
+            self.record(&mut ledger, &mut allocation, 0);
+            allocation.upstream = upstream;
+            self.record(&mut ledger, &mut allocation, bytes);
         }
         fits
     }
 
     /// Holds what `other` held, in place of what this one did.
     pub fn take_over(&self, mut other: MemoryPermit) {
-        let Held { bytes, overdraft, .. } = other.held.get_mut();
+        let Allocation { bytes, overdraft, .. } = other.allocation.get_mut();
         let (bytes, overdraft) = (*bytes, overdraft.take());
         self.shrink_to(0);
         if bytes > 0 {
-            let mut held = self.held.lock();
-            self.record(&mut self.budget.ledger.lock(), &mut held, bytes);
-            held.overdraft = overdraft;
+            let mut allocation = self.allocation.lock();
+            self.record(&mut self.budget.ledger.lock(), &mut allocation, bytes);
+            allocation.overdraft = overdraft;
         }
     }
 
     pub fn shrink_to(&self, bytes: usize) {
-        let mut held = self.held.lock();
-        if bytes < held.bytes {
+        let mut allocation = self.allocation.lock();
+        if bytes < allocation.bytes {
             let mut ledger = self.budget.ledger.lock();
-            self.record(&mut ledger, &mut held, bytes);
-            if let Some(person) = held.overdraft.take_if(|_| bytes == 0) {
+            self.record(&mut ledger, &mut allocation, bytes);
+            if let Some(person) = allocation.overdraft.take_if(|_| bytes == 0) {
                 ledger.overdrawn.retain(|other| *other != person);
             }
             self.budget.freed.notify_waiters();
@@ -181,7 +182,7 @@ impl MemoryPermit {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.held.lock().bytes == 0
+        self.allocation.lock().bytes == 0
     }
 
     /// As a body, which holds this memory until its last copy has been sent.
@@ -194,17 +195,19 @@ impl MemoryPermit {
     }
 
     fn try_grow(&self, bytes: usize, may_overdraw: bool) -> bool {
-        let mut held = self.held.lock();
-        let Some(more) = bytes.checked_sub(held.bytes).filter(|more| *more > 0) else { return true };
+        let mut allocation = self.allocation.lock();
+        let Some(more) = bytes.checked_sub(allocation.bytes).filter(|more| *more > 0) else { return true };
         let mut ledger = self.budget.ledger.lock();
-        if held.overdraft.is_none() && !self.shares(&held).all(|share| self.fits_in(&ledger, &share, more, false)) {
+        if allocation.overdraft.is_none()
+            && !self.shares(&allocation).all(|share| self.fits_in(&ledger, &share, more, false))
+        {
             if !may_overdraw || ledger.overdrawn.len() >= OVERDRAFTS || ledger.overdrawn.contains(&self.person) {
                 return false;
             }
             ledger.overdrawn.push(self.person.clone());
-            held.overdraft = Some(self.person.clone());
+            allocation.overdraft = Some(self.person.clone());
         }
-        self.record(&mut ledger, &mut held, bytes);
+        self.record(&mut ledger, &mut allocation, bytes);
         true
     }
 
@@ -217,18 +220,18 @@ impl MemoryPermit {
         used.saturating_add(more) <= self.budget.limit(share) || (used == 0 && first_always_fits)
     }
 
-    fn shares(&self, held: &Held) -> impl Iterator<Item = Share> + use<> {
+    fn shares(&self, allocation: &Allocation) -> impl Iterator<Item = Share> + use<> {
         let people = [None, Some(self.person.clone())];
-        let upstreams = std::iter::once(None).chain(held.upstream.clone().map(Some));
+        let upstreams = std::iter::once(None).chain(allocation.upstream.clone().map(Some));
         upstreams.flat_map(move |upstream| people.clone().map(|person| (person, upstream.clone())))
     }
 
-    fn record(&self, ledger: &mut Ledger, held: &mut Held, bytes: usize) {
-        for share in self.shares(held) {
-            let used = ledger.used.remove(&share).unwrap_or(0).saturating_sub(held.bytes).saturating_add(bytes);
+    fn record(&self, ledger: &mut Ledger, allocation: &mut Allocation, bytes: usize) {
+        for share in self.shares(allocation) {
+            let used = ledger.used.remove(&share).unwrap_or(0).saturating_sub(allocation.bytes).saturating_add(bytes);
             ledger.used.extend((used > 0).then_some((share, used)));
         }
-        held.bytes = bytes;
+        allocation.bytes = bytes;
     }
 }
 
@@ -278,11 +281,11 @@ mod tests {
     #[tokio::test]
     async fn requests_held_at_one_upstream_leave_their_sender_memory_for_another() {
         let budget = MemoryBudget::new(ByteSize::mib(8));
-        let mut held = Vec::new();
+        let mut allocation = Vec::new();
         for _ in 0..4 {
-            held.push(budget.reserve("ann", MIB).await.unwrap());
+            allocation.push(budget.reserve("ann", MIB).await.unwrap());
         }
-        assert_eq!(Vec::from_iter(held.iter().map(|request| request.assign("hung"))), [true, true, true, false]);
-        assert!(held[3].assign("healthy"));
+        assert_eq!(Vec::from_iter(allocation.iter().map(|request| request.assign("hung"))), [true, true, true, false]);
+        assert!(allocation[3].assign("healthy"));
     }
 }

@@ -110,8 +110,8 @@ impl Object {
 
     /// The object's text with some members set, or left out where the value is `None`.
     pub fn with(&self, changes: &[(&str, Option<&str>)]) -> String {
-        let most_added: usize = changes.iter().filter_map(|(key, value)| Some(key.len() + (*value)?.len() + 4)).sum();
-        let mut text = String::with_capacity(self.text.len() + most_added + 2);
+        let max_added: usize = changes.iter().filter_map(|(key, value)| Some(key.len() + (*value)?.len() + 4)).sum();
+        let mut text = String::with_capacity(self.text.len() + max_added + 2);
         text.push('{');
         let mut write = |quoted: &str, value: &str| {
             text.extend([if text.len() > 1 { "," } else { "" }, quoted, ":", value]);

@@ -1,4 +1,4 @@
-//! A role's `boards`. On each board, only the roles that reach it answer.
+//! A role's `boards`. On each board, only the roles that reach it count.
 
 use std::collections::BTreeMap;
 

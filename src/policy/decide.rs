@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::file::Group;
 use super::role::CompiledRole;
-use super::{Answer, Arguments, BOARD, BoardReach, Class, Decision, Member, PolicyFile, Role, Subject};
+use super::{Arguments, BOARD, BoardReach, Class, Decision, Member, PolicyFile, Role, Ruling, Subject};
 use crate::approval::Spent;
 use crate::quota::Bucket;
 use crate::util::text::folded;
@@ -21,42 +21,42 @@ pub struct Policy {
 
 pub enum Authorized<T> {
     Now(Permit<T>),
-    OnceApproved(Held<T>),
+    OnceApproved(PendingPermit<T>),
 }
 
-/// Leave to run one tool. Dispatch takes nothing else, and only this file can make one.
-pub struct Permit<T>(Arc<T>, Standing);
+/// Permission to run one tool. Dispatch takes nothing else, and only this file can make one.
+pub struct Permit<T>(Arc<T>, BuiltinAccess);
 
 /// What a built-in server may let the caller do. By default, nothing.
 #[derive(Default)]
-pub struct Standing {
+pub struct BuiltinAccess {
     pub boards: BoardReach,
     pub is_admin: bool,
 }
 
 /// A permit that a spent approval unlocks.
-pub struct Held<T>(Permit<T>);
+pub struct PendingPermit<T>(Permit<T>);
 
 impl<T> Permit<T> {
     pub fn tool(&self) -> &T {
         &self.0
     }
 
-    pub fn standing(&self) -> &Standing {
+    pub fn access(&self) -> &BuiltinAccess {
         &self.1
     }
 }
 
-impl<T> Held<T> {
+impl<T> PendingPermit<T> {
     pub fn release(self, _: Spent) -> Permit<T> {
         self.0
     }
 }
 
 impl<T> Authorized<T> {
-    pub fn with(mut self, standing: Standing) -> Authorized<T> {
-        let (Authorized::Now(permit) | Authorized::OnceApproved(Held(permit))) = &mut self;
-        permit.1 = standing;
+    pub fn with(mut self, access: BuiltinAccess) -> Authorized<T> {
+        let (Authorized::Now(permit) | Authorized::OnceApproved(PendingPermit(permit))) = &mut self;
+        permit.1 = access;
         self
     }
 }
@@ -98,7 +98,7 @@ impl Policy {
         }
     }
 
-    /// Each role and rule, by its place from 1, that covers the tool and reads an argument which the tool lacks.
+    /// Each role and rule, by its number from 1, that covers the tool and reads an argument which the tool lacks.
     pub fn undeclared(&self, tool: &impl Subject) -> Vec<(&str, usize, String)> {
         let roles = self.roles.iter().filter(|(_, role)| role.role.reaches(tool.upstream()));
         let found = roles.flat_map(|(name, role)| {
@@ -108,24 +108,24 @@ impl Policy {
         found.collect()
     }
 
-    /// The answer that wins among a person's roles; `None` if no role reaches the upstream.
+    /// The ruling that wins among a person's roles; `None` if no role reaches the upstream.
     /// Where a condition cannot be evaluated, it is the strictest that could have won.
-    pub fn decide(&self, member: &Member, tool: &impl Subject, arguments: &Arguments) -> Option<Answer<'_>> {
+    pub fn decide(&self, member: &Member, tool: &impl Subject, arguments: &Arguments) -> Option<Ruling<'_>> {
         let (on, limited) = (|board| self.decide_on(board, member, tool, arguments), self.boards_named(member, tool));
         if limited.is_empty() {
             return on(None);
         }
         let named = tool.boards(arguments.text());
-        let answer = match named.is_empty() {
-            true => limited.into_iter().map(Some).chain([None]).filter_map(on).max_by_key(Answer::generosity),
+        let ruling = match named.is_empty() {
+            true => limited.into_iter().map(Some).chain([None]).filter_map(on).max_by_key(Ruling::generosity),
             false => named
                 .iter()
                 .map(|board| on(Some(board)))
-                .min_by_key(|answer| answer.as_ref().map(Answer::generosity))?,
+                .min_by_key(|ruling| ruling.as_ref().map(Ruling::generosity))?,
         };
-        answer.map(|mut answer| {
-            answer.is_conditional = true;
-            answer
+        ruling.map(|mut ruling| {
+            ruling.is_conditional = true;
+            ruling
         })
     }
 
@@ -138,7 +138,7 @@ impl Policy {
         at_least: Decision,
     ) -> BoardReach {
         let has =
-            |board| self.decide_on(board, member, tool, arguments).is_some_and(|answer| answer.decision >= at_least);
+            |board| self.decide_on(board, member, tool, arguments).is_some_and(|ruling| ruling.decision >= at_least);
         let named = self.boards_named(member, tool).into_iter().map(|board| (folded(board), has(Some(board))));
         BoardReach { named: named.collect(), others: tool.upstream() == BOARD && has(None) }
     }
@@ -154,23 +154,23 @@ impl Policy {
         member: &Member,
         tool: &impl Subject,
         args: &Arguments,
-    ) -> Option<Answer<'_>> {
-        self.could_win(board, member, tool, args).into_iter().min_by_key(Answer::generosity)
+    ) -> Option<Ruling<'_>> {
+        self.could_win(board, member, tool, args).into_iter().min_by_key(Ruling::generosity)
     }
 
-    /// Each answer that some arguments could get.
-    pub fn prospects(&self, member: &Member, tool: &impl Subject) -> Vec<Answer<'_>> {
+    /// Each ruling that some arguments could get.
+    pub fn prospects(&self, member: &Member, tool: &impl Subject) -> Vec<Ruling<'_>> {
         let limited = self.boards_named(member, tool);
         let boards = limited.iter().copied().map(Some).chain([None]);
-        let mut answers =
+        let mut rulings =
             Vec::from_iter(boards.flat_map(|board| self.could_win(board, member, tool, &Arguments::any())));
-        answers.iter_mut().for_each(|answer| answer.is_conditional |= !limited.is_empty());
-        answers
+        rulings.iter_mut().for_each(|ruling| ruling.is_conditional |= !limited.is_empty());
+        rulings
     }
 
     /// The most generous of those. A tool is listed unless this is `deny`.
-    pub fn at_best(&self, member: &Member, tool: &impl Subject) -> Option<Answer<'_>> {
-        self.prospects(member, tool).into_iter().max_by_key(Answer::generosity)
+    pub fn at_best(&self, member: &Member, tool: &impl Subject) -> Option<Ruling<'_>> {
+        self.prospects(member, tool).into_iter().max_by_key(Ruling::generosity)
     }
 
     fn could_win(
@@ -179,25 +179,25 @@ impl Policy {
         member: &Member,
         tool: &impl Subject,
         arguments: &Arguments,
-    ) -> Vec<Answer<'_>> {
+    ) -> Vec<Ruling<'_>> {
         let class = self.class_of(tool);
-        let mut answers = self.could_win_as(class, board, member, tool, arguments);
+        let mut rulings = self.could_win_as(class, board, member, tool, arguments);
         if class > Class::Read || !tool.can_save() {
-            return answers;
+            return rulings;
         }
         if arguments.is_any() || self.class_of_call(tool, arguments) == Class::Write {
             let mut writes = self.could_win_as(Class::Write, board, member, tool, arguments);
-            // It still reads, so naming a file must not get it past a stricter answer for reads.
-            let (best_read, best_write) = (best(&answers), best(&writes));
+            // It still reads, so naming a file must not get it past a stricter ruling for reads.
+            let (best_read, best_write) = (best(&rulings), best(&writes));
             writes.retain(|write| Some(write.decision) <= best_read);
             if !arguments.is_any() {
-                answers.retain(|read| Some(read.decision) < best_write || read.is_denied_by_rule());
-                answers.iter_mut().for_each(|read| read.charge_as_write(&self.roles));
+                rulings.retain(|read| Some(read.decision) < best_write || read.is_denied_by_rule());
+                rulings.iter_mut().for_each(|read| read.charge_as_write(&self.roles));
             }
-            answers.splice(..0, writes);
+            rulings.splice(..0, writes);
         }
-        answers.iter_mut().for_each(|answer| answer.is_conditional = true);
-        answers
+        rulings.iter_mut().for_each(|ruling| ruling.is_conditional = true);
+        rulings
     }
 
     fn could_win_as(
@@ -207,14 +207,14 @@ impl Policy {
         member: &Member,
         tool: &impl Subject,
         arguments: &Arguments,
-    ) -> Vec<Answer<'_>> {
-        let (mut answers, mut to_beat) = (Vec::new(), None);
+    ) -> Vec<Ruling<'_>> {
+        let (mut rulings, mut to_beat) = (Vec::new(), None);
         let reaches =
             |role: &Role| role.reaches(tool.upstream()) && (tool.upstream() != BOARD || role.reaches_board(board));
         let roles = self.held(member).filter(|(_, role)| reaches(&role.role));
-        let roles = Vec::from_iter(roles.map(|(name, role)| (role, role.answers(name, tool, class, arguments))));
+        let roles = Vec::from_iter(roles.map(|(name, role)| (role, role.rulings(name, tool, class, arguments))));
         // A wildcard's `review` opens no destructive tool, but still guards one that another role opens.
-        let opens = |answer: &Answer<'_>| answer.decision != Decision::Deny;
+        let opens = |ruling: &Ruling<'_>| ruling.decision != Decision::Deny;
         let may_be_open = roles.iter().any(|(_, own)| own.iter().any(opens));
         let is_open = roles.iter().any(|(_, own)| own.iter().all(opens));
         for (role, mut own) in roles {
@@ -226,16 +226,16 @@ impl Policy {
                 }
             }
             // Whatever its conditions come to, this role answers at least its lowest.
-            to_beat = to_beat.max(own.iter().map(Answer::precedence).min());
-            answers.extend(own);
+            to_beat = to_beat.max(own.iter().map(Ruling::precedence).min());
+            rulings.extend(own);
         }
-        let (is_conditional, doubt) =
-            (answers.iter().any(|answer| answer.is_conditional), answers.iter().find_map(|answer| answer.doubt));
-        answers.retain(|answer| Some(answer.precedence()) >= to_beat);
-        for answer in &mut answers {
-            (answer.is_conditional, answer.doubt) = (is_conditional, doubt);
+        let (is_conditional, unevaluable) =
+            (rulings.iter().any(|ruling| ruling.is_conditional), rulings.iter().find_map(|ruling| ruling.unevaluable));
+        rulings.retain(|ruling| Some(ruling.precedence()) >= to_beat);
+        for ruling in &mut rulings {
+            (ruling.is_conditional, ruling.unevaluable) = (is_conditional, unevaluable);
         }
-        answers
+        rulings
     }
 
     pub fn reaches(&self, member: &Member, upstream: &str) -> bool {
@@ -255,8 +255,8 @@ impl Policy {
     /// A class's `deny` does not count, so that a read-only lead can review deletes.
     pub fn reviewer_reaches(&self, member: &Member, tool: &impl Subject, arguments: &Arguments) -> bool {
         let reaches = |board| {
-            let answers = self.could_win(board, member, tool, arguments);
-            !answers.is_empty() && !answers.iter().any(Answer::is_denied_by_rule)
+            let rulings = self.could_win(board, member, tool, arguments);
+            !rulings.is_empty() && !rulings.iter().any(Ruling::is_denied_by_rule)
         };
         let named = if tool.upstream() == BOARD { tool.boards(arguments.text()) } else { Vec::new() };
         match named.is_empty() {
@@ -289,20 +289,20 @@ impl Policy {
     }
 
     /// `None` unless both the roles and the token's scope allow the call.
-    pub fn authorize<T: Subject>(&self, answer: &Answer<'_>, scope: Class, tool: &Arc<T>) -> Option<Authorized<T>> {
-        match answer.decision {
-            _ if self.class_of(&**tool).max(answer.class) > scope => None,
+    pub fn authorize<T: Subject>(&self, ruling: &Ruling<'_>, scope: Class, tool: &Arc<T>) -> Option<Authorized<T>> {
+        match ruling.decision {
+            _ if self.class_of(&**tool).max(ruling.class) > scope => None,
             Decision::Deny => None,
             Decision::Review | Decision::Confirm => {
-                Some(Authorized::OnceApproved(Held(Permit(tool.clone(), Standing::default()))))
+                Some(Authorized::OnceApproved(PendingPermit(Permit(tool.clone(), BuiltinAccess::default()))))
             }
-            Decision::Allow => Some(Authorized::Now(Permit(tool.clone(), Standing::default()))),
+            Decision::Allow => Some(Authorized::Now(Permit(tool.clone(), BuiltinAccess::default()))),
         }
     }
 }
 
-fn best(answers: &[Answer<'_>]) -> Option<Decision> {
-    answers.iter().map(|answer| answer.decision).max()
+fn best(rulings: &[Ruling<'_>]) -> Option<Decision> {
+    rulings.iter().map(|ruling| ruling.decision).max()
 }
 
 #[cfg(test)]
@@ -342,7 +342,7 @@ mod tests {
         let member = Member { roles: roles.iter().map(|role| role.to_string()).collect(), groups: vec![] };
         policy
             .decide(&member, &(tool, class), &Arguments::of("{}"))
-            .map(|answer| (answer.decision, answer.role.to_owned()))
+            .map(|ruling| (ruling.decision, ruling.role.to_owned()))
     }
 
     #[test]

@@ -20,12 +20,12 @@ use std::sync::Arc;
 pub use arguments::Arguments;
 pub use boards::{BOARD, BoardReach};
 pub use class::Class;
-pub use condition::Doubt;
-pub use decide::{Authorized, Permit, Policy, Standing};
+pub use condition::Unevaluable;
+pub use decide::{Authorized, BuiltinAccess, Permit, Policy};
 pub use declared::{Declared, Properties};
 pub use file::{ADMIN, Decision, Group, Override, PolicyFile, Role, Rule};
 pub use member::Member;
-pub use role::Answer;
+pub use role::Ruling;
 pub use subject::Subject;
 
 use crate::cluster::{Area, Snapshot};

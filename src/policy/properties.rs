@@ -51,7 +51,7 @@ fn team() -> impl Strategy<Value = (PolicyFile, Member)> {
 
 /// The documented order, written plainly, for arguments on which every condition can be evaluated.
 fn by_the_book(file: &PolicyFile, member: &Member, (tool, class): (&str, Class), arguments: &str) -> Decision {
-    let (mut answers, mut asks_review) = (Vec::new(), false);
+    let (mut rulings, mut asks_review) = (Vec::new(), false);
     for role in member.roles.iter().map(|name| &file.roles[name]) {
         if role.upstreams.is_some() && !tool.starts_with("git_") {
             continue;
@@ -71,15 +71,15 @@ fn by_the_book(file: &PolicyFile, member: &Member, (tool, class): (&str, Class),
             (rule, ceiling) = (matching.find(is_explicit), wildcard.decision);
             asks_review |= ceiling == Decision::Review;
         }
-        answers.push(ceiling.min(match rule {
+        rulings.push(ceiling.min(match rule {
             Some(rule) if rule.decision == Decision::Deny => return Decision::Deny,
             Some(rule) if class == Class::Destructive && !rule.waive_approval => rule.decision.min(Decision::Confirm),
             Some(rule) => rule.decision,
             None => role.of(class),
         }));
     }
-    let best = answers.iter().copied().max().unwrap_or_default();
-    if asks_review || answers.contains(&Decision::Review) { best.min(Decision::Review) } else { best }
+    let best = rulings.iter().copied().max().unwrap_or_default();
+    if asks_review || rulings.contains(&Decision::Review) { best.min(Decision::Review) } else { best }
 }
 
 proptest! {
@@ -89,13 +89,13 @@ proptest! {
     fn decisions_follow_the_documented_order_and_doubt_never_helps((file, member) in team()) {
         let policy = Policy::new(file.clone());
         for (tool, arguments) in TOOLS.into_iter().flat_map(|tool| ARGUMENTS.map(|arguments| (tool, arguments))) {
-            let decided = policy.decide(&member, &tool, &Arguments::of(arguments)).map(|answer| answer.decision).unwrap_or_default();
+            let decided = policy.decide(&member, &tool, &Arguments::of(arguments)).map(|ruling| ruling.decision).unwrap_or_default();
             let given = arguments.trim_matches(['{', '}']);
             for whole in ARGUMENTS[..4].iter().filter(|whole| whole.contains(given)) {
                 let expected = by_the_book(&file, &member, tool, whole);
                 prop_assert!(decided == expected || (decided < expected && *whole != arguments), "{tool:?} {arguments}");
             }
-            prop_assert!(decided <= policy.at_best(&member, &tool).map(|answer| answer.decision).unwrap_or_default());
+            prop_assert!(decided <= policy.at_best(&member, &tool).map(|ruling| ruling.decision).unwrap_or_default());
         }
     }
 
@@ -105,7 +105,7 @@ proptest! {
         let policy = Policy::new(file);
         for tool in &TOOLS[2..] {
             let exact = ARGUMENTS.into_iter().filter_map(|arguments| policy.decide(&member, tool, &Arguments::of(arguments)));
-            prop_assert!(exact.chain(policy.prospects(&member, tool)).all(|answer| answer.decision != Decision::Allow));
+            prop_assert!(exact.chain(policy.prospects(&member, tool)).all(|ruling| ruling.decision != Decision::Allow));
         }
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use wildmatch::WildMatch;
 
 use super::condition::Condition;
-use super::{Arguments, BOARD, Class, Decision, Doubt, Role, Rule, Subject};
+use super::{Arguments, BOARD, Class, Decision, Role, Rule, Subject, Unevaluable};
 use crate::config::Rate;
 use crate::quota::Bucket;
 
@@ -26,29 +26,29 @@ struct CompiledRule {
 }
 
 #[derive(Clone, Copy)]
-pub struct Answer<'a> {
+pub struct Ruling<'a> {
     pub decision: Decision,
     /// Of the call, which may be stricter than its tool's.
     pub class: Class,
     pub role: &'a str,
-    /// The rule that decided, if one did, with its place in the role, from 1.
+    /// The rule that decided, if one did, with its number in the role, from 1.
     pub rule: Option<(usize, &'a Rule)>,
     /// A wildcard rule that matched, but may not loosen the role's decision for this destructive tool.
     pub overruled: Option<(usize, &'a Rule)>,
-    /// A condition was consulted, so other arguments might get another answer.
+    /// A condition was consulted, so other arguments might get another ruling.
     pub is_conditional: bool,
     /// Why a condition could not be evaluated, if one could not.
-    pub doubt: Option<Doubt>,
+    pub unevaluable: Option<Unevaluable>,
     pub trusts_editor_prompt: bool,
     quotas: [&'a [Bucket]; 3],
 }
 
-/// What was learnt of a role's conditions on the way to its answers.
+/// What was learnt of a role's conditions on the way to its rulings.
 #[derive(Default)]
 struct Search<'a> {
-    answers: Vec<Answer<'a>>,
+    rulings: Vec<Ruling<'a>>,
     is_conditional: bool,
-    doubt: Option<Doubt>,
+    unevaluable: Option<Unevaluable>,
 }
 
 impl CompiledRole {
@@ -71,20 +71,20 @@ impl CompiledRole {
         self.quota.iter().chain(&self.write_quota).chain(self.rules.iter().flat_map(|rule| &rule.quota))
     }
 
-    /// One answer, or each that it could be where conditions cannot be evaluated.
-    pub fn answers<'a>(
+    /// One ruling, or each that it could be where conditions cannot be evaluated.
+    pub fn rulings<'a>(
         &'a self,
         name: &'a str,
         tool: &impl Subject,
         class: Class,
         args: &Arguments,
-    ) -> Vec<Answer<'a>> {
+    ) -> Vec<Ruling<'a>> {
         let mut search = Search::default();
         self.search(name, (tool, class, args), None, &mut search);
-        for answer in &mut search.answers {
-            (answer.is_conditional, answer.doubt) = (search.is_conditional, search.doubt);
+        for ruling in &mut search.rulings {
+            (ruling.is_conditional, ruling.unevaluable) = (search.is_conditional, search.unevaluable);
         }
-        search.answers
+        search.rulings
     }
 
     /// Past an `overruled` wildcard, only the rules that mean destructive tools count, and none gives more than it.
@@ -95,12 +95,12 @@ impl CompiledRole {
         overruled: Option<usize>,
         search: &mut Search<'a>,
     ) {
-        let mut in_doubt = Vec::new();
+        let mut undecided = Vec::new();
         let rules = self.role.rules.iter().zip(&self.rules).enumerate();
         for (index, (rule, compiled)) in rules.skip(overruled.map_or(0, |index| index + 1)) {
             let counts = rule.has_class(class) && (overruled.is_none() || rule.means_destructive());
             // A condition that was taken as false to get this far is false here too.
-            if !counts || !compiled.tools.matches(tool.name()) || in_doubt.contains(&&rule.when) {
+            if !counts || !compiled.tools.matches(tool.name()) || undecided.contains(&&rule.when) {
                 continue;
             }
             search.is_conditional |= compiled.when.is_some();
@@ -109,7 +109,7 @@ impl CompiledRole {
                 Some(Ok(when)) if tool.upstream() == BOARD => (when.holds(args, tool.declared()))
                     .and_then(|holds| when.agrees_on(&tool.boards(args.text()), args, holds)),
                 Some(Ok(when)) => when.holds(args, tool.declared()),
-                Some(Err(_)) => Err(Doubt::Mismatch),
+                Some(Err(_)) => Err(Unevaluable::Mismatch),
             };
             if holds == Ok(false) {
                 continue;
@@ -118,23 +118,23 @@ impl CompiledRole {
             if class == Class::Destructive && loosens && !rule.means_destructive() {
                 self.search(name, call, Some(index), search);
             } else {
-                search.answers.push(self.answer(name, class, Some(index), overruled));
+                search.rulings.push(self.ruling(name, class, Some(index), overruled));
             }
-            let Err(doubt) = holds else { return };
-            search.doubt.get_or_insert(doubt);
-            in_doubt.push(&rule.when);
+            let Err(unevaluable) = holds else { return };
+            search.unevaluable.get_or_insert(unevaluable);
+            undecided.push(&rule.when);
         }
-        search.answers.push(self.answer(name, class, None, overruled));
+        search.rulings.push(self.ruling(name, class, None, overruled));
     }
 
-    /// What the answer would have been, if it overruled a wildcard that asks for a review.
-    pub fn review_behind<'a>(&'a self, answer: &Answer<'a>) -> Option<Answer<'a>> {
-        let (number, _) = answer.overruled.filter(|(_, rule)| rule.decision == Decision::Review)?;
-        let review = self.answer(answer.role, answer.class, Some(number - 1), None);
-        Some(Answer { is_conditional: answer.is_conditional, doubt: answer.doubt, ..review })
+    /// What the ruling would have been, if it overruled a wildcard that asks for a review.
+    pub fn review_behind<'a>(&'a self, ruling: &Ruling<'a>) -> Option<Ruling<'a>> {
+        let (number, _) = ruling.overruled.filter(|(_, rule)| rule.decision == Decision::Review)?;
+        let review = self.ruling(ruling.role, ruling.class, Some(number - 1), None);
+        Some(Ruling { is_conditional: ruling.is_conditional, unevaluable: ruling.unevaluable, ..review })
     }
 
-    /// For each rule that covers the tool, its place from 1 and each argument that it reads and the tool lacks.
+    /// For each rule that covers the tool, its number from 1 and each argument that it reads and the tool lacks.
     pub fn undeclared(&self, tool: &impl Subject, class: Class) -> BTreeSet<(usize, String)> {
         let mut found = BTreeSet::new();
         for (number, (rule, compiled)) in (1..).zip(self.role.rules.iter().zip(&self.rules)) {
@@ -148,21 +148,21 @@ impl CompiledRole {
         found
     }
 
-    fn answer<'a>(&'a self, name: &'a str, class: Class, index: Option<usize>, overruled: Option<usize>) -> Answer<'a> {
+    fn ruling<'a>(&'a self, name: &'a str, class: Class, index: Option<usize>, overruled: Option<usize>) -> Ruling<'a> {
         let numbered = |index: usize| (index + 1, &self.role.rules[index]);
         let (rule, wildcard) = (index.map(numbered), overruled.map(numbered));
         let (said, waived) =
             rule.map_or((self.role.of(class), false), |(_, rule)| (rule.decision, rule.waive_approval));
         let said = wildcard.map_or(said, |(_, wildcard)| said.min(wildcard.decision));
         let decision = if class == Class::Destructive && !waived { said.min(Decision::Confirm) } else { said };
-        Answer {
+        Ruling {
             decision,
             class,
             role: name,
             rule,
             overruled: wildcard.filter(|_| rule.is_none()),
             is_conditional: false,
-            doubt: None,
+            unevaluable: None,
             trusts_editor_prompt: decision == Decision::Confirm && self.role.trust_editor_prompt,
             quotas: [
                 &self.quota,
@@ -173,12 +173,12 @@ impl CompiledRole {
     }
 }
 
-impl<'a> Answer<'a> {
+impl<'a> Ruling<'a> {
     pub fn quotas(&self) -> impl Iterator<Item = &'a Bucket> + Clone + use<'a> {
         self.quotas.into_iter().flatten()
     }
 
-    /// For a read's answer that decides a call which also writes.
+    /// For a read's ruling that decides a call which also writes.
     pub(super) fn charge_as_write(&mut self, roles: &'a BTreeMap<String, CompiledRole>) {
         self.class = Class::Write;
         self.quotas[1] = roles.get(self.role).map_or(&[], |role| &role.write_quota);

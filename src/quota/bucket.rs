@@ -31,13 +31,13 @@ impl Bucket {
 pub struct Buckets(Vec<(Bucket, u64)>);
 
 impl Buckets {
-    /// `Ok` is the wait until the call's turn; `Err` is a wait past `patience`, with nothing charged.
-    pub fn charge(&mut self, buckets: &[&Bucket], patience: Duration, now: Time) -> Result<Duration, Duration> {
+    /// `Ok` is the wait until the call's turn; `Err` is a wait past `max_wait`, with nothing charged.
+    pub fn charge(&mut self, buckets: &[&Bucket], max_wait: Duration, now: Time) -> Result<Duration, Duration> {
         let now = nanos(now);
         self.0.retain(|(_, full_at)| *full_at > now);
         let turns: Vec<Turn> = buckets.iter().map(|bucket| turn(bucket.rate, self.full_at(bucket), now)).collect();
         let wait = turns.iter().map(|turn| turn.wait).max().unwrap_or_default();
-        if wait > patience {
+        if wait > max_wait {
             return Err(wait);
         }
         for (bucket, turn) in buckets.iter().zip(turns) {

@@ -67,7 +67,7 @@ impl Quotas {
             Ledger::Shared(Shared::start(db))
         } else {
             let own = Arc::new(Own::load(db).await?);
-            audit.carry(own.clone());
+            audit.set_commit_hook(own.clone());
             Ledger::Own(own)
         };
         Ok(Quotas { users: Mutex::default(), ledger })
@@ -79,19 +79,19 @@ impl Quotas {
         users.get(email).cloned().unwrap_or_else(|| users.entry(email.to_owned()).or_insert_with(new).clone())
     }
 
-    /// Charges all of `charged` if the turn comes within `patience`, and otherwise none. Charging
+    /// Charges all of `charged` if the turn comes within `max_wait`, and otherwise none. Charging
     /// ahead of the turn is what keeps waiters in order.
     pub async fn reserve<'a>(
         &'a self,
         email: &'a str,
         charged: Vec<&'a Bucket>,
-        patience: Duration,
+        max_wait: Duration,
         now: Time,
     ) -> Result<Reservation<'a>, Denied> {
         let turn = match &self.ledger {
             _ if charged.is_empty() => Ok(Duration::ZERO),
-            Ledger::Own(own) => own.charge(email, &charged, patience, now),
-            Ledger::Shared(shared) => shared.charge(email, &charged, patience).await.ok_or(Denied::Unavailable)?,
+            Ledger::Own(own) => own.charge(email, &charged, max_wait, now),
+            Ledger::Shared(shared) => shared.charge(email, &charged, max_wait).await.ok_or(Denied::Unavailable)?,
         };
         Ok(Reservation { wait: turn.map_err(Denied::Spent)?, ledger: &self.ledger, email, charged })
     }

@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 
 use super::bucket::{Bucket, Buckets};
 use super::rows;
-use crate::audit::{Changes, Rider};
-use crate::db::{self, Db, Survives};
+use crate::audit::{Changes, CommitHook};
+use crate::db::{self, Db, Durability};
 use crate::util::clock::Time;
 
 /// A charge that is refilled sooner than a process can start is not worth storing.
@@ -34,7 +34,7 @@ impl Own {
         &self,
         email: &str,
         buckets: &[&Bucket],
-        patience: Duration,
+        max_wait: Duration,
         now: Time,
     ) -> Result<Duration, Duration> {
         let State { by_email, unsaved } = &mut *self.state.lock();
@@ -42,7 +42,7 @@ impl Own {
             Some(used) => used,
             None => by_email.entry(email.to_owned()).or_default(),
         };
-        let wait = used.charge(buckets, patience, now)?;
+        let wait = used.charge(buckets, max_wait, now)?;
         if !used.are_full_by(now + FASTEST_RESTART) && !unsaved.contains(email) {
             unsaved.insert(email.to_owned());
         }
@@ -66,7 +66,7 @@ impl Own {
         if self.state.lock().unsaved.is_empty() {
             return Ok(());
         }
-        let mut tx = self.db.begin_surviving(Survives::KilledProcess).await?;
+        let mut tx = self.db.begin_with(Durability::ProcessCrash).await?;
         let saved = async {
             for query in self.changes().queries() {
                 query.run(&mut tx).await?;
@@ -77,7 +77,7 @@ impl Own {
     }
 }
 
-impl Rider for Own {
+impl CommitHook for Own {
     fn changes(&self) -> Changes {
         let State { by_email, unsaved } = &mut *self.state.lock();
         let row = |email: String| by_email.get(&email).map(rows::text).map(|buckets| [email, buckets]);

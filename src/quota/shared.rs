@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use super::bucket::{Bucket, Buckets};
 use super::rows;
-use crate::db::{self, Db, Pace, Survives};
+use crate::db::{self, BatchDelay, Db, Durability};
 use crate::util::clock;
 
 const BATCH: usize = 256;
@@ -38,9 +38,9 @@ impl Shared {
     }
 
     /// `None` if the database failed.
-    pub async fn charge(&self, email: &str, buckets: &[&Bucket], patience: Duration) -> Option<Turn> {
+    pub async fn charge(&self, email: &str, buckets: &[&Bucket], max_wait: Duration) -> Option<Turn> {
         let (answer, answered) = oneshot::channel();
-        self.send(email, buckets, Some((patience, answer)));
+        self.send(email, buckets, Some((max_wait, answer)));
         answered.await.ok()
     }
 
@@ -58,16 +58,16 @@ impl Shared {
 }
 
 async fn run(db: Db, mut queue: mpsc::UnboundedReceiver<Request>) {
-    let (mut batch, mut pace) = (Vec::new(), Pace::default());
+    let (mut batch, mut delay) = (Vec::new(), BatchDelay::default());
     while !batch.is_empty() || queue.recv_many(&mut batch, BATCH).await > 0 {
         while batch.len() < BATCH
-            && let Some(request) = pace.more(&mut queue, batch.len()).await
+            && let Some(request) = delay.more(&mut queue, batch.len()).await
         {
             batch.push(request);
         }
         let started = Instant::now();
         let settled = settle(&db, &mut batch).await;
-        pace.rest_after(started.elapsed());
+        delay.rest_after(started.elapsed());
         match settled {
             Ok(turns) => {
                 for ((_, answer), turn) in batch.drain(..).filter_map(|request| request.charge).zip(turns) {
@@ -92,13 +92,13 @@ async fn run(db: Db, mut queue: mpsc::UnboundedReceiver<Request>) {
 async fn settle(db: &Db, batch: &mut Vec<Request>) -> db::Result<Vec<Turn>> {
     let emails = Vec::from_iter(BTreeSet::from_iter(batch.iter().map(|request| request.email.as_str())));
     // It need not be synced: the call's audit record is, and takes all earlier commits to disk with it.
-    let mut tx = db.begin_surviving(Survives::KilledProcess).await?;
+    let mut tx = db.begin_with(Durability::ProcessCrash).await?;
     let mut by_email: BTreeMap<String, Buckets> = rows::lock(db, &mut tx, &emails).await?.into_iter().collect();
     let (now, mut turns) = (clock::now(), Vec::new());
     for Request { email, buckets, charge } in &*batch {
         let (used, buckets) = (by_email.get_mut(email).ok_or(db::Error::RowNotFound)?, Vec::from_iter(buckets));
         match charge {
-            Some((patience, _)) => turns.push(used.charge(&buckets, *patience, now)),
+            Some((max_wait, _)) => turns.push(used.charge(&buckets, *max_wait, now)),
             None => used.refund(&buckets),
         }
     }

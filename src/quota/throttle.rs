@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::bucket::{Bucket, Buckets};
 use crate::config::Rate;
 use crate::crypto::Signer;
-use crate::db::{self, Db, Survives, Tx, sql};
+use crate::db::{self, Db, Durability, Tx, sql};
 use crate::telemetry::{Limit, METRICS};
 use crate::util::clock::{self, Time};
 
@@ -113,7 +113,7 @@ impl ThrottleStore {
     }
 
     pub async fn sweep(tx: &mut Tx, before: Time) -> db::Result<()> {
-        tx.take_turn("throttles").await?;
+        tx.advisory_lock("throttles").await?;
         sql("DELETE FROM throttles WHERE expires_at < $1").bind(before).run(tx).await.map(drop)
     }
 
@@ -149,8 +149,8 @@ impl ThrottleStore {
 
     /// The time is read under the lock, so that it never runs backwards from one try to the next.
     async fn begin(&self) -> db::Result<(Tx, Time)> {
-        let mut tx = self.db.begin_surviving(Survives::KilledProcess).await?;
-        tx.take_turn("throttles").await?;
+        let mut tx = self.db.begin_with(Durability::ProcessCrash).await?;
+        tx.advisory_lock("throttles").await?;
         Ok((tx, clock::now()))
     }
 }

@@ -12,17 +12,17 @@ use crate::telemetry::METRICS;
 use crate::util::clock::Time;
 
 const WINDOW: Duration = Duration::from_secs(60);
-const PACE_PER_MINUTE: u32 = 600;
-const ERRANDS: usize = 2;
+const THROTTLE_PER_MINUTE: u32 = 600;
+const DB_PERMITS: usize = 2;
 
 pub struct Usage {
     state: Mutex<State>,
-    errands: Arc<Semaphore>,
+    db_permits: Arc<Semaphore>,
 }
 
 #[derive(Default)]
 struct State {
-    paces: Buckets,
+    throttles: Buckets,
     streams: u32,
     window_start: Time,
     refusals: u32,
@@ -31,16 +31,16 @@ struct State {
 
 impl Usage {
     pub(super) fn new() -> Usage {
-        Usage { state: Mutex::default(), errands: Arc::new(Semaphore::new(ERRANDS)) }
+        Usage { state: Mutex::default(), db_permits: Arc::new(Semaphore::new(DB_PERMITS)) }
     }
 
     /// If this returns true, [`Usage::close_stream`] must follow.
     pub fn open_stream(&self, limit: u32) -> bool {
         let mut state = self.state.lock();
-        let has_room = state.streams < limit;
-        state.streams += u32::from(has_room);
-        METRICS.streams.add(has_room.into());
-        has_room
+        let has_capacity = state.streams < limit;
+        state.streams += u32::from(has_capacity);
+        METRICS.streams.add(has_capacity.into());
+        has_capacity
     }
 
     pub fn close_stream(&self) {
@@ -49,18 +49,18 @@ impl Usage {
     }
 
     /// Bounds something that costs no quota and yet writes to the database. `Err` is how long to wait.
-    pub fn pace(&self, what: &str, now: Time) -> Result<(), Duration> {
-        self.pace_at(Rate::per_minute(PACE_PER_MINUTE), what, now)
+    pub fn throttle(&self, what: &str, now: Time) -> Result<(), Duration> {
+        self.throttle_at(Rate::per_minute(THROTTLE_PER_MINUTE), what, now)
     }
 
-    pub fn pace_at(&self, rate: Rate, what: &str, now: Time) -> Result<(), Duration> {
+    pub fn throttle_at(&self, rate: Rate, what: &str, now: Time) -> Result<(), Duration> {
         let bucket = Bucket::new(what, rate);
-        self.state.lock().paces.charge(&[&bucket], Duration::ZERO, now).map(drop)
+        self.state.lock().throttles.charge(&[&bucket], Duration::ZERO, now).map(drop)
     }
 
     /// Held over a trip to the database that costs no quota, so that one user cannot take all its connections.
-    pub async fn errand(&self) -> Option<OwnedSemaphorePermit> {
-        self.errands.clone().acquire_owned().await.ok()
+    pub async fn db_permit(&self) -> Option<OwnedSemaphorePermit> {
+        self.db_permits.clone().acquire_owned().await.ok()
     }
 
     /// Whether a refusal gets an audit record of its own, or only counts.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub use log::{CALLS, CHECKPOINTS, NOTICES, UNSTORED, start_command_log, start_log};
 pub use metrics::{Limit, METRICS};
-pub use queue::{finish_log, log_has_room};
+pub use queue::{finish_log, log_drained};
 pub use trace::{Span, Trace, start_export, stop_export};
 
 tokio::task_local! {

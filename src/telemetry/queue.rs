@@ -139,7 +139,7 @@ fn write_line(mut rest: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-pub async fn log_has_room() {
+pub async fn log_drained() {
     while QUEUE.lock().bytes > MAX_KEPT_BYTES {
         tokio::time::sleep(POLL).await;
     }

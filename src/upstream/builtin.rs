@@ -15,7 +15,7 @@ use super::{Answer, Dispatch, Failure, Tool};
 use crate::audit::Audit;
 use crate::builtin::board::{self, Boards};
 use crate::builtin::notes::{self, Notes};
-use crate::builtin::{Loss, Visit};
+use crate::builtin::{BuiltinContext, Loss};
 use crate::config::{Builtin, Config};
 use crate::db::{self, Db};
 use crate::mcp::{Call, CallResult, Kind, RpcError};
@@ -51,11 +51,11 @@ impl Servers {
     ) -> Result<Answer, Failure> {
         may_send().await?;
         has_left.store(true, Ordering::Relaxed);
-        let (tool, standing) = (permit.tool(), permit.standing());
-        let visit = Visit {
+        let (tool, access) = (permit.tool(), permit.access());
+        let context = BuiltinContext {
             email: caller.email.clone(),
-            is_admin: standing.is_admin,
-            boards: standing.boards.clone(),
+            is_admin: access.is_admin,
+            boards: access.boards.clone(),
             now: clock::now(),
             argument_bytes: call.arguments().len(),
             detail: Default::default(),
@@ -63,12 +63,12 @@ impl Servers {
             has_loss_changed: Default::default(),
         };
         let answer = match (&*tool.upstream, &self.boards, &self.notes) {
-            (board::NAME, Some(boards), _) => ask(board::Server(boards.clone()), tool, visit.clone(), call).await,
-            (notes::NAME, _, Some(notes)) => ask(notes::Server(notes.clone()), tool, visit.clone(), call).await,
+            (board::NAME, Some(boards), _) => ask(board::Server(boards.clone()), tool, context.clone(), call).await,
+            (notes::NAME, _, Some(notes)) => ask(notes::Server(notes.clone()), tool, context.clone(), call).await,
             _ => Err(Failure::NotRun("it is switched off".into())),
         };
-        detail.append(&mut visit.detail.lock());
-        if visit.has_loss_changed.load(Ordering::Relaxed) {
+        detail.append(&mut context.detail.lock());
+        if context.has_loss_changed.load(Ordering::Relaxed) {
             has_left.store(false, Ordering::Relaxed);
             return Err(Failure::ApprovalOutdated);
         }
@@ -95,7 +95,7 @@ pub fn listing(server: Builtin) -> (&'static str, String) {
     }
 }
 
-async fn ask(server: impl ServerHandler, tool: &Tool, visit: Visit, call: &Call) -> Result<Answer, Failure> {
+async fn ask(server: impl ServerHandler, tool: &Tool, context: BuiltinContext, call: &Call) -> Result<Answer, Failure> {
     if call.kind != Kind::Tool {
         return Ok(Answer::Error(json!(RpcError::invalid_params("this server has only tools")).to_string()));
     }
@@ -108,7 +108,7 @@ async fn ask(server: impl ServerHandler, tool: &Tool, visit: Visit, call: &Call)
         }
     };
     let mut request = CallToolRequest::new(params);
-    request.extensions.insert(visit);
+    request.extensions.insert(context);
     let message = ClientJsonRpcMessage::request(ClientRequest::CallToolRequest(request), RequestId::Number(0));
 
     let (transport, mut replies) = OneshotTransport::<RoleServer>::new(message);

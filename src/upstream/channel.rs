@@ -8,7 +8,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::cluster::bus::Mail;
+use crate::cluster::bus::Bus;
 use crate::limits::MemoryPermit;
 use crate::mcp::{self, Capabilities, LogLevel, Object, Reply, json};
 use crate::{crypto, db};
@@ -39,9 +39,9 @@ pub struct Channel {
     /// Holds the upstream's reply, until the client has it.
     pub memory: Arc<MemoryPermit>,
     /// A legacy client answers in a separate POST, addressed by the question's id.
-    pub mail: Arc<Mail>,
+    pub bus: Arc<Bus>,
     /// How long a client may take over an answer.
-    pub patience: Duration,
+    pub max_wait: Duration,
 }
 
 impl Channel {
@@ -86,24 +86,24 @@ impl Channel {
             params.set("elicitationId", json::quote(&crypto::new_id()));
         }
         let id = crypto::new_id();
-        let opened = self.mail.open(&address_of(&id), self.patience).await;
-        let mut mailbox = opened.inspect_err(|error| tracing::error!(%error, "a client could not be asked")).ok()?;
+        let opened = self.bus.open(&address_of(&id), self.max_wait).await;
+        let mut inbox = opened.inspect_err(|error| tracing::error!(%error, "a client could not be asked")).ok()?;
         let request = mcp::request(&json::quote(&id), method, &params.to_json());
         let mut question = Question { id, of: self, is_answered: false };
-        let letter = self.wait(Event::Message(request), mailbox.next()).await?;
+        let frame = self.wait(Event::Message(request), inbox.next()).await?;
         question.is_answered = true;
-        let (kind, text) = letter.split_once(' ')?;
+        let (kind, text) = frame.split_once(' ')?;
         Some(if kind == "result" { Reply::Result(text.into()) } else { Reply::Error(text.into()) })
     }
 
     /// Takes a legacy client's answer to the call that asked. Only that client knows the id.
-    pub async fn answer(mail: &Mail, id: &str, reply: Reply) -> db::Result<()> {
+    pub async fn answer(bus: &Bus, id: &str, reply: Reply) -> db::Result<()> {
         let Some(id) = json::unquote(id) else { return Ok(()) };
-        let letter = match reply {
+        let frame = match reply {
             Reply::Result(result) => format!("result {result}"),
             Reply::Error(error) => format!("error {error}"),
         };
-        mail.send(&address_of(&id), 0, &letter).await.map(drop)
+        bus.send(&address_of(&id), 0, &frame).await.map(drop)
     }
 
     /// Takes a modern server's `inputRequests`, and gives its `inputResponses`.
@@ -149,7 +149,7 @@ impl Channel {
         };
         tokio::select! {
             biased;
-            answer = timeout(self.patience, exchange) => answer.ok()?,
+            answer = timeout(self.max_wait, exchange) => answer.ok()?,
             () = self.cancelled.cancelled() => None,
             () = self.closed() => None,
         }

@@ -1,4 +1,4 @@
-//! How each upstream is doing, and asking for a fresh look.
+//! How each upstream is doing, and asking for a refresh.
 
 use std::time::Duration;
 
@@ -60,30 +60,30 @@ impl Upstreams {
             && let Some(account) = accounts.of(user_id)
         {
             let is_slow = accounts.remote.program().is_some() || accounts.shared.is_none();
-            let patience = if is_slow { SLOW_FIRST_LISTING } else { FIRST_LISTING };
-            let _ = timeout(patience.min(accounts.remote.entry.settings.timeout), account.settled()).await;
+            let max_wait = if is_slow { SLOW_FIRST_LISTING } else { FIRST_LISTING };
+            let _ = timeout(max_wait.min(accounts.remote.entry.settings.timeout), account.settled()).await;
         }
     }
 
     /// A caller has named something that is not in the listing, which may be out of date.
-    pub fn doubt(&self, name: &str, user_id: &str) {
-        self.account(name, user_id).inspect(|account| account.doubt(Duration::from_secs(1)));
+    pub fn mark_stale(&self, name: &str, user_id: &str) {
+        self.account(name, user_id).inspect(|account| account.mark_stale(Duration::from_secs(1)));
     }
 
     /// A user is active, so the listings of their own accounts are worth keeping current.
     pub fn refresh_for(&self, user_id: &str) {
         let remotes = self.remotes.load();
         let personal = remotes.values().filter(|accounts| accounts.shared.is_none());
-        personal.filter_map(|accounts| accounts.of(user_id)).for_each(|account| account.doubt(WHEN_UP));
+        personal.filter_map(|accounts| accounts.of(user_id)).for_each(|account| account.mark_stale(WHEN_UP));
     }
 
-    /// For commands: one look at each upstream that is `wanted`, with no user's credentials.
-    pub async fn probe(&self, wanted: impl Fn(&str) -> bool, patience: Duration) -> Vec<(String, Health)> {
+    /// For commands: one refresh of each upstream that is `wanted`, with no user's credentials.
+    pub async fn probe(&self, wanted: impl Fn(&str) -> bool, max_wait: Duration) -> Vec<(String, Health)> {
         let probes = self.names().filter(|name| wanted(name)).map(|name| async move {
             let Some(accounts) = self.accounts(&name) else { return (name, Health::Up) };
             // A child has to start first.
-            let patience = if accounts.remote.program().is_some() { patience * 4 } else { patience };
-            (name, timeout(patience, self.probe_one(&accounts)).await.unwrap_or_else(|_| late()))
+            let max_wait = if accounts.remote.program().is_some() { max_wait * 4 } else { max_wait };
+            (name, timeout(max_wait, self.probe_one(&accounts)).await.unwrap_or_else(|_| late()))
         });
         join_all(probes).await
     }
@@ -92,7 +92,7 @@ impl Upstreams {
         let (remote, shared) = (&accounts.remote, &accounts.shared);
         match (shared, remote.dialer.http()) {
             (Some(account), _) => {
-                account.look().await;
+                account.refresh().await;
                 account.health()
             }
             (None, Some(server)) if let Err(failure) = server.challenge().await => down(failure.to_string()),
@@ -108,7 +108,7 @@ impl Upstreams {
             let ask = async {
                 match (accounts.shared.clone().or_else(|| accounts.of(user_id)), &remote.credentials) {
                     (Some(account), _) => {
-                        account.look().await;
+                        account.refresh().await;
                         account.health()
                     }
                     (None, Some(credentials)) if let Err(cause) = credentials.check().await => down(cause),

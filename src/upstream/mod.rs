@@ -6,10 +6,10 @@ mod channel;
 mod classify;
 pub mod credentials;
 mod health;
-mod link;
 mod registry;
 mod remote;
 pub mod sandbox;
+mod session;
 mod stored;
 
 use std::collections::BTreeMap;
@@ -32,8 +32,8 @@ pub use catalog::{
 pub use channel::{Channel, Event};
 pub use classify::classify;
 pub use health::Tested;
-pub use link::{Change, Dispatch, Notice};
 pub use remote::{Health, Subscription};
+pub use session::{Change, Dispatch, Notice};
 pub use stored::Stored;
 
 use crate::audit::Audit;
@@ -48,14 +48,14 @@ use crate::mcp::{CallResult, Reply};
 use crate::policy::Permit;
 use catalog::Catalogs;
 use credentials::Credentials;
-use registry::Roster;
+use registry::Registry;
 use remote::{Account, Accounts, REPLACED};
 
 pub struct Upstreams {
     builtin: builtin::Servers,
     remotes: ArcSwap<BTreeMap<String, Arc<Accounts>>>,
     /// Held while `remotes` is replaced. Lookups do not take it.
-    roster: Mutex<Roster>,
+    registry: Mutex<Registry>,
     catalogs: Arc<Catalogs>,
     notices: broadcast::Sender<Notice>,
     stopping: CancellationToken,
@@ -114,7 +114,7 @@ impl Upstreams {
         let upstreams = Upstreams {
             builtin: builtin::Servers::new(config, &db, &audit),
             remotes: ArcSwap::default(),
-            roster: Mutex::default(),
+            registry: Mutex::default(),
             catalogs: Arc::new(Catalogs::new(config.clone(), db.clone(), audit.clone(), cipher.clone())),
             notices: broadcast::Sender::new(1024),
             stopping: CancellationToken::new(),
@@ -129,18 +129,18 @@ impl Upstreams {
         Ok(upstreams)
     }
 
-    /// Starts following each shared upstream, and gives their first answers `patience` to arrive.
-    pub async fn start(&self, patience: Duration) -> db::Result<()> {
+    /// Starts following each shared upstream, and gives their first answers `max_wait` to arrive.
+    pub async fn start(&self, max_wait: Duration) -> db::Result<()> {
         self.note_shadows().await?;
         self.sync().await?;
         let remotes = {
-            let mut roster = self.roster.lock();
-            roster.is_following = true;
+            let mut registry = self.registry.lock();
+            registry.is_following = true;
             self.remotes.load_full()
         };
         remotes.values().for_each(|accounts| accounts.follow());
         let shared = remotes.values().filter_map(|accounts| accounts.shared.as_ref());
-        let _ = timeout(patience, join_all(shared.map(|account| account.settled()))).await;
+        let _ = timeout(max_wait, join_all(shared.map(|account| account.settled()))).await;
         Ok(())
     }
 

@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::credentials::Credentials;
-use super::link::Dialer;
 use super::remote::{Accounts, Remote};
+use super::session::Dialer;
 use super::{Catalog, Entry, Upstreams};
 use crate::config::Server;
 use crate::net::{self, Guard, Guarded};
@@ -19,7 +19,7 @@ use crate::net::{self, Guard, Guarded};
 const LAST_CALLS: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
-pub struct Roster {
+pub struct Registry {
     made_from: Arc<Catalog>,
     /// Only a server follows its upstreams. A command asks them when it must.
     pub is_following: bool,
@@ -28,9 +28,9 @@ pub struct Roster {
 impl Upstreams {
     /// Starts what is new, and winds up what is gone or changed. The rest keep their sessions.
     pub(super) fn reconcile(&self) {
-        let mut roster = self.roster.lock();
+        let mut registry = self.registry.lock();
         let (catalog, before) = (self.catalog(), self.remotes.load_full());
-        if Arc::ptr_eq(&std::mem::replace(&mut roster.made_from, catalog.clone()), &catalog) {
+        if Arc::ptr_eq(&std::mem::replace(&mut registry.made_from, catalog.clone()), &catalog) {
             return;
         }
         let running =
@@ -45,7 +45,7 @@ impl Upstreams {
                 Ok(remote) => {
                     let earlier = before.get(&entry.name).filter(|earlier| earlier.remote.entry.source == entry.source);
                     let accounts = Arc::new(Accounts::new(remote, earlier.map(Arc::as_ref)));
-                    if roster.is_following {
+                    if registry.is_following {
                         accounts.follow();
                     }
                     after.insert(entry.name.clone(), accounts);

@@ -14,7 +14,7 @@ pub use bitmap::Bitmap;
 pub use fact::{Facet, Fact, Field, UNRECORDED};
 
 use super::Audit;
-use crate::db::{self, Db, Param, Survives, Tx, sql};
+use crate::db::{self, Db, Durability, Param, Tx, sql};
 use crate::util::clock::Time;
 
 /// Records in a block. Stored bitmaps depend on it.
@@ -87,7 +87,7 @@ impl<'a> Block<'a> {
 
     async fn store(&self, db: &Db) -> db::Result<()> {
         // A lost block is derived again, so no call need wait for this to reach the disk.
-        let mut tx = db.begin_surviving(Survives::KilledProcess).await?;
+        let mut tx = db.begin_with(Durability::ProcessCrash).await?;
         // Whoever moves the watermark stores the block, so nothing is counted twice.
         let claim = sql("UPDATE audit_progress SET blocks = blocks + 1 WHERE blocks = $1").bind(self.number);
         if claim.run(&mut tx).await? == 0 {

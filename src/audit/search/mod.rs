@@ -57,7 +57,7 @@ impl Audit {
     }
 
     pub(super) async fn search_within(&self, extent: Extent, filter: &Filter, length: Length) -> db::Result<Found> {
-        let (most, patience) = if filter.spellings.is_empty() { BUDGET } else { TEXT_BUDGET };
+        let (most, max_wait) = if filter.spellings.is_empty() { BUDGET } else { TEXT_BUDGET };
         let (started, limit) = (Instant::now(), filter.limit as usize);
         let mut candidates = Candidates::new(&self.db, filter, extent);
         let (mut entries, mut bytes, mut looked_at, mut last) = (Vec::<Entry>::new(), 0, 0, None);
@@ -72,7 +72,7 @@ impl Audit {
             if seqs.is_empty() {
                 return Ok(Found { entries, ..Found::default() });
             }
-            if let Some(last) = last.filter(|_| looked_at >= most || started.elapsed() > patience) {
+            if let Some(last) = last.filter(|_| looked_at >= most || started.elapsed() > max_wait) {
                 let time = sql("SELECT time FROM audit WHERE seq >= $1 ORDER BY seq LIMIT 1").bind(last);
                 let (time,) = time.one(&self.db).await?;
                 return Ok(Found { entries, next: Some(last), stopped_at: Some(time) });

@@ -10,7 +10,7 @@ use crate::mcp::{Object, json};
 pub const DEFAULT: &str = "default";
 const COLLECTION: &str = "collection://";
 /// More than any tool takes.
-const MOST_NAMED: usize = 32;
+const MAX_NAMED: usize = 32;
 
 #[derive(Default)]
 pub struct Address {
@@ -50,7 +50,7 @@ pub fn named_in(tool: &str, arguments: &str) -> Vec<String> {
     named.extend(text("id").filter(|id| is_address(id)).and_then(|id| Address::parse(&id).board));
     let data = arguments.object("data").unwrap_or_default();
     let sources = data.get("data_source_urls").and_then(json::elements).unwrap_or_default();
-    named.extend(sources.into_iter().take(MOST_NAMED).filter_map(json::unquote).map(|url| board_name(Some(&url))));
+    named.extend(sources.into_iter().take(MAX_NAMED).filter_map(json::unquote).map(|url| board_name(Some(&url))));
     let other = text("compare_with").map(|other| board_name(Some(&other)));
     if named.is_empty() && (other.is_some() || !matches!(tool, "list_boards" | "search" | "check_freshness")) {
         named.push(DEFAULT.into());

@@ -7,7 +7,7 @@ use crate::builtin::Loss;
 use crate::crypto;
 
 /// How many of a board's cards are named.
-pub const MOST_NAMED: usize = 20;
+pub const MAX_NAMED: usize = 20;
 /// In bytes, of a title or a value, and of a body.
 const LONGEST_VALUE: usize = 2000;
 const LONGEST_BODY: usize = 100_000;

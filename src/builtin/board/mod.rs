@@ -29,7 +29,7 @@ pub use snapshot::Snapshot;
 pub use tools::Server;
 pub use value::{Moment, Value};
 
-use crate::builtin::{Problem, Result, Visit, refused};
+use crate::builtin::{BuiltinContext, Problem, Result, refused};
 use crate::config::Config;
 use crate::db::{self, Db, Tx};
 use crate::policy::BoardReach;
@@ -44,10 +44,10 @@ pub const QUERY: &str = "board_query-data-sources";
 /// In bytes, of all its arguments. A longer one is not run.
 pub const LONGEST_QUERY: usize = 64 << 10;
 /// In bytes, of the snapshots that are kept for the next call.
-const MOST_REMEMBERED: u32 = 256 << 20;
-const MOST_LOADING: usize = 2;
+const MAX_REMEMBERED: u32 = 256 << 20;
+const MAX_LOADING: usize = 2;
 /// How many cards over the limit may be in memory at once.
-const MOST_OVERSIZED: usize = 2;
+const MAX_OVERSIZED: usize = 2;
 
 /// Every way to a board takes the caller's reach, so none can forget to check it.
 pub struct Boards {
@@ -75,14 +75,14 @@ pub struct Found {
 impl Boards {
     pub fn new(config: Arc<Config>, db: Db) -> Boards {
         // Even the largest board is kept, so that its readers share one copy.
-        let weight = |_: &String, board: &Arc<Snapshot>| board.weight().min(MOST_REMEMBERED as usize) as u32;
-        let remembered = Cache::builder().max_capacity(MOST_REMEMBERED.into()).weigher(weight);
+        let weight = |_: &String, board: &Arc<Snapshot>| board.weight().min(MAX_REMEMBERED as usize) as u32;
+        let remembered = Cache::builder().max_capacity(MAX_REMEMBERED.into()).weigher(weight);
         Boards {
             live: config.boards.iter().map(|(name, board)| Live::new(name, &board.file, db.clone())).collect(),
             remembered: remembered.eviction_policy(EvictionPolicy::lru()).build(),
-            reading: Cache::new(store::MOST_BOARDS as u64),
-            loading: Semaphore::new(MOST_LOADING),
-            oversized: Arc::new(Semaphore::new(MOST_OVERSIZED)),
+            reading: Cache::new(store::MAX_BOARDS as u64),
+            loading: Semaphore::new(MAX_LOADING),
+            oversized: Arc::new(Semaphore::new(MAX_OVERSIZED)),
             sql: sql::Pool::default(),
             config,
             db,
@@ -137,19 +137,19 @@ impl Boards {
     }
 
     /// Gives the card as it is now, or as it was before it was deleted.
-    async fn edit(&self, visit: &Visit, name: &str, edit: Edit<'_>) -> Result<(Card, Permit)> {
-        let reach = &visit.boards;
+    async fn edit(&self, context: &BuiltinContext, name: &str, edit: Edit<'_>) -> Result<(Card, Permit)> {
+        let reach = &context.boards;
         if !reach.has(name) {
             return Err(self.unknown(reach, name).await);
         }
         if let Some(live) = self.live(name) {
-            return Ok((live.edit(edit, visit).await?, None));
+            return Ok((live.edit(edit, context).await?, None));
         }
         let permit = match edit {
             Edit::Add(_) => None,
             Edit::Update(id, _) | Edit::Delete(id) => self.rows(name).permit_for(id).await?,
         };
-        match store::edit(&self.db, name, edit, visit).await? {
+        match store::edit(&self.db, name, edit, context).await? {
             Some(card) => Ok((card, permit)),
             None => Err(self.unknown(reach, name).await),
         }
@@ -168,13 +168,13 @@ impl Boards {
     }
 
     /// Returns how many cards went with it.
-    async fn delete(&self, visit: &Visit, name: &str) -> Result<u64> {
-        let reach = &visit.boards;
+    async fn delete(&self, context: &BuiltinContext, name: &str) -> Result<u64> {
+        let reach = &context.boards;
         if !reach.has(name) {
             return Err(self.unknown(reach, name).await);
         }
         self.check_deletable(name)?;
-        let Some(cards) = store::delete(&self.db, name, visit).await? else {
+        let Some(cards) = store::delete(&self.db, name, context).await? else {
             return Err(self.unknown(reach, name).await);
         };
         self.remembered.invalidate(&folded(name));

@@ -9,9 +9,9 @@ use crate::builtin::{Problem, Result, refused};
 use crate::util::clock::Time;
 pub use crate::util::text::folded;
 
-pub const MOST_PROPERTIES: usize = 100;
-pub const MOST_OPTIONS: usize = 1000;
-pub const MOST_CARDS: usize = 200_000;
+pub const MAX_PROPERTIES: usize = 100;
+pub const MAX_OPTIONS: usize = 1000;
+pub const MAX_CARDS: usize = 200_000;
 /// In bytes, of its properties' names and options.
 pub const LARGEST_SCHEMA: usize = 1 << 20;
 const LONGEST_NAME: usize = 200;
@@ -92,9 +92,9 @@ impl Schema {
                 return Err(refused(format!("A board has exactly one {} property.", kind.as_str())));
             }
         }
-        distinct("property", properties.iter().map(|property| &property.name), MOST_PROPERTIES)?;
+        distinct("property", properties.iter().map(|property| &property.name), MAX_PROPERTIES)?;
         for Property { name, kind, options } in &properties {
-            distinct(if *kind == Kind::Status { "column" } else { "option" }, options.iter(), MOST_OPTIONS)?;
+            distinct(if *kind == Kind::Status { "column" } else { "option" }, options.iter(), MAX_OPTIONS)?;
             match kind {
                 Kind::Status if options.is_empty() => return Err(refused("A board needs at least one column.")),
                 Kind::Status | Kind::Select | Kind::MultiSelect => {}
@@ -177,7 +177,7 @@ impl Board {
 }
 
 pub fn too_many_cards() -> Problem {
-    refused(format!("The file has more than {MOST_CARDS} cards."))
+    refused(format!("The file has more than {MAX_CARDS} cards."))
 }
 
 pub fn no_card(id: &str) -> Problem {

@@ -13,7 +13,7 @@ use crate::{crypto, db};
 /// A board's cards share this much memory, and each gets from the least to the most below.
 const MEMORY: usize = 64 << 20;
 const LEAST_FOR_A_CARD: usize = 512;
-const MOST_FOR_A_CARD: usize = 128 << 10;
+const MAX_FOR_A_CARD: usize = 128 << 10;
 /// What even an empty card takes.
 const OVERHEAD: usize = 400;
 
@@ -67,7 +67,7 @@ impl Snapshot {
     /// finds another version and loads it all again.
     pub(super) async fn load(empty: Board, rows: Rows) -> db::Result<Snapshot> {
         let sizes = rows.sizes().await?;
-        let limit = (MEMORY / sizes.len().max(1)).clamp(LEAST_FOR_A_CARD, MOST_FOR_A_CARD);
+        let limit = (MEMORY / sizes.len().max(1)).clamp(LEAST_FOR_A_CARD, MAX_FOR_A_CARD);
         let (mut snapshot, mut rest) = (Snapshot::from(empty), &sizes[..]);
         while !rest.is_empty() {
             let (wanted, later) = rest.split_at(batch_len(rest.iter().map(|(_, size)| *size)));

@@ -5,14 +5,14 @@ use serde_json::json;
 use super::address::{number, numbered};
 use super::draft::Edit;
 use super::loss;
-use super::model::{Board, Card, MOST_CARDS, Schema, folded, no_card};
+use super::model::{Board, Card, MAX_CARDS, Schema, folded, no_card};
 use super::rows::{COLUMNS, batch_len, card};
-use crate::builtin::{Loss, Result, Visit, refused};
+use crate::builtin::{BuiltinContext, Loss, Result, refused};
 use crate::crypto;
 use crate::db::{self, Db, Source, Tx, sql};
 use crate::util::clock::Time;
 
-pub const MOST_BOARDS: i64 = 1000;
+pub const MAX_BOARDS: i64 = 1000;
 
 #[derive(sqlx::FromRow)]
 pub struct Head {
@@ -51,8 +51,8 @@ pub async fn insert(tx: &mut Tx, board: &Board, author: &str) -> Result<()> {
         return Err(refused(format!("There is a board {:?} already.", existing.name)));
     }
     let (count, id): (i64, i64) = sql("SELECT COUNT(*), COALESCE(MAX(id), 0) + 1 FROM boards").one(&mut *tx).await?;
-    if count >= MOST_BOARDS {
-        return Err(refused(format!("There are {MOST_BOARDS} boards, and no room for more.")));
+    if count >= MAX_BOARDS {
+        return Err(refused(format!("There are {MAX_BOARDS} boards, and no room for more.")));
     }
     sql("INSERT INTO boards (id, name, folded, properties, last_number, version, changed_at) VALUES ($1, $2, $3, $4, $5, $6, $7)")
         .bind(id)
@@ -93,8 +93,8 @@ async fn put(tx: &mut Tx, board_id: i64, cards: &[Card], author: &str) -> db::Re
 }
 
 /// `None` if there is no such board.
-pub async fn edit(db: &Db, name: &str, edit: Edit<'_>, visit: &Visit) -> Result<Option<Card>> {
-    let (author, now) = (&visit.email, visit.now);
+pub async fn edit(db: &Db, name: &str, edit: Edit<'_>, context: &BuiltinContext) -> Result<Option<Card>> {
+    let (author, now) = (&context.email, context.now);
     let mut tx = db.begin().await?;
     // This also makes the board's writers take turns. The counter keeps a deleted card's number from coming back.
     let touch = sql("UPDATE boards SET version = $2, changed_at = $3, last_number = last_number + $4 WHERE folded = $1
@@ -104,8 +104,8 @@ pub async fn edit(db: &Db, name: &str, edit: Edit<'_>, visit: &Visit) -> Result<
     let Some((id, name, properties, last_number)): Option<(i64, String, String, i64)> = touched else {
         return Ok(None);
     };
-    if added > 0 && last_number > MOST_CARDS as i64 && count(&mut tx, id).await? >= MOST_CARDS {
-        return Err(refused(format!("The board has {MOST_CARDS} cards, and no room for more.")));
+    if added > 0 && last_number > MAX_CARDS as i64 && count(&mut tx, id).await? >= MAX_CARDS {
+        return Err(refused(format!("The board has {MAX_CARDS} cards, and no room for more.")));
     }
     let before: Schema = serde_json::from_str(&properties).map_err(db::corrupt)?;
     let mut schema = before.clone();
@@ -121,7 +121,7 @@ pub async fn edit(db: &Db, name: &str, edit: Edit<'_>, visit: &Visit) -> Result<
         Edit::Delete(card_id) => find(&mut tx, id, card_id).await?,
     };
     if let Edit::Delete(_) = edit {
-        visit.check_loss(&loss::of_card(&name, &card))?;
+        context.check_loss(&loss::of_card(&name, &card))?;
         sql("DELETE FROM cards WHERE board_id = $1 AND number = $2")
             .bind(id)
             .bind(number(&card.id))
@@ -156,19 +156,19 @@ pub async fn loss<'a>(source: impl Into<Source<'a>>, head: &Head) -> db::Result<
     let mut source = source.into();
     let count = count(source.again(), head.id).await?;
     let first = sql("SELECT number, column_name, title FROM cards WHERE board_id = $1 ORDER BY number LIMIT $2");
-    let first: Vec<(i64, String, String)> = first.bind(head.id).bind(loss::MOST_NAMED as i64).all(source).await?;
+    let first: Vec<(i64, String, String)> = first.bind(head.id).bind(loss::MAX_NAMED as i64).all(source).await?;
     let named = first.iter().map(|(number, column, title)| loss::line(&numbered(*number), column, title));
     Ok(loss::of_board(&head.name, &head.version, count, named.collect()))
 }
 
 /// Returns how many cards went with it, or `None` if there is no such board.
-pub async fn delete(db: &Db, name: &str, visit: &Visit) -> Result<Option<u64>> {
+pub async fn delete(db: &Db, name: &str, context: &BuiltinContext) -> Result<Option<u64>> {
     let mut tx = db.begin().await?;
     // Every change to a card updates this row first, so none comes between the check and the delete.
     let lock = sql("UPDATE boards SET version = version WHERE folded = $1
                     RETURNING id, name, properties, version, changed_at");
     let Some(head): Option<Head> = lock.bind(&folded(name)).optional(&mut tx).await? else { return Ok(None) };
-    visit.check_loss(&loss(&mut tx, &head).await?)?;
+    context.check_loss(&loss(&mut tx, &head).await?)?;
     let count = sql("DELETE FROM cards WHERE board_id = $1").bind(head.id).run(&mut tx).await?;
     sql("DELETE FROM boards WHERE id = $1").bind(head.id).run(&mut tx).await?;
     tx.commit().await?;

@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value as Json};
 
-use super::model::{Kind, MOST_OPTIONS, Property, check_name, folded};
+use super::model::{Kind, MAX_OPTIONS, Property, check_name, folded};
 use crate::builtin::{Result, refused};
 use crate::util::clock::Time;
 
@@ -109,8 +109,8 @@ impl Property {
             Kind::Select => Some(Value::Text(self.option(text.ok_or_else(|| takes("one option, as text"))?)?)),
             Kind::MultiSelect | Kind::People => {
                 let items = given.as_array().map_or(std::slice::from_ref(given), Vec::as_slice);
-                if items.len() > MOST_OPTIONS {
-                    return Err(takes(&format!("at most {MOST_OPTIONS} items")));
+                if items.len() > MAX_OPTIONS {
+                    return Err(takes(&format!("at most {MAX_OPTIONS} items")));
                 }
                 let mut list = Vec::new();
                 for item in items {
@@ -142,8 +142,8 @@ impl Property {
             return Ok(known.clone());
         }
         check_name("new option", wanted)?;
-        if self.options.len() >= MOST_OPTIONS {
-            return Err(refused(format!("{:?} has {MOST_OPTIONS} options, and can take no more.", self.name)));
+        if self.options.len() >= MAX_OPTIONS {
+            return Err(refused(format!("{:?} has {MAX_OPTIONS} options, and can take no more.", self.name)));
         }
         self.options.push(wanted.into());
         Ok(wanted.into())

@@ -8,7 +8,7 @@ use crate::builtin::{Problem, Result, refused};
 use crate::util::clock::Time;
 use crate::util::text::folded;
 
-const MOST_TAGS: usize = 30;
+const MAX_TAGS: usize = 30;
 const LONGEST_TAG: usize = 60;
 pub const LONGEST_TITLE: usize = 300;
 
@@ -95,8 +95,8 @@ pub fn tags<'a>(given: impl IntoIterator<Item = &'a String>) -> Result<Vec<Strin
             return Err(refused(format!("A tag can have {LONGEST_TAG} characters. Nothing was saved.")));
         }
         tags.extend(Some(tag).filter(|tag| !tags.contains(tag)));
-        if tags.len() > MOST_TAGS {
-            return Err(refused(format!("A note can have {MOST_TAGS} tags. Nothing was saved.")));
+        if tags.len() > MAX_TAGS {
+            return Err(refused(format!("A note can have {MAX_TAGS} tags. Nothing was saved.")));
         }
     }
     Ok(tags)

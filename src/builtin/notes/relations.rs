@@ -9,8 +9,8 @@ use super::terms::{Term, Tokenizer};
 use super::{Note, Notes, import, link, store};
 use crate::builtin::Result;
 
-const MOST_SIMILAR: usize = 5;
-const MOST_OF_A_TYPE: usize = 10;
+const MAX_SIMILAR: usize = 5;
+const MAX_OF_A_TYPE: usize = 10;
 /// A note is compared by this many of its most telling terms.
 const TERMS: usize = 30;
 /// The confidence is the root of the share of its own score that another note reaches.
@@ -39,7 +39,7 @@ impl Notes {
         let (id, note, mut ties) = (note.id, note.clone(), Vec::<Tie>::new());
         ties.extend(parts.iter().rfind(|part| **part < id).map(|part| (*part, "previous_part", 1.0)));
         ties.extend(parts.iter().find(|part| **part > id).map(|part| (*part, "next_part", 1.0)));
-        for found in import::links(&note.content).found.iter().take(MOST_OF_A_TYPE) {
+        for found in import::links(&note.content).found.iter().take(MAX_OF_A_TYPE) {
             let Ok(url) = link::parse(&found.content) else { continue };
             let saved = store::with_digest(&self.db, &link_digest(&url)).await?;
             ties.extend(saved.filter(|saved| *saved != note.item).map(|saved| (saved, "links_to", 1.0)));
@@ -71,7 +71,7 @@ fn shared(index: &Index, id: i64) -> Vec<Tie> {
         files.extend((common > 0).then(|| scored(common as f32 / own.files.len().max(clues.files.len()) as f32)));
     }
     let ties = [(errors, "same_error"), (files, "same_file")].map(|(all, kind)| {
-        Vec::from_iter(best(all, MOST_OF_A_TYPE).iter().map(|scored| (scored.id, kind, scored.score)))
+        Vec::from_iter(best(all, MAX_OF_A_TYPE).iter().map(|scored| (scored.id, kind, scored.score)))
     });
     ties.concat()
 }
@@ -96,5 +96,5 @@ fn similar(index: &Index, note: &Note, threshold: Option<f32>) -> Vec<Tie> {
         all.extend(index.near(vector, threshold));
     }
     all.retain(|scored| scored.item != note.item);
-    best(all, MOST_SIMILAR).iter().map(|scored| (scored.id, "similar", scored.score.min(1.0))).collect()
+    best(all, MAX_SIMILAR).iter().map(|scored| (scored.id, "similar", scored.score.min(1.0))).collect()
 }

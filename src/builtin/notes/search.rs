@@ -12,10 +12,10 @@ use super::terms::{Term, Tokenizer, counted};
 use super::{Kind, Notes, blocking, store};
 use crate::builtin::{Result, refused};
 
-const MOST_HITS: usize = 100;
+const MAX_HITS: usize = 100;
 const LONGEST_QUERY: usize = 4000;
 /// Of a longer query, only the rarest terms are looked up.
-const MOST_TERMS: usize = 64;
+const MAX_TERMS: usize = 64;
 
 #[derive(Serialize)]
 pub struct Searched {
@@ -48,8 +48,8 @@ pub(super) struct Meaning {
 
 impl Notes {
     pub async fn search(self: &Arc<Notes>, query: &str, limit: usize) -> Result<Searched> {
-        if !(1..=MOST_HITS).contains(&limit) {
-            return Err(refused(format!("`limit` must be from 1 to {MOST_HITS}.")));
+        if !(1..=MAX_HITS).contains(&limit) {
+            return Err(refused(format!("`limit` must be from 1 to {MAX_HITS}.")));
         }
         let terms = terms_of(query)?;
         let (meaning, notice) = self.meaning_of(query).await?;
@@ -114,7 +114,7 @@ fn terms_of(query: &str) -> Result<Vec<Term>> {
 fn rank(index: &Index, mut terms: Vec<Term>, meaning: Option<&Meaning>) -> Vec<Scored> {
     terms.retain(|term| index.keywords.frequency(*term) > 0);
     terms.sort_by_key(|term| index.keywords.frequency(*term));
-    terms.truncate(MOST_TERMS);
+    terms.truncate(MAX_TERMS);
     let by_keywords = scaled(index.keywords.scores(&terms), 0.0);
     let Some(Meaning { vector, threshold }) = meaning else { return by_keywords };
     // Every text is a little like every other, so what lies below this adds nothing.

@@ -19,7 +19,7 @@ use crate::db::{self, sql};
 /// In bytes, which is about 120 tokens in English and in Chinese.
 const PASSAGE: usize = 480;
 /// Of a memory, since other notes are split before they have this many.
-const MOST_PASSAGES: usize = 80;
+const MAX_PASSAGES: usize = 80;
 const PASSAGES_AT_ONCE: usize = 32;
 const NOTES_AT_ONCE: usize = 16;
 /// How long a search waits for its query's vector, and for those of a few new notes.
@@ -101,7 +101,7 @@ impl Semantic {
     fn passages(&self, note: &Note) -> Vec<String> {
         let title = if note.has_own_title() { shortened(&note.title, PASSAGE / 4) + "\n" } else { String::new() };
         let pieces = split::pieces(&note.content, PASSAGE).into_iter().map(str::trim).filter(|piece| !piece.is_empty());
-        pieces.take(MOST_PASSAGES).map(|piece| format!("{}{title}{piece}", self.document_prefix)).collect()
+        pieces.take(MAX_PASSAGES).map(|piece| format!("{}{title}{piece}", self.document_prefix)).collect()
     }
 }
 

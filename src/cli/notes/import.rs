@@ -10,7 +10,7 @@ use clap::Args;
 use indicatif::ProgressBar;
 
 use super::{Labels, progress_bar};
-use crate::app::Parts;
+use crate::app::App;
 use crate::builtin::notes::import::{self, Reading};
 use crate::builtin::notes::{Author, Item, Notes, Status};
 use crate::util::{output, text};
@@ -52,14 +52,14 @@ struct Run<'a> {
 }
 
 impl Import {
-    pub async fn run(self, parts: &Parts, notes: &Notes) -> Result<()> {
+    pub async fn run(self, app: &App, notes: &Notes) -> Result<()> {
         let (mut files, encoding) = (Vec::new(), text::encoding(self.encoding.as_deref()).map_err(|why| anyhow!(why))?);
         for path in &self.paths {
             self.find(path, &mut files).with_context(|| format!("cannot read {}", path.display()))?;
         }
         ensure!(!files.is_empty(), "there is no file to import: a folder's must end in .{}", EXTENSIONS.join(", ."));
         let (author, bar) =
-            (self.labels.author(parts).await?, progress_bar(files.len(), if self.links { "links" } else { "files" })?);
+            (self.labels.author(app).await?, progress_bar(files.len(), if self.links { "links" } else { "files" })?);
         let mut run = Run { notes, author, bar, waiting: Vec::new(), added: 0, known: 0, unread: 0, failed: 0 };
         for file in &files {
             match self.read(file, encoding) {

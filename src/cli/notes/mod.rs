@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
 
 use crate::admin::By;
-use crate::app::Parts;
+use crate::app::App;
 use crate::builtin::notes::{Author, Hit, Item, Notes, Saved, Status, view};
 use crate::util::{clock, output};
 
@@ -81,15 +81,15 @@ pub struct Labels {
 }
 
 impl Command {
-    pub async fn run(self, parts: &Parts) -> Result<()> {
-        let notes = parts.upstreams.notes().context("notes are switched off: the setting `builtin` lacks \"notes\"")?;
+    pub async fn run(self, app: &App) -> Result<()> {
+        let notes = app.upstreams.notes().context("notes are switched off: the setting `builtin` lacks \"notes\"")?;
         match self {
             Command::Add { content, kind, title, labels, json } => {
                 let content = match content.filter(|content| content != "-") {
                     Some(content) => content,
                     None => std::io::read_to_string(std::io::stdin()).context("cannot read standard input")?,
                 };
-                let author = labels.author(parts).await?;
+                let author = labels.author(app).await?;
                 let saved =
                     notes.save(&author, Item { content, is_url: kind == Kind::Url, title, tags: labels.tags }).await?;
                 let shown = view::saved(notes, &saved);
@@ -99,7 +99,7 @@ impl Command {
                     .filter_map(|key| shown[key].as_str())
                     .for_each(output::note);
             }
-            Command::Import(import) => import.run(parts, notes).await?,
+            Command::Import(import) => import.run(app, notes).await?,
             Command::List { tag, search, page, json } => {
                 let listing = notes.list(tag.as_deref(), search.as_deref(), page).await?;
                 let rows = Vec::from_iter(listing.notes.iter().map(view::brief));
@@ -123,7 +123,7 @@ impl Command {
                     format!("Searches: {}. {}", found.searches.join(", "), found.notice.unwrap_or_default()).trim_end(),
                 );
             }
-            Command::Retry { ids } => retry(notes, &Labels::default().author(parts).await?, ids).await?,
+            Command::Retry { ids } => retry(notes, &Labels::default().author(app).await?, ids).await?,
             Command::Index => models::index(notes).await?,
             Command::Check => models::check(notes).await?,
         }
@@ -132,10 +132,10 @@ impl Command {
 }
 
 impl Labels {
-    async fn author(&self, parts: &Parts) -> Result<Author> {
+    async fn author(&self, app: &App) -> Result<Author> {
         let By { door, now, .. } = By::command_line(clock::now());
         let name = match &self.author {
-            Some(email) => parts.admin.user(email).await?.email,
+            Some(email) => app.admin.user(email).await?.email,
             None => door.clone(),
         };
         Ok(Author { name, is_admin: true, now, door: Some(door) })

@@ -26,7 +26,7 @@ pub async fn guard(State(api): State<Arc<Api>>, request: Request, next: Next) ->
     // Before the body, so that a stranger cannot make Postern hold one, and again after it, so
     // that a slow body cannot carry a request past its token's revocation.
     let grant = admin.identity.authenticate_admin(&token, clock::now()).await?.ok_or_else(unauthorized)?;
-    server::vouch(&parts.extensions, &grant.user_id);
+    server::mark_authenticated(&parts.extensions, &grant.user_id);
     let body = net::read_request(body, net::ADMIN_BODY, admin.config.limits.body_timeout.0).await;
     let now = clock::now();
     let grant = admin.identity.authenticate_admin(&token, now).await?.ok_or_else(unauthorized)?;

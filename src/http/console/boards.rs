@@ -14,7 +14,7 @@ use super::{Console, Problem, Visible, Visitor, render};
 use crate::builtin;
 use crate::builtin::board::address::path;
 use crate::builtin::board::freshness::{Freshness, STALE_AFTER_DAYS};
-use crate::builtin::board::model::MOST_CARDS;
+use crate::builtin::board::model::MAX_CARDS;
 use crate::builtin::board::size::{Budget, LARGEST_PAGE};
 use crate::builtin::board::{Board, Boards, Card, Schema, Value};
 use crate::policy::{Arguments, BoardReach, Decision};
@@ -105,8 +105,7 @@ pub async fn show(
     Path(name): Path<String>,
     Query(Paging { page }): Query<Paging>,
 ) -> Result<Response, Problem> {
-    let ((boards, reach), now, page) =
-        (console.boards(&visitor)?, clock::now(), page.unwrap_or(1).clamp(1, MOST_CARDS));
+    let ((boards, reach), now, page) = (console.boards(&visitor)?, clock::now(), page.unwrap_or(1).clamp(1, MAX_CARDS));
     let board = &boards.open(&reach, &name).await?;
     let mut by_column: HashMap<&str, Vec<usize>> = HashMap::new();
     for place in board.places(|card| !card.archived) {

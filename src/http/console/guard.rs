@@ -121,7 +121,7 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
     };
     let member = match &user {
         Some(user) => {
-            server::vouch(&parts.extensions, &user.id);
+            server::mark_authenticated(&parts.extensions, &user.id);
             console.admin.catch_up().await?;
             members::of(&console.db, &user.id).await?
         }
@@ -175,7 +175,7 @@ impl Console {
             return Ok(net::SMALL_BODY);
         };
         let Some(user) = self.user_of(cookie, path).await? else { return Ok(net::SMALL_BODY) };
-        server::vouch(&request.extensions, &user.id);
+        server::mark_authenticated(&request.extensions, &user.id);
         let is_import = path == import::PATH && self.policies.get().is_admin(&members::of(&self.db, &user.id).await?);
         Ok(if is_import { LARGEST_FILE + net::ADMIN_BODY } else { net::ADMIN_BODY })
     }

@@ -49,7 +49,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Fields<T> {
 
 pub enum Problem {
     Page { status: StatusCode, title: &'static str, message: String },
-    Elsewhere(Redirect),
+    Redirect(Redirect),
 }
 
 #[derive(Template)]
@@ -105,7 +105,7 @@ impl Problem {
 
     pub fn sign_in_first(then: &str) -> Problem {
         let query = form_urlencoded::Serializer::new(String::new()).append_pair("next", then).finish();
-        Problem::Elsewhere(Redirect::to(&format!("/sign-in?{query}")))
+        Problem::Redirect(Redirect::to(&format!("/sign-in?{query}")))
     }
 }
 
@@ -133,7 +133,7 @@ impl From<admin::Error> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         match self {
-            Problem::Elsewhere(redirect) => redirect.into_response(),
+            Problem::Redirect(redirect) => redirect.into_response(),
             Problem::Page { status, title, message } => {
                 (status, render(&MessagePage { visitor: &Visitor::default(), title, message: &message }))
                     .into_response()

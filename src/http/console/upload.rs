@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use bytes::Bytes;
 use http::{HeaderMap, header};
 
-const MOST_FIELDS: usize = 16;
+const MAX_FIELDS: usize = 16;
 
 /// By field, the name of its file if it has one, and its content.
 #[derive(Clone, Default)]
@@ -18,7 +18,7 @@ impl Upload {
         let boundary = multer::parse_boundary(headers.get(header::CONTENT_TYPE)?.to_str().ok()?).ok()?;
         let mut form = multer::Multipart::new(futures_util::stream::iter([Ok::<_, Infallible>(body)]), boundary);
         let mut upload = Upload::default();
-        for _ in 0..MOST_FIELDS {
+        for _ in 0..MAX_FIELDS {
             let Some(field) = form.next_field().await.ok()? else { return Some(upload) };
             let (name, file) = (field.name()?.to_owned(), field.file_name().map(String::from));
             upload.0.insert(name, (file, field.bytes().await.ok()?));

@@ -13,11 +13,11 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 
-use super::elsewhere::Elsewhere;
 use super::era::Client;
+use super::remote_resume::RemoteCall;
 use super::respond::KEEP_ALIVE;
 use super::{Endpoint, Post, Rejection};
-use crate::cluster::bus::Mailbox;
+use crate::cluster::bus::Inbox;
 use crate::crypto::{self, Token};
 use crate::gate::{Arrival, Outcome};
 use crate::limits::MemoryPermit;
@@ -29,9 +29,9 @@ const QUEUED_EVENTS: usize = 256;
 const STATE_PREFIX: &str = "round.";
 
 /// The endpoint's hold on a running call, for the request that is waiting on it now.
-pub enum Held {
-    Here(Attached),
-    Elsewhere(Elsewhere),
+pub enum CallHandle {
+    Local(Attached),
+    Remote(RemoteCall),
 }
 
 pub struct Attached {
@@ -59,7 +59,7 @@ pub struct Repeat {
     responses: String,
 }
 
-/// By address. Each holds one of its user's places for calls in flight.
+/// By address. Each holds one of its user's slots for calls in flight.
 #[derive(Default)]
 pub struct Parked(Mutex<HashMap<String, (Attached, oneshot::Sender<String>)>>);
 
@@ -93,7 +93,7 @@ impl Endpoint {
         call: Call,
         client: Client,
         may_stream: bool,
-    ) -> Result<Held, Rejection> {
+    ) -> Result<CallHandle, Rejection> {
         let catalog = self.gate.upstreams.catalog();
         let tool = || catalog.view(&post.caller.user_id, post.upstream.as_deref()).tool(&call.name);
         if client.modern
@@ -109,9 +109,9 @@ impl Endpoint {
             let address = Called::of(post, &call).address(&state);
             let responses = call.input_responses.clone().unwrap_or_else(|| "{}".into());
             let held = match self.parked.resume(&address, Repeat { id, progress_token, responses }) {
-                Ok(attached) => Some(Held::Here(attached)),
+                Ok(attached) => Some(CallHandle::Local(attached)),
                 Err(repeat) => {
-                    Box::pin(self.resume_elsewhere(post, &address, repeat, call.kind)).await?.map(Held::Elsewhere)
+                    Box::pin(self.resume_remotely(post, &address, repeat, call.kind)).await?.map(CallHandle::Remote)
                 }
             };
             return Ok(held.ok_or_else(RpcError::invalid_state)?);
@@ -131,8 +131,8 @@ impl Endpoint {
             cancelled,
             events: sender,
             memory: memory.clone(),
-            mail: self.mail.clone(),
-            patience: self.gate.config.limits.input_wait.0,
+            bus: self.bus.clone(),
+            max_wait: self.gate.config.limits.input_wait.0,
         };
         let (gate, caller, upstream, kind) = (self.gate.clone(), post.caller.clone(), post.upstream.clone(), call.kind);
         let arrival = Arrival { watch: post.watch.clone(), memory: post.memory.clone() };
@@ -143,7 +143,7 @@ impl Endpoint {
         });
         let outcome = self.tasks.spawn(telemetry::in_request(telemetry::request_id(), passing));
         let modern = client.modern;
-        Ok(Held::Here(Attached {
+        Ok(CallHandle::Local(Attached {
             id,
             progress_token,
             kind,
@@ -165,14 +165,14 @@ impl Endpoint {
     ) -> String {
         let state = Token::generate(STATE_PREFIX);
         let address = attached.called.as_ref().map(|called| called.address(state.expose())).unwrap_or_default();
-        let mut mailbox = None;
+        let mut inbox = None;
         if self.gate.db.is_shared() {
-            let opened = self.mail.open(&address, self.gate.config.limits.input_wait.0).await;
-            mailbox = opened.inspect_err(|error| tracing::error!(%error, "a call can only go on at this replica")).ok();
+            let opened = self.bus.open(&address, self.gate.config.limits.input_wait.0).await;
+            inbox = opened.inspect_err(|error| tracing::error!(%error, "a call can only go on at this replica")).ok();
         }
         let (repeat, repeated) = oneshot::channel();
         self.parked.0.lock().insert(address.clone(), (attached, repeat));
-        self.keep(address, mailbox, repeated, answers);
+        self.keep(address, inbox, repeated, answers);
         Object::default().with(&[
             ("resultType", Some("\"input_required\"")),
             ("inputRequests", Some(requests)),
@@ -184,13 +184,13 @@ impl Endpoint {
     fn keep(
         self: &Arc<Self>,
         address: String,
-        mailbox: Option<Mailbox>,
+        inbox: Option<Inbox>,
         repeated: oneshot::Receiver<String>,
         mut answers: oneshot::Sender<String>,
     ) {
         let endpoint = self.clone();
         // A stopping replica can still be reached through the others.
-        let stopping = if mailbox.is_some() { self.cut_off.clone() } else { self.gate.stopping.clone() };
+        let stopping = if inbox.is_some() { self.cut_off.clone() } else { self.gate.stopping.clone() };
         tokio::spawn(async move {
             let given_up = async {
                 // The call has stopped waiting. A late repeat can still collect how it ended.
@@ -200,7 +200,7 @@ impl Endpoint {
             tokio::select! {
                 biased;
                 Ok(responses) = repeated => return drop(answers.send(responses)),
-                () = endpoint.take_repeats(&address, mailbox) => {}
+                () = endpoint.take_repeats(&address, inbox) => {}
                 _ = stopping.run_until_cancelled(given_up) => {}
             }
             endpoint.parked.0.lock().remove(&address);

@@ -24,7 +24,7 @@ impl Endpoint {
                 return Err(missing(meta::VERSION));
             }
             let capabilities = self.session(post).map(|(_, capabilities)| capabilities).unwrap_or_default();
-            let log_level = self.memories.log_level(post).or(Some(LogLevel::INFO));
+            let log_level = self.sessions.log_level(post).or(Some(LogLevel::INFO));
             return Ok(Client { modern: false, capabilities, log_level });
         };
 

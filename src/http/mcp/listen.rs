@@ -12,8 +12,8 @@ use serde_json::json;
 use tokio::sync::broadcast;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval};
 
-use super::memory::Memory;
 use super::respond::{self, KEEP_ALIVE};
+use super::session_cache::CachedSession;
 use super::{Endpoint, Post, Rejection};
 use crate::gate::Refusal;
 use crate::identity::Caller;
@@ -36,7 +36,7 @@ struct Listener {
     lists: HashMap<&'static str, u64>,
     /// What those hashes were made from.
     seen: (Arc<Policy>, Arc<Catalog>),
-    memory: Arc<Mutex<Memory>>,
+    memory: Arc<Mutex<CachedSession>>,
     notices: broadcast::Receiver<Notice>,
     ticks: Interval,
     queued: VecDeque<String>,
@@ -46,7 +46,7 @@ struct Listener {
 
 impl Endpoint {
     pub(super) async fn listen_legacy(self: &Arc<Self>, post: &Post) -> Result<BoxStream<'static, String>, Rejection> {
-        let listener = Listener::new(self, post, None, &CAPABILITIES, self.memories.of(post))?;
+        let listener = Listener::new(self, post, None, &CAPABILITIES, self.sessions.of(post))?;
         self.recall(post, &listener.memory).await?;
         // Sent at once, or a proxy may hold the headers back.
         Ok(stream::iter([respond::QUIET.to_owned()]).chain(listener.into_stream()).boxed())
@@ -66,7 +66,7 @@ impl Endpoint {
         let mut agreed = json!({});
         lists.iter().for_each(|capability| agreed[format!("{capability}ListChanged")] = true.into());
 
-        let mut memory = Memory::default();
+        let mut memory = CachedSession::default();
         let uris = filter.get("resourceSubscriptions").and_then(json::elements).unwrap_or_default();
         for uri in uris.into_iter().filter_map(json::unquote).take(self.gate.config.limits.subscriptions as usize) {
             // One that cannot be had is left out of the acknowledgment.
@@ -93,7 +93,7 @@ impl Listener {
         post: &Post,
         id: Option<&str>,
         lists: &[&'static str],
-        memory: Arc<Mutex<Memory>>,
+        memory: Arc<Mutex<CachedSession>>,
     ) -> Result<Listener, Rejection> {
         let gate = &endpoint.gate;
         let usage = gate.quotas.of(&post.caller.email);
@@ -136,7 +136,7 @@ impl Listener {
             if quiet_since.elapsed() >= KEEP_ALIVE {
                 self.endpoint.gate.upstreams.refresh_for(&self.post.caller.user_id);
                 if self.subscription_id.is_none() {
-                    self.memory = self.endpoint.memories.of(&self.post);
+                    self.memory = self.endpoint.sessions.of(&self.post);
                 }
                 return Some(respond::QUIET.to_owned());
             }

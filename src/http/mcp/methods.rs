@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::era::log_level;
 use super::respond::Handled;
-use super::wishes::Wish;
+use super::session_state::SessionChange;
 use super::{Endpoint, Post, Rejection};
 use crate::gate::Refusal;
 use crate::mcp::{self, Call, Kind, List, Message, Object, Reply, RpcError, Version, json, meta};
@@ -47,8 +47,8 @@ impl Endpoint {
             }
             Message::Response { id, reply } => {
                 unambiguous?;
-                let _errand = self.gate.quotas.of(&post.caller.email).errand().await;
-                Box::pin(Channel::answer(&self.mail, id.unwrap_or_default(), reply)).await?;
+                let _db_permit = self.gate.quotas.of(&post.caller.email).db_permit().await;
+                Box::pin(Channel::answer(&self.bus, id.unwrap_or_default(), reply)).await?;
             }
         }
         Ok(Handled::Accepted)
@@ -87,10 +87,12 @@ impl Endpoint {
         }
         let text =
             |key: &str| params.text(key).ok_or_else(|| RpcError::invalid_params(format!("`{key}` must be a string")));
-        let wish = |wish: Result<Wish, RpcError>| {
+        let change = |change: Result<SessionChange, RpcError>| {
             Box::pin(async move {
-                match wish {
-                    Ok(wish) => self.grant(post, wish).await.map(|granted| granted.map(|()| "{}".to_owned())),
+                match change {
+                    Ok(change) => {
+                        self.change_session(post, change).await.map(|changed| changed.map(|()| "{}".to_owned()))
+                    }
                     Err(error) => Ok(Err(error)),
                 }
             })
@@ -115,9 +117,13 @@ impl Endpoint {
                 introduce(json!({ "protocolVersion": version.as_str(), "serverInfo": mcp::implementation() }))
             }),
             ("ping", _) => Ok("{}".into()),
-            ("logging/setLevel", _) => wish(text("level").and_then(|level| log_level(&level)).map(Wish::Level)).await?,
-            ("resources/subscribe", _) => wish(text("uri").map(|uri| Wish::Subscribe(uri.into()))).await?,
-            ("resources/unsubscribe", _) => wish(text("uri").map(|uri| Wish::Unsubscribe(uri.into()))).await?,
+            ("logging/setLevel", _) => {
+                change(text("level").and_then(|level| log_level(&level)).map(SessionChange::Level)).await?
+            }
+            ("resources/subscribe", _) => change(text("uri").map(|uri| SessionChange::Subscribe(uri.into()))).await?,
+            ("resources/unsubscribe", _) => {
+                change(text("uri").map(|uri| SessionChange::Unsubscribe(uri.into()))).await?
+            }
             _ => Err(RpcError::method_not_found(method)),
         };
         Ok(Handled::Reply { message: reply(result), session })

@@ -4,16 +4,16 @@ mod admit;
 mod batch;
 mod body;
 mod calls;
-mod elsewhere;
 mod era;
 mod listen;
 mod lists;
-mod memory;
 mod methods;
 mod reject;
+mod remote_resume;
 mod respond;
 mod running;
-mod wishes;
+mod session_cache;
+mod session_state;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,7 +28,7 @@ use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
-use crate::cluster::bus::Mail;
+use crate::cluster::bus::Bus;
 use crate::db::{self, Tx};
 use crate::gate::{Gate, Watch};
 use crate::http::server;
@@ -44,10 +44,10 @@ pub struct Endpoint {
     gate: Arc<Gate>,
     base: String,
     origins: Vec<HeaderValue>,
-    mail: Arc<Mail>,
+    bus: Arc<Bus>,
     running: running::Running,
     parked: calls::Parked,
-    memories: memory::Memories,
+    sessions: session_cache::SessionCache,
     lists: parking_lot::Mutex<lists::Lists>,
     /// Calls run here, so that they finish and are recorded whatever becomes of the connection.
     tasks: TaskTracker,
@@ -68,19 +68,19 @@ struct Post {
 }
 
 impl Endpoint {
-    pub fn new(gate: Arc<Gate>, mail: Arc<Mail>, tasks: TaskTracker, cut_off: CancellationToken) -> Arc<Endpoint> {
+    pub fn new(gate: Arc<Gate>, bus: Arc<Bus>, tasks: TaskTracker, cut_off: CancellationToken) -> Arc<Endpoint> {
         let base = gate.config.public_url();
         let origins = gate.config.allowed_origins.iter().map(|origin| &origin.0).chain([&base]);
         let origins = origins.filter_map(|origin| origin.parse().ok()).collect();
-        let (running, parked, memories) = (Default::default(), Default::default(), memory::Memories::new());
+        let (running, parked, sessions) = (Default::default(), Default::default(), session_cache::SessionCache::new());
         Arc::new(Endpoint {
             gate,
             base,
             origins,
-            mail,
+            bus,
             running,
             parked,
-            memories,
+            sessions,
             lists: Default::default(),
             tasks,
             cut_off,
@@ -127,7 +127,7 @@ async fn serve(
     let watch = Watch::start(&endpoint.gate);
     // Before the body is read, so that a stranger cannot make Postern hold one.
     let caller = endpoint.admit(&parts.headers, upstream.as_deref()).await?;
-    server::vouch(&parts.extensions, &caller.user_id);
+    server::mark_authenticated(&parts.extensions, &caller.user_id);
     let mut post = Post { caller, upstream, headers: parts.headers, memory: None, watch };
     match parts.method {
         Method::POST => {}

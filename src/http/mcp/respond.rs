@@ -10,7 +10,7 @@ use bytes::Bytes;
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 
-use super::calls::{Attached, Held};
+use super::calls::{Attached, CallHandle};
 use super::{Endpoint, Post};
 use crate::gate::{Outcome, Refusal};
 use crate::limits::MemoryPermit;
@@ -37,13 +37,13 @@ pub enum Handled {
     },
     /// The parts of a message on one line, one of which is shared with other requests.
     List(Vec<Bytes>),
-    Call(Held),
+    Call(CallHandle),
     Stream(BoxStream<'static, String>),
 }
 
 pub enum Step {
     /// Text for the stream, and the call, which goes on.
-    More(String, Held),
+    More(String, CallHandle),
     Last(Last),
 }
 
@@ -147,7 +147,7 @@ impl Endpoint {
         }
     }
 
-    async fn last_step(self: &Arc<Self>, mut call: Held) -> Last {
+    async fn last_step(self: &Arc<Self>, mut call: CallHandle) -> Last {
         loop {
             match self.step(call).await {
                 Step::More(_, rest) => call = rest,
@@ -156,10 +156,10 @@ impl Endpoint {
         }
     }
 
-    pub(super) async fn step(self: &Arc<Self>, call: Held) -> Step {
+    pub(super) async fn step(self: &Arc<Self>, call: CallHandle) -> Step {
         let mut call = match call {
-            Held::Here(call) => call,
-            Held::Elsewhere(call) => return Box::pin(call.step()).await,
+            CallHandle::Local(call) => call,
+            CallHandle::Remote(call) => return Box::pin(call.step()).await,
         };
         loop {
             let next = tokio::select! {
@@ -170,14 +170,14 @@ impl Endpoint {
                     let failed = || Outcome::Result(Refusal::outcome_unknown("Postern failed while it ran").to_result(true));
                     return Step::Last(last(&call, outcome.unwrap_or_else(|_| failed())));
                 }
-                () = tokio::time::sleep(KEEP_ALIVE) => return Step::More(QUIET.to_owned(), Held::Here(call)),
+                () = tokio::time::sleep(KEEP_ALIVE) => return Step::More(QUIET.to_owned(), CallHandle::Local(call)),
             };
             match (next, &call.progress_token) {
-                (Event::Message(message), _) => return Step::More(event(&message), Held::Here(call)),
+                (Event::Message(message), _) => return Step::More(event(&message), CallHandle::Local(call)),
                 (Event::Progress(params), Some(token)) => {
                     let progress =
                         mcp::notification("notifications/progress", &params.with(&[("progressToken", Some(token))]));
-                    return Step::More(event(&progress), Held::Here(call));
+                    return Step::More(event(&progress), CallHandle::Local(call));
                 }
                 (Event::InputRequired { requests, answers }, _) if !answers.is_closed() => {
                     let id = call.id.clone();

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Endpoint, Post};
 use crate::crypto::sha256_hex;
-use crate::db::{self, Survives, Tx, sql};
+use crate::db::{self, Durability, Tx, sql};
 use crate::mcp::headers;
 use crate::util::clock::{self, Time};
 
@@ -61,12 +61,12 @@ impl Endpoint {
         if !self.running.cancel(&key, now)
             && self.gate.db.is_shared()
             && let usage = self.gate.quotas.of(&post.caller.email)
-            && usage.pace("cancellations", now).is_ok()
+            && usage.throttle("cancellations", now).is_ok()
         {
-            let _errand = usage.errand().await;
+            let _db_permit = usage.db_permit().await;
             let store = "INSERT INTO cancellations (call_hash, cancelled_at) VALUES ($1, $2)
                          ON CONFLICT (call_hash) DO UPDATE SET cancelled_at = $2";
-            sql(store).bind(&key).bind(now).commit(&self.gate.db, Survives::KilledProcess).await?;
+            sql(store).bind(&key).bind(now).commit(&self.gate.db, Durability::ProcessCrash).await?;
         }
         Ok(())
     }

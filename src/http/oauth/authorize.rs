@@ -136,7 +136,7 @@ impl OAuth {
         if visitor.user.is_none() && !net::is_loopback(&callback.url) {
             return Err(Problem::sign_in_first(&format!("/authorize?{query}")));
         }
-        let asked = self.asked(&params).map_err(|error| Problem::Elsewhere(callback.refuse(&self.base, &error)))?;
+        let asked = self.asked(&params).map_err(|error| Problem::Redirect(callback.refuse(&self.base, &error)))?;
         Ok((callback, asked))
     }
 

@@ -20,12 +20,12 @@ const GRACE: Duration = Duration::from_millis(250);
 const BODY_GRACE: Duration = Duration::from_secs(1);
 /// Silent connections may add a quarter to the limit.
 const SILENT_PART: u64 = 4;
-const LOOK_AGAIN: Duration = Duration::from_millis(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 pub struct Connections {
-    most: usize,
-    most_anonymous: usize,
-    /// For new connections that have lost their place before they said anything.
+    max: usize,
+    max_anonymous: usize,
+    /// For new connections that have lost their slot before they said anything.
     pub(super) silent: Semaphore,
     state: Mutex<State>,
 }
@@ -33,7 +33,7 @@ pub struct Connections {
 #[derive(Default)]
 struct State {
     last_number: u64,
-    vouched: usize,
+    authenticated: usize,
     by_user: HashMap<String, usize>,
     /// In the order in which they make way.
     anonymous: BTreeMap<Rank, Arc<Notify>>,
@@ -51,7 +51,7 @@ pub enum Phase {
     Handling,
 }
 
-pub struct Place {
+pub struct ConnectionSlot {
     connections: Arc<Connections>,
     rank: Mutex<Rank>,
     user: OnceLock<String>,
@@ -59,9 +59,9 @@ pub struct Place {
 }
 
 impl Connections {
-    pub fn new(most: usize, most_anonymous: usize) -> Arc<Connections> {
-        let silent = Semaphore::new(most / SILENT_PART as usize);
-        Arc::new(Connections { most, most_anonymous: most_anonymous.max(1), silent, state: Mutex::default() })
+    pub fn new(max: usize, max_anonymous: usize) -> Arc<Connections> {
+        let silent = Semaphore::new(max / SILENT_PART as usize);
+        Arc::new(Connections { max, max_anonymous: max_anonymous.max(1), silent, state: Mutex::default() })
     }
 
     /// Raises the limit on open files as far as is needed and allowed, and stays within it.
@@ -74,27 +74,27 @@ impl Connections {
         if files < needed && setrlimit(Resource::RLIMIT_NOFILE, needed, hard).is_ok() {
             files = needed;
         }
-        let most = wanted.min(files - others.min(files / 2));
-        if most < wanted / 2 {
-            tracing::warn!(files, connections = most, "the limit on open files lowers `limits.connections`");
+        let max = wanted.min(files - others.min(files / 2));
+        if max < wanted / 2 {
+            tracing::warn!(files, connections = max, "the limit on open files lowers `limits.connections`");
         }
-        Ok(Connections::new(most as usize, limits.anonymous_connections as usize))
+        Ok(Connections::new(max as usize, limits.anonymous_connections as usize))
     }
 
-    /// `None` if all places are taken by people who are signed in.
-    pub(super) async fn admit(self: &Arc<Self>) -> Option<Arc<Place>> {
+    /// `None` if all slots are taken by people who are signed in.
+    pub(super) async fn admit(self: &Arc<Self>) -> Option<Arc<ConnectionSlot>> {
         loop {
             if let Ok(admitted) = self.try_admit() {
                 return admitted;
             }
-            tokio::time::sleep(LOOK_AGAIN).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
     /// `Err` while no anonymous connection can make way yet.
-    fn try_admit(self: &Arc<Self>) -> Result<Option<Arc<Place>>, ()> {
+    fn try_admit(self: &Arc<Self>) -> Result<Option<Arc<ConnectionSlot>>, ()> {
         let mut state = self.state.lock();
-        if state.anonymous.len() >= self.most_anonymous || state.anonymous.len() + state.vouched >= self.most {
+        if state.anonymous.len() >= self.max_anonymous || state.anonymous.len() + state.authenticated >= self.max {
             if state.anonymous.is_empty() {
                 METRICS.overloaded(Limit::Connections);
                 return Ok(None);
@@ -107,7 +107,12 @@ impl Connections {
         let (rank, evicted) = ((Phase::Idle, Instant::now(), state.last_number), Arc::new(Notify::new()));
         state.anonymous.insert(rank, evicted.clone());
         METRICS.connections.inc();
-        Ok(Some(Arc::new(Place { connections: self.clone(), rank: rank.into(), user: OnceLock::new(), evicted })))
+        Ok(Some(Arc::new(ConnectionSlot {
+            connections: self.clone(),
+            rank: rank.into(),
+            user: OnceLock::new(),
+            evicted,
+        })))
     }
 }
 
@@ -121,18 +126,18 @@ impl State {
 }
 
 /// Says that the request's sender is signed in.
-pub fn vouch(request: &Extensions, user: &str) {
-    if let Some(place) = request.get::<Arc<Place>>().filter(|place| place.user.get().is_none()) {
-        let mut state = place.connections.state.lock();
+pub fn mark_authenticated(request: &Extensions, user: &str) {
+    if let Some(slot) = request.get::<Arc<ConnectionSlot>>().filter(|slot| slot.user.get().is_none()) {
+        let mut state = slot.connections.state.lock();
         let held = state.by_user.get(user).copied().unwrap_or(0);
-        if held < place.connections.most.div_ceil(2) && state.anonymous.remove(&place.rank.lock()).is_some() {
-            state.vouched += 1;
-            state.by_user.insert(place.user.get_or_init(|| user.into()).clone(), held + 1);
+        if held < slot.connections.max.div_ceil(2) && state.anonymous.remove(&slot.rank.lock()).is_some() {
+            state.authenticated += 1;
+            state.by_user.insert(slot.user.get_or_init(|| user.into()).clone(), held + 1);
         }
     }
 }
 
-impl Place {
+impl ConnectionSlot {
     pub fn is_anonymous(&self) -> bool {
         self.user.get().is_none()
     }
@@ -152,8 +157,8 @@ impl Place {
     pub async fn evicted(&self) {
         loop {
             self.evicted.notified().await;
-            // A busy server may not have read yet a request that came in time. Reading it takes the place back.
-            tokio::time::sleep(LOOK_AGAIN).await;
+            // A busy server may not have read yet a request that came in time. Reading it takes the slot back.
+            tokio::time::sleep(POLL_INTERVAL).await;
             if self.is_anonymous() && !self.connections.state.lock().anonymous.contains_key(&self.rank.lock()) {
                 return;
             }
@@ -161,12 +166,12 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for ConnectionSlot {
     fn drop(&mut self) {
         let mut state = self.connections.state.lock();
         state.anonymous.remove(self.rank.get_mut());
         if let Some((user, held)) = self.user.take().and_then(|user| state.by_user.remove_entry(&user)) {
-            state.vouched -= 1;
+            state.authenticated -= 1;
             state.by_user.extend((held > 1).then(|| (user, held - 1)));
         }
         METRICS.connections.dec();

@@ -20,7 +20,7 @@ use crate::util::clock;
 
 /// Anyone may ask, so the database is asked no more often than this.
 const FRESH: Duration = Duration::from_millis(250);
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 const NO_STORE: [(header::HeaderName, &str); 1] = [(header::CACHE_CONTROL, "no-store")];
 
 pub struct Health {
@@ -66,7 +66,7 @@ impl Health {
         // On a task of its own, so that a prober who hangs up leaves an answer for the next.
         let db = self.gate.db.clone();
         let probe = tokio::spawn(async move {
-            let verdict = matches!(timeout(PATIENCE, db.probe()).await, Ok(Ok(())));
+            let verdict = matches!(timeout(TIMEOUT, db.probe()).await, Ok(Ok(())));
             last.insert((Instant::now(), verdict)).1
         });
         probe.await.unwrap_or(false)
@@ -93,7 +93,7 @@ async fn ready(State(health): State<Arc<Health>>) -> impl IntoResponse {
 async fn metrics(State(health): State<Arc<Health>>) -> impl IntoResponse {
     let Gate { upstreams, approvals, .. } = &*health.gate;
     let (readiness, pending) =
-        tokio::join!(health.readiness(), timeout(PATIENCE, approvals.count_pending(clock::now())));
+        tokio::join!(health.readiness(), timeout(TIMEOUT, approvals.count_pending(clock::now())));
     METRICS.ready.set(readiness.is_ok().into());
     if let Ok(Ok(pending)) = pending {
         METRICS.approvals_pending.set(pending);

@@ -22,11 +22,11 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use connections::{Connections, vouch};
+pub use connections::{Connections, mark_authenticated};
 pub use health::{Health, unless_stale};
 
 use crate::config::Config;
-use connections::Place;
+use connections::ConnectionSlot;
 
 const BACKLOG: u32 = 4096;
 const LARGEST_HEAD: usize = 64 << 10;
@@ -52,7 +52,7 @@ pub struct Server {
 /// The other end of one connection.
 struct Peer {
     address: SocketAddr,
-    place: Arc<Place>,
+    slot: Arc<ConnectionSlot>,
     stopping: CancellationToken,
     /// Its last request got an error, and so may not have been read to its end.
     was_refused: AtomicBool,
@@ -75,7 +75,7 @@ impl Server {
         self.router = self.router.with_state(());
         let (server, tasks) = (Arc::new(self), TaskTracker::new());
         let take = async |stream: TcpStream, peer: SocketAddr| match server.connections.admit().await {
-            Some(place) => drop(tasks.spawn(server.clone().serve(stream, peer, place))),
+            Some(slot) => drop(tasks.spawn(server.clone().serve(stream, peer, slot))),
             None => turn_away(stream).await,
         };
         while let Some((stream, peer)) = server.stopping.run_until_cancelled(Listener::accept(&mut listener)).await {
@@ -88,14 +88,14 @@ impl Server {
         tasks.wait().await;
     }
 
-    async fn serve(self: Arc<Self>, mut stream: TcpStream, address: SocketAddr, place: Arc<Place>) {
+    async fn serve(self: Arc<Self>, mut stream: TcpStream, address: SocketAddr, slot: Arc<ConnectionSlot>) {
         let _ = stream.set_nodelay(true);
         // Ends a client that has stopped reading its reply.
         #[cfg(target_os = "linux")]
         let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(self.config.limits.body_timeout.0));
 
-        let Some(place) = self.await_first_bytes(&stream, place).await else { return };
-        let peer = Peer { address, place, stopping: self.stopping.child_token(), was_refused: AtomicBool::new(false) };
+        let Some(slot) = self.await_first_bytes(&stream, slot).await else { return };
+        let peer = Peer { address, slot, stopping: self.stopping.child_token(), was_refused: AtomicBool::new(false) };
         let served = async {
             self.converse(&mut stream, &peer).await;
             // Closing over unread input resets the connection, and the reset can overtake the refusal.
@@ -104,19 +104,19 @@ impl Server {
                 let _ = tokio::time::timeout(DISCARD, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
             }
         };
-        tokio::select! { biased; () = served => {}, () = peer.place.evicted() => {} }
+        tokio::select! { biased; () = served => {}, () = peer.slot.evicted() => {} }
     }
 
     /// A busy client can be slow to send on a connection that it has just opened. Until it does, the
     /// connection costs next to nothing. So one that is evicted this early is admitted again if it speaks.
-    async fn await_first_bytes(&self, stream: &TcpStream, place: Arc<Place>) -> Option<Arc<Place>> {
+    async fn await_first_bytes(&self, stream: &TcpStream, slot: Arc<ConnectionSlot>) -> Option<Arc<ConnectionSlot>> {
         let mut first = [0];
         let mut spoken = pin!(tokio::time::timeout(SILENCE, stream.peek(&mut first)));
         tokio::select! {
             biased;
-            _ = &mut spoken => return Some(place),
-            () = self.stopping.cancelled() => return Some(place),
-            () = place.evicted() => drop(place),
+            _ = &mut spoken => return Some(slot),
+            () = self.stopping.cancelled() => return Some(slot),
+            () = slot.evicted() => drop(slot),
         }
         let _waiting = self.connections.silent.try_acquire().ok()?;
         spoken.await.ok()?.ok()?;

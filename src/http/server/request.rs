@@ -13,7 +13,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Request, header};
 use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
 use tower::ServiceExt;
 
-use super::connections::{Phase, Place};
+use super::connections::{ConnectionSlot, Phase};
 use super::{Peer, Server};
 use crate::crypto;
 use crate::telemetry::{self, METRICS};
@@ -25,19 +25,19 @@ impl Server {
     pub(super) async fn answer(
         &self,
         mut request: Request<Incoming>,
-        Peer { address: peer, place, stopping, was_refused }: &Peer,
+        Peer { address: peer, slot, stopping, was_refused }: &Peer,
     ) -> Result<Response, Infallible> {
         let given = request.headers().get(REQUEST_ID).filter(|_| self.trusts(peer.ip())).and_then(as_id);
         let id: Arc<str> = given.map_or_else(|| crypto::new_id().into(), Into::into);
         let client = client_address(peer.ip(), request.headers(), |address| self.trusts(address));
         request.extensions_mut().insert(ConnectInfo(SocketAddr::new(client, peer.port())));
-        request.extensions_mut().insert(place.clone());
+        request.extensions_mut().insert(slot.clone());
         let door = door(request.uri().path());
-        let request = request.map(|body| WatchedBody { body, place: place.clone() });
+        let request = request.map(|body| WatchedBody { body, slot: slot.clone() });
 
-        place.advance(&[Phase::Idle], Phase::Handling);
+        slot.advance(&[Phase::Idle], Phase::Handling);
         let mut response = telemetry::in_request(Some(id.clone()), self.router.clone().oneshot(request)).await?;
-        place.advance(&[Phase::Receiving, Phase::Handling], Phase::Idle);
+        slot.advance(&[Phase::Receiving, Phase::Handling], Phase::Idle);
 
         response.headers_mut().extend(id.parse().ok().map(|id: HeaderValue| (REQUEST_ID, id)));
         if stopping.is_cancelled() {
@@ -53,10 +53,10 @@ impl Server {
     }
 }
 
-/// Tells the connection's place while Postern is waiting for the client.
+/// Tells the connection's slot while Postern is waiting for the client.
 struct WatchedBody {
     body: Incoming,
-    place: Arc<Place>,
+    slot: Arc<ConnectionSlot>,
 }
 
 impl Body for WatchedBody {
@@ -66,7 +66,7 @@ impl Body for WatchedBody {
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
         let frame = Pin::new(&mut self.body).poll_frame(context);
         if frame.is_pending() {
-            self.place.advance(&[Phase::Handling], Phase::Receiving);
+            self.slot.advance(&[Phase::Handling], Phase::Receiving);
         }
         frame
     }
@@ -82,7 +82,7 @@ impl Body for WatchedBody {
 
 impl Drop for WatchedBody {
     fn drop(&mut self) {
-        self.place.advance(&[Phase::Receiving], Phase::Handling);
+        self.slot.advance(&[Phase::Receiving], Phase::Handling);
     }
 }
 

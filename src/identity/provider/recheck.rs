@@ -14,7 +14,7 @@ use super::claims::Profile;
 use super::client::Fault;
 use crate::cluster::Area;
 use crate::cluster::lease::Lease;
-use crate::db::{self, Survives, sql};
+use crate::db::{self, Durability, sql};
 use crate::identity::members::{self, Origin};
 use crate::identity::{Identity, sessions};
 use crate::util::clock::{self, Time};
@@ -44,7 +44,7 @@ pub enum Credential {
     Token,
 }
 
-enum Answer {
+enum Finding {
     Confirmed(Profile),
     Lapsed(String),
     Failed(String),
@@ -101,28 +101,28 @@ impl Provider {
         };
         let mut token = self.refresh_token(&account);
         let sent = token.as_ref().map(|token| token.secret().clone());
-        let answer = match &mut token {
-            None => Answer::Lapsed("the provider gave no refresh token".into()),
+        let finding = match &mut token {
+            None => Finding::Lapsed("the provider gave no refresh token".into()),
             Some(token) => self.ask(&account, token).await.unwrap_or_else(|fault| match fault {
-                Fault::Refused => Answer::Lapsed("the provider refused the refresh token".into()),
-                Fault::Unusable(cause) => Answer::Failed(cause),
+                Fault::Refused => Finding::Lapsed("the provider refused the refresh token".into()),
+                Fault::Unusable(cause) => Finding::Failed(cause),
             }),
         };
-        if let Answer::Failed(cause) = &answer {
+        if let Finding::Failed(cause) = &finding {
             tracing::warn!(user = account.user.email, cause, "the identity provider could not be asked");
             // With no new token to store, the fence stays, and a slower holder can still store its own.
             if token.as_ref().map(RefreshToken::secret) == sent.as_ref() {
                 let failed = sql("UPDATE provider_accounts SET failed_at = $2 WHERE user_id = $1");
-                failed.bind(&account.user.id).bind(clock::now()).commit(&self.db, Survives::KilledProcess).await?;
+                failed.bind(&account.user.id).bind(clock::now()).commit(&self.db, Durability::ProcessCrash).await?;
                 lease.release(&self.db).await;
                 return Ok(());
             }
         }
-        self.settle(&account, &lease, token, answer, clock::now()).await
+        self.settle(&account, &lease, token, finding, clock::now()).await
     }
 
     /// Replaces `token` as soon as the provider has, so the new one is kept whatever fails afterwards.
-    async fn ask(&self, account: &Account, token: &mut RefreshToken) -> Result<Answer, Fault> {
+    async fn ask(&self, account: &Account, token: &mut RefreshToken) -> Result<Finding, Fault> {
         let client = self.discover().await?;
         let tokens = client.refresh(token).await?;
         if let Some(new) = tokens.refresh_token() {
@@ -131,15 +131,15 @@ impl Provider {
         // OpenID Connect Core §12.2: the subject must be the same, and there need be no nonce.
         let (subject, profile) = client.verify(&tokens, |_: Option<&Nonce>| Ok(()))?.unzip();
         if subject.is_some_and(|subject| subject != account.subject) {
-            return Ok(Answer::Lapsed("the provider answered about someone else".into()));
+            return Ok(Finding::Lapsed("the provider answered about someone else".into()));
         }
         let profile = match client.complete(profile, &tokens, &account.subject).await? {
             None if self.settings.groups_claim.is_some() => {
-                return Ok(Answer::Lapsed("the provider names groups only at a sign-in".into()));
+                return Ok(Finding::Lapsed("the provider names groups only at a sign-in".into()));
             }
             profile => profile.unwrap_or_default(),
         };
-        Ok(self.check_profile(&account.user, &profile).map_or_else(Answer::Lapsed, |()| Answer::Confirmed(profile)))
+        Ok(self.check_profile(&account.user, &profile).map_or_else(Finding::Lapsed, |()| Finding::Confirmed(profile)))
     }
 
     async fn settle(
@@ -147,28 +147,28 @@ impl Provider {
         Account { user, confirmed_at, .. }: &Account,
         lease: &Lease,
         token: Option<RefreshToken>,
-        answer: Answer,
+        finding: Finding,
         now: Time,
     ) -> db::Result<()> {
         let mut tx = self.db.begin().await?;
         // Silence may mean no groups, or that only a sign-in names them. A guess could lift a group's deny rule.
-        let is_silent = matches!(&answer, Answer::Confirmed(profile) if profile.omits_groups(&self.settings));
-        let answer = match is_silent && !members::groups(&mut tx, user, Origin::Provider).await?.is_empty() {
-            true => Answer::Lapsed("the provider left out the groups claim".into()),
-            false => answer,
+        let is_silent = matches!(&finding, Finding::Confirmed(profile) if profile.omits_groups(&self.settings));
+        let finding = match is_silent && !members::groups(&mut tx, user, Origin::Provider).await?.is_empty() {
+            true => Finding::Lapsed("the provider left out the groups claim".into()),
+            false => finding,
         };
-        let (token, confirmed_at, failed_at) = match &answer {
-            Answer::Confirmed(_) => (token, Some(now), Time(0)),
-            Answer::Lapsed(_) => (None, None, Time(0)),
-            Answer::Failed(_) => (token, *confirmed_at, now),
+        let (token, confirmed_at, failed_at) = match &finding {
+            Finding::Confirmed(_) => (token, Some(now), Time(0)),
+            Finding::Lapsed(_) => (None, None, Time(0)),
+            Finding::Failed(_) => (token, *confirmed_at, now),
         };
-        if !matches!(answer, Answer::Failed(_)) {
+        if !matches!(finding, Finding::Failed(_)) {
             // Before the row, which is the order in which a sign-in locks them.
             Area::Identity.bump(&mut tx).await?;
         }
         // A sign-in, a reset or a later recheck in the meantime wins.
-        let is_current = match answer {
-            Answer::Lapsed(_) => lease.claim_refusal(&mut tx).await?,
+        let is_current = match finding {
+            Finding::Lapsed(_) => lease.claim_refusal(&mut tx).await?,
             _ => lease.claim_write(&mut tx).await?,
         };
         if !is_current {
@@ -180,15 +180,15 @@ impl Provider {
                      WHERE user_id = $1";
         let sealed = token.map(|token| self.seal(user, &token));
         sql(store).bind(&user.id).bind(&sealed).bind(confirmed_at).bind(failed_at).run(&mut tx).await?;
-        let event = match answer {
-            Answer::Confirmed(profile) => {
+        let event = match finding {
+            Finding::Confirmed(profile) => {
                 accounts::set_groups(&mut tx, user, profile.groups()).await?.map(|detail| ("user.groups", detail))
             }
-            Answer::Lapsed(reason) => {
+            Finding::Lapsed(reason) => {
                 sessions::end_all(&mut tx, user).await?;
                 Some(("user.lapsed", json!({ "user": user.email, "reason": reason })))
             }
-            Answer::Failed(_) => None,
+            Finding::Failed(_) => None,
         };
         match event {
             Some((name, detail)) => {

@@ -13,7 +13,7 @@ use super::client::{Fault, unusable};
 use super::{Provider, accounts};
 use crate::cluster::Area;
 use crate::crypto::Token;
-use crate::db::{self, Survives, sql};
+use crate::db::{self, Durability, sql};
 use crate::identity::Identity;
 use crate::quota::{Throttle, ThrottleError};
 use crate::util::clock::Time;
@@ -77,12 +77,12 @@ impl Identity {
             .bind(&browser.hash())
             .bind(&provider.cipher.seal(&place(&state), attempt.as_bytes()))
             .bind(now + LIFETIME)
-            .commit(&self.db, Survives::KilledProcess)
+            .commit(&self.db, Durability::ProcessCrash)
             .await?;
         // Strangers have many addresses, so past a bound the oldest attempts go.
         let oldest = "DELETE FROM provider_sign_ins WHERE expires_at <=
                       (SELECT expires_at FROM provider_sign_ins ORDER BY expires_at DESC LIMIT 1 OFFSET $1)";
-        sql(oldest).bind(MAX_ATTEMPTS).commit(&self.db, Survives::KilledProcess).await?;
+        sql(oldest).bind(MAX_ATTEMPTS).commit(&self.db, Durability::ProcessCrash).await?;
         Ok(url)
     }
 

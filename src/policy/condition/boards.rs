@@ -3,7 +3,7 @@
 
 use cel::Value;
 
-use super::{Condition, Doubt};
+use super::{Condition, Unevaluable};
 use crate::policy::Arguments;
 use crate::util::text::folded;
 
@@ -13,7 +13,7 @@ const IMPLIED: &str = "default";
 
 impl Condition {
     /// Passes on `holds` if it is the same for each of the call's `boards`, spelled as the condition spells it.
-    pub fn agrees_on(&self, boards: &[String], arguments: &Arguments<'_>, holds: bool) -> Result<bool, Doubt> {
+    pub fn agrees_on(&self, boards: &[String], arguments: &Arguments<'_>, holds: bool) -> Result<bool, Unevaluable> {
         let reads_board = self.reads.iter().any(|read| read.takes_value && read.path == [BOARD]);
         let Some(Value::Map(given)) = arguments.parsed().filter(|_| reads_board).map(|parsed| &parsed.value) else {
             return Ok(holds);
@@ -24,7 +24,7 @@ impl Condition {
             let mut members = (*given.map).clone();
             members.insert(BOARD.into(), name.into());
             if self.test(members.into()) != Ok(holds) {
-                return Err(Doubt::BoardSpelling);
+                return Err(Unevaluable::BoardSpelling);
             }
         }
         Ok(holds)

@@ -21,8 +21,8 @@ const DEEPEST: u16 = 24;
 /// A chain such as `1+1+…` is as deep as it is long, and is measured only once it is parsed.
 const PARSER_STACK: usize = 64 << 20;
 /// A caller chooses how long its lists are, and must not be able to hold a core with them.
-const MOST_VALUES_TO_LOOP_OVER: u64 = 10_000;
-const MOST_STEPS: u64 = 100_000;
+const MAX_VALUES_TO_LOOP_OVER: u64 = 10_000;
+const MAX_STEPS: u64 = 100_000;
 /// More than these are taken off the thread that other calls share.
 const STEPS_WITHOUT_NOTICE: u64 = 100;
 
@@ -35,7 +35,7 @@ static LANGUAGE: LazyLock<Arc<Env>> = LazyLock::new(|| {
 
 /// Why a condition cannot be evaluated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Doubt {
+pub enum Unevaluable {
     #[error("an argument is missing or of another type")]
     Mismatch,
     #[error("it depends on an argument that the tool does not declare")]
@@ -104,21 +104,21 @@ impl Condition {
         lacking.map(|read| format!("args.{}", read.path.join("."))).collect()
     }
 
-    pub fn holds(&self, arguments: &Arguments<'_>, declared: &Declared) -> Result<bool, Doubt> {
+    pub fn holds(&self, arguments: &Arguments<'_>, declared: &Declared) -> Result<bool, Unevaluable> {
         if let Some(constant) = self.constant {
             return Ok(constant);
         }
-        let parsed @ Parsed { count, spellings, .. } = arguments.parsed().ok_or(Doubt::TooLarge)?;
+        let parsed @ Parsed { count, spellings, .. } = arguments.parsed().ok_or(Unevaluable::TooLarge)?;
         // Servers written in Go match keys in any case, and could take `Force` where we looked for `force`.
         let is_respelt = |(folded, key): &(String, String)| {
             spellings.get(folded).is_some_and(|seen| seen.iter().any(|seen| seen != key))
         };
         if self.keys.iter().any(is_respelt) {
-            return Err(Doubt::LetterCase);
+            return Err(Unevaluable::LetterCase);
         }
         let steps = count.saturating_pow(self.loops);
-        if steps > MOST_STEPS || self.loops > 0 && *count > MOST_VALUES_TO_LOOP_OVER {
-            return Err(Doubt::TooLarge);
+        if steps > MAX_STEPS || self.loops > 0 && *count > MAX_VALUES_TO_LOOP_OVER {
+            return Err(Unevaluable::TooLarge);
         }
         let decide = || self.holds_for(parsed, declared);
         if steps > STEPS_WITHOUT_NOTICE {
@@ -128,32 +128,36 @@ impl Condition {
         }
     }
 
-    fn holds_for(&self, Parsed { value, has_malformed, .. }: &Parsed, declared: &Declared) -> Result<bool, Doubt> {
+    fn holds_for(
+        &self,
+        Parsed { value, has_malformed, .. }: &Parsed,
+        declared: &Declared,
+    ) -> Result<bool, Unevaluable> {
         if *has_malformed && self.reads.iter().any(|read| read.takes_value && read.finds(value, is_malformed)) {
-            return Err(Doubt::Malformed);
+            return Err(Unevaluable::Malformed);
         }
         let holds = self.test(value.clone())?;
         let Some(stripped) = declared.strip(value) else { return Ok(holds) };
-        // The server may heed an undeclared argument or ignore it, so the answer must be the same either way.
+        // The server may heed an undeclared argument or ignore it, so the result must be the same either way.
         // Of two, it may heed just one.
         let is_given = |read: &Read| read.finds(value, |_| true);
         let undeclared = self.reads.iter().filter(|read| !declared.has(&read.path) && is_given(read));
         let has_several = BTreeSet::from_iter(undeclared.map(|read| &read.path)).len() > 1;
         let may_use_alias = declared.has_aliases && !self.reads.iter().all(is_given);
         if has_several || may_use_alias || self.test(stripped) != Ok(holds) {
-            Err(Doubt::Undeclared)
+            Err(Unevaluable::Undeclared)
         } else {
             Ok(holds)
         }
     }
 
-    fn test(&self, args: Value) -> Result<bool, Doubt> {
+    fn test(&self, args: Value) -> Result<bool, Unevaluable> {
         match self.evaluate(args) {
             Ok(Value::Bool(holds)) => Ok(holds),
             Err(ExecutionError::FunctionError { function, .. }) if function == strict::WITHOUT_DOT_DOT => {
-                Err(Doubt::DotDot)
+                Err(Unevaluable::DotDot)
             }
-            _ => Err(Doubt::Mismatch),
+            _ => Err(Unevaluable::Mismatch),
         }
     }
 

@@ -65,8 +65,8 @@ fn clause_head(words: &[String]) -> Option<Head<'_>> {
 }
 
 /// Decides whether a word such as `list` or `export` is the verb or only a noun.
-fn around_look<'a>(words: &[String], before: &[Head<'a>], look: Head<'a>, after: &[Head<'a>]) -> Head<'a> {
-    let leads = words.first().is_some_and(|word| word == look.word);
+fn around_look<'a>(words: &[String], before: &[Head<'a>], refresh: Head<'a>, after: &[Head<'a>]) -> Head<'a> {
+    let leads = words.first().is_some_and(|word| word == refresh.word);
     let acts = |head: &&Head| match head.sense {
         Sense::Write | Sense::Destroy => true,
         // After a leading read, `list_deploy_keys` is all object.
@@ -80,7 +80,7 @@ fn around_look<'a>(words: &[String], before: &[Head<'a>], look: Head<'a>, after:
     }
     // `list_run` is a read, but in `view_set_name` the subject comes first.
     if let Some(&set) = after.iter().find(|head| head.word == "set" && !head.ends(words))
-        && !(leads && is_in(look.word, "list search read"))
+        && !(leads && is_in(refresh.word, "list search read"))
     {
         return set.doubtful();
     }
@@ -88,9 +88,9 @@ fn around_look<'a>(words: &[String], before: &[Head<'a>], look: Head<'a>, after:
         // As an HTTP method, `post` promises nothing, whatever follows it.
         Some(&post) if post.word == "post" => post,
         // `order_list` lists, but `schedule_export` schedules.
-        Some(thing) if !is_in(look.word, "count diff list lookup ls read search view") => thing.doubtful(),
-        _ if is_in(look.word, "download export") && any_in(words, "to") => Head::new(look.word, Sense::Produce),
-        _ => look,
+        Some(thing) if !is_in(refresh.word, "count diff list lookup ls read search view") => thing.doubtful(),
+        _ if is_in(refresh.word, "download export") && any_in(words, "to") => Head::new(refresh.word, Sense::Produce),
+        _ => refresh,
     }
 }
 

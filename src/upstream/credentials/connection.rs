@@ -21,7 +21,7 @@ use crate::util::clock::{self, Time};
 static LEASES: Leases =
     Leases { table: "connections", key: "id", until: "refreshing_until", length: Duration::from_secs(25) };
 const TIME_TO_SAVE: Duration = Duration::from_secs(1);
-const LOOK_AGAIN: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// How long a call whose token is still good waits for an early refresh.
 const EARLY_WAIT: Duration = Duration::from_secs(1);
 const FIRST_BACKOFF: Duration = Duration::from_secs(2);
@@ -150,7 +150,7 @@ impl Connection {
             if let Some(lease) = LEASES.acquire(db, &self.id, fence, lapsed, now).await.map_err(unavailable)? {
                 break (tokens, lease);
             }
-            sleep(LOOK_AGAIN).await;
+            sleep(POLL_INTERVAL).await;
         };
         match self.refresh(Tokens::clone(&tokens)).await {
             Ok(fresh) => {
@@ -172,7 +172,7 @@ impl Connection {
     /// Without waiting for the next call, which may go to a replica that has only the spent refresh token.
     async fn keep_saving(self: Arc<Self>) {
         loop {
-            sleep(LOOK_AGAIN * 4).await;
+            sleep(POLL_INTERVAL * 4).await;
             if self.save(&mut *self.renewal.lock().await).await.is_ok() {
                 return;
             }

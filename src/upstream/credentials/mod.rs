@@ -16,7 +16,7 @@ pub use connect::Callback;
 pub use connection::Connection;
 
 use super::catalog::Catalogs;
-use super::link::HttpServer;
+use super::session::HttpServer;
 use crate::audit::Audit;
 use crate::config::OAuthClient;
 use crate::crypto::{Cipher, Signer};

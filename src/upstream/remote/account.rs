@@ -14,7 +14,7 @@ use super::{Health, REPLACED, Remote};
 use crate::mcp::{Capabilities, Object, Reply};
 use crate::upstream::Failure;
 use crate::upstream::credentials::Connection;
-use crate::upstream::link::{Dispatch, Fault, Rejection, Seat, Signals};
+use crate::upstream::session::{Dispatch, Fault, Rejection, RequestSlot, Signals};
 
 const NEWER_PACKAGES: Duration = Duration::from_secs(3600);
 
@@ -23,7 +23,7 @@ pub struct Account {
     pub(super) signals: Arc<Signals>,
     pub(super) pool: Pool,
     pub(super) health: watch::Sender<Health>,
-    pub(super) last_look: Mutex<Option<Instant>>,
+    pub(super) last_refresh: Mutex<Option<Instant>>,
     pub(super) last_listing: Mutex<Object>,
     pub(super) closed: CancellationToken,
     connection: Option<Arc<Connection>>,
@@ -49,7 +49,7 @@ impl Account {
                 .zip(owner)
                 .map(|(credentials, (user, id))| Arc::new(Connection::new(credentials, user, id))),
             health: watch::Sender::new(Health::Connecting),
-            last_look: Mutex::default(),
+            last_refresh: Mutex::default(),
             last_listing: Mutex::default(),
             lister,
             remote,
@@ -68,7 +68,7 @@ impl Account {
         let was_up = match &*informed.health.borrow() {
             // A server that fails quickly is simply tried, and so is back the moment it answers.
             Health::Down { cause, hangs: true } => {
-                informed.doubt(Duration::from_secs(1));
+                informed.mark_stale(Duration::from_secs(1));
                 return Err(Failure::NotRun(cause.clone()));
             }
             health => *health == Health::Up,
@@ -83,11 +83,11 @@ impl Account {
         if let Some(lister) = self.lister.as_ref().filter(|_| self.remote.program().is_some() && self.pool.is_empty()) {
             // Its child downloads the packages for everyone, and now and then looks for newer ones.
             let _ = Box::pin(timeout(entry.settings.timeout, lister.settled())).await;
-            lister.doubt(NEWER_PACKAGES);
+            lister.mark_stale(NEWER_PACKAGES);
         }
         let can_be_asked = dispatch.channel.capabilities.has(Capabilities::SHARED);
-        let relay = |seat: Seat, time_left: Duration| async move {
-            if self.signals.owner.is_none() && !entry.settings.shared && seat.link.keeps_state() {
+        let relay = |slot: RequestSlot, time_left: Duration| async move {
+            if self.signals.owner.is_none() && !entry.settings.shared && slot.session.keeps_state() {
                 return Ok(None);
             }
             if cut_off.is_cancelled() {
@@ -95,11 +95,11 @@ impl Account {
             }
             tokio::select! {
                 biased;
-                reply = seat.relay(dispatch, entry.settings.timeout, time_left) => reply.map(Some),
+                reply = slot.relay(dispatch, entry.settings.timeout, time_left) => reply.map(Some),
                 () = cut_off.cancelled() => Err(Failure::MayHaveRun(REPLACED.into()).into()),
             }
         };
-        let reply = match self.on_a_link(Some((&dispatch.caller.grant_id, can_be_asked)), relay).await {
+        let reply = match self.on_a_session(Some((&dispatch.caller.grant_id, can_be_asked)), relay).await {
             // The modern era sends ordinary errors about a request with these statuses.
             Err(Fault::Rejected(Rejection {
                 status: StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND,
@@ -108,7 +108,7 @@ impl Account {
             })) => Ok(Some(Reply::Error(error))),
             reply => reply.map_err(Failure::from),
         };
-        // A failure may be one tool's fault, so it only prompts a fresh look at the server.
+        // A failure may be one tool's fault, so it only prompts a refresh.
         if matches!(reply, Err(Failure::NotRun(_) | Failure::MayHaveRun(_))) == was_up {
             self.signals.stale.notify_one();
             self.lister.iter().for_each(|lister| lister.signals.stale.notify_one());
@@ -125,10 +125,10 @@ impl Account {
     /// Does `work` a second time only when the server turned it away unrun: for a session that it
     /// no longer knows, or a token that it no longer takes. `caller` is a grant, and whether its
     /// client can be asked for input. `work` is given what is left of the upstream's `timeout`.
-    pub(super) async fn on_a_link<T, F>(
+    pub(super) async fn on_a_session<T, F>(
         &self,
         caller: Option<(&str, bool)>,
-        work: impl Fn(Seat, Duration) -> F,
+        work: impl Fn(RequestSlot, Duration) -> F,
     ) -> Result<T, Fault>
     where
         F: Future<Output = Result<T, Fault>>,
@@ -142,8 +142,8 @@ impl Account {
                 token = Some(renewed.map_err(|_| Failure::NotRun("its token was not renewed in time".into()))??);
                 time_left = time_left.saturating_sub(began.elapsed());
             }
-            let (link, outcome) = match self.pool.seat(caller, token.as_ref()).await {
-                Ok(seat) => (Some(seat.link.clone()), work(seat, time_left).await),
+            let (session, outcome) = match self.pool.slot(caller, token.as_ref()).await {
+                Ok(slot) => (Some(slot.session.clone()), work(slot, time_left).await),
                 Err(fault) => (None, Err(fault)),
             };
             let Err(Fault::Rejected(rejection)) = &outcome else {
@@ -156,10 +156,10 @@ impl Account {
                 {
                     return Err(connection.give_up().into());
                 }
-            } else if let Some(link) = link
-                && Box::pin(link.is_lost(rejection)).await
+            } else if let Some(session) = session
+                && Box::pin(session.is_lost(rejection)).await
             {
-                link.closed.cancel();
+                session.closed.cancel();
                 if !std::mem::take(&mut may_reopen) {
                     return Err(Failure::NotRun("it does not keep the session that it opened".into()).into());
                 }

@@ -8,15 +8,15 @@ use tokio::time::{sleep, timeout};
 
 use super::Account;
 use crate::upstream::Failure;
-use crate::upstream::link::{Change, Seat};
+use crate::upstream::session::{Change, RequestSlot};
 
 pub const WHEN_UP: Duration = Duration::from_secs(60);
 const FIRST_WHEN_DOWN: Duration = Duration::from_secs(1);
 const LONGEST_WHEN_DOWN: Duration = Duration::from_secs(10);
-/// However often a fresh look is asked for, the server gets this much peace between two.
+/// However often the listing is marked stale, the server is asked no more often than this.
 const SHORTEST: Duration = Duration::from_millis(250);
-const PAGE_PATIENCE: Duration = Duration::from_secs(20);
-/// A look that takes this long to fail shows a server that calls should not wait for.
+const PAGE_TIMEOUT: Duration = Duration::from_secs(20);
+/// A refresh that takes this long to fail shows a server that calls should not wait for.
 const HANGING: Duration = Duration::from_secs(2);
 const PERSONAL_IDLE: Duration = Duration::from_secs(10 * 60);
 
@@ -44,12 +44,12 @@ impl Account {
         let _ = self.best_informed().health.subscribe().wait_for(|health| *health != Health::Connecting).await;
     }
 
-    /// Asks for a fresh look, unless the last is more recent than `age`.
-    pub fn doubt(&self, age: Duration) {
+    /// Asks for a refresh, unless the last is more recent than `age`.
+    pub fn mark_stale(&self, age: Duration) {
         if let Some(lister) = self.lister.as_ref().filter(|_| self.pool.is_empty()) {
-            return lister.doubt(age);
+            return lister.mark_stale(age);
         }
-        if self.last_look.lock().is_some_and(|looked| looked.elapsed() > age) {
+        if self.last_refresh.lock().is_some_and(|looked| looked.elapsed() > age) {
             self.signals.stale.notify_one();
         }
     }
@@ -69,7 +69,7 @@ impl Account {
                     self.signals.stale.notified().await;
                     continue;
                 }
-                let is_up = self.look().await;
+                let is_up = self.refresh().await;
                 let pause = if is_up { WHEN_UP } else { backoff };
                 backoff = if is_up { FIRST_WHEN_DOWN } else { (backoff * 2).min(LONGEST_WHEN_DOWN) };
                 sleep(SHORTEST).await;
@@ -87,32 +87,32 @@ impl Account {
     }
 
     /// Fetches and stores the listing. Returns whether that worked.
-    pub async fn look(&self) -> bool {
+    pub async fn refresh(&self) -> bool {
         let (remote, started) = (&self.remote, Instant::now());
         let changed = std::mem::take(&mut *self.signals.changed.lock());
-        let patience = PAGE_PATIENCE.min(remote.entry.settings.timeout);
+        let max_wait = PAGE_TIMEOUT.min(remote.entry.settings.timeout);
         let had_several = self.pool.size() > 1;
-        let list = |seat: Seat, _| async move {
-            let (link, previous, started) = (&seat.link, self.last_listing.lock().clone(), Instant::now());
-            let listing = link.listing(&previous, patience, remote.reply_limit).await;
-            if listing.is_err() && link.switchboard.was_stopped() {
+        let list = |slot: RequestSlot, _| async move {
+            let (session, previous, started) = (&slot.session, self.last_listing.lock().clone(), Instant::now());
+            let listing = session.listing(&previous, max_wait, remote.reply_limit).await;
+            if listing.is_err() && session.demux.was_stopped() {
                 return Err(Failure::Busy("its child made way for another").into());
             }
-            if listing.is_err() && remote.program().is_some() && started.elapsed() >= patience {
+            if listing.is_err() && remote.program().is_some() && started.elapsed() >= max_wait {
                 // A child that does one thing at a time is only busy. One that has hung is replaced.
-                if link.switchboard.is_working() {
+                if session.demux.is_working() {
                     return Err(Failure::Busy("its child is busy").into());
                 }
-                link.closed.cancel();
+                session.closed.cancel();
             }
             listing
         };
-        let mut listing = self.on_a_link(None, list).await.map_err(Failure::from);
+        let mut listing = self.on_a_session(None, list).await.map_err(Failure::from);
         // One bad child of several does not make the upstream down for those on the others.
         if listing.is_err() && had_several && !self.pool.is_empty() {
-            listing = self.on_a_link(None, list).await.map_err(Failure::from);
+            listing = self.on_a_session(None, list).await.map_err(Failure::from);
         }
-        *self.last_look.lock() = Some(Instant::now());
+        *self.last_refresh.lock() = Some(Instant::now());
         let health = match listing {
             Ok(listing) => {
                 let text = listing.to_json();
@@ -137,7 +137,7 @@ impl Account {
             }
             Err(Failure::NeedsConnecting) => Health::NeedsConnecting,
             Err(failure) => {
-                Health::Down { cause: failure.to_string(), hangs: started.elapsed() >= HANGING.min(patience) }
+                Health::Down { cause: failure.to_string(), hangs: started.elapsed() >= HANGING.min(max_wait) }
             }
         };
         let before = self.health.send_replace(health.clone());

@@ -21,7 +21,7 @@ pub use subscription::Subscription;
 use super::Failure;
 use super::catalog::{Catalogs, Entry};
 use super::credentials::Credentials;
-use super::link::{Dialer, Dispatch, Notice, Signals};
+use super::session::{Dialer, Dispatch, Notice, Signals};
 use crate::config::{Program, Server};
 use crate::mcp::Reply;
 

@@ -1,4 +1,4 @@
-//! An account's open links: one session or child, or a few children that the team shares.
+//! An account's open sessions: one over HTTP or to a child, or a few children that the team shares.
 //!
 //! A second shared child is started only so that a question from the server is not ambiguous.
 
@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::Remote;
 use crate::crypto::Token;
 use crate::upstream::Failure;
-use crate::upstream::link::{Fault, Link, Seat, Signals};
+use crate::upstream::session::{Fault, RequestSlot, Session, Signals};
 
 /// A child that ends sooner than this after its start counts as having failed.
 const STEADY_AFTER: Duration = Duration::from_secs(20);
@@ -25,27 +25,27 @@ pub struct Pool {
     remote: Arc<Remote>,
     signals: Arc<Signals>,
     closed: CancellationToken,
-    links: Mutex<Vec<Arc<Link>>>,
-    /// Held while a link is opened.
+    sessions: Mutex<Vec<Arc<Session>>>,
+    /// Held while a session is opened.
     attempts: tokio::sync::Mutex<Attempts>,
 }
 
 #[derive(Default)]
 struct Attempts {
     /// When the last one ended, and with what.
-    last: Option<(Instant, Result<Arc<Link>, Failure>)>,
+    last: Option<(Instant, Result<Arc<Session>, Failure>)>,
     failures_in_a_row: u32,
 }
 
 impl Pool {
     pub fn new(remote: Arc<Remote>, signals: Arc<Signals>, closed: CancellationToken) -> Pool {
-        Pool { remote, signals, closed, links: Mutex::default(), attempts: Default::default() }
+        Pool { remote, signals, closed, sessions: Mutex::default(), attempts: Default::default() }
     }
 
-    /// Without a caller, the seat is for Postern's own requests.
-    pub async fn seat(&self, caller: Option<(&str, bool)>, token: Option<&Token>) -> Result<Seat, Fault> {
-        let seat = match self.choose(caller, false) {
-            Some(seat) => seat,
+    /// Without a caller, the slot is for Postern's own requests.
+    pub async fn slot(&self, caller: Option<(&str, bool)>, token: Option<&Token>) -> Result<RequestSlot, Fault> {
+        let slot = match self.choose(caller, false) {
+            Some(slot) => slot,
             None => {
                 let growing = Box::pin(self.grow(caller, token));
                 let late = || Err(Failure::NotRun("it did not answer in time".into()).into());
@@ -56,8 +56,8 @@ impl Pool {
                 grown.or_else(|fault| self.choose(caller, true).ok_or(fault))?
             }
         };
-        seat.link.present(token);
-        Ok(seat)
+        slot.session.present(token);
+        Ok(slot)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -65,40 +65,41 @@ impl Pool {
     }
 
     pub fn size(&self) -> usize {
-        self.links.lock().iter().filter(|link| !link.closed.is_cancelled()).count()
+        self.sessions.lock().iter().filter(|session| !session.closed.is_cancelled()).count()
     }
 
-    /// Closes the links that have had no call for `idle`, but for one that holds subscriptions.
+    /// Closes the sessions that have had no call for `idle`, but for one that holds subscriptions.
     pub fn retire(&self, idle: Duration) {
         let kept = usize::from(!self.signals.wanted.borrow().is_empty());
-        let links = self.links.lock();
-        let open = links.iter().filter(|link| !link.closed.is_cancelled());
-        open.skip(kept).for_each(|link| _ = link.stop_if_idle(idle));
+        let sessions = self.sessions.lock();
+        let open = sessions.iter().filter(|session| !session.closed.is_cancelled());
+        open.skip(kept).for_each(|session| _ = session.stop_if_idle(idle));
     }
 
-    /// `None` asks for one more link, unless `must_share`.
-    fn choose(&self, caller: Option<(&str, bool)>, must_share: bool) -> Option<Seat> {
-        let mut links = self.links.lock();
-        links.retain(|link| !link.closed.is_cancelled());
+    /// `None` asks for one more session, unless `must_share`.
+    fn choose(&self, caller: Option<(&str, bool)>, must_share: bool) -> Option<RequestSlot> {
+        let mut sessions = self.sessions.lock();
+        sessions.retain(|session| !session.closed.is_cancelled());
         let shared = self.remote.program().filter(|_| self.remote.entry.settings.shared);
         let size = shared.map_or(1, |program| program.max_processes);
         let Some((grant, can_be_asked)) = caller.filter(|_| size > 1) else {
-            // A fresh look goes to the child that last left a call unanswered, in case it has hung.
-            let rank = |link: &&Arc<Link>| (link.switchboard.last_abandoned(), Reverse(link.switchboard.calls()));
-            return Seat::take(links.iter().rev().max_by_key(rank)?, caller);
+            // A refresh goes to the child that last left a call unanswered, in case it has hung.
+            let rank = |session: &&Arc<Session>| (session.demux.last_abandoned(), Reverse(session.demux.calls()));
+            return RequestSlot::take(sessions.iter().rev().max_by_key(rank)?, caller);
         };
-        let mut roomy = links.iter().filter(|link| link.switchboard.has_room_for(grant, can_be_asked));
-        let crowded =
-            || links.iter().min_by_key(|link| link.switchboard.calls()).filter(|_| must_share || links.len() >= size);
-        let own = roomy.clone().find(|link| link.switchboard.was_last_used_by(grant));
-        Seat::take(own.or_else(|| roomy.next()).or_else(crowded)?, caller)
+        let mut available = sessions.iter().filter(|session| session.demux.can_take(grant, can_be_asked));
+        let crowded = || {
+            sessions.iter().min_by_key(|session| session.demux.calls()).filter(|_| must_share || sessions.len() >= size)
+        };
+        let own = available.clone().find(|session| session.demux.was_last_used_by(grant));
+        RequestSlot::take(own.or_else(|| available.next()).or_else(crowded)?, caller)
     }
 
-    async fn grow(&self, caller: Option<(&str, bool)>, token: Option<&Token>) -> Result<Seat, Fault> {
+    async fn grow(&self, caller: Option<(&str, bool)>, token: Option<&Token>) -> Result<RequestSlot, Fault> {
         let arrived = Instant::now();
         let mut attempts = self.attempts.lock().await;
-        if let Some(seat) = self.choose(caller, false) {
-            return Ok(seat);
+        if let Some(slot) = self.choose(caller, false) {
+            return Ok(slot);
         }
         // Those who arrive during an attempt share its failure.
         if let Some((_, Err(failure))) = attempts.last.as_ref().filter(|(ended, _)| *ended > arrived) {
@@ -109,30 +110,30 @@ impl Pool {
         }
         let opened = self.remote.dialer.open(&self.signals, token, &self.closed, caller.is_some()).await;
         attempts.last = match &opened {
-            Ok(link) => Some((Instant::now(), Ok(link.clone()))),
+            Ok(session) => Some((Instant::now(), Ok(session.clone()))),
             Err(Fault::Failed(Failure::Busy(_))) => None,
             Err(Fault::Failed(failure)) => Some((Instant::now(), Err(failure.clone()))),
             Err(Fault::Rejected(_)) => None,
         };
-        let link = opened?;
-        let seat = Seat::take(&link, caller).ok_or_else(|| Failure::NotRun("it was stopped".into()))?;
-        self.remote.dialer.register(&link);
-        self.links.lock().push(link);
+        let session = opened?;
+        let slot = RequestSlot::take(&session, caller).ok_or_else(|| Failure::NotRun("it was stopped".into()))?;
+        self.remote.dialer.register(&session);
+        self.sessions.lock().push(session);
         if caller.is_some() {
             // The server may have come back with other tools.
             self.signals.stale.notify_one();
         }
-        Ok(seat)
+        Ok(slot)
     }
 }
 
 impl Attempts {
     /// The first restart is at once. Each further one in a row waits twice as long as the last.
     async fn back_off(&mut self) -> Result<(), Failure> {
-        let has_failed = |link: &Link| link.closed.is_cancelled() && !link.switchboard.was_stopped();
+        let has_failed = |session: &Session| session.closed.is_cancelled() && !session.demux.was_stopped();
         let (since, failure) = match &self.last {
             Some((ended, Err(failure))) => (ended.elapsed(), failure.clone()),
-            Some((opened, Ok(link))) if has_failed(link) && opened.elapsed() < STEADY_AFTER => (
+            Some((opened, Ok(session))) if has_failed(session) && opened.elapsed() < STEADY_AFTER => (
                 opened.elapsed(),
                 Failure::NotRun("its process keeps ending, and will be started again shortly".into()),
             ),

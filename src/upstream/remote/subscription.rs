@@ -1,10 +1,10 @@
-//! A user's wish to hear of changes to one resource. The server is told once, however many share it.
+//! A user's subscription to changes to one resource. The server is told once, however many share it.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::Account;
-use crate::upstream::link::Signals;
+use crate::upstream::session::Signals;
 
 /// Lasts until it is dropped.
 pub struct Subscription {

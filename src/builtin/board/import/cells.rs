@@ -9,7 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 use crate::util::text::pattern;
 
 /// As many as a double, and so every client and spreadsheet, keeps exactly.
-const MOST_DIGITS: usize = 15;
+const MAX_DIGITS: usize = 15;
 
 static NUMBER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^-?(0|[1-9][0-9]*|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]+)?([eE][+-][0-9]{1,2})?$"));
@@ -25,7 +25,7 @@ pub fn number(cell: &str, has_decimal_comma: bool) -> Option<Number> {
     };
     let text = Some(String::from_iter(cell.chars().map(swap))).filter(|text| NUMBER.is_match(text))?;
     let digits = text.split(['e', 'E']).next()?.chars().filter(char::is_ascii_digit).skip_while(|digit| *digit == '0');
-    let value: f64 = text.replace(',', "").parse().ok().filter(|_| digits.count() <= MOST_DIGITS)?;
+    let value: f64 = text.replace(',', "").parse().ok().filter(|_| digits.count() <= MAX_DIGITS)?;
     if value.fract() == 0.0 && value.abs() < 1e15 { Some((value as i64).into()) } else { Number::from_f64(value) }
 }
 

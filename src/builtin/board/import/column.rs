@@ -5,13 +5,13 @@ use std::collections::{HashMap, HashSet};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{DateOrder, cells, dates, names, quoted};
-use crate::builtin::board::model::{MOST_OPTIONS, check_name};
+use crate::builtin::board::model::{MAX_OPTIONS, check_name};
 use crate::builtin::board::{Kind, Property, Value};
 use crate::builtin::{Problem, Result, refused};
 use crate::util::text::folded;
 
 /// The most options that a column can have and still be taken for a select.
-const MOST_GUESSED: usize = 50;
+const MAX_GUESSED: usize = 50;
 const LONGEST_GUESSED: usize = 40;
 
 type Test<'a> = &'a dyn Fn(&str) -> bool;
@@ -67,17 +67,17 @@ impl Column<'_> {
             items += 1;
             are_short &= item.chars().count() <= LONGEST_GUESSED;
             // More than this decides nothing.
-            if distinct.len() <= MOST_OPTIONS {
+            if distinct.len() <= MAX_OPTIONS {
                 distinct.insert(item);
             }
         }
         // Digits alone are codes or amounts, which must stay as they were written.
         let are_words = distinct.iter().any(|item| item.contains(|c: char| !c.is_ascii() || c.is_alphabetic()));
-        let repeat = are_words && distinct.len() <= MOST_GUESSED && distinct.len() * 2 <= items;
+        let repeat = are_words && distinct.len() <= MAX_GUESSED && distinct.len() * 2 <= items;
         match () {
             () if !are_short || self.cells.iter().any(|cell| cell.text.contains('\n')) => Kind::Text,
             () if names::has(names::PEOPLE, &self.name) => Kind::People,
-            () if names::has(names::TAGS, &self.name) && distinct.len() <= MOST_OPTIONS => Kind::MultiSelect,
+            () if names::has(names::TAGS, &self.name) && distinct.len() <= MAX_OPTIONS => Kind::MultiSelect,
             () if repeat && items > self.cells.len() => Kind::MultiSelect,
             () if repeat => Kind::Select,
             () => Kind::Text,
@@ -120,8 +120,8 @@ impl Column<'_> {
                     check_name("list's item", &item)?;
                     let item = if kind == Kind::People { item } else { options.own(&item)? };
                     list.extend(Some(item).filter(|item| !list.contains(item)));
-                    if list.len() > MOST_OPTIONS {
-                        return Err(refused(format!("A list has at most {MOST_OPTIONS} items.")));
+                    if list.len() > MAX_OPTIONS {
+                        return Err(refused(format!("A list has at most {MAX_OPTIONS} items.")));
                     }
                 }
                 Ok(Some(Value::List(list)))

@@ -22,7 +22,7 @@ pub use report::Report;
 
 use super::address::{check_board_name, number, numbered};
 use super::draft::LONGEST_TITLE;
-use super::model::{MOST_CARDS, too_many_cards};
+use super::model::{MAX_CARDS, too_many_cards};
 use super::value::{LONGEST_TEXT, checked_text};
 use super::{Board, Card, Value};
 use crate::builtin::{Problem, Result, refused};
@@ -69,7 +69,7 @@ impl File {
             Format::Csv => sheet::read(name, &text, self.options.date_order, now, &mut notes)?,
             Format::Trello => trello::read(name, &text, now, &mut notes)?,
         };
-        if board.cards.len() > MOST_CARDS {
+        if board.cards.len() > MAX_CARDS {
             return Err(too_many_cards());
         }
         board.schema.check_size(0)?;

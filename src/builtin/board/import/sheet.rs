@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::column::{Cell, Column};
-use super::table::{MOST_COLUMNS, Row, Table, too_many_columns};
+use super::table::{MAX_COLUMNS, Row, Table, too_many_columns};
 use super::{DateOrder, names};
 use crate::builtin::board::export::{self, Outline};
 use crate::builtin::board::{Board, Card, Kind, Property, Schema, Value};
@@ -73,7 +73,7 @@ fn used_places(Table { header, rows, .. }: &Table) -> Result<Vec<usize>> {
     let mut used = std::collections::BTreeSet::new();
     for row in rows.iter().chain([header]) {
         used.extend(row.places());
-        if used.len() > MOST_COLUMNS {
+        if used.len() > MAX_COLUMNS {
             return Err(too_many_columns());
         }
     }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use csv::StringRecord;
 
-use super::{LARGEST_BOARD, MOST_CARDS, names, quoted, too_large, too_many_cards};
+use super::{LARGEST_BOARD, MAX_CARDS, names, quoted, too_large, too_many_cards};
 use crate::builtin::board::export::OUTLINE;
-use crate::builtin::board::model::MOST_PROPERTIES;
+use crate::builtin::board::model::MAX_PROPERTIES;
 use crate::builtin::board::size::LARGEST_CARD;
 use crate::builtin::{Problem, Result, refused};
 
@@ -16,7 +16,7 @@ const LONGEST_PREAMBLE: usize = 20;
 /// In cells, empty ones included. A spreadsheet has a quarter as many columns.
 const WIDEST_ROW: usize = 65_536;
 /// An export has some of its own, and the schema has the exact limit.
-pub const MOST_COLUMNS: usize = 2 * MOST_PROPERTIES;
+pub const MAX_COLUMNS: usize = 2 * MAX_PROPERTIES;
 /// In bytes of memory, beside the text of a cell or of a list's item.
 const CELL_OVERHEAD: usize = 64;
 const ITEM_OVERHEAD: usize = 32;
@@ -73,8 +73,8 @@ impl Table {
         for row in self::rows(&text, separator) {
             cells += row.places.len();
             match () {
-                () if row.places.len() > MOST_COLUMNS => return Err(too_many_columns()),
-                () if rows.len() > MOST_CARDS + LONGEST_PREAMBLE => return Err(too_many_cards()),
+                () if row.places.len() > MAX_COLUMNS => return Err(too_many_columns()),
+                () if rows.len() > MAX_CARDS + LONGEST_PREAMBLE => return Err(too_many_cards()),
                 () if cells * CELL_OVERHEAD > LARGEST_BOARD => return Err(too_large()),
                 () => rows.push(row),
             }
@@ -96,7 +96,7 @@ impl Table {
 }
 
 pub fn too_many_columns() -> Problem {
-    refused(format!("The file has more than {MOST_PROPERTIES} columns."))
+    refused(format!("The file has more than {MAX_PROPERTIES} columns."))
 }
 
 /// Before any card is made. Each is measured exactly later.

@@ -6,14 +6,14 @@ use serde::de::{Error, IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::json;
 
-use super::{LARGEST_BOARD, MOST_CARDS, names, quoted, too_large, too_many_cards};
-use crate::builtin::board::model::{MOST_OPTIONS, check_name};
+use super::{LARGEST_BOARD, MAX_CARDS, names, quoted, too_large, too_many_cards};
+use crate::builtin::board::model::{MAX_OPTIONS, check_name};
 use crate::builtin::board::{Board, Card, Kind, Moment, Property, Schema};
 use crate::builtin::{Result, refused};
 use crate::util::clock::Time;
 
 /// Objects and arrays. Each takes far more memory than its two brackets, and a real export has a tenth as many.
-const MOST_CONTAINERS: usize = 2_000_000;
+const MAX_CONTAINERS: usize = 2_000_000;
 
 #[derive(Deserialize)]
 struct Export {
@@ -107,7 +107,7 @@ fn cards<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Vec<TrelloCa
         fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> std::result::Result<Self::Value, A::Error> {
             let mut cards = Vec::new();
             while let Some(card) = list.next_element()? {
-                if cards.len() == MOST_CARDS {
+                if cards.len() == MAX_CARDS {
                     return Err(A::Error::custom(too_many_cards()));
                 }
                 cards.push(card);
@@ -120,15 +120,15 @@ fn cards<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Vec<TrelloCa
 }
 
 pub fn read(name: &str, text: &str, now: Time, notes: &mut Vec<String>) -> Result<Board> {
-    if memchr::memchr2_iter(b'{', b'[', text.as_bytes()).nth(MOST_CONTAINERS).is_some() {
+    if memchr::memchr2_iter(b'{', b'[', text.as_bytes()).nth(MAX_CONTAINERS).is_some() {
         return Err(too_large());
     }
     let mut export: Export = serde_json::from_str(text).map_err(|error| match error.to_string() {
         why if why.starts_with(&too_many_cards().to_string()) => too_many_cards(),
         why => refused(format!("This is not a board as Trello exports it: {why}.")),
     })?;
-    if export.lists.len() > MOST_OPTIONS {
-        return Err(refused(format!("The board has more than {MOST_OPTIONS} lists.")));
+    if export.lists.len() > MAX_OPTIONS {
+        return Err(refused(format!("The board has more than {MAX_OPTIONS} lists.")));
     }
     export.lists.sort_by(|one, other| one.pos.total_cmp(&other.pos));
     export.cards.sort_by(|one, other| one.pos.total_cmp(&other.pos));
@@ -172,8 +172,8 @@ pub fn read(name: &str, text: &str, now: Time, notes: &mut Vec<String>) -> Resul
         };
         let labels = Vec::from_iter(found.labels.iter().filter_map(|label| either(&label.name, &label.color)));
         let people = Vec::from_iter(found.id_members.iter().filter_map(|id| members.get(id)?.as_ref()));
-        if people.len() > MOST_OPTIONS {
-            return Err(wrong(format!("It has more than {MOST_OPTIONS} members.")));
+        if people.len() > MAX_OPTIONS {
+            return Err(wrong(format!("It has more than {MAX_OPTIONS} members.")));
         }
         people.iter().try_for_each(|name| check_name("member", name)).map_err(|why| wrong(why.to_string()))?;
         let given = json!([labels, people, found.start, found.due, found.due_complete, found.short_url]);

@@ -12,13 +12,13 @@ use super::draft::{Draft, Edit};
 use super::markdown::Document;
 use super::model::folded;
 use super::{Board, Card, Snapshot, blocking, loss};
-use crate::builtin::{Problem, Result, Visit, refused};
+use crate::builtin::{BuiltinContext, Problem, Result, refused};
 use crate::crypto;
 use crate::db::Db;
 use file::{Contents, Lock};
 use history::{History, News};
 
-const MOST_ATTEMPTS: usize = 10;
+const MAX_ATTEMPTS: usize = 10;
 
 pub struct Live {
     pub name: String,
@@ -55,12 +55,12 @@ impl Live {
     }
 
     /// Gives the card as it is now, or as it was before it was deleted.
-    pub async fn edit(self: &Arc<Live>, edit: Edit<'_>, visit: &Visit) -> Result<Card> {
+    pub async fn edit(self: &Arc<Live>, edit: Edit<'_>, context: &BuiltinContext) -> Result<Card> {
         let _turn = self.turn.lock().await;
-        for _ in 0..MOST_ATTEMPTS {
-            let (reading, edit, visit) = (self.read().await?, OwnedEdit::from(edit), visit.clone());
+        for _ in 0..MAX_ATTEMPTS {
+            let (reading, edit, context) = (self.read().await?, OwnedEdit::from(edit), context.clone());
             if let Some((card, news, _lock)) =
-                self.blocking(move |live| live.write(reading, edit.borrow(), &visit)).await?
+                self.blocking(move |live| live.write(reading, edit.borrow(), &context)).await?
             {
                 // The change is made, and the next reading notes what this could not.
                 if let Err(error) = news.save(&self.db).await {
@@ -102,11 +102,11 @@ impl Live {
     }
 
     /// `None` if the file changed since it was read.
-    fn write(&self, reading: Reading, edit: Edit, visit: &Visit) -> Result<Option<(Card, News, Lock)>> {
+    fn write(&self, reading: Reading, edit: Edit, context: &BuiltinContext) -> Result<Option<(Card, News, Lock)>> {
         let Reading { lock, contents, document: old, mut history } = reading;
-        let edited = old.edit(edit, history.last_number, visit.now)?;
+        let edited = old.edit(edit, history.last_number, context.now)?;
         if let (Edit::Delete(_), Some(from)) = (edit, edited.from) {
-            visit.check_loss(&loss::of_card(&self.name, &old.cards[from]))?;
+            context.check_loss(&loss::of_card(&self.name, &old.cards[from]))?;
         }
         let mut new = Document::parse(&edited.text)?;
         let written = match edited.text == contents.text {

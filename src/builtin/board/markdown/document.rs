@@ -8,7 +8,7 @@ use super::record::Record;
 use super::{escape, limits};
 use crate::builtin::board::address::{number, numbered};
 use crate::builtin::board::freshness::is_finished;
-use crate::builtin::board::model::{MOST_CARDS, folded, too_many_cards};
+use crate::builtin::board::model::{MAX_CARDS, folded, too_many_cards};
 use crate::builtin::board::{Card, Kind, Property, Schema, Value};
 use crate::builtin::{Result, refused};
 use crate::crypto;
@@ -38,7 +38,7 @@ impl Document {
         let (newline, lacks_newline) = (if is_crlf { "\r\n" } else { "\n" }, !source.ends_with('\n'));
         let text = format!("{source}{}", if lacks_newline { newline } else { "" });
         let outline = Outline::of(&text);
-        if outline.items.len() > MOST_CARDS {
+        if outline.items.len() > MAX_CARDS {
             return Err(too_many_cards());
         }
         let record = outline.record.clone().map(|comment| Record::parse(&text[comment])).transpose()?;

@@ -3,7 +3,7 @@
 use super::document::{DONE, Document, next_number, written};
 use super::escape;
 use super::line::{Line, Mark, mark};
-use super::splice::Place;
+use super::splice::Position;
 use crate::builtin::board::address::{card_id, numbered};
 use crate::builtin::board::draft::Edit;
 use crate::builtin::board::freshness::is_finished;
@@ -42,12 +42,12 @@ impl Document {
         let before = from.map_or(&blank, |from| &self.cards[from]);
         let stays = before.archived == card.archived && (card.archived || before.column == card.column);
         let place = match from.is_some() && stays {
-            true => Place::Same,
-            false => self.section_for(&card).map_or(Place::NewArchive, Place::End),
+            true => Position::Same,
+            false => self.section_for(&card).map_or(Position::NewArchive, Position::End),
         };
 
         let neighbour = match place {
-            Place::End(section) => self.outline.last_in(section),
+            Position::End(section) => self.outline.last_in(section),
             _ => None,
         };
         let like = neighbour.or(self.outline.items.first()).map(|item| Line::of(&self.text[item.lines.clone()]));

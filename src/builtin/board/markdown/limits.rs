@@ -1,23 +1,23 @@
 //! Refuses a text that is too large for a board, before the parser builds a tree of all of it.
 
-use crate::builtin::board::model::{MOST_CARDS, too_many_cards};
+use crate::builtin::board::model::{MAX_CARDS, too_many_cards};
 use crate::builtin::{Result, refused};
 
 /// The parser makes a node or two of each.
-const MOST_MARKS: usize = 5_000_000;
+const MAX_MARKS: usize = 5_000_000;
 
 pub fn check(text: &str) -> Result<()> {
     let (mut items, mut marks) = (0, 0);
     for line in text.lines() {
         items += usize::from(is_outer_item(line));
-        if items > MOST_CARDS {
+        if items > MAX_CARDS {
             return Err(too_many_cards());
         }
         let bullets =
             line.as_bytes().windows(2).filter(|pair| matches!(pair, [b'-' | b'+' | b'.' | b')', b' ' | b'\t']));
         marks += 1 + bullets.count() + line.bytes().filter(is_markup).count();
-        if marks > MOST_MARKS {
-            return Err(refused(format!("The Markdown has more than {MOST_MARKS} lines and marks. Split it.")));
+        if marks > MAX_MARKS {
+            return Err(refused(format!("The Markdown has more than {MAX_MARKS} lines and marks. Split it.")));
         }
     }
     Ok(())

@@ -8,7 +8,7 @@ use super::outline::{Item, Outline};
 use crate::builtin::{Result, refused};
 
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum Position {
     /// Where the card was.
     Same,
     /// Of this section.
@@ -17,16 +17,16 @@ pub enum Place {
 }
 
 impl Document {
-    pub(super) fn splice(&self, from: Option<usize>, new: Option<(Place, &str)>) -> Result<Edited> {
+    pub(super) fn splice(&self, from: Option<usize>, new: Option<(Position, &str)>) -> Result<Edited> {
         let end = self.text.len();
         let cut = from.map_or(end..end, |from| self.outline.items[from].lines.clone());
         let (place, item) = (new.map(|new| new.0), new.map_or("", |new| new.1));
-        let (newline, is_new_archive) = (self.newline, matches!(place, Some(Place::NewArchive)));
+        let (newline, is_new_archive) = (self.newline, matches!(place, Some(Position::NewArchive)));
         let heading = if is_new_archive { "\n***\n\n## Archive\n\n".replace('\n', newline) } else { String::new() };
         let spots = match place {
-            None | Some(Place::Same) => vec![cut.start],
-            Some(Place::End(section)) => vec![self.end_of(section), self.outline.sections[section].heading.end],
-            Some(Place::NewArchive) => vec![self.before_blank_lines(self.outline.end)],
+            None | Some(Position::Same) => vec![cut.start],
+            Some(Position::End(section)) => vec![self.end_of(section), self.outline.sections[section].heading.end],
+            Some(Position::NewArchive) => vec![self.before_blank_lines(self.outline.end)],
         };
         // Markdown may join a line to the one above it. A blank line parts them, and is added only then.
         for (at, blanks) in spots.into_iter().flat_map(|at| (0..8).map(move |blanks| (at, blanks))) {

@@ -19,44 +19,44 @@ pub use table::{create_table, example};
 
 use super::address::{board_name, collection};
 use super::{Boards, LONGEST_QUERY, Snapshot};
-use crate::builtin::{Result, Visit, refused};
+use crate::builtin::{BuiltinContext, Result, refused};
 use table::{columns, quoted};
 use wire::{Failure, Query};
 
 /// The hidden command that calls [`serve`].
 pub const COMMAND: &str = "board-sql-worker";
-const MOST_BOARDS: usize = 16;
+const MAX_BOARDS: usize = 16;
 
 /// `sources` are boards' names or URLs.
 pub async fn query(
     boards: &Boards,
-    visit: &Visit,
+    context: &BuiltinContext,
     sources: &[String],
     sql: String,
     params: Vec<Value>,
 ) -> Result<Value> {
-    if sources.len() > MOST_BOARDS {
-        return Err(refused(format!("One query can read {MOST_BOARDS} boards at most.")));
+    if sources.len() > MAX_BOARDS {
+        return Err(refused(format!("One query can read {MAX_BOARDS} boards at most.")));
     }
     // The audit would not keep it whole.
-    if visit.argument_bytes > LONGEST_QUERY {
+    if context.argument_bytes > LONGEST_QUERY {
         return Err(refused(format!("A query and its parameters can have {LONGEST_QUERY} bytes at most.")));
     }
     let names = Vec::from_iter(sources.iter().map(|source| board_name(Some(source))));
-    visit.note("boards", names.clone());
+    context.note("boards", names.clone());
     let mut opened: Vec<Arc<Snapshot>> = Vec::new();
     for name in names {
-        let board = boards.open(&visit.boards, &name).await?;
+        let board = boards.open(&context.boards, &name).await?;
         if opened.iter().all(|other| other.name != board.name) {
             opened.push(board);
         }
     }
     let names = Vec::from_iter(opened.iter().map(|board| board.name.as_str()));
-    visit.note("boards", names.clone());
+    context.note("boards", names.clone());
 
-    let answer = boards.sql.run(boards, &visit.email, &opened, Query { sql, params }).await;
+    let answer = boards.sql.run(boards, &context.email, &opened, Query { sql, params }).await;
     let rows = answer.map_err(|failure| refused(explain(&failure, &opened)))?;
-    visit.note("rows", rows.results.len());
+    context.note("rows", rows.results.len());
     let mut reply = json!({ "has_more": rows.has_more, "data_source_ids": names });
     reply["results"] = rows.results.into();
     Ok(reply)

@@ -8,13 +8,13 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::wire::{Answer, Failure, MOST_SECONDS, Query, Request};
+use super::wire::{Failure, MAX_SECONDS, Query, Request, Response};
 use super::worker::{Worker, broken};
 use crate::builtin::board::{Boards, Snapshot};
 
-const MOST_RUNNING: usize = 4;
-const MOST_OF_ONE_USER: usize = 2;
-const MOST_IDLE: usize = 4;
+const MAX_RUNNING: usize = 4;
+const MAX_OF_ONE_USER: usize = 2;
+const MAX_IDLE: usize = 4;
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const LONGEST_COPYING: Duration = Duration::from_secs(60);
 const LONGEST_IDLE: Duration = Duration::from_secs(300);
@@ -37,14 +37,14 @@ struct Idle {
 impl Default for Pool {
     fn default() -> Pool {
         let by_user = Cache::builder().time_to_idle(LONGEST_IDLE).build();
-        Pool { running: Semaphore::new(MOST_RUNNING), by_user, idle: Arc::default(), sweeping: Once::new() }
+        Pool { running: Semaphore::new(MAX_RUNNING), by_user, idle: Arc::default(), sweeping: Once::new() }
     }
 }
 
 impl Pool {
     /// A query that is late, or whose future is dropped, takes its worker with it.
-    pub(super) async fn run(&self, boards: &Boards, user: &str, named: &[Arc<Snapshot>], query: Query) -> Answer {
-        let own = self.by_user.get_with_by_ref(user, || Arc::new(Semaphore::new(MOST_OF_ONE_USER)));
+    pub(super) async fn run(&self, boards: &Boards, user: &str, named: &[Arc<Snapshot>], query: Query) -> Response {
+        let own = self.by_user.get_with_by_ref(user, || Arc::new(Semaphore::new(MAX_OF_ONE_USER)));
         // The user's turn comes first, so that their backlog is not in the queue that everyone shares.
         let turns = async { (own.acquire().await, self.running.acquire().await) };
         let _turns = timeout(LONGEST_WAIT, turns).await.map_err(|_| Failure::Busy)?;
@@ -57,7 +57,7 @@ impl Pool {
                 timeout(LONGEST_COPYING, Worker::start(boards, named)).await.map_err(|late| broken(late.into()))??
             }
         };
-        let answer = timeout(Duration::from_secs(MOST_SECONDS), worker.ask(&Request::Query(query))).await;
+        let answer = timeout(Duration::from_secs(MAX_SECONDS), worker.ask(&Request::Query(query))).await;
         let answer = answer.map_err(|_| Failure::Time)?.map_err(broken)?;
         // The allocator may not give back what such a query took.
         if !matches!(answer, Err(Failure::Memory)) {
@@ -77,7 +77,7 @@ impl Pool {
     fn keep(&self, worker: Idle) {
         self.sweeping.call_once(|| drop(tokio::spawn(sweep(Arc::downgrade(&self.idle)))));
         let mut idle = self.idle.lock();
-        if idle.len() == MOST_IDLE {
+        if idle.len() == MAX_IDLE {
             idle.remove(0);
         }
         idle.push(worker);

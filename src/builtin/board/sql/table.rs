@@ -9,8 +9,8 @@ use crate::builtin::board::address::collection;
 use crate::builtin::board::{Board, Card, Kind, Property, Schema, Value};
 
 /// How many options a comment names.
-const MOST_SHOWN: usize = 50;
-const MOST_INDEXES: usize = 8;
+const MAX_SHOWN: usize = 50;
+const MAX_INDEXES: usize = 8;
 
 pub struct Column<'a> {
     pub name: String,
@@ -116,8 +116,8 @@ impl Column<'_> {
 }
 
 fn options(property: &Property) -> String {
-    let shown = property.options.iter().take(MOST_SHOWN).map(|option| format!("'{}'", option.replace('\'', "''")));
-    let more = (property.options.len() > MOST_SHOWN).then(|| "…".to_owned());
+    let shown = property.options.iter().take(MAX_SHOWN).map(|option| format!("'{}'", option.replace('\'', "''")));
+    let more = (property.options.len() > MAX_SHOWN).then(|| "…".to_owned());
     format!("({})", Vec::from_iter(shown.chain(more)).join(", "))
 }
 
@@ -150,7 +150,7 @@ pub fn example(board: &Board) -> Json {
 /// The status and the first selects are indexed, since cards are mostly counted by them.
 pub fn request(board: &Board) -> Request {
     let (name, columns) = (collection(&board.name), columns(&board.schema));
-    let indexes = columns.iter().filter(|column| column.is_choice()).take(MOST_INDEXES).map(|column| {
+    let indexes = columns.iter().filter(|column| column.is_choice()).take(MAX_INDEXES).map(|column| {
         let index = quoted(&format!("index {name} {}", column.name));
         format!("CREATE INDEX {index} ON {} ({});", quoted(&name), quoted(&column.name))
     });

@@ -3,15 +3,15 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub const MOST_SECONDS: u64 = 2;
-pub const MOST_ROWS: usize = 1000;
+pub const MAX_SECONDS: u64 = 2;
+pub const MAX_ROWS: usize = 1000;
 pub const MIB: usize = 1 << 20;
 /// These are in MiB.
 pub const LARGEST_VALUE: usize = 1;
 pub const LARGEST_REPLY: usize = 1;
 pub const LARGEST_COPY: usize = 512;
 /// On top of the copy.
-pub const MOST_MEMORY: usize = 128;
+pub const MAX_MEMORY: usize = 128;
 
 /// Each table and its rows, `Seal`, and then any number of queries. The last two are answered.
 #[derive(Deserialize, Serialize)]
@@ -33,7 +33,7 @@ pub struct Query {
     pub params: Vec<Value>,
 }
 
-pub type Answer = Result<Rows, Failure>;
+pub type Response = Result<Rows, Failure>;
 
 #[derive(Default, Deserialize, Serialize)]
 pub struct Rows {
@@ -49,9 +49,9 @@ pub enum Failure {
     NotAllowed,
     #[error("The query takes {wanted} parameters, and `params` has {given}.")]
     Parameters { wanted: usize, given: usize },
-    #[error("The query was stopped after {MOST_SECONDS} seconds.")]
+    #[error("The query was stopped after {MAX_SECONDS} seconds.")]
     Time,
-    #[error("The query needs more than {MOST_MEMORY} MiB of memory.")]
+    #[error("The query needs more than {MAX_MEMORY} MiB of memory.")]
     Memory,
     #[error("A value or a row is larger than {LARGEST_VALUE} MiB. Select less, or cut it with substr().")]
     Size,

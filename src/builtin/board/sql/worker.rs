@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout};
 
-use super::wire::{Answer, Failure, Request, line};
+use super::wire::{Failure, Request, Response, line};
 use super::{COMMAND, table};
 use crate::builtin::board::{Boards, Snapshot};
 use crate::util::child;
@@ -37,7 +37,7 @@ impl Worker {
         matches!(self.child.try_wait(), Ok(None))
     }
 
-    pub async fn ask(&mut self, request: &Request) -> io::Result<Answer> {
+    pub async fn ask(&mut self, request: &Request) -> io::Result<Response> {
         self.send(request).await?;
         self.answer().await
     }
@@ -73,7 +73,7 @@ impl Worker {
         self.input.write_all(&bytes).await
     }
 
-    async fn answer(&mut self) -> io::Result<Answer> {
+    async fn answer(&mut self) -> io::Result<Response> {
         let mut line = String::new();
         self.output.read_line(&mut line).await?;
         Ok(serde_json::from_str(&line)?)

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::Boards;
 use super::address::{Address, board_name};
 use super::model::folded;
-use crate::builtin::{self, Reply, Visit, refused};
+use crate::builtin::{self, BuiltinContext, Reply, refused};
 use params::*;
 
 #[derive(Clone)]
@@ -32,10 +32,10 @@ impl Server {
     )]
     async fn list_boards(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<ListBoards>,
     ) -> builtin::Result<Reply> {
-        read::list_boards(&self.0, &visit, asked).await.map(Reply)
+        read::list_boards(&self.0, &context, asked).await.map(Reply)
     }
 
     #[tool(
@@ -44,10 +44,10 @@ impl Server {
     )]
     async fn list_tasks(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<ListTasks>,
     ) -> builtin::Result<Reply> {
-        read::list_tasks(&self.0, &visit, asked).await.map(Reply)
+        read::list_tasks(&self.0, &context, asked).await.map(Reply)
     }
 
     #[tool(
@@ -56,10 +56,10 @@ impl Server {
     )]
     async fn search(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<Search>,
     ) -> builtin::Result<Reply> {
-        search::search(&self.0, &visit, asked).await.map(Reply)
+        search::search(&self.0, &context, asked).await.map(Reply)
     }
 
     #[tool(
@@ -68,10 +68,10 @@ impl Server {
     )]
     async fn fetch(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<Fetch>,
     ) -> builtin::Result<Reply> {
-        read::fetch(&self.0, &visit, asked).await.map(Reply)
+        read::fetch(&self.0, &context, asked).await.map(Reply)
     }
 
     #[tool(
@@ -81,11 +81,11 @@ impl Server {
     )]
     async fn query_data_sources(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<QueryDataSources>,
         cancelled: CancellationToken,
     ) -> builtin::Result<Reply> {
-        let answer = cancelled.run_until_cancelled(read::query(&self.0, &visit, asked)).await;
+        let answer = cancelled.run_until_cancelled(read::query(&self.0, &context, asked)).await;
         answer.ok_or_else(|| refused("The query was cancelled."))?.map(Reply)
     }
 
@@ -95,10 +95,10 @@ impl Server {
     )]
     async fn check_freshness(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<CheckFreshness>,
     ) -> builtin::Result<Reply> {
-        read::check_freshness(&self.0, &visit, asked).await.map(Reply)
+        read::check_freshness(&self.0, &context, asked).await.map(Reply)
     }
 
     #[tool(
@@ -112,10 +112,10 @@ impl Server {
     )]
     async fn create_board(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<CreateBoard>,
     ) -> builtin::Result<Reply> {
-        write::create_board(&self.0, &visit, asked).await.map(Reply)
+        write::create_board(&self.0, &context, asked).await.map(Reply)
     }
 
     #[tool(
@@ -124,10 +124,10 @@ impl Server {
     )]
     async fn add_inbox(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<AddInbox>,
     ) -> builtin::Result<Reply> {
-        write::add_inbox(&self.0, &visit, asked).await.map(Reply)
+        write::add_inbox(&self.0, &context, asked).await.map(Reply)
     }
 
     #[tool(
@@ -141,10 +141,10 @@ impl Server {
     )]
     async fn create_task(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<CreateTask>,
     ) -> builtin::Result<Reply> {
-        write::create_task(&self.0, &visit, asked).await.map(Reply)
+        write::create_task(&self.0, &context, asked).await.map(Reply)
     }
 
     #[tool(
@@ -158,10 +158,10 @@ impl Server {
     )]
     async fn update_task(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<UpdateTask>,
     ) -> builtin::Result<Reply> {
-        write::update_task(&self.0, &visit, asked).await.map(Reply)
+        write::update_task(&self.0, &context, asked).await.map(Reply)
     }
 
     #[tool(
@@ -170,10 +170,10 @@ impl Server {
     )]
     async fn move_task(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<MoveTask>,
     ) -> builtin::Result<Reply> {
-        write::move_task(&self.0, &visit, asked).await.map(Reply)
+        write::move_task(&self.0, &context, asked).await.map(Reply)
     }
 
     #[tool(
@@ -182,10 +182,10 @@ impl Server {
     )]
     async fn delete_task(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<DeleteTask>,
     ) -> builtin::Result<Reply> {
-        write::delete_task(&self.0, &visit, asked).await.map(Reply)
+        write::delete_task(&self.0, &context, asked).await.map(Reply)
     }
 
     #[tool(
@@ -199,10 +199,10 @@ impl Server {
     )]
     async fn delete_board(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<DeleteBoard>,
     ) -> builtin::Result<Reply> {
-        write::delete_board(&self.0, &visit, asked).await.map(Reply)
+        write::delete_board(&self.0, &context, asked).await.map(Reply)
     }
 }
 

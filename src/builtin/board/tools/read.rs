@@ -13,10 +13,10 @@ use crate::builtin::board::freshness::STALE_AFTER_DAYS;
 use crate::builtin::board::model::pick;
 use crate::builtin::board::size::{Budget, LARGEST_PAGE};
 use crate::builtin::board::{Boards, Found, Kind, blocking, sql};
-use crate::builtin::{Result, Visit, refused};
+use crate::builtin::{BuiltinContext, Result, refused};
 
-pub async fn list_boards(boards: &Arc<Boards>, visit: &Visit, asked: ListBoards) -> Result<Value> {
-    let mut scope = Scope::new(boards, visit, asked.board.as_deref()).await?;
+pub async fn list_boards(boards: &Arc<Boards>, context: &BuiltinContext, asked: ListBoards) -> Result<Value> {
+    let mut scope = Scope::new(boards, context, asked.board.as_deref()).await?;
     let mut reports = Reports::new(&["columns"]);
     while let Some(board) = scope.next().await? {
         let boards = boards.clone();
@@ -25,9 +25,9 @@ pub async fn list_boards(boards: &Arc<Boards>, visit: &Visit, asked: ListBoards)
     Ok(scope.complete(json!({ "boards": reports.all })))
 }
 
-pub async fn list_tasks(boards: &Boards, visit: &Visit, asked: ListTasks) -> Result<Value> {
+pub async fn list_tasks(boards: &Boards, context: &BuiltinContext, asked: ListTasks) -> Result<Value> {
     let page = Page::new(asked.page, asked.page_size)?;
-    let board = boards.open(&visit.boards, &board_name(asked.board.as_deref())).await?;
+    let board = boards.open(&context.boards, &board_name(asked.board.as_deref())).await?;
     let column =
         asked.column.filter(|name| !name.trim().is_empty()).map(|name| board.schema.column(&name)).transpose()?;
     let all = board.places(|card| {
@@ -41,7 +41,7 @@ pub async fn list_tasks(boards: &Boards, visit: &Visit, asked: ListTasks) -> Res
     Ok(reply)
 }
 
-pub async fn fetch(boards: &Boards, visit: &Visit, asked: Fetch) -> Result<Value> {
+pub async fn fetch(boards: &Boards, context: &BuiltinContext, asked: Fetch) -> Result<Value> {
     let id = asked.id.filter(|id| !id.trim().is_empty()).map(|id| Address::parse(&id));
     let (name, card) = locate(id.unwrap_or_default(), asked.board.as_deref())?;
     let property = asked.property.filter(|name| !name.trim().is_empty());
@@ -49,13 +49,13 @@ pub async fn fetch(boards: &Boards, visit: &Visit, asked: Fetch) -> Result<Value
         if property.is_some() {
             return Err(refused("`property` is for a card. Give its `id`."));
         }
-        let board = boards.open(&visit.boards, &name).await?;
+        let board = boards.open(&context.boards, &name).await?;
         let mut shown = view::definition(boards, &board);
         shown["sql_table"] = sql::create_table(&board).into();
         shown["example_query"] = sql::example(&board);
         return Ok(shown);
     };
-    let mut found = boards.card(&visit.boards, &name, &id).await?;
+    let mut found = boards.card(&context.boards, &name, &id).await?;
     let Found { board, schema, card, .. } = &mut found;
     if let Some(wanted) = property {
         let others = schema.properties().iter().filter(|property| !matches!(property.kind, Kind::Title | Kind::Status));
@@ -69,26 +69,26 @@ pub async fn fetch(boards: &Boards, visit: &Visit, asked: Fetch) -> Result<Value
     Ok(view::whole(boards, board, card))
 }
 
-pub async fn query(boards: &Boards, visit: &Visit, asked: QueryDataSources) -> Result<Value> {
+pub async fn query(boards: &Boards, context: &BuiltinContext, asked: QueryDataSources) -> Result<Value> {
     let Statement { data_source_urls, query, params, mode: None | Some(Mode::Sql) } = asked.data;
     let sources = data_source_urls.filter(|urls| !urls.is_empty());
     let sources = sources.unwrap_or_else(|| vec![asked.board.unwrap_or_default()]);
-    sql::query(boards, visit, &sources, query, params.unwrap_or_default()).await
+    sql::query(boards, context, &sources, query, params.unwrap_or_default()).await
 }
 
-pub async fn check_freshness(boards: &Boards, visit: &Visit, asked: CheckFreshness) -> Result<Value> {
-    let (now, days) = (visit.now, asked.stale_after_days.unwrap_or(STALE_AFTER_DAYS));
+pub async fn check_freshness(boards: &Boards, context: &BuiltinContext, asked: CheckFreshness) -> Result<Value> {
+    let (now, days) = (context.now, asked.stale_after_days.unwrap_or(STALE_AFTER_DAYS));
     let mut reports = Reports::new(&["newest_card", "overdue", "stuck"]);
     if let Some(other) = asked.compare_with.filter(|other| !other.trim().is_empty()) {
         let names = [asked.board.as_deref(), Some(&other)].map(board_name);
-        let sides = [boards.open(&visit.boards, &names[0]).await?, boards.open(&visit.boards, &names[1]).await?];
+        let sides = [boards.open(&context.boards, &names[0]).await?, boards.open(&context.boards, &names[1]).await?];
         for board in sides.clone() {
             reports.push(blocking(move || view::freshness(&board, now, days)).await?);
         }
         let comparison = view::comparison(&sides).await?;
         return Ok(json!({ "stale_after_days": days, "boards": reports.all, "comparison": comparison }));
     }
-    let mut scope = Scope::new(boards, visit, asked.board.as_deref()).await?;
+    let mut scope = Scope::new(boards, context, asked.board.as_deref()).await?;
     while let Some(board) = scope.next().await? {
         reports.push(blocking(move || view::freshness(&board, now, days)).await?);
     }

@@ -11,20 +11,20 @@ use super::scope::Scope;
 use super::view;
 use crate::builtin::board::size::{Budget, LARGEST_PAGE};
 use crate::builtin::board::{Boards, Card, Snapshot, blocking};
-use crate::builtin::{Result, Visit, refused};
+use crate::builtin::{BuiltinContext, Result, refused};
 
-const MOST_WORDS: usize = 20;
+const MAX_WORDS: usize = 20;
 
 /// A board's name and a card's id. The boards themselves might not all fit in memory.
 type Hit = (Arc<str>, String);
 
-pub async fn search(boards: &Boards, visit: &Visit, asked: Search) -> Result<Value> {
-    let words = Arc::<[String]>::from_iter(asked.query.split_whitespace().take(MOST_WORDS + 1).map(str::to_lowercase));
-    if words.is_empty() || words.len() > MOST_WORDS {
-        return Err(refused(format!("`query` takes 1 to {MOST_WORDS} words.")));
+pub async fn search(boards: &Boards, context: &BuiltinContext, asked: Search) -> Result<Value> {
+    let words = Arc::<[String]>::from_iter(asked.query.split_whitespace().take(MAX_WORDS + 1).map(str::to_lowercase));
+    if words.is_empty() || words.len() > MAX_WORDS {
+        return Err(refused(format!("`query` takes 1 to {MAX_WORDS} words.")));
     }
     let page = Page::new(asked.page, asked.page_size)?;
-    let mut scope = Scope::new(boards, visit, asked.board.as_deref()).await?;
+    let mut scope = Scope::new(boards, context, asked.board.as_deref()).await?;
     let (mut by_rank, mut count) = (<[Vec<Hit>; 4]>::default(), 0);
     while let Some(board) = scope.next().await? {
         let name = Arc::<str>::from(board.name.as_str());
@@ -36,7 +36,7 @@ pub async fn search(boards: &Boards, visit: &Visit, asked: Search) -> Result<Val
         }
     }
     let hits = Vec::from_iter(by_rank.into_iter().flatten());
-    Ok(scope.complete(page.reply("results", show(boards, visit, page.of(&hits)).await?, count)))
+    Ok(scope.complete(page.reply("results", show(boards, context, page.of(&hits)).await?, count)))
 }
 
 /// Each with its rank.
@@ -67,7 +67,7 @@ fn rank(card: &Card, words: &[String]) -> Option<usize> {
 }
 
 /// Without those that were deleted meanwhile.
-async fn show(boards: &Boards, visit: &Visit, hits: &[Hit]) -> Result<Vec<Value>> {
+async fn show(boards: &Boards, context: &BuiltinContext, hits: &[Hit]) -> Result<Vec<Value>> {
     let mut by_board: HashMap<&str, HashMap<&str, usize>> = HashMap::new();
     for (nth, (board, id)) in hits.iter().enumerate() {
         by_board.entry(board).or_default().insert(id, nth);
@@ -76,7 +76,7 @@ async fn show(boards: &Boards, visit: &Visit, hits: &[Hit]) -> Result<Vec<Value>
     by_board.sort_by_key(|(name, _)| *name);
     let (mut shown, mut budget) = (vec![None; hits.len()], Budget::new(LARGEST_PAGE, hits.len()));
     for (name, order) in by_board {
-        let board = boards.open(&visit.boards, name).await?;
+        let board = boards.open(&context.boards, name).await?;
         let places = board.places(|card| order.contains_key(card.id.as_str()));
         for brief in board.briefs(&places, &mut budget).await?.into_values() {
             let mut hit = view::brief(&brief);

@@ -13,7 +13,7 @@ use crate::builtin::board::{Board, Boards, Card, Property, Snapshot};
 use crate::util::clock::Time;
 
 /// How many cards of each kind a report names.
-const MOST_NAMED: usize = 50;
+const MAX_NAMED: usize = 50;
 /// In bytes, of a title in a report.
 const LONGEST_TITLE: usize = 1000;
 /// For each property of a board that an earlier version let grow past the limit.
@@ -86,14 +86,14 @@ pub fn freshness(board: &Board, now: Time, stale_after_days: u64) -> Value {
         "days_idle": found.days_idle,
         "newest_card": found.newest.map(|card| named(card, "createdTime", card.created)),
         "overdue_count": found.overdue.len(),
-        "overdue": Value::from_iter(found.overdue.iter().take(MOST_NAMED).map(|(card, due)| named(card, "due", due))),
+        "overdue": Value::from_iter(found.overdue.iter().take(MAX_NAMED).map(|(card, due)| named(card, "due", due))),
         "stuck_count": found.stuck.len(),
-        "stuck": Value::from_iter(found.stuck.iter().take(MOST_NAMED).map(|(card, days)| named(card, "days", days))),
+        "stuck": Value::from_iter(found.stuck.iter().take(MAX_NAMED).map(|(card, days)| named(card, "days", days))),
     })
 }
 
 pub async fn comparison(sides: &[Arc<Snapshot>; 2]) -> Result<Value> {
-    let (count, first) = differences(sides, 4 * MOST_NAMED).await?;
+    let (count, first) = differences(sides, 4 * MAX_NAMED).await?;
     let mut briefs = Vec::new();
     for (side, board) in sides.iter().enumerate() {
         let places = Vec::from_iter(first.iter().filter_map(|difference| difference.places[side]));

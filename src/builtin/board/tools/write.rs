@@ -7,11 +7,11 @@ use super::{locate, view};
 use crate::builtin::board::address::{Address, board_name};
 use crate::builtin::board::draft::{Draft, Edit};
 use crate::builtin::board::{Board, Boards, Kind, Property, Schema, loss, store};
-use crate::builtin::{self, Loss, Result, Visit, refused};
+use crate::builtin::{self, BuiltinContext, Loss, Result, refused};
 use crate::db;
 use crate::policy::BoardReach;
 
-pub async fn create_board(boards: &Boards, visit: &Visit, asked: CreateBoard) -> Result<Value> {
+pub async fn create_board(boards: &Boards, context: &BuiltinContext, asked: CreateBoard) -> Result<Value> {
     let usual = [("Due", Kind::Date), ("Tags", Kind::MultiSelect), ("Assignee", Kind::People)];
     let mut properties = asked.properties.unwrap_or_else(|| usual.map(|(name, kind)| Property::new(name, kind)).into());
     for (place, name, kind) in [(0, "Title", Kind::Title), (1, "Status", Kind::Status)] {
@@ -30,52 +30,52 @@ pub async fn create_board(boards: &Boards, visit: &Visit, asked: CreateBoard) ->
         }
     }
     let (name, schema) = (asked.name.trim().into(), Schema::new(properties)?);
-    let board = Board { name, schema, cards: Vec::new(), changed: visit.now, version: String::new() };
+    let board = Board { name, schema, cards: Vec::new(), changed: context.now, version: String::new() };
     let mut tx = boards.db.begin().await?;
-    boards.add(&mut tx, &visit.boards, &board, &visit.email).await?;
+    boards.add(&mut tx, &context.boards, &board, &context.email).await?;
     tx.commit().await?;
     Ok(view::definition(boards, &board))
 }
 
-pub async fn add_inbox(boards: &Boards, visit: &Visit, asked: AddInbox) -> Result<Value> {
+pub async fn add_inbox(boards: &Boards, context: &BuiltinContext, asked: AddInbox) -> Result<Value> {
     let draft = Draft { title: Some(asked.task), ..Draft::default() };
-    change(boards, visit, &board_name(asked.board.as_deref()), Edit::Add(&draft)).await
+    change(boards, context, &board_name(asked.board.as_deref()), Edit::Add(&draft)).await
 }
 
-pub async fn create_task(boards: &Boards, visit: &Visit, asked: CreateTask) -> Result<Value> {
+pub async fn create_task(boards: &Boards, context: &BuiltinContext, asked: CreateTask) -> Result<Value> {
     let CreateTask { title, board, column, properties, body } = asked;
     let draft = Draft { title: Some(title), column, body, archived: None, properties: properties.unwrap_or_default() };
-    change(boards, visit, &board_name(board.as_deref()), Edit::Add(&draft)).await
+    change(boards, context, &board_name(board.as_deref()), Edit::Add(&draft)).await
 }
 
-pub async fn update_task(boards: &Boards, visit: &Visit, asked: UpdateTask) -> Result<Value> {
+pub async fn update_task(boards: &Boards, context: &BuiltinContext, asked: UpdateTask) -> Result<Value> {
     let UpdateTask { id, board, title, column, properties, body, archived } = asked;
     let (board, id) = card_of(&id, board.as_deref())?;
     let draft = Draft { title, column, body, archived, properties: properties.unwrap_or_default() };
-    change(boards, visit, &board, Edit::Update(&id, &draft)).await
+    change(boards, context, &board, Edit::Update(&id, &draft)).await
 }
 
-pub async fn move_task(boards: &Boards, visit: &Visit, asked: MoveTask) -> Result<Value> {
+pub async fn move_task(boards: &Boards, context: &BuiltinContext, asked: MoveTask) -> Result<Value> {
     let (board, id) = card_of(&asked.id, asked.board.as_deref())?;
-    change(boards, visit, &board, Edit::Update(&id, &Draft { column: Some(asked.column), ..Draft::default() })).await
+    change(boards, context, &board, Edit::Update(&id, &Draft { column: Some(asked.column), ..Draft::default() })).await
 }
 
-pub async fn delete_task(boards: &Boards, visit: &Visit, asked: DeleteTask) -> Result<Value> {
+pub async fn delete_task(boards: &Boards, context: &BuiltinContext, asked: DeleteTask) -> Result<Value> {
     let (board, id) = card_of(&asked.id, asked.board.as_deref())?;
-    Ok(json!({ "deleted": change(boards, visit, &board, Edit::Delete(&id)).await? }))
+    Ok(json!({ "deleted": change(boards, context, &board, Edit::Delete(&id)).await? }))
 }
 
-pub async fn delete_board(boards: &Boards, visit: &Visit, asked: DeleteBoard) -> Result<Value> {
+pub async fn delete_board(boards: &Boards, context: &BuiltinContext, asked: DeleteBoard) -> Result<Value> {
     let name = board_name(Some(&asked.board));
-    let cards = boards.delete(visit, &name).await?;
-    visit.note("cards", cards);
+    let cards = boards.delete(context, &name).await?;
+    context.note("cards", cards);
     Ok(json!({ "deleted": name, "cards": cards }))
 }
 
-async fn change(boards: &Boards, visit: &Visit, board: &str, edit: Edit<'_>) -> Result<Value> {
-    let (card, _permit) = boards.edit(visit, board, edit).await?;
-    visit.note("board", board);
-    visit.note("card", card.id.as_str());
+async fn change(boards: &Boards, context: &BuiltinContext, board: &str, edit: Edit<'_>) -> Result<Value> {
+    let (card, _permit) = boards.edit(context, board, edit).await?;
+    context.note("board", board);
+    context.note("card", card.id.as_str());
     Ok(view::whole(boards, board, &card))
 }
 

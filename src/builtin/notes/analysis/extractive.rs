@@ -14,9 +14,9 @@ use crate::util::text::pattern;
 
 /// In bytes.
 const SUMMARY: usize = 400;
-const MOST_SENTENCES: usize = 3;
-const MOST_CONCLUSIONS: usize = 5;
-const MOST_TAGS: usize = 5;
+const MAX_SENTENCES: usize = 3;
+const MAX_CONCLUSIONS: usize = 5;
+const MAX_TAGS: usize = 5;
 
 static CONCLUDES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -35,7 +35,7 @@ impl Analysis {
         let tokens = Vec::from_iter(sentences.iter().map(|sentence| tokenizer.telling(&sentence.text)));
         let mut counts = HashMap::new();
         tokens.iter().flatten().for_each(|token| *counts.entry(token.term).or_insert(0_usize) += 1);
-        let conclusions = sentences.iter().filter(|sentence| sentence.concludes).take(MOST_CONCLUSIONS);
+        let conclusions = sentences.iter().filter(|sentence| sentence.concludes).take(MAX_CONCLUSIONS);
         Analysis {
             summary: summary(&sentences, &tokens, &counts),
             conclusions: conclusions.map(|sentence| shortened(&sentence.text, SUMMARY)).collect(),
@@ -86,7 +86,7 @@ fn summary(sentences: &[Sentence], tokens: &[Vec<Token>], counts: &HashMap<Term,
     let (mut chosen, mut length) = (vec![0], sentences.first()?.text.len());
     for place in ranked {
         let text = &sentences[place].text;
-        if chosen.len() < MOST_SENTENCES
+        if chosen.len() < MAX_SENTENCES
             && length + text.len() < SUMMARY
             && chosen.iter().all(|other| sentences[*other].text != *text)
         {
@@ -117,7 +117,7 @@ fn tags(sentences: &[Sentence], tokens: &[Vec<Token>], counts: &HashMap<Term, us
     for (_, term, word) in candidates {
         // Two pairs with a character in common are mostly parts of one word.
         let overlaps = |tag: &str| !word.is_ascii() && word.contains(|c| tag.contains(c));
-        if tags.len() < MOST_TAGS && tags.iter().all(|(other, tag)| *other != term && !overlaps(tag)) {
+        if tags.len() < MAX_TAGS && tags.iter().all(|(other, tag)| *other != term && !overlaps(tag)) {
             tags.push((term, model::tag(word)));
         }
     }

@@ -9,7 +9,7 @@ use crate::builtin::notes::memory::Memory;
 use crate::builtin::notes::model::{self, LONGEST_TITLE, one_line, shortened, title_of};
 use crate::builtin::notes::{Kind, Note};
 
-const MOST_REPORTS: usize = 20;
+const MAX_REPORTS: usize = 20;
 /// In bytes of JSON.
 const FULL_FROM: usize = 128 << 10;
 
@@ -47,7 +47,7 @@ impl Lesson {
 
     /// Whether a further report of it starts a new note.
     pub fn is_full(&self) -> bool {
-        self.reports().count() >= MOST_REPORTS || json!(self).to_string().len() >= FULL_FROM
+        self.reports().count() >= MAX_REPORTS || json!(self).to_string().len() >= FULL_FROM
     }
 
     /// One list of every report, without repeats.

@@ -16,7 +16,7 @@ use crate::builtin::notes::terms::{Shape, Token, Tokenizer};
 use crate::builtin::notes::{Note, Notes, Relation, store};
 use crate::builtin::{Result, refused};
 
-const MOST_RECALLED: usize = 20;
+const MAX_RECALLED: usize = 20;
 /// Nearly every goal has some of these.
 const OF_ANY_TASK: &str = "add bug change check code create debug error fail failure feature file find fix implement improve \
     investigate issue problem project refactor support update work 修復 修复 修正 新增 添加 問題 问题 錯誤 错误 失敗 失败 實作 实现 功能 調查 排查";
@@ -81,8 +81,8 @@ impl Notes {
         task.check()?;
         let Options { project_limit, global_limit, include_relations } = options.unwrap_or_default();
         let limits = [project_limit.unwrap_or(5), global_limit.unwrap_or(3)];
-        if limits.iter().any(|limit| *limit > MOST_RECALLED) {
-            return Err(refused(format!("A limit can be {MOST_RECALLED} at most.")));
+        if limits.iter().any(|limit| *limit > MAX_RECALLED) {
+            return Err(refused(format!("A limit can be {MAX_RECALLED} at most.")));
         }
         let (meaning, notice) =
             if task.goal.trim().is_empty() { (None, None) } else { self.meaning_of(&task.goal).await? };

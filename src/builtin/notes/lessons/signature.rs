@@ -10,7 +10,7 @@ use crate::util::text::pattern;
 
 /// A likeness from here up means the same error, and one below it a similar one.
 pub const SAME_FROM: f32 = 0.6;
-const MOST_TERMS: usize = 200;
+const MAX_TERMS: usize = 200;
 
 /// A stack trace's frames, each of Python's with its line of source.
 static FRAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -57,7 +57,7 @@ impl Signature {
         let (steady, generic) = (VOLATILE.replace_all(&marked, " "), tokenizer.terms(GENERIC));
         let is_own = |token: &Token| matches!(token.shape, Shape::Word | Shape::Pair) && !generic.contains(&token.term);
         // Here even "not" matters. A long log has its error at the end.
-        let tokens = Vec::from_iter(tokenizer.tokens(&steady).into_iter().filter(is_own).rev().take(MOST_TERMS));
+        let tokens = Vec::from_iter(tokenizer.tokens(&steady).into_iter().filter(is_own).rev().take(MAX_TERMS));
         let telling = Vec::from_iter(tokenizer.telling(&steady).into_iter().filter(is_own));
         let word = |token: &Token| &steady[token.range.clone()];
         let is_code = |token: &Token| token.range.len() >= 3 && word(token).contains(|c: char| c.is_ascii_digit());

@@ -11,8 +11,8 @@ use crate::util::text::folded;
 /// In bytes of JSON.
 const LARGEST: usize = 64 << 10;
 const LONGEST_KEY: usize = 500;
-const MOST_SIGNATURES: usize = 20;
-const MOST_FILES: usize = 200;
+const MAX_SIGNATURES: usize = 20;
+const MAX_FILES: usize = 200;
 /// Folders that name a part of a project, and not the project.
 const OF_ANY_PROJECT: &str =
     "api app apps backend client crates docs frontend lib packages scripts server src test tests web";
@@ -167,8 +167,8 @@ impl Project {
 }
 
 fn check_lists(signatures: &[String], files: usize) -> Result<()> {
-    match signatures.len() > MOST_SIGNATURES || files > MOST_FILES {
-        true => Err(refused(format!("Give at most {MOST_SIGNATURES} error signatures and {MOST_FILES} files."))),
+    match signatures.len() > MAX_SIGNATURES || files > MAX_FILES {
+        true => Err(refused(format!("Give at most {MAX_SIGNATURES} error signatures and {MAX_FILES} files."))),
         false => Ok(()),
     }
 }

@@ -9,13 +9,13 @@ use trafilatura::Options;
 use super::Page;
 use crate::util::text::pattern;
 
-const MOST_MEMORY: u64 = 1 << 30;
+const MAX_MEMORY: u64 = 1 << 30;
 /// The gateway kills it sooner. This is for one that outlives the gateway.
-const MOST_SECONDS: u64 = 30;
+const MAX_SECONDS: u64 = 30;
 
 pub fn serve() -> io::Result<()> {
     for (resource, limit) in
-        [(Resource::RLIMIT_DATA, MOST_MEMORY), (Resource::RLIMIT_CPU, MOST_SECONDS), (Resource::RLIMIT_CORE, 0)]
+        [(Resource::RLIMIT_DATA, MAX_MEMORY), (Resource::RLIMIT_CPU, MAX_SECONDS), (Resource::RLIMIT_CORE, 0)]
     {
         // It fails where a limit is lower already.
         let _ = setrlimit(resource, limit, limit);

@@ -26,7 +26,7 @@ use crate::util::{child, text};
 /// The hidden command that calls [`serve`].
 pub const COMMAND: &str = "page-reader";
 const LARGEST: ByteSize = ByteSize::mib(5);
-const MOST_REDIRECTS: usize = 5;
+const MAX_REDIRECTS: usize = 5;
 const LONGEST_FETCH: Duration = Duration::from_secs(15);
 const LONGEST_EXTRACTION: Duration = Duration::from_secs(15);
 
@@ -91,7 +91,7 @@ impl Reader {
 
     /// The guard checks each step.
     async fn follow(&self, mut url: Url) -> Result<reqwest::Response, String> {
-        for step in 0..=MOST_REDIRECTS {
+        for step in 0..=MAX_REDIRECTS {
             let mut request = reqwest::Request::new(Method::GET, url.clone());
             request
                 .headers_mut()
@@ -108,7 +108,7 @@ impl Reader {
                 .filter(|next| matches!(next.scheme(), "http" | "https"))
                 .ok_or("it redirects to something that is no web page")?;
         }
-        Err(format!("it redirects more than {MOST_REDIRECTS} times"))
+        Err(format!("it redirects more than {MAX_REDIRECTS} times"))
     }
 
     /// In a child process: a stranger's HTML can be nested deeply enough to overflow a stack, or to take minutes.

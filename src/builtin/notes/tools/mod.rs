@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::lessons::{Recall, Submission};
 use super::{Author, Item, Listing, Notes, view};
-use crate::builtin::{self, Loss, Reply, Visit};
+use crate::builtin::{self, BuiltinContext, Loss, Reply};
 use crate::db;
 use params::*;
 
@@ -31,13 +31,13 @@ impl Server {
     )]
     async fn add_item(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<AddItem>,
     ) -> builtin::Result<Reply> {
         let AddItem { content, kind, title, tags } = asked;
         let item = Item { content, is_url: kind == Some(ItemType::Url), title, tags: tags.unwrap_or_default() };
-        let saved = view::saved(&self.0, &self.0.save(&author(&visit), item).await?);
-        ["status", "ids"].into_iter().for_each(|key| visit.note(key, saved[key].clone()));
+        let saved = view::saved(&self.0, &self.0.save(&author(&context), item).await?);
+        ["status", "ids"].into_iter().for_each(|key| context.note(key, saved[key].clone()));
         Ok(Reply(saved))
     }
 
@@ -112,12 +112,12 @@ impl Server {
     )]
     async fn write_task_memory(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<Submission>,
     ) -> builtin::Result<Reply> {
-        let written = self.0.write_memory(&author(&visit), asked).await?;
-        visit.note("decision", written.decision);
-        visit.note("id", written.id.or(written.receipt_id));
+        let written = self.0.write_memory(&author(&context), asked).await?;
+        context.note("decision", written.decision);
+        context.note("id", written.id.or(written.receipt_id));
         Ok(Reply(json!(written)))
     }
 
@@ -127,10 +127,10 @@ impl Server {
     )]
     async fn validate_task_memory(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<Submission>,
     ) -> builtin::Result<Reply> {
-        let verdict = self.0.validate_memory(&visit.email, asked).await?;
+        let verdict = self.0.validate_memory(&context.email, asked).await?;
         let accepted = verdict.reasons.is_empty();
         let reason = if accepted { "It holds a specific, reusable lesson.".into() } else { verdict.reasons.join(" ") };
         Ok(Reply(json!({ "accepted": accepted, "reason": reason, "warnings": verdict.warnings })))
@@ -142,11 +142,11 @@ impl Server {
     )]
     async fn delete_note(
         &self,
-        Extension(visit): Extension<Visit>,
+        Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<OneNote>,
     ) -> builtin::Result<Reply> {
-        let ids = self.0.delete(&author(&visit), asked.id, |loss| visit.check_loss(loss)).await?;
-        visit.note("ids", ids.clone());
+        let ids = self.0.delete(&author(&context), asked.id, |loss| context.check_loss(loss)).await?;
+        context.note("ids", ids.clone());
         Ok(Reply(json!({ "deleted": ids })))
     }
 }
@@ -170,6 +170,6 @@ impl Notes {
     }
 }
 
-fn author(visit: &Visit) -> Author {
-    Author { name: visit.email.clone(), is_admin: visit.is_admin, now: visit.now, door: None }
+fn author(context: &BuiltinContext) -> Author {
+    Author { name: context.email.clone(), is_admin: context.is_admin, now: context.now, door: None }
 }

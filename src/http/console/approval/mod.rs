@@ -14,7 +14,7 @@ use serde::Deserialize;
 use super::page::Fields;
 use super::text::roughly;
 use super::{Choice, Console, Problem, Visible, Visitor, render};
-use crate::approval::{Approval, Place, State, Verdict};
+use crate::approval::{Approval, DecidedIn, State, Verdict};
 use crate::builtin::Loss;
 use crate::limits::SMALL_REQUEST;
 use crate::mcp::Object;
@@ -131,7 +131,7 @@ pub async fn decide(
     let verdict = Verdict {
         by: visitor.signed_in()?,
         approve,
-        place: Place::Browser,
+        place: DecidedIn::Browser,
         comment: Some(&*reason).filter(|reason| !reason.is_empty()),
         loss: loss.as_deref(),
     };

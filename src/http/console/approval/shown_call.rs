@@ -9,7 +9,7 @@ use crate::http::console::Visible;
 use crate::mcp::{Object, json};
 use crate::util::text::INVISIBLE;
 
-const MOST_LAID_OUT: usize = 500;
+const MAX_LAID_OUT: usize = 500;
 /// What marks and indentation may add to a page, beyond doubling the call.
 const ALLOWANCE: usize = 256 << 10;
 
@@ -40,7 +40,7 @@ impl ShownCall<'_> {
     pub fn of(call: &StoredCall) -> Option<ShownCall<'_>> {
         let extras = Some(call.extras.as_str()).filter(|extras| *extras != "{}");
         let compact = ShownCall::Compact { arguments: &call.arguments, extras };
-        if json::members(&call.arguments)?.nth(MOST_LAID_OUT).is_some() {
+        if json::members(&call.arguments)?.nth(MAX_LAID_OUT).is_some() {
             return Some(compact);
         }
         let arguments = Vec::from_iter(Object::parse(&call.arguments)?.iter().map(argument));

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{Console, Problem, Visitor};
 use crate::builtin::notes::{Author, NAME, Notes};
-use crate::policy::{Answer, Arguments, Decision, Policy};
+use crate::policy::{Arguments, Decision, Policy, Ruling};
 use crate::quota::Denied;
 use crate::util::clock::{self, whole_seconds};
 
@@ -22,36 +22,36 @@ impl Console {
     /// For a page that stands for this call of a tool. It counts against the same quota.
     async fn notes_for(&self, visitor: &Visitor, tool: &str, arguments: Value) -> Result<&Arc<Notes>, Problem> {
         let (notes, policy) = (self.upstreams.notes().ok_or_else(Problem::not_found)?, self.policies.get());
-        let answer = self.answer(&policy, visitor, tool, Some(&arguments)).ok_or_else(|| {
+        let ruling = self.ruling(&policy, visitor, tool, Some(&arguments)).ok_or_else(|| {
             let why = format!("Your role may not call {NAME}_{tool} without a review, and this page does the same. An admin can change that.");
             Problem::page(StatusCode::FORBIDDEN, "Your role does not allow this", why)
         })?;
         let email = &visitor.signed_in()?.email;
-        let reserved = self.gate.quotas.reserve(email, answer.quotas().collect(), Duration::ZERO, clock::now()).await;
+        let reserved = self.gate.quotas.reserve(email, ruling.quotas().collect(), Duration::ZERO, clock::now()).await;
         reserved.map_err(denied)?.keep();
         Ok(notes)
     }
 
     /// Whether to show the button for it.
     fn offers(&self, visitor: &Visitor, tool: &str) -> bool {
-        self.answer(&self.policies.get(), visitor, tool, None).is_some()
+        self.ruling(&self.policies.get(), visitor, tool, None).is_some()
     }
 
     /// `confirm` is enough, since here it is the person who presses the button.
-    fn answer<'p>(
+    fn ruling<'p>(
         &self,
         policy: &'p Policy,
         visitor: &Visitor,
         tool: &str,
         arguments: Option<&Value>,
-    ) -> Option<Answer<'p>> {
+    ) -> Option<Ruling<'p>> {
         let catalog = self.upstreams.catalog();
         let tool = &**catalog.view(&visitor.user.as_ref()?.id, Some(NAME)).tool(tool)?;
-        let answer = match arguments {
+        let ruling = match arguments {
             Some(arguments) => policy.decide(&visitor.member, tool, &Arguments::of(&arguments.to_string())),
             None => policy.at_best(&visitor.member, tool),
         };
-        answer.filter(|answer| answer.decision >= Decision::Confirm)
+        ruling.filter(|ruling| ruling.decision >= Decision::Confirm)
     }
 }
 

@@ -17,7 +17,7 @@ use crate::policy;
 use crate::quota::Left;
 use crate::util::clock;
 
-const MOST_SHOWN: usize = 200;
+const MAX_SHOWN: usize = 200;
 
 #[derive(Template)]
 #[template(path = "people/list.html")]
@@ -86,7 +86,7 @@ impl Console {
         });
         let found = people.len();
         let mut shown = Vec::new();
-        for person in people.into_iter().take(MOST_SHOWN) {
+        for person in people.into_iter().take(MAX_SHOWN) {
             let quotas = self.gate.quota_left(&person.email, &person.member(), now).await?;
             let share_left = |quota: &Left| u64::from(quota.remaining) * 1000 / u64::from(quota.rate.count.get());
             shown.push((person, quotas.into_iter().min_by_key(share_left)));

@@ -45,7 +45,7 @@ fn check(text: &str) {
     messages::check(text, tree.as_ref());
     edits::check(text, tree.as_ref());
     headers::check_text(text);
-    let Some(tree) = tree else { return walk::survives(text) };
+    let Some(tree) = tree else { return walk::durability(text) };
     walk::check(text, &tree);
     // As at the endpoint, nothing further sees a duplicate key.
     if text.trim_start().starts_with('{') && mcp::json::check(text, 128).is_ok() {

@@ -9,7 +9,7 @@ use crate::tree::{Tree, string, units};
 
 const DEPTH: u16 = 6;
 
-pub fn survives(text: &str) {
+pub fn durability(text: &str) {
     let _ = (json::check(text, DEPTH), json::fingerprint(text), json::indent(text), json::unquote(text));
     assert_eq!(json::elements(text), None);
 }

@@ -5,7 +5,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 
-use crate::builtin::board::sql::wire::{LARGEST_VALUE, MIB, MOST_MEMORY};
+use crate::builtin::board::sql::wire::{LARGEST_VALUE, MAX_MEMORY, MIB};
 
 const TABLE_FUNCTIONS: [&str; 4] = ["json_each", "json_tree", "jsonb_each", "jsonb_tree"];
 const SQLITES_OWN: [&str; 3] = ["sqlite_", "pragma_", "dbstat"];
@@ -16,7 +16,7 @@ pub fn seal(copy: &mut Connection, tables: Vec<String>) -> rusqlite::Result<()> 
     let size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
     let size: i64 = copy.query_row(size, [], |row| row.get(0))?;
     // The page cache adds under an eighth. The pragma can only lower the limit.
-    copy.pragma_update(None, "hard_heap_limit", size + size / 8 + (MOST_MEMORY * MIB) as i64)?;
+    copy.pragma_update(None, "hard_heap_limit", size + size / 8 + (MAX_MEMORY * MIB) as i64)?;
     copy.pragma_update(None, "query_only", true)?;
     copy.set_limit(Limit::SQLITE_LIMIT_LENGTH, (LARGEST_VALUE * MIB) as i32)?;
     copy.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;

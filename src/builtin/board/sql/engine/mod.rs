@@ -10,7 +10,7 @@ use rusqlite::types::Value as Sql;
 use rusqlite::{Connection, ErrorCode, params_from_iter};
 use serde_json::Value;
 
-use super::wire::{self, Answer, Failure, LARGEST_COPY, MIB, Request, Rows};
+use super::wire::{self, Failure, LARGEST_COPY, MIB, Request, Response, Rows};
 
 /// Answers on standard output until standard input closes.
 pub fn serve() -> io::Result<()> {
@@ -33,7 +33,7 @@ pub fn serve() -> io::Result<()> {
     Ok(())
 }
 
-fn send(answer: &Answer) -> io::Result<()> {
+fn send(answer: &Response) -> io::Result<()> {
     let mut line = Vec::new();
     wire::line(answer, &mut line)?;
     io::stdout().write_all(&line)

@@ -7,9 +7,9 @@ use rusqlite::{Connection, params_from_iter};
 use serde_json::{Map, Number, Value};
 
 use super::bindable;
-use crate::builtin::board::sql::wire::{Answer, Failure, LARGEST_REPLY, MIB, MOST_ROWS, Query, Rows};
+use crate::builtin::board::sql::wire::{Failure, LARGEST_REPLY, MAX_ROWS, MIB, Query, Response, Rows};
 
-pub fn read(copy: &Connection, Query { sql, params }: Query) -> Answer {
+pub fn read(copy: &Connection, Query { sql, params }: Query) -> Response {
     // SQLite would stop reading there.
     if sql.contains('\0') {
         return Err(Failure::Sql("it holds a NUL character".into()));
@@ -26,7 +26,7 @@ pub fn read(copy: &Connection, Query { sql, params }: Query) -> Answer {
     let mut rows = statement.query(params_from_iter(params.into_iter().map(bindable)))?;
     let (mut results, mut bytes) = (Vec::new(), 0);
     while let Some(row) = rows.next()? {
-        if results.len() == MOST_ROWS {
+        if results.len() == MAX_ROWS {
             return Ok(Rows { results, has_more: true });
         }
         let mut result = Map::new();

@@ -1,4 +1,4 @@
-//! For as long as a link is open: hears the server's change notifications, and keeps its subscriptions.
+//! For as long as a session is open: hears the server's change notifications, and keeps its subscriptions.
 
 use std::collections::BTreeSet;
 use std::future::pending;
@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::{Link, Transport};
+use super::{Session, Transport};
 use crate::mcp::{List, json};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-impl Link {
+impl Session {
     pub(super) async fn listen(self: Arc<Self>) {
         let listening = async {
             match self.version.is_modern() {
@@ -25,35 +25,35 @@ impl Link {
             pending::<()>().await;
         };
         self.closed.run_until_cancelled(listening).await;
-        let signals = &self.switchboard.signals;
+        let signals = &self.demux.signals;
         if !signals.wanted.borrow().is_empty() {
-            // A fresh look opens another link, which subscribes again.
+            // A refresh opens another session, which subscribes again.
             signals.stale.notify_one();
         }
-        if let Transport::Http(session) = &self.transport {
-            session.end(self.version).await;
+        if let Transport::Http(http) = &self.transport {
+            http.end(self.version).await;
         }
     }
 
     async fn listen_to_stream(&self) {
-        let Transport::Http(session) = &self.transport else { return };
+        let Transport::Http(http) = &self.transport else { return };
         let mut pause = SHORTEST_PAUSE;
         while let started = Instant::now()
-            && session.listen(self.version, &self.switchboard).await
+            && http.listen(self.version, &self.demux).await
         {
             wait(&mut pause, started).await;
         }
     }
 
     async fn subscribe_one_by_one(&self) {
-        let signals = &self.switchboard.signals;
+        let signals = &self.demux.signals;
         let (mut changes, mut told, mut pause) = (signals.wanted.subscribe(), BTreeSet::new(), SHORTEST_PAUSE);
         loop {
             let wanted: BTreeSet<String> = changes.borrow_and_update().keys().cloned().collect();
             let mut taken = wanted.clone();
             for uri in wanted.symmetric_difference(&told).filter(|_| self.has_feature("resources", "subscribe")) {
                 let method = if wanted.contains(uri) { "resources/subscribe" } else { "resources/unsubscribe" };
-                if self.ask(method, &[("uri", Some(&json::quote(uri)))], PATIENCE).await.is_err() {
+                if self.ask(method, &[("uri", Some(&json::quote(uri)))], TIMEOUT).await.is_err() {
                     taken.remove(uri);
                 }
             }
@@ -63,7 +63,7 @@ impl Link {
                 pause = SHORTEST_PAUSE;
                 let _ = changes.changed().await;
             } else {
-                // A fresh look renews the token or the session, if that was the cause.
+                // A refresh renews the token or the session, if that was the cause.
                 signals.stale.notify_one();
                 tokio::select! { _ = changes.changed() => {}, () = wait(&mut pause, Instant::now()) => {} }
             }
@@ -72,7 +72,7 @@ impl Link {
 
     /// The modern era's one request for everything. It is made anew when the URIs change.
     async fn listen_by_request(&self) {
-        let signals = &self.switchboard.signals;
+        let signals = &self.demux.signals;
         let (mut changes, mut pause) = (signals.wanted.subscribe(), SHORTEST_PAUSE);
         loop {
             let wanted: BTreeSet<String> = changes.borrow_and_update().keys().cloned().collect();
@@ -113,6 +113,6 @@ impl Link {
 
 /// Backs off from a stream that keeps ending soon after it was `started`.
 async fn wait(pause: &mut Duration, started: Instant) {
-    *pause = if started.elapsed() > PATIENCE { SHORTEST_PAUSE } else { (*pause * 2).min(LONGEST_PAUSE) };
+    *pause = if started.elapsed() > TIMEOUT { SHORTEST_PAUSE } else { (*pause * 2).min(LONGEST_PAUSE) };
     sleep(*pause).await;
 }

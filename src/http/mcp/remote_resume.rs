@@ -10,28 +10,28 @@ use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout};
 
-use super::calls::{Attached, Held, Repeat};
+use super::calls::{Attached, CallHandle, Repeat};
 use super::respond::{Last, Step};
 use super::{Endpoint, Post, Rejection};
-use crate::cluster::bus::Mailbox;
+use crate::cluster::bus::Inbox;
 use crate::crypto::Token;
 use crate::gate::Refusal;
 use crate::mcp::{self, Kind, Reply, RpcError};
 use crate::policy::Class;
 use crate::util::clock;
 
-/// A letter that cannot be delivered is how the call learns that its client has hung up.
+/// A frame that cannot be delivered is how the call learns that its client has hung up.
 const HEARTBEAT: Duration = Duration::from_millis(500);
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
-pub struct Elsewhere {
+pub struct RemoteCall {
     id: String,
     kind: Kind,
-    replies: Mailbox,
+    replies: Inbox,
 }
 
 #[derive(Serialize, Deserialize)]
-enum Letter {
+enum Frame {
     Alive,
     More(String),
     Last { message: String, status: u16, needs_scope: Option<(Class, String)> },
@@ -39,48 +39,48 @@ enum Letter {
 
 impl Endpoint {
     /// `None` if no replica has such a call, or another repeat came first.
-    pub(super) async fn resume_elsewhere(
+    pub(super) async fn resume_remotely(
         &self,
         post: &Post,
         address: &str,
         repeat: Repeat,
         kind: Kind,
-    ) -> Result<Option<Elsewhere>, Rejection> {
+    ) -> Result<Option<RemoteCall>, Rejection> {
         if !self.gate.db.is_shared() {
             return Ok(None);
         }
         let usage = self.gate.quotas.of(&post.caller.email);
-        usage.pace("repeats", clock::now()).map_err(|wait| {
+        usage.throttle("repeats", clock::now()).map_err(|wait| {
             let refusal = Refusal::rate_limited("repeats", "You answer questions too often.", Some(wait));
             Rejection::new(StatusCode::TOO_MANY_REQUESTS, refusal.to_rpc_error())
         })?;
-        let _errand = usage.errand().await;
+        let _db_permit = usage.db_permit().await;
         let reply_to = Token::generate("");
-        let replies = self.mail.open(reply_to.expose(), self.gate.config.limits.input_wait.0).await?;
-        let letter = serde_json::json!([reply_to.expose(), repeat]).to_string();
-        Ok(self.mail.send(address, 0, &letter).await?.then_some(Elsewhere { id: repeat.id, kind, replies }))
+        let replies = self.bus.open(reply_to.expose(), self.gate.config.limits.input_wait.0).await?;
+        let frame = serde_json::json!([reply_to.expose(), repeat]).to_string();
+        Ok(self.bus.send(address, 0, &frame).await?.then_some(RemoteCall { id: repeat.id, kind, replies }))
     }
 
-    /// Resumes the parked call if a repeat comes by mail. It never returns.
-    pub(super) async fn take_repeats(self: &Arc<Self>, address: &str, mailbox: Option<Mailbox>) {
-        if let Some(mut mailbox) = mailbox
-            && let Some(letter) = mailbox.next().await
-            && let Ok((reply_to, repeat)) = serde_json::from_str::<(String, Repeat)>(&letter)
+    /// Resumes the parked call if a repeat comes over the bus. It never returns.
+    pub(super) async fn take_repeats(self: &Arc<Self>, address: &str, inbox: Option<Inbox>) {
+        if let Some(mut inbox) = inbox
+            && let Some(frame) = inbox.next().await
+            && let Ok((reply_to, repeat)) = serde_json::from_str::<(String, Repeat)>(&frame)
         {
-            self.reply_by_mail(reply_to, self.parked.resume(address, repeat));
+            self.reply_over_bus(reply_to, self.parked.resume(address, repeat));
         }
         pending().await
     }
 
-    fn reply_by_mail(self: &Arc<Self>, to: String, call: Result<Attached, Repeat>) {
+    fn reply_over_bus(self: &Arc<Self>, to: String, call: Result<Attached, Repeat>) {
         let endpoint = self.clone();
         self.tasks.spawn(async move {
             let mut sender = Sender { endpoint: &endpoint, to, number: 0 };
             match call {
-                Ok(call) => sender.relay(Held::Here(call)).await,
+                Ok(call) => sender.relay(CallHandle::Local(call)).await,
                 Err(repeat) => {
                     let message = Rejection::from(RpcError::invalid_state()).of_request(&repeat.id).into_message();
-                    sender.send(&Letter::Last { message, status: 400, needs_scope: None }).await
+                    sender.send(&Frame::Last { message, status: 400, needs_scope: None }).await
                 }
             }
         });
@@ -95,33 +95,33 @@ struct Sender<'a> {
 
 impl Sender<'_> {
     /// Dropping the call cancels it, as a client that hangs up does.
-    async fn relay(&mut self, mut call: Held) -> Option<()> {
+    async fn relay(&mut self, mut call: CallHandle) -> Option<()> {
         loop {
             let mut next = pin!(self.endpoint.step(call));
             let step = loop {
                 match timeout(HEARTBEAT, &mut next).await {
                     Ok(step) => break step,
-                    Err(_) => self.send(&Letter::Alive).await?,
+                    Err(_) => self.send(&Frame::Alive).await?,
                 }
             };
             match step {
                 Step::More(text, rest) => {
-                    self.send(&Letter::More(text)).await?;
+                    self.send(&Frame::More(text)).await?;
                     call = rest;
                 }
                 Step::Last(Last { message, status, needs_scope, memory: _memory }) => {
-                    return self.send(&Letter::Last { message, status: status.as_u16(), needs_scope }).await;
+                    return self.send(&Frame::Last { message, status: status.as_u16(), needs_scope }).await;
                 }
             }
         }
     }
 
     /// `None` once nobody is there to read it.
-    async fn send(&mut self, letter: &Letter) -> Option<()> {
-        let (text, began) = (serde_json::to_string(letter).ok()?, Instant::now());
+    async fn send(&mut self, frame: &Frame) -> Option<()> {
+        let (text, began) = (serde_json::to_string(frame).ok()?, Instant::now());
         let mut has_failed = false;
         loop {
-            match self.endpoint.mail.send(&self.to, self.number, &text).await {
+            match self.endpoint.bus.send(&self.to, self.number, &text).await {
                 // A try that seemed to fail may have taken the number.
                 Ok(is_sent) => {
                     self.number += 1;
@@ -135,16 +135,16 @@ impl Sender<'_> {
     }
 }
 
-impl Elsewhere {
+impl RemoteCall {
     pub async fn step(mut self) -> Step {
-        while let Ok(Some(letter)) = timeout(LONGEST_SILENCE, self.replies.next()).await {
-            match serde_json::from_str(&letter) {
-                Ok(Letter::More(text)) => return Step::More(text, Held::Elsewhere(self)),
-                Ok(Letter::Last { message, status, needs_scope }) => {
+        while let Ok(Some(frame)) = timeout(LONGEST_SILENCE, self.replies.next()).await {
+            match serde_json::from_str(&frame) {
+                Ok(Frame::More(text)) => return Step::More(text, CallHandle::Remote(self)),
+                Ok(Frame::Last { message, status, needs_scope }) => {
                     let status = StatusCode::from_u16(status).unwrap_or_default();
                     return Step::Last(Last { message, status, needs_scope, memory: None });
                 }
-                Ok(Letter::Alive) | Err(_) => {}
+                Ok(Frame::Alive) | Err(_) => {}
             }
         }
         let refusal = Refusal::outcome_unknown("the replica that ran it has stopped answering");

@@ -42,7 +42,7 @@ impl ChildLog {
                 }
                 self.write("stderr", &line);
             }
-            reading.pace(piece.len()).await;
+            reading.throttle(piece.len()).await;
         }
         None
     }

@@ -1,6 +1,6 @@
 //! What a legacy client has asked to be remembered between requests: its log level and subscriptions.
 //!
-//! A request is served without it. This is what one process holds; `wishes` stores it.
+//! A request is served without it. This is what one process holds; `state` stores it.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,14 +19,14 @@ use crate::upstream::Subscription;
 /// An open stream counts as use.
 const KEPT_UNUSED: Duration = Duration::from_secs(30 * 60);
 
-pub struct Memories {
-    sessions: Cache<String, Arc<Mutex<Memory>>>,
-    /// Of the stored wishes, as far as they have been taken up.
+pub struct SessionCache {
+    sessions: Cache<String, Arc<Mutex<CachedSession>>>,
+    /// Of the stored state, as far as it has been taken up.
     pub revision: AtomicI64,
 }
 
 #[derive(Default)]
-pub struct Memory {
+pub struct CachedSession {
     pub log_level: Option<LogLevel>,
     /// By the URI as the client knows it.
     pub subscriptions: HashMap<String, Subscription>,
@@ -34,17 +34,17 @@ pub struct Memory {
     pub listener: Option<(Arc<Caller>, Option<Arc<str>>)>,
 }
 
-impl Memories {
-    pub fn new() -> Memories {
+impl SessionCache {
+    pub fn new() -> SessionCache {
         let sessions = Cache::builder().max_capacity(100_000).time_to_idle(KEPT_UNUSED).build();
-        Memories { sessions, revision: AtomicI64::new(0) }
+        SessionCache { sessions, revision: AtomicI64::new(0) }
     }
 
-    pub fn of(&self, post: &Post) -> Arc<Mutex<Memory>> {
+    pub fn of(&self, post: &Post) -> Arc<Mutex<CachedSession>> {
         self.at(key(post))
     }
 
-    pub fn at(&self, key: String) -> Arc<Mutex<Memory>> {
+    pub fn at(&self, key: String) -> Arc<Mutex<CachedSession>> {
         self.sessions.get_with(key, Arc::default)
     }
 
@@ -53,8 +53,8 @@ impl Memories {
     }
 
     pub fn forget(&self, post: &Post) {
-        if let Some(memory) = self.sessions.remove(&key(post)) {
-            memory.lock().subscriptions.clear();
+        if let Some(cached) = self.sessions.remove(&key(post)) {
+            cached.lock().subscriptions.clear();
         }
     }
 }

@@ -15,12 +15,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::child_log::ChildLog;
 use super::process::Process;
-use super::{Dialer, Request, Switchboard, id_of, is_well_formed};
+use super::{Demux, Dialer, Request, id_of, is_well_formed};
 use crate::limits::MemoryPermit;
 use crate::mcp::{self, Message, Reply, json};
 use crate::upstream::Failure;
 
-const MOST_REMEMBERED: usize = 64;
+const MAX_REMEMBERED: usize = 64;
 /// A line is read in pieces of this size, each once there is memory for it.
 const PIECE: usize = 256 << 10;
 /// How long the last words of a child may take to arrive, through a pipe that a grandchild holds open.
@@ -52,7 +52,7 @@ impl Pipes {
         mut process: Process,
         log: Arc<ChildLog>,
         slot: OwnedSemaphorePermit,
-        switchboard: Arc<Switchboard>,
+        demux: Arc<Demux>,
         closed: CancellationToken,
     ) -> io::Result<Pipes> {
         let streams = (process.child.stdin.take(), process.child.stdout.take(), process.child.stderr.take());
@@ -73,7 +73,7 @@ impl Pipes {
                 () = closed.cancelled() => {}
                 () = exited => {}
                 _ = write(stdin, &mut queued) => {}
-                _ = own.read(stdout, limit, &switchboard, &log) => {}
+                _ = own.read(stdout, limit, &demux, &log) => {}
             }
             closed.cancel();
             let ending = process.stop().await;
@@ -115,26 +115,20 @@ impl Pipes {
         let _ = self.input.try_send(message);
     }
 
-    async fn read(
-        &self,
-        stdout: ChildStdout,
-        limit: ByteSize,
-        switchboard: &Switchboard,
-        log: &ChildLog,
-    ) -> io::Result<()> {
+    async fn read(&self, stdout: ChildStdout, limit: ByteSize, demux: &Demux, log: &ChildLog) -> io::Result<()> {
         let mut reader = BufReader::new(stdout);
         // The ids of the server's own requests.
         let mut asked: HashSet<String> = HashSet::new();
         loop {
-            let memory = switchboard.memory();
+            let memory = demux.memory();
             let Some((line, is_whole)) = next_line(&mut reader, limit, &memory).await? else { return Ok(()) };
             let length = line.len();
             let was_awaited = match is_whole {
-                true => self.hear(&String::from_utf8_lossy(&line), memory, &mut asked, switchboard, log),
+                true => self.hear(&String::from_utf8_lossy(&line), memory, &mut asked, demux, log),
                 false => self.skip_oversized(&mut reader, line, limit).await.map(|()| false)?,
             };
             if !was_awaited {
-                switchboard.unasked.pace(length).await;
+                demux.unasked.throttle(length).await;
             }
         }
     }
@@ -145,7 +139,7 @@ impl Pipes {
         line: &str,
         memory: MemoryPermit,
         asked: &mut HashSet<String>,
-        switchboard: &Switchboard,
+        demux: &Demux,
         log: &ChildLog,
     ) -> bool {
         // A server that logs what it receives prints our own messages back, behind some words.
@@ -159,10 +153,10 @@ impl Pipes {
             Some(Message::Request { method, .. }) if !QUESTIONS.contains(&&*method) && !is_clean => {}
             Some(message) => {
                 if let Message::Request { id, .. } = message {
-                    let remembered = std::mem::take(asked).into_iter().take(MOST_REMEMBERED);
+                    let remembered = std::mem::take(asked).into_iter().take(MAX_REMEMBERED);
                     *asked = remembered.chain((id.len() <= EDGE).then(|| id.to_owned())).collect();
                 }
-                switchboard.route(None, message).into_iter().for_each(|answer| self.send(answer));
+                demux.route(None, message).into_iter().for_each(|answer| self.send(answer));
             }
             // It may be a broken result, which does not belong in the log.
             None if line.contains("\"jsonrpc\"") => {

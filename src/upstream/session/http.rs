@@ -15,7 +15,7 @@ use reqwest::{RequestBuilder, Response};
 use sse_stream::SseByteStream;
 use url::Url;
 
-use super::{Fault, Request, Switchboard, id_of, is_well_formed};
+use super::{Demux, Fault, Request, id_of, is_well_formed};
 use crate::crypto::Token;
 use crate::limits::MemoryPermit;
 use crate::mcp::{self, Message, Object, Reply, Version, headers};
@@ -26,7 +26,7 @@ use crate::util::clock::{self, Time};
 const RESUME_PAUSE: Duration = Duration::from_millis(100);
 const EVENT_STREAM: &str = "text/event-stream";
 /// How many of a server's requests that reach no caller are answered on one stream.
-const MOST_STRAY_REQUESTS: u32 = 1000;
+const MAX_STRAY_REQUESTS: u32 = 1000;
 
 /// A server's address, and the pool of connections that all its sessions share.
 #[derive(Clone)]
@@ -36,7 +36,7 @@ pub struct HttpServer {
     reply_limit: ByteSize,
 }
 
-pub struct Session {
+pub struct HttpSession {
     server: HttpServer,
     id: OnceLock<HeaderValue>,
     authorization: ArcSwapOption<HeaderValue>,
@@ -84,8 +84,8 @@ impl HttpServer {
         Ok(HttpServer { url: url.clone(), client: client.build()?, reply_limit })
     }
 
-    pub(super) fn session(&self) -> Session {
-        Session { server: self.clone(), id: OnceLock::new(), authorization: ArcSwapOption::empty() }
+    pub(super) fn session(&self) -> HttpSession {
+        HttpSession { server: self.clone(), id: OnceLock::new(), authorization: ArcSwapOption::empty() }
     }
 
     /// The status and challenge with which the server answers a request that has no user's token.
@@ -100,7 +100,7 @@ impl HttpServer {
     }
 }
 
-impl Session {
+impl HttpSession {
     pub fn present(&self, token: &Token) {
         let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose())).ok();
         value.iter_mut().for_each(|value| value.set_sensitive(true));
@@ -111,7 +111,7 @@ impl Session {
         &self,
         version: Version,
         request: Request,
-        switchboard: &Switchboard,
+        demux: &Demux,
         memory: &Arc<MemoryPermit>,
     ) -> Result<Reply, Fault> {
         let Request { id, method, params, headers: mut mirrors } = request;
@@ -127,9 +127,7 @@ impl Session {
 
         let status = response.status();
         match status.as_u16() {
-            _ if is_event_stream(&response) => {
-                Ok(self.read_stream(version, Some(id), response, switchboard, memory).await?)
-            }
+            _ if is_event_stream(&response) => Ok(self.read_stream(version, Some(id), response, demux, memory).await?),
             200..300 => {
                 let body = read_whole(response, self.server.reply_limit, memory).await.map_err(unreadable)?;
                 match str::from_utf8(&body).map(Message::parse) {
@@ -147,12 +145,12 @@ impl Session {
     }
 
     /// Reads the legacy era's standalone stream to its end. False if the server has none.
-    pub(super) async fn listen(&self, version: Version, switchboard: &Switchboard) -> bool {
+    pub(super) async fn listen(&self, version: Version, demux: &Demux) -> bool {
         match self.request(Method::GET, version).header(ACCEPT, EVENT_STREAM).send().await {
             Ok(response) if is_event_stream(&response) => {
-                let _ = self.read_stream(version, None, response, switchboard, &Arc::new(switchboard.memory())).await;
+                let _ = self.read_stream(version, None, response, demux, &Arc::new(demux.memory())).await;
                 // The server may have restarted, and anything may have been missed.
-                switchboard.signals.stale.notify_one();
+                demux.signals.stale.notify_one();
                 true
             }
             Ok(response) => {
@@ -207,10 +205,10 @@ impl Session {
         version: Version,
         asked: Option<u64>,
         mut response: Response,
-        switchboard: &Switchboard,
+        demux: &Demux,
         memory: &Arc<MemoryPermit>,
     ) -> Result<Reply, Failure> {
-        let (mut strays, mut last_event, mut pause) = (0..MOST_STRAY_REQUESTS, None, RESUME_PAUSE);
+        let (mut strays, mut last_event, mut pause) = (0..MAX_STRAY_REQUESTS, None, RESUME_PAUSE);
         loop {
             let buffered = Arc::new(AtomicUsize::new(0));
             let chunks = metered(response, self.server.reply_limit, memory.clone(), buffered.clone());
@@ -239,7 +237,7 @@ impl Session {
                         return Ok(reply);
                     }
                     Some(Ok(message)) => {
-                        if let Some(answer) = switchboard.route(asked, message).filter(|_| strays.next().is_some()) {
+                        if let Some(answer) = demux.route(asked, message).filter(|_| strays.next().is_some()) {
                             self.send(version, answer);
                         }
                     }
@@ -248,7 +246,7 @@ impl Session {
                 let length = data.map_or(0, |data| data.len());
                 buffered.store(0, Ordering::Relaxed);
                 memory.shrink_to(0);
-                switchboard.unasked.pace(length).await;
+                demux.unasked.throttle(length).await;
             }
             let Some(after) =
                 last_event.as_deref().filter(|id| !id.is_empty() && asked.is_some() && !version.is_modern())

@@ -6,21 +6,21 @@ use std::time::{Duration, Instant};
 use bytesize::ByteSize;
 use futures_util::future::join_all;
 
-use super::{Fault, Link, Rejection};
+use super::{Fault, Rejection, Session};
 use crate::crypto::sha256;
 use crate::mcp::{List, Object, Reply, json};
 use crate::upstream::Failure;
 
-const MOST_PAGES: usize = 500;
-const MOST_ENTRIES: usize = 10_000;
-const OTHER_LISTS_PATIENCE: Duration = Duration::from_secs(5);
+const MAX_PAGES: usize = 500;
+const MAX_ENTRIES: usize = 10_000;
+const OTHER_LISTS_TIMEOUT: Duration = Duration::from_secs(5);
 const LONGEST_PAGING: Duration = Duration::from_secs(10);
 
-impl Link {
-    /// One JSON object with an array for each list. `patience` is for one page.
-    pub async fn listing(&self, previous: &Object, patience: Duration, limit: ByteSize) -> Result<Object, Fault> {
+impl Session {
+    /// One JSON object with an array for each list. `max_wait` is for one page.
+    pub async fn listing(&self, previous: &Object, max_wait: Duration, limit: ByteSize) -> Result<Object, Fault> {
         // Asked for even if not declared, because some servers have tools without saying so.
-        let tools = match self.list(List::Tools, patience, limit).await {
+        let tools = match self.list(List::Tools, max_wait, limit).await {
             Ok(Some(tools)) => tools,
             Ok(None) | Err(Fault::Rejected(Rejection { error: Some(_), .. })) if !self.offers("tools") => "[]".into(),
             Ok(None) => return Err(Failure::NotRun("it does not answer `tools/list` with a list".into()).into()),
@@ -32,7 +32,7 @@ impl Link {
         let others =
             [List::Prompts, List::Resources, List::Templates].into_iter().filter(|list| self.offers(list.capability()));
         let others =
-            others.map(|list| async move { (list, self.list(list, patience.min(OTHER_LISTS_PATIENCE), limit).await) });
+            others.map(|list| async move { (list, self.list(list, max_wait.min(OTHER_LISTS_TIMEOUT), limit).await) });
         for (list, entries) in join_all(others).await {
             if let Some(entries) = entries.unwrap_or_else(|_| previous.get(list.key()).map(String::from)) {
                 listing.set(list.key(), entries);
@@ -42,12 +42,12 @@ impl Link {
     }
 
     /// A pager that loops or never ends is cut off, and what it gave stands. `None` if refused.
-    async fn list(&self, list: List, patience: Duration, limit: ByteSize) -> Result<Option<String>, Fault> {
+    async fn list(&self, list: List, max_wait: Duration, limit: ByteSize) -> Result<Option<String>, Fault> {
         let started = Instant::now();
         let (mut entries, mut bytes) = (Vec::new(), 0);
         let (mut cursor, mut cursors) = (None::<String>, HashSet::new());
         loop {
-            let page = match self.ask(list.method(), &[("cursor", cursor.as_deref())], patience).await? {
+            let page = match self.ask(list.method(), &[("cursor", cursor.as_deref())], max_wait).await? {
                 Reply::Result(page) => Object::parse(&page).unwrap_or_default(),
                 Reply::Error(_) => Object::default(),
             };
@@ -61,10 +61,10 @@ impl Link {
             let Some(next) = page.get("nextCursor").filter(|next| *next != "null") else {
                 break;
             };
-            let has_room = cursors.len() < MOST_PAGES && entries.len() < MOST_ENTRIES && bytes < limit.as_u64();
-            if !has_room || started.elapsed() > LONGEST_PAGING || !cursors.insert(sha256(next)) {
+            let has_capacity = cursors.len() < MAX_PAGES && entries.len() < MAX_ENTRIES && bytes < limit.as_u64();
+            if !has_capacity || started.elapsed() > LONGEST_PAGING || !cursors.insert(sha256(next)) {
                 tracing::warn!(
-                    upstream = &*self.switchboard.signals.upstream,
+                    upstream = &*self.demux.signals.upstream,
                     "{} did not end, and was cut off",
                     list.method()
                 );
@@ -72,7 +72,7 @@ impl Link {
             }
             cursor = Some(next.to_owned());
         }
-        entries.truncate(MOST_ENTRIES);
+        entries.truncate(MAX_ENTRIES);
         Ok(Some(json::array(entries)))
     }
 }

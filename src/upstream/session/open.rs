@@ -1,4 +1,4 @@
-//! Opens a link: finds out which era the server speaks, and shakes hands where it must.
+//! Opens a session: finds out which era the server speaks, and shakes hands where it must.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -14,7 +14,7 @@ use super::child_log::ChildLog;
 use super::process::Process;
 use super::slots::ProcessSlots;
 use super::stdio::Pipes;
-use super::{Fault, HttpServer, Link, Signals, Switchboard, Transport, late};
+use super::{Demux, Fault, HttpServer, Session, Signals, Transport, late};
 use crate::config::{self, Config, Server};
 use crate::crypto::Token;
 use crate::limits::MemoryBudget;
@@ -24,12 +24,12 @@ use crate::upstream::Failure;
 use crate::upstream::sandbox::{Owner, Sandbox};
 
 /// Some older servers never answer a method that they do not know.
-const PROBE_PATIENCE: Duration = Duration::from_secs(3);
-const HTTP_PATIENCE: Duration = Duration::from_secs(15);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
+const HTTP_TIMEOUT: Duration = Duration::from_secs(15);
 /// A child may have to download itself first.
-const STDIO_PATIENCE: Duration = Duration::from_secs(120);
+const STDIO_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// What it takes to open links to one upstream.
+/// What it takes to open sessions to one upstream.
 pub struct Dialer {
     target: Target,
     timeout: Duration,
@@ -39,7 +39,7 @@ pub struct Dialer {
     pub(super) tasks: TaskTracker,
     /// The child is of the legacy era, or did not survive the probe.
     skips_probe: AtomicBool,
-    /// As the last link that was opened could.
+    /// As the last session that was opened could.
     keeps_state: AtomicBool,
 }
 
@@ -78,15 +78,15 @@ impl Dialer {
         })
     }
 
-    /// Whether each person needs a link of their own, as far as is known.
+    /// Whether each person needs a session of their own, as far as is known.
     pub fn keeps_people_apart(&self) -> bool {
         !self.is_shared && self.keeps_state.load(Ordering::Relaxed)
     }
 
     /// From here on, an idle child may be stopped to make way for another.
-    pub fn register(&self, link: &Arc<Link>) {
+    pub fn register(&self, session: &Arc<Session>) {
         if let Target::Stdio { slots, .. } = &self.target {
-            slots.register(link);
+            slots.register(session);
         }
     }
 
@@ -97,27 +97,27 @@ impl Dialer {
         }
     }
 
-    /// The link closes with `parent` at the latest.
+    /// The session closes with `parent` at the latest.
     pub async fn open(
         &self,
         signals: &Arc<Signals>,
         token: Option<&Token>,
         parent: &CancellationToken,
         is_for_a_call: bool,
-    ) -> Result<Arc<Link>, Fault> {
-        let patience = if self.http().is_some() {
-            HTTP_PATIENCE.min(self.timeout)
+    ) -> Result<Arc<Session>, Fault> {
+        let max_wait = if self.http().is_some() {
+            HTTP_TIMEOUT.min(self.timeout)
         } else {
-            STDIO_PATIENCE.min(self.timeout.max(HTTP_PATIENCE))
+            STDIO_TIMEOUT.min(self.timeout.max(HTTP_TIMEOUT))
         };
         let attempt = || async {
-            let mut link = self.connect(signals, parent, is_for_a_call).await?;
-            link.present(token);
+            let mut session = self.connect(signals, parent, is_for_a_call).await?;
+            session.present(token);
             // Stops the child if the handshake fails or is given up.
-            let unfinished = link.closed.clone().drop_guard();
-            self.shake_hands(&mut link, patience).await?;
+            let unfinished = session.closed.clone().drop_guard();
+            self.shake_hands(&mut session, max_wait).await?;
             unfinished.disarm();
-            Ok(link)
+            Ok(session)
         };
         let attempts = async {
             let probes = !self.skips_probe.load(Ordering::Relaxed);
@@ -127,17 +127,17 @@ impl Dialer {
                 opened => opened,
             }
         };
-        match timeout(patience, attempts).await {
-            Ok(Ok(link)) => {
-                self.keeps_state.store(link.keeps_state(), Ordering::Relaxed);
-                let link = Arc::new(link);
-                self.tasks.spawn(link.clone().listen());
-                Ok(link)
+        match timeout(max_wait, attempts).await {
+            Ok(Ok(session)) => {
+                self.keeps_state.store(session.keeps_state(), Ordering::Relaxed);
+                let session = Arc::new(session);
+                self.tasks.spawn(session.clone().listen());
+                Ok(session)
             }
             // Whatever became of the handshake, no call has been sent.
             Ok(Err(Fault::Failed(Failure::MayHaveRun(cause)))) => Err(Failure::NotRun(cause).into()),
             Ok(Err(fault)) => Err(fault),
-            Err(_) => Err(Failure::NotRun(late(patience)).into()),
+            Err(_) => Err(Failure::NotRun(late(max_wait)).into()),
         }
     }
 
@@ -146,8 +146,8 @@ impl Dialer {
         signals: &Arc<Signals>,
         parent: &CancellationToken,
         is_for_a_call: bool,
-    ) -> Result<Link, Failure> {
-        let switchboard = Arc::new(Switchboard::new(signals.clone(), self.memory.clone()));
+    ) -> Result<Session, Failure> {
+        let demux = Arc::new(Demux::new(signals.clone(), self.memory.clone()));
         let closed = parent.child_token();
         let transport = match &self.target {
             Target::Http(server) => Transport::Http(server.session()),
@@ -156,46 +156,45 @@ impl Dialer {
                 let slot = slot.ok_or_else(|| Failure::NotRun("Postern is stopping".into()))??;
                 let nobodys = if self.is_shared { Owner::Team } else { Owner::Postern };
                 let owner = signals.owner.as_deref().map_or(nobodys, Owner::Person);
-                let pipes = tokio::task::block_in_place(|| Process::start(sandbox, owner)).and_then(|process| {
-                    Pipes::start(self, process, log.clone(), slot, switchboard.clone(), closed.clone())
-                });
+                let pipes = tokio::task::block_in_place(|| Process::start(sandbox, owner))
+                    .and_then(|process| Pipes::start(self, process, log.clone(), slot, demux.clone(), closed.clone()));
                 Transport::Stdio(
                     pipes.map_err(|error| Failure::NotRun(format!("its `command` cannot be started: {error}")))?,
                 )
             }
         };
-        Ok(Link {
+        Ok(Session {
             transport,
             version: Version::MODERN,
             capabilities: Object::default(),
-            switchboard,
+            demux,
             last_id: AtomicU64::new(0),
             closed,
         })
     }
 
-    async fn shake_hands(&self, link: &mut Link, patience: Duration) -> Result<(), Fault> {
-        let probe_patience = PROBE_PATIENCE.min(self.timeout / 2);
-        if !self.skips_probe.load(Ordering::Relaxed) && link.discover(probe_patience).await? {
+    async fn shake_hands(&self, session: &mut Session, max_wait: Duration) -> Result<(), Fault> {
+        let probe_timeout = PROBE_TIMEOUT.min(self.timeout / 2);
+        if !self.skips_probe.load(Ordering::Relaxed) && session.discover(probe_timeout).await? {
             return Ok(());
         }
         self.skips_probe.store(self.http().is_none(), Ordering::Relaxed);
-        let refusal = match link.initialize(patience).await {
+        let refusal = match session.initialize(max_wait).await {
             Err(fault @ Fault::Rejected(_)) => fault,
             Ok(false) => Failure::NotRun("it refused `initialize`".into()).into(),
             initialized => return initialized.map(drop),
         };
         // A modern server that was slow to start has missed the probe.
         self.skips_probe.store(false, Ordering::Relaxed);
-        if link.discover(probe_patience).await? { Ok(()) } else { Err(refusal) }
+        if session.discover(probe_timeout).await? { Ok(()) } else { Err(refusal) }
     }
 }
 
-impl Link {
+impl Session {
     /// Whether the server speaks the modern era.
-    async fn discover(&mut self, patience: Duration) -> Result<bool, Fault> {
+    async fn discover(&mut self, max_wait: Duration) -> Result<bool, Fault> {
         self.version = Version::MODERN;
-        let result = match timeout(patience, self.own_exchange(self.own_request("server/discover", &[]))).await {
+        let result = match timeout(max_wait, self.own_exchange(self.own_request("server/discover", &[]))).await {
             Ok(Ok(Reply::Result(result))) => Object::parse(&result).unwrap_or_default(),
             Ok(Err(fault @ Fault::Failed(Failure::NotRun(_) | Failure::RateLimited(_))))
                 if matches!(self.transport, Transport::Http(_)) =>
@@ -210,7 +209,7 @@ impl Link {
     }
 
     /// False if the server refuses.
-    async fn initialize(&mut self, patience: Duration) -> Result<bool, Fault> {
+    async fn initialize(&mut self, max_wait: Duration) -> Result<bool, Fault> {
         // The oldest revision has no version header, and `initialize` is sent without one.
         self.version = Version::V2024_11_05;
         let (asked, capabilities, client) = (
@@ -223,7 +222,7 @@ impl Link {
             ("capabilities", Some(&*capabilities)),
             ("clientInfo", Some(&*client)),
         ];
-        let Reply::Result(result) = self.ask("initialize", &hello, patience).await? else {
+        let Reply::Result(result) = self.ask("initialize", &hello, max_wait).await? else {
             return Ok(false);
         };
         let result = Object::parse(&result).unwrap_or_default();
@@ -234,12 +233,12 @@ impl Link {
 
         let initialized = mcp::notification("notifications/initialized", "{}");
         match &self.transport {
-            Transport::Http(session) => session.deliver(self.version, initialized).await?,
+            Transport::Http(http) => http.deliver(self.version, initialized).await?,
             Transport::Stdio(pipes) => pipes.send(initialized),
         }
         if self.offers("logging") {
             // Each caller's own level is applied on the way to them.
-            let _ = self.ask("logging/setLevel", &[("level", Some("\"debug\""))], PROBE_PATIENCE).await;
+            let _ = self.ask("logging/setLevel", &[("level", Some("\"debug\""))], PROBE_TIMEOUT).await;
         }
         Ok(true)
     }

@@ -1,7 +1,7 @@
 //! Gets what a server says of its own accord to the caller that it belongs to, or to nobody.
 //!
 //! A message on a request's own event stream belongs to that request. One on stdio or on the
-//! standalone stream names no request, and is delivered only while one caller has the link alone.
+//! standalone stream names no request, and is delivered only while one caller has the session alone.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, broadcast, mpsc, watch};
 
 use super::rate::ByteRate;
-use super::{Link, id_of};
+use super::{Session, id_of};
 use crate::limits::{MemoryBudget, MemoryPermit};
 use crate::mcp::{self, List, Message, Object, Reply, RpcError};
 
@@ -19,17 +19,17 @@ use crate::mcp::{self, List, Message, Object, Reply, RpcError};
 const ABANDONED_LINGERS: Duration = Duration::from_secs(30);
 const LARGEST_UPDATE: usize = 16 << 10;
 
-pub struct Switchboard {
+pub struct Demux {
     pub signals: Arc<Signals>,
     /// Whoever reads from the server keeps to this, for all but the replies that callers wait for.
     pub(super) unasked: ByteRate,
     budget: Arc<MemoryBudget>,
-    seats: Mutex<Seats>,
+    requests: Mutex<Requests>,
 }
 
-struct Seats {
+struct Requests {
     /// By request id.
-    taken: BTreeMap<u64, Occupant>,
+    taken: BTreeMap<u64, InFlight>,
     /// By grant, when its last call was given up.
     abandoned: BTreeMap<String, Instant>,
     last_grant: String,
@@ -38,7 +38,7 @@ struct Seats {
     was_stopped: bool,
 }
 
-struct Occupant {
+struct InFlight {
     grant: String,
     can_be_asked: bool,
     questions: u32,
@@ -52,22 +52,22 @@ pub struct Inbound {
     pub params: Object,
 }
 
-/// One call's place on a link.
-pub struct Seat {
-    pub link: Arc<Link>,
+/// One call's slot on a session.
+pub struct RequestSlot {
+    pub session: Arc<Session>,
     pub(super) id: u64,
     /// Read as fast as `unasked` lets it fill. Boxed, because each channel starts with room for 32.
     pub(super) inbox: mpsc::UnboundedReceiver<Box<Inbound>>,
     pub(super) is_abandoned: bool,
 }
 
-/// What passes between the links of one account and those who follow it.
+/// What passes between the sessions of one account and those who follow it.
 pub struct Signals {
     pub upstream: Arc<str>,
     /// The user whose account it is, if it is not shared.
     pub owner: Option<Arc<str>>,
     pub notices: broadcast::Sender<Notice>,
-    /// The listing, or the server's health, is worth a fresh look.
+    /// The listing, or the server's health, is worth a refresh.
     pub stale: Notify,
     /// The capabilities whose lists the server has said are changed.
     pub changed: Mutex<BTreeSet<&'static str>>,
@@ -113,16 +113,16 @@ impl Signals {
     }
 }
 
-impl Switchboard {
-    pub(super) fn new(signals: Arc<Signals>, budget: Arc<MemoryBudget>) -> Switchboard {
-        let seats = Seats {
+impl Demux {
+    pub(super) fn new(signals: Arc<Signals>, budget: Arc<MemoryBudget>) -> Demux {
+        let requests = Requests {
             taken: BTreeMap::new(),
             abandoned: BTreeMap::new(),
             last_grant: String::new(),
             last_used: Instant::now(),
             was_stopped: false,
         };
-        Switchboard { signals, unasked: ByteRate::for_notifications(), budget, seats: Mutex::new(seats) }
+        Demux { signals, unasked: ByteRate::for_notifications(), budget, requests: Mutex::new(requests) }
     }
 
     /// For what is read on no one call's behalf.
@@ -131,7 +131,7 @@ impl Switchboard {
     }
 
     pub fn was_stopped(&self) -> bool {
-        self.seats.lock().was_stopped
+        self.requests.lock().was_stopped
     }
 
     /// `on` is the request whose stream carried the message. Returns an answer for the server.
@@ -169,7 +169,7 @@ impl Switchboard {
             _ => on,
         };
         let inbound = Inbound { id: id.map(str::to_owned), method: method.into_owned(), params };
-        if self.seats.lock().deliver(on, inbound).is_some() {
+        if self.requests.lock().deliver(on, inbound).is_some() {
             return None;
         }
         let error = RpcError::new(RpcError::METHOD_NOT_FOUND, "there is no one caller to put this request to");
@@ -177,64 +177,64 @@ impl Switchboard {
     }
 
     /// Whether `grant` can join without a question becoming ambiguous, for itself or for another.
-    pub fn has_room_for(&self, grant: &str, can_be_asked: bool) -> bool {
-        let seats = self.seats.lock();
-        let mut others = seats.taken.values().filter(|occupant| occupant.grant != grant);
+    pub fn can_take(&self, grant: &str, can_be_asked: bool) -> bool {
+        let requests = self.requests.lock();
+        let mut others = requests.taken.values().filter(|request| request.grant != grant);
         if can_be_asked {
-            others.next().is_none() && !seats.has_abandoned_call_besides(grant)
+            others.next().is_none() && !requests.has_abandoned_call_besides(grant)
         } else {
             others.all(|other| !other.can_be_asked)
         }
     }
 
     pub fn was_last_used_by(&self, grant: &str) -> bool {
-        self.seats.lock().last_grant == grant
+        self.requests.lock().last_grant == grant
     }
 
     pub fn last_abandoned(&self) -> Option<Instant> {
-        self.seats.lock().abandoned.values().max().copied()
+        self.requests.lock().abandoned.values().max().copied()
     }
 
     pub fn calls(&self) -> usize {
-        self.seats.lock().taken.len()
+        self.requests.lock().taken.len()
     }
 
     /// Calls are running, and none has lately been given up.
     pub fn is_working(&self) -> bool {
-        let seats = self.seats.lock();
-        !seats.taken.is_empty() && !seats.has_abandoned_call_besides("")
+        let requests = self.requests.lock();
+        !requests.taken.is_empty() && !requests.has_abandoned_call_besides("")
     }
 
     pub fn idle_for(&self) -> Duration {
-        let seats = self.seats.lock();
-        if seats.taken.is_empty() { seats.last_used.elapsed() } else { Duration::ZERO }
+        let requests = self.requests.lock();
+        if requests.taken.is_empty() { requests.last_used.elapsed() } else { Duration::ZERO }
     }
 }
 
-impl Link {
-    /// Closes the link if it has had no call for `idle`. No call can join in between.
+impl Session {
+    /// Closes the session if it has had no call for `idle`. No call can join in between.
     pub fn stop_if_idle(&self, idle: Duration) -> bool {
-        let mut seats = self.switchboard.seats.lock();
-        let is_idle = seats.taken.is_empty() && seats.last_used.elapsed() >= idle && !self.closed.is_cancelled();
+        let mut requests = self.demux.requests.lock();
+        let is_idle = requests.taken.is_empty() && requests.last_used.elapsed() >= idle && !self.closed.is_cancelled();
         if is_idle {
-            seats.was_stopped = true;
+            requests.was_stopped = true;
             self.closed.cancel();
         }
         is_idle
     }
 }
 
-impl Seats {
+impl Requests {
     fn deliver(&mut self, on: Option<u64>, inbound: Inbound) -> Option<()> {
         let id = on.or_else(|| self.sole_caller())?;
-        let occupant = self.taken.get_mut(&id)?;
-        occupant.questions = occupant.questions.saturating_add(inbound.id.is_some().into());
-        occupant.inbox.send(Box::new(inbound)).ok()
+        let request = self.taken.get_mut(&id)?;
+        request.questions = request.questions.saturating_add(inbound.id.is_some().into());
+        request.inbox.send(Box::new(inbound)).ok()
     }
 
     /// Among one caller's calls, the newest of those that have been asked least.
     fn sole_caller(&self) -> Option<u64> {
-        let (id, chosen) = self.taken.iter().rev().min_by_key(|(_, occupant)| occupant.questions)?;
+        let (id, chosen) = self.taken.iter().rev().min_by_key(|(_, request)| request.questions)?;
         (self.taken.values().all(|other| other.grant == chosen.grant)
             && !self.has_abandoned_call_besides(&chosen.grant))
         .then_some(*id)
@@ -245,31 +245,31 @@ impl Seats {
     }
 }
 
-impl Seat {
+impl RequestSlot {
     /// `caller` is a grant, and whether its client can be asked for input. Postern's own requests
-    /// have none: they hear nothing, and do not count as use. `None` if the link has just been stopped.
-    pub fn take(link: &Arc<Link>, caller: Option<(&str, bool)>) -> Option<Seat> {
-        let (id, (sender, inbox)) = (link.next_id(), mpsc::unbounded_channel());
-        let mut seats = link.switchboard.seats.lock();
-        if seats.was_stopped {
+    /// have none: they hear nothing, and do not count as use. `None` if the session has just been stopped.
+    pub fn take(session: &Arc<Session>, caller: Option<(&str, bool)>) -> Option<RequestSlot> {
+        let (id, (sender, inbox)) = (session.next_id(), mpsc::unbounded_channel());
+        let mut requests = session.demux.requests.lock();
+        if requests.was_stopped {
             return None;
         }
         if let Some((grant, can_be_asked)) = caller {
-            seats.taken.insert(id, Occupant { grant: grant.to_owned(), can_be_asked, questions: 0, inbox: sender });
-            grant.clone_into(&mut seats.last_grant);
+            requests.taken.insert(id, InFlight { grant: grant.to_owned(), can_be_asked, questions: 0, inbox: sender });
+            grant.clone_into(&mut requests.last_grant);
         }
-        Some(Seat { link: link.clone(), id, inbox, is_abandoned: false })
+        Some(RequestSlot { session: session.clone(), id, inbox, is_abandoned: false })
     }
 }
 
-impl Drop for Seat {
+impl Drop for RequestSlot {
     fn drop(&mut self) {
-        let mut seats = self.link.switchboard.seats.lock();
-        let Some(occupant) = seats.taken.remove(&self.id) else { return };
-        seats.last_used = Instant::now();
+        let mut requests = self.session.demux.requests.lock();
+        let Some(request) = requests.taken.remove(&self.id) else { return };
+        requests.last_used = Instant::now();
         if self.is_abandoned {
-            seats.abandoned.retain(|_, since| since.elapsed() < ABANDONED_LINGERS);
-            seats.abandoned.insert(occupant.grant, Instant::now());
+            requests.abandoned.retain(|_, since| since.elapsed() < ABANDONED_LINGERS);
+            requests.abandoned.insert(request.grant, Instant::now());
         }
     }
 }

@@ -34,7 +34,7 @@ impl ByteRate {
     }
 
     /// Waits for as long as the message has taken the server past its rate.
-    pub async fn pace(&self, bytes: usize) {
+    pub async fn throttle(&self, bytes: usize) {
         let wait = self.charge(bytes, Duration::MAX).unwrap_or_default();
         if !wait.is_zero() {
             tokio::time::sleep(wait).await;

@@ -1,4 +1,4 @@
-//! One caller's request on a link, with all that the server says and asks on the way.
+//! One caller's request on a session, with all that the server says and asks on the way.
 
 use std::collections::HashMap;
 use std::pin::pin;
@@ -11,13 +11,13 @@ use futures_util::stream::FuturesUnordered;
 use http::HeaderMap;
 use tokio::time::{Instant, sleep};
 
-use super::switchboard::Inbound;
-use super::{Fault, Link, Request, Seat, Transport, late};
+use super::demux::Inbound;
+use super::{Fault, Request, RequestSlot, Session, Transport, late};
 use crate::identity::Caller;
 use crate::mcp::{self, Call, Capabilities, Reply, RpcError, headers, json, meta};
 use crate::upstream::{Channel, Failure, Tool};
 
-const MOST_OPEN_QUESTIONS: usize = 16;
+const MAX_OPEN_QUESTIONS: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Dispatch<'a> {
@@ -31,7 +31,7 @@ pub struct Dispatch<'a> {
     pub has_left: &'a AtomicBool,
 }
 
-impl Seat {
+impl RequestSlot {
     /// The time that the caller takes over a question does not count against `time_left`.
     pub async fn relay(
         mut self,
@@ -39,13 +39,13 @@ impl Seat {
         timeout: Duration,
         mut time_left: Duration,
     ) -> Result<Reply, Fault> {
-        let (link, channel) = (self.link.clone(), dispatch.channel);
+        let (session, channel) = (self.session.clone(), dispatch.channel);
         if channel.cancelled.is_cancelled() {
             return Err(Failure::CancelledUnsent.into());
         }
         (dispatch.may_send)().await?;
         let had_left = dispatch.has_left.swap(true, Ordering::Relaxed);
-        let mut exchange = pin!(link.exchange(link.forwarded(self.id, dispatch), &channel.memory));
+        let mut exchange = pin!(session.exchange(session.forwarded(self.id, dispatch), &channel.memory));
         let mut deadline = pin!(sleep(time_left));
         let mut questions = FuturesUnordered::new();
         // By the server's id, a way to withdraw each open question.
@@ -58,12 +58,12 @@ impl Seat {
                 Some(answered) = questions.next() => {
                     if let Ok((id, answer)) = answered {
                         open.remove(&id);
-                        link.send(answer);
+                        session.send(answer);
                     }
                     deadline.as_mut().reset(Instant::now() + time_left);
                 }
                 Some(inbound) = self.inbox.recv() => match inbound.id.clone() {
-                    Some(id) if questions.len() < MOST_OPEN_QUESTIONS => {
+                    Some(id) if questions.len() < MAX_OPEN_QUESTIONS => {
                         if questions.is_empty() {
                             time_left = deadline.deadline().saturating_duration_since(Instant::now());
                         }
@@ -71,7 +71,7 @@ impl Seat {
                         open.insert(id, withdraw);
                         questions.push(question);
                     }
-                    Some(id) => link.send(unanswered(&id, &inbound.method)),
+                    Some(id) => session.send(unanswered(&id, &inbound.method)),
                     None if inbound.method == "notifications/cancelled" => {
                         inbound.params.get("requestId").and_then(|id| open.remove(id)).inspect(AbortHandle::abort);
                     }
@@ -92,14 +92,14 @@ impl Seat {
             }
         };
         // The server may still be at work on it.
-        link.cancel(self.id);
+        session.cancel(self.id);
         self.is_abandoned = true;
         Err(failure.into())
     }
 }
 
-impl Link {
-    /// Ids and progress tokens are ours, because callers share the link.
+impl Session {
+    /// Ids and progress tokens are ours, because callers share the session.
     fn forwarded(&self, id: u64, Dispatch { tool, call, channel, .. }: Dispatch<'_>) -> Request {
         let is_http = matches!(self.transport, Transport::Http(_));
         // A child would take a client's roots as folders on this machine that it may open.

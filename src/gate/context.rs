@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Gate, Outcome, Refusal, Stop, Watch};
+use super::{CallError, Gate, Outcome, Refusal, Watch};
 use crate::audit::{self, CallRecord};
 use crate::identity::Caller;
 use crate::limits::MemoryPermit;
@@ -22,7 +22,7 @@ pub struct Arrival {
     pub memory: Option<Arc<MemoryPermit>>,
 }
 
-pub struct Passage<'a> {
+pub struct CallContext<'a> {
     /// The upstream whose own endpoint was called, or `None` for `/mcp`.
     pub endpoint: Option<&'a str>,
     pub call: Call,
@@ -45,7 +45,7 @@ pub struct Passage<'a> {
     pub was_shed: bool,
 }
 
-impl<'a> Passage<'a> {
+impl<'a> CallContext<'a> {
     pub fn new(
         caller: &Caller,
         endpoint: Option<&'a str>,
@@ -53,7 +53,7 @@ impl<'a> Passage<'a> {
         channel: &'a Channel,
         Arrival { watch, memory }: Arrival,
         now: Time,
-    ) -> Passage<'a> {
+    ) -> CallContext<'a> {
         let tool = match call.kind {
             Kind::Tool => call.name.chars().take(200).collect(),
             kind => kind.method().to_owned(),
@@ -66,7 +66,7 @@ impl<'a> Passage<'a> {
             arguments: audit::redact(&recorded_arguments(&call), false),
             ..CallRecord::default()
         };
-        Passage {
+        CallContext {
             endpoint,
             call,
             channel,
@@ -113,11 +113,11 @@ impl<'a> Passage<'a> {
     }
 
     /// Waits for the call's one automatic retry.
-    pub async fn retry_after(&mut self, wait: Duration, reason: &str) -> Result<(), Stop> {
+    pub async fn retry_after(&mut self, wait: Duration, reason: &str) -> Result<(), CallError> {
         // What follows asks the database, and so misses no revocation that is still on its way here.
         (self.has_retried, self.watch) = (true, Watch::default());
         self.record.note("retry", json!({ "reason": reason, "waited_ms": clock::millis(wait) }));
-        self.channel.cancelled.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or(Stop::Cancelled)
+        self.channel.cancelled.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or(CallError::Cancelled)
     }
 
     /// Asks the client to open a link, by URL elicitation. True only means that it did.
@@ -131,23 +131,23 @@ impl<'a> Passage<'a> {
 
 impl Gate {
     /// For a call that is refused before it is resolved.
-    pub(super) fn note_output_schema(&self, caller: &Caller, passage: &mut Passage<'_>) {
+    pub(super) fn note_output_schema(&self, caller: &Caller, context: &mut CallContext<'_>) {
         let catalog = self.upstreams.catalog();
-        let tool = catalog.view(&caller.user_id, passage.endpoint).tool(&passage.call.name);
-        passage.has_output_schema = tool.is_some_and(|tool| tool.has_output_schema);
+        let tool = catalog.view(&caller.user_id, context.endpoint).tool(&context.call.name);
+        context.has_output_schema = tool.is_some_and(|tool| tool.has_output_schema);
     }
 
     /// Runs a wait that comes before dispatch. It ends early when the server stops, and ends the
     /// call when nobody is left to take its result.
     pub(super) async fn while_wanted(
         &self,
-        passage: &Passage<'_>,
+        context: &CallContext<'_>,
         waiting: impl Future<Output = ()>,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), CallError> {
         tokio::select! {
             biased;
-            () = passage.channel.cancelled.cancelled() => Err(Stop::Cancelled),
-            () = passage.channel.closed() => Err(Stop::Cancelled),
+            () = context.channel.cancelled.cancelled() => Err(CallError::Cancelled),
+            () = context.channel.closed() => Err(CallError::Cancelled),
             () = waiting => Ok(()),
             () = self.stopping.cancelled() => Ok(()),
         }

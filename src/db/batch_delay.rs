@@ -13,11 +13,11 @@ const LONGEST_REST: Duration = Duration::from_millis(5);
 /// After a commit, a writer rests for as long as that took, or until half of all calls wait for it.
 /// So a call on a quiet server never waits.
 #[derive(Default)]
-pub struct Pace {
+pub struct BatchDelay {
     rests_until: Option<Instant>,
 }
 
-impl Pace {
+impl BatchDelay {
     /// One more for a batch that has `gathered`, or `None` if it is time to write.
     pub async fn more<T>(&self, queue: &mut UnboundedReceiver<T>, gathered: usize) -> Option<T> {
         if let Ok(next) = queue.try_recv() {

@@ -1,6 +1,7 @@
 //! One open connection to a server of either era: an HTTP session, or a child process.
 
 mod child_log;
+mod demux;
 mod http;
 mod list;
 mod listen;
@@ -10,7 +11,6 @@ mod rate;
 mod relay;
 mod slots;
 mod stdio;
-mod switchboard;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -20,31 +20,31 @@ use ::http::HeaderMap;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+pub use demux::{Change, Notice, RequestSlot, Signals};
 pub use http::{HttpServer, Rejection};
 pub use open::Dialer;
 pub use relay::Dispatch;
-pub use switchboard::{Change, Notice, Seat, Signals};
 
 use super::Failure;
 use crate::limits::MemoryPermit;
 use crate::mcp::{self, Capabilities, Object, Reply, Version, json, meta};
-use switchboard::Switchboard;
+use demux::Demux;
 
-const PROBE_PATIENCE: Duration = Duration::from_secs(5);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub struct Link {
+pub struct Session {
     transport: Transport,
     version: Version,
     /// The server's, from the handshake.
     capabilities: Object,
-    pub switchboard: Arc<Switchboard>,
+    pub demux: Arc<Demux>,
     last_id: AtomicU64,
     /// Cancelling it ends the session or stops the child. A child that exits cancels it too.
     pub closed: CancellationToken,
 }
 
 enum Transport {
-    Http(http::Session),
+    Http(http::HttpSession),
     Stdio(stdio::Pipes),
 }
 
@@ -61,17 +61,17 @@ struct Request {
     headers: HeaderMap,
 }
 
-impl Link {
+impl Session {
     /// The user's own access token, for the requests from now on.
     pub fn present(&self, token: Option<&crate::crypto::Token>) {
-        if let (Transport::Http(session), Some(token)) = (&self.transport, token) {
-            session.present(token);
+        if let (Transport::Http(http), Some(token)) = (&self.transport, token) {
+            http.present(token);
         }
     }
 
-    /// Whether the server can tell this link's calls from those on another, and so keep state for them.
+    /// Whether the server can tell this session's calls from those on another, and so keep state for them.
     pub fn keeps_state(&self) -> bool {
-        !matches!(&self.transport, Transport::Http(session) if !session.has_id())
+        !matches!(&self.transport, Transport::Http(http) if !http.has_id())
     }
 
     /// Whether a rejection means that the server restarted, perhaps into the other era. The request
@@ -85,7 +85,7 @@ impl Link {
             false if self.offers("tools") => "tools/list",
             false => "ping",
         };
-        matches!(self.ask(harmless, &[], PROBE_PATIENCE).await, Err(Fault::Rejected(again)) if again.is_like(rejection))
+        matches!(self.ask(harmless, &[], PROBE_TIMEOUT).await, Err(Fault::Rejected(again)) if again.is_like(rejection))
     }
 
     /// A request of Postern's own.
@@ -93,11 +93,11 @@ impl Link {
         &self,
         method: &'static str,
         params: &[(&str, Option<&str>)],
-        patience: Duration,
+        max_wait: Duration,
     ) -> Result<Reply, Fault> {
-        timeout(patience, self.own_exchange(self.own_request(method, params)))
+        timeout(max_wait, self.own_exchange(self.own_request(method, params)))
             .await
-            .map_err(|_| Failure::NotRun(late(patience)))?
+            .map_err(|_| Failure::NotRun(late(max_wait)))?
     }
 
     fn own_request(&self, method: &'static str, params: &[(&str, Option<&str>)]) -> Request {
@@ -127,13 +127,13 @@ impl Link {
     }
 
     async fn own_exchange(&self, request: Request) -> Result<Reply, Fault> {
-        self.exchange(request, &Arc::new(self.switchboard.memory())).await
+        self.exchange(request, &Arc::new(self.demux.memory())).await
     }
 
     /// `memory` comes to hold the reply.
     async fn exchange(&self, request: Request, memory: &Arc<MemoryPermit>) -> Result<Reply, Fault> {
         match &self.transport {
-            Transport::Http(session) => session.exchange(self.version, request, &self.switchboard, memory).await,
+            Transport::Http(http) => http.exchange(self.version, request, &self.demux, memory).await,
             Transport::Stdio(pipes) => Ok(pipes.exchange(request, memory).await?),
         }
     }
@@ -141,7 +141,7 @@ impl Link {
     /// For a message that has no answer, and that nothing waits for.
     fn send(&self, message: String) {
         match &self.transport {
-            Transport::Http(session) => session.send(self.version, message),
+            Transport::Http(http) => http.send(self.version, message),
             Transport::Stdio(pipes) => pipes.send(message),
         }
     }
