@@ -12,6 +12,7 @@ mod http;
 
 // Work
 mod admin;
+mod calls;
 mod gate;
 
 // Tools

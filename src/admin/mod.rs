@@ -19,6 +19,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::audit::{Audit, Record};
+use crate::cluster::Cluster;
 use crate::config::Config;
 use crate::crypto::Keys;
 use crate::db::{self, Db, Tx};
@@ -37,6 +38,7 @@ pub use upstreams::{DefinedIn, UpstreamAuth, UpstreamDraft, UpstreamSettings, Up
 pub struct Admin {
     pub config: Arc<Config>,
     pub db: Db,
+    pub cluster: Cluster,
     pub keys: Keys,
     pub audit: Audit,
     pub identity: Arc<Identity>,
@@ -100,10 +102,7 @@ impl Admin {
 
     /// A page or the API shows at once what was just changed through another replica.
     pub async fn catch_up(&self) -> db::Result<()> {
-        if self.db.is_shared() {
-            tokio::try_join!(self.policies.sync(), self.upstreams.sync())?;
-        }
-        Ok(())
+        self.cluster.catch_up(async { tokio::try_join!(self.policies.sync(), self.upstreams.sync()).map(drop) }).await
     }
 
     /// Commits a change with its record. It is in force in this process at once, and elsewhere within a second.

@@ -7,13 +7,12 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::App;
-use crate::cluster::bus::{self, Bus};
-use crate::gate::{Gate, Snapshot, Watch};
-use crate::http::mcp::{self, Endpoint};
+use super::gateway::Gateway;
+use crate::gate::{self, Snapshot, Watch};
 use crate::http::oauth;
 use crate::telemetry::{CHECKPOINTS, METRICS};
 use crate::util::clock;
-use crate::{approval, crypto, db, identity, upstream};
+use crate::{approval, cluster, crypto, db, identity, upstream};
 
 /// Someone is waiting for each frame.
 const BUS: Duration = Duration::from_millis(50);
@@ -25,54 +24,57 @@ const HOUR: Duration = Duration::from_secs(3600);
 /// An expired approval's page, and a spent code's replay, are still recognised for this long.
 const KEPT_AFTER_EXPIRY: Duration = Duration::from_secs(24 * 3600);
 
-pub fn start(app: &Arc<App>, gate: &Arc<Gate>, endpoint: &Arc<Endpoint>, until: &CancellationToken) {
+pub fn start(gateway: &Arc<Gateway>) {
+    let until = &gateway.shutdown.cut_off;
     // Each on its own, so that a slow catalog cannot delay a revocation.
-    every(SYNC, "reload identity", until, gate, |gate| async move {
-        gate.freshness.reload(Snapshot::Identity, gate.identity.sync()).await
+    every(SYNC, "reload identity", until, gateway, |it| async move {
+        it.access.freshness.reload(Snapshot::Identity, it.app.identity.sync()).await
     });
-    every(SYNC, "reload the policy", until, gate, |gate| async move {
-        gate.freshness.reload(Snapshot::Policy, gate.policies.sync()).await
+    every(SYNC, "reload the policy", until, gateway, |it| async move {
+        it.access.freshness.reload(Snapshot::Policy, it.app.policies.sync()).await
     });
-    every(SYNC, "reload the catalog", until, gate, |gate| async move {
-        gate.freshness.reload(Snapshot::Catalog, gate.upstreams.sync()).await
+    every(SYNC, "reload the catalog", until, gateway, |it| async move {
+        it.access.freshness.reload(Snapshot::Catalog, it.app.upstreams.sync()).await
     });
-    every(SYNC, "follow sessions", until, endpoint, |endpoint| async move { endpoint.follow_sessions().await });
-    every(SYNC, "index the audit", until, app, |app| async move { app.audit.catch_up().await });
-    let watching = Arc::new((gate.clone(), Mutex::new(Watch::default())));
-    every(SYNC, "settle approvals", until, &watching, |watching| async move {
-        watching.0.settle_all(&mut *watching.1.lock().await).await
-    });
-    every(SECOND, "save the quotas", until, gate, |gate| async move { gate.quotas.save().await });
-    if let Some(notes) = app.upstreams.notes() {
+    every(BUS, "collect mail", until, &gateway.app.cluster.bus, |bus| async move { bus.collect().await });
+    every(SYNC, "follow cancellations", until, &gateway.calls, |it| async move { it.follow_cancellations().await });
+    every(SYNC, "follow sessions", until, &gateway.sessions, |sessions| async move { sessions.follow().await });
+    every(SYNC, "index the audit", until, gateway, |it| async move { it.app.audit.catch_up().await });
+    let watching = Arc::new((gateway.clone(), Mutex::new(Watch::default())));
+    every(SYNC, "settle approvals", until, &watching, |it| async move { settle(&it.0, &mut *it.1.lock().await).await });
+    every(SECOND, "save the quotas", until, &gateway.quotas, |quotas| async move { quotas.save().await });
+    if let Some(notes) = gateway.app.upstreams.notes() {
         every(SECOND, "index the notes", until, notes, |notes| async move { notes.catch_up().await });
         every(SECOND, "embed the notes", until, notes, |notes| async move { notes.embed_backlog().await });
         every(SECOND, "summarise the notes", until, notes, |notes| async move { notes.summarise_backlog().await });
     }
-    every(MINUTE, "record counts", until, gate, |gate| async move {
-        gate.record_counts(clock::now()).await;
+    every(MINUTE, "record counts", until, gateway, |it| async move {
+        gate::record_counts(&it.quotas, &it.app.audit, clock::now()).await;
         Ok(())
     });
-    every(HOUR, "sweep", until, app, |app| async move {
-        log_checkpoint(&app).await;
-        sweep(&app).await
+    every(HOUR, "sweep", until, gateway, |it| async move {
+        log_checkpoint(&it.app).await;
+        sweep(&it.app).await
     });
     // Finishes the work of a key rotation that was killed.
-    every(HOUR, "reseal stored values", until, app, |app| async move { app.keys.reseal_values(&app.db).await });
-    every(HOUR, "expire the audit", until, app, |app| async move {
-        let (Some(kept), now) = (app.config.lifetimes.audit, clock::now()) else { return Ok(()) };
-        app.audit.expire(now - kept.0, now).await
+    every(
+        HOUR,
+        "reseal stored values",
+        until,
+        gateway,
+        |it| async move { it.app.keys.reseal_values(&it.app.db).await },
+    );
+    every(HOUR, "expire the audit", until, gateway, |it| async move {
+        let (Some(kept), now) = (it.app.config.lifetimes.audit, clock::now()) else { return Ok(()) };
+        it.app.audit.expire(now - kept.0, now).await
     });
 }
 
-pub fn follow_replicas(endpoint: &Arc<Endpoint>, bus: &Arc<Bus>, until: &CancellationToken) {
-    every(BUS, "collect mail", until, bus, |bus| async move { bus.collect().await });
-    every(
-        SYNC,
-        "follow cancellations",
-        until,
-        endpoint,
-        |endpoint| async move { endpoint.follow_cancellations().await },
-    );
+async fn settle(gateway: &Gateway, watch: &mut Watch) -> db::Result<()> {
+    if gateway.access.has_changed(watch) {
+        gateway.coverage.settle_all().await.inspect_err(|_| *watch = Watch::default())?;
+    }
+    Ok(())
 }
 
 /// Runs `job` now and after each pause. An outage is logged once, not at every try.
@@ -97,8 +99,7 @@ where
 }
 
 async fn sweep(app: &App) -> db::Result<()> {
-    let now = clock::now();
-    let before = now - KEPT_AFTER_EXPIRY;
+    let before = clock::now() - KEPT_AFTER_EXPIRY;
     let mut tx = app.db.begin().await?;
     // Replicas that sweep together could otherwise deadlock.
     tx.advisory_lock("revisions").await?;
@@ -107,8 +108,7 @@ async fn sweep(app: &App) -> db::Result<()> {
     upstream::credentials::sweep(&mut tx, before).await?;
     identity::sweep(&mut tx, before).await?;
     crypto::sweep(&mut tx, before).await?;
-    bus::sweep(&mut tx, before).await?;
-    mcp::sweep(&mut tx, now).await?;
+    cluster::sweep(&mut tx, before).await?;
     tx.commit().await
 }
 

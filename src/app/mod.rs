@@ -1,6 +1,7 @@
 //! Opens the data folder and the database, and wires the layers together on them.
 
 pub mod draft;
+mod gateway;
 mod jobs;
 mod serve;
 
@@ -16,6 +17,7 @@ pub use serve::serve;
 
 use crate::admin::{Admin, By};
 use crate::audit::Audit;
+use crate::cluster::Cluster;
 use crate::config::Config;
 use crate::crypto::Keys;
 use crate::db::Db;
@@ -28,6 +30,7 @@ use crate::util::clock;
 pub struct App {
     pub config: Arc<Config>,
     pub db: Db,
+    pub cluster: Cluster,
     pub keys: Keys,
     pub audit: Audit,
     pub identity: Arc<Identity>,
@@ -66,7 +69,9 @@ impl App {
         let identity = Arc::new(Identity::load(&config, db.clone(), audit.clone(), &keys).await?);
         let policies = Arc::new(Policies::load(db.clone()).await?);
         let upstreams = Arc::new(Upstreams::load(&config, db.clone(), audit.clone(), &keys.cipher).await?);
+        let cluster = Cluster::new(db.clone(), keys.cipher.clone());
         let admin = Arc::new(Admin {
+            cluster: cluster.clone(),
             config: config.clone(),
             db: db.clone(),
             keys: keys.clone(),
@@ -76,7 +81,7 @@ impl App {
             upstreams: upstreams.clone(),
         });
         admin.end_replaced_audit_keys(&By::command_line(clock::now())).await?;
-        Ok(App { config, db, keys, audit, identity, policies, upstreams, admin })
+        Ok(App { config, db, cluster, keys, audit, identity, policies, upstreams, admin })
     }
 
     pub async fn close(&self) {

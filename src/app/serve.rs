@@ -4,26 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use axum::Router;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
+use super::gateway::Gateway;
 use super::{App, jobs};
-use crate::approval::Approvals;
-use crate::cluster::bus::Bus;
+use crate::calls::Shutdown;
 use crate::config::{Config, LogFormat};
-use crate::gate::{Freshness, Gate};
-use crate::http::api::Api;
-use crate::http::console::Console;
-use crate::http::mcp::Endpoint;
-use crate::http::oauth::OAuth;
-use crate::http::server::{self, Connections, Health, Server};
-use crate::limits::CallSlots;
-use crate::quota::Quotas;
+use crate::http::server::{self, Connections, Server};
 use crate::util::{clock, output};
-use crate::{mcp, telemetry};
+use crate::{gate, mcp, telemetry};
 
 /// Lets nearby upstreams' tools into the very first list. A dead one costs the start this much.
 const FIRST_LISTS: Duration = Duration::from_millis(300);
@@ -42,34 +32,15 @@ pub async fn serve(mut config: Config) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let connections = Connections::within(&config.limits).context("cannot read the limit on open files")?;
     config.otlp_endpoint.iter().try_for_each(telemetry::start_export).context("cannot use otlp_endpoint")?;
-    let app = Arc::new(App::open(config).await?);
+    let app = App::open(config).await?;
     app.upstreams.start(FIRST_LISTS).await?;
 
-    let (stopping, cut_off, tasks) = (CancellationToken::new(), CancellationToken::new(), TaskTracker::new());
-    let gate = Arc::new(Gate {
-        config: app.config.clone(),
-        db: app.db.clone(),
-        audit: app.audit.clone(),
-        identity: app.identity.clone(),
-        policies: app.policies.clone(),
-        approvals: Arc::new(Approvals::new(app.db.clone(), app.audit.clone(), app.keys.cipher.clone())),
-        upstreams: app.upstreams.clone(),
-        quotas: Arc::new(Quotas::load(app.db.clone(), &app.audit).await?),
-        signer: app.keys.signer.clone(),
-        slots: CallSlots::new(&app.config.limits),
-        freshness: Freshness::new(),
-        stopping: stopping.clone(),
-    });
-    let bus = Arc::new(Bus::new(app.db.clone(), app.keys.cipher.clone()));
-    let endpoint = Endpoint::new(gate.clone(), bus.clone(), tasks.clone(), cut_off.clone());
-    let health = Health::new(gate.clone(), app.keys.clone());
-    jobs::start(&app, &gate, &endpoint, &cut_off);
-    if app.db.is_shared() {
-        jobs::follow_replicas(&endpoint, &bus, &cut_off);
-    }
-    announce(&app).await?;
+    let gateway = Arc::new(Gateway::on(app).await?);
+    let Gateway { app, health, shutdown: Shutdown { stopping, cut_off, tasks }, .. } = &*gateway;
+    jobs::start(&gateway);
+    announce(app).await?;
 
-    let (config, router) = (app.config.clone(), endpoint.router().merge(health.probes()).merge(router(&app, &gate)));
+    let (config, router) = (app.config.clone(), gateway.router());
     tasks.spawn(Server { config: config.clone(), router, connections, stopping: stopping.clone() }.run(listener));
     if let Some(listener) = metrics_listener {
         let connections = Connections::new(METRICS_CONNECTIONS, METRICS_CONNECTIONS);
@@ -87,7 +58,7 @@ pub async fn serve(mut config: Config) -> Result<()> {
     let _ = timeout(LAST_RECORDS, tasks.wait()).await;
     let _ = tokio::join!(
         app.upstreams.stop(),
-        timeout(WIND_UP, flush(&app, &gate)),
+        timeout(WIND_UP, flush(&gateway)),
         tokio::task::spawn_blocking(telemetry::stop_export)
     );
     app.audit.abandon().await;
@@ -95,33 +66,12 @@ pub async fn serve(mut config: Config) -> Result<()> {
     Ok(())
 }
 
-async fn flush(app: &App, gate: &Gate) {
-    gate.record_counts(clock::now()).await;
-    if let Err(error) = gate.quotas.save().await {
+async fn flush(Gateway { app, quotas, .. }: &Gateway) {
+    gate::record_counts(quotas, &app.audit, clock::now()).await;
+    if let Err(error) = quotas.save().await {
         tracing::error!(%error, "cannot save the quotas");
     }
     jobs::log_checkpoint(app).await;
-}
-
-/// All but the MCP endpoints and the probes.
-fn router(app: &App, gate: &Arc<Gate>) -> Router {
-    let oauth =
-        OAuth::new(app.config.clone(), app.db.clone(), app.audit.clone(), app.identity.clone(), app.upstreams.clone());
-    let console = Console {
-        config: app.config.clone(),
-        db: app.db.clone(),
-        audit: app.audit.clone(),
-        admin: app.admin.clone(),
-        identity: app.identity.clone(),
-        policies: app.policies.clone(),
-        approvals: gate.approvals.clone(),
-        gate: gate.clone(),
-        upstreams: app.upstreams.clone(),
-        signer: app.keys.signer.clone(),
-    };
-    let api = Api { admin: app.admin.clone(), gate: gate.clone() };
-    let doors = oauth.api().merge(api.router()).merge(console.router(oauth.pages()));
-    doors.layer(axum::middleware::from_fn_with_state(gate.clone(), server::unless_stale))
 }
 
 async fn announce(app: &App) -> Result<()> {

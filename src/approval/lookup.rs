@@ -17,7 +17,7 @@ pub enum State {
     Expired,
 }
 
-#[derive(Debug, sqlx::FromRow)]
+#[derive(Clone, Debug, sqlx::FromRow)]
 pub struct Approval {
     pub id: String,
     pub fingerprint: String,

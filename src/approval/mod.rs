@@ -16,7 +16,7 @@ use crate::crypto::{self, Cipher};
 use crate::db::{self, Db, Durability, Tx, sql};
 use crate::identity::Caller;
 use crate::mcp::json;
-use crate::policy::Class;
+use crate::policy::{Class, SpentApproval};
 use crate::util::clock::Time;
 
 const TIME_TO_CONFIRM: Duration = Duration::from_secs(15 * 60);
@@ -55,6 +55,8 @@ pub enum Found {
 
 /// Proof that an approval was used up.
 pub struct Spent(());
+
+impl SpentApproval for Spent {}
 
 impl Request<'_> {
     /// Equal for two requests only when they are the same call by the same grant.

@@ -65,16 +65,22 @@ impl Audit {
 
     /// Commits the record along with others that are waiting, and gives its number.
     pub async fn commit(&self, record: Record) -> Result<i64, NotRecorded> {
-        let (done, committed) = oneshot::channel();
-        if let Err(mpsc::error::SendError((record, _))) = self.queue.send((record, done)) {
-            writer::log_lost(&record, &db::Error::PoolClosed);
-        }
+        let committed = self.submit(record);
         if let Ok(seq) = committed.await {
             return Ok(seq);
         }
         // The log never drops such a record, so while nobody reads it, their callers must wait.
         telemetry::log_drained().await;
         Err(NotRecorded)
+    }
+
+    /// Queues the record, for a caller that cannot wait. It is stored or logged either way.
+    pub fn submit(&self, record: Record) -> oneshot::Receiver<i64> {
+        let (done, committed) = oneshot::channel();
+        if let Err(mpsc::error::SendError((record, _))) = self.queue.send((record, done)) {
+            writer::log_lost(&record, &db::Error::PoolClosed);
+        }
+        committed
     }
 
     /// For a process that is about to end: what is still waiting for the database goes to the log.

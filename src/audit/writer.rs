@@ -48,7 +48,7 @@ impl Writer {
     }
 
     pub async fn run(self: Arc<Self>, mut queue: mpsc::UnboundedReceiver<Waiting>) {
-        let mut delay = BatchDelay::default();
+        let mut delay = BatchDelay::of(&self.db);
         while let Some(Some(first)) = self.abandoned.run_until_cancelled(queue.recv()).await {
             // Calls that are about to end join this batch, which costs them less than one of their own.
             tokio::task::yield_now().await;
@@ -56,9 +56,7 @@ impl Writer {
             let started = Instant::now();
             let written = self.abandoned.run_until_cancelled(self.write(&records)).await;
             METRICS.audit_commit.observe(started.elapsed().as_secs_f64());
-            if self.db.is_shared() {
-                delay.rest_after(started.elapsed());
-            }
+            delay.rest_after(started.elapsed());
             match written.unwrap_or(Err(db::Error::PoolClosed)) {
                 Ok(new) => {
                     for (seq, sender) in (0..=new.seq).rev().zip(senders.into_iter().rev()) {

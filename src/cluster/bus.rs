@@ -31,7 +31,7 @@ pub struct Inbox {
 }
 
 impl Bus {
-    pub fn new(db: Db, cipher: Cipher) -> Bus {
+    pub(super) fn new(db: Db, cipher: Cipher) -> Bus {
         Bus { db, cipher, owner: crypto::new_id(), open: Mutex::default() }
     }
 
@@ -45,6 +45,11 @@ impl Bus {
             insert.bind(&self.owner).bind(clock::now() + lifetime).commit(&self.db, Durability::ProcessCrash).await?;
         }
         Ok(inbox)
+    }
+
+    /// `None` where there are no other replicas to hear from.
+    pub async fn open_to_replicas(self: &Arc<Self>, address: &str, lifetime: Duration) -> db::Result<Option<Inbox>> {
+        if self.db.is_shared() { self.open(address, lifetime).await.map(Some) } else { Ok(None) }
     }
 
     /// Frames count from 0, and each number is taken once. False if this one is taken, or nobody is there.
@@ -61,7 +66,7 @@ impl Bus {
 
     /// Hands out what has come through the database. It costs nothing while no inbox is open.
     pub async fn collect(&self) -> db::Result<()> {
-        if self.open.lock().is_empty() {
+        if !self.db.is_shared() || self.open.lock().is_empty() {
             return Ok(());
         }
         let unread = "SELECT mailbox, number, sealed FROM letters JOIN mailboxes ON hash = mailbox
@@ -107,6 +112,6 @@ fn place(hash: &str, number: i64) -> String {
     format!("letter {hash} {number}")
 }
 
-pub async fn sweep(tx: &mut Tx, before: Time) -> db::Result<()> {
+pub(super) async fn sweep(tx: &mut Tx, before: Time) -> db::Result<()> {
     sql("DELETE FROM mailboxes WHERE expires_at < $1").bind(before).run(tx).await.map(drop)
 }

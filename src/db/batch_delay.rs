@@ -6,18 +6,24 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, timeout_at};
 
+use super::Db;
 use crate::telemetry::METRICS;
 
 const LONGEST_REST: Duration = Duration::from_millis(5);
 
 /// After a commit, a writer rests for as long as that took, or until half of all calls wait for it.
 /// So a call on a quiet server never waits.
-#[derive(Default)]
 pub struct BatchDelay {
+    longest: Duration,
     rests_until: Option<Instant>,
 }
 
 impl BatchDelay {
+    /// SQLite's transactions are cheap, so there it never rests.
+    pub fn of(db: &Db) -> BatchDelay {
+        BatchDelay { longest: if db.is_shared() { LONGEST_REST } else { Duration::ZERO }, rests_until: None }
+    }
+
     /// One more for a batch that has `gathered`, or `None` if it is time to write.
     pub async fn more<T>(&self, queue: &mut UnboundedReceiver<T>, gathered: usize) -> Option<T> {
         if let Ok(next) = queue.try_recv() {
@@ -29,6 +35,6 @@ impl BatchDelay {
     }
 
     pub fn rest_after(&mut self, commit: Duration) {
-        self.rests_until = Some(Instant::now() + commit.min(LONGEST_REST));
+        self.rests_until = Some(Instant::now() + commit.min(self.longest));
     }
 }

@@ -1,21 +1,29 @@
-//! One call on its way through the gate.
+//! What the stages know and note about one call.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
-use super::{CallError, Gate, Outcome, Refusal, Watch};
-use crate::audit::{self, CallRecord};
+use super::{CallError, Outcome, Refusal, Watch};
+use crate::approval::StoredCall;
+use crate::audit::{self, CallRecord, Record};
 use crate::identity::Caller;
-use crate::limits::MemoryPermit;
+use crate::limits::{CallSlot, MemoryPermit};
 use crate::mcp::{Call, Kind, Object, Reply, json};
-use crate::upstream::{Channel, Tool};
-use crate::util::clock::{self, Time};
+use crate::quota::Usage;
+use crate::telemetry;
+use crate::upstream::{Channel, Tool, Upstreams};
+use crate::util::clock;
 
-/// What the door took for a call before the gate saw it.
-pub struct Arrival {
+/// A call as a door hands it to the gate.
+pub struct Request<'a> {
+    pub caller: &'a Arc<Caller>,
+    /// The upstream whose own endpoint was called, or `None` for `/mcp`.
+    pub endpoint: Option<&'a str>,
+    pub call: Call,
     /// From before the token was checked.
     pub watch: Watch,
     /// For a large body.
@@ -23,9 +31,13 @@ pub struct Arrival {
 }
 
 pub struct CallContext<'a> {
-    /// The upstream whose own endpoint was called, or `None` for `/mcp`.
+    pub caller: &'a Arc<Caller>,
+    pub usage: Arc<Usage>,
     pub endpoint: Option<&'a str>,
-    pub call: Call,
+    pub call: Arc<Call>,
+    pub slot: Option<CallSlot<'a>>,
+    /// The limit on the caller's calls in flight, if this one is past it.
+    pub over_limit: Option<u32>,
     pub channel: &'a Channel,
     pub record: CallRecord,
     /// Since the caller's access was last checked in full.
@@ -46,29 +58,33 @@ pub struct CallContext<'a> {
 }
 
 impl<'a> CallContext<'a> {
-    pub fn new(
-        caller: &Caller,
-        endpoint: Option<&'a str>,
-        call: Call,
-        channel: &'a Channel,
-        Arrival { watch, memory }: Arrival,
-        now: Time,
-    ) -> CallContext<'a> {
+    pub fn new(request: Request<'a>, usage: Arc<Usage>, channel: &'a Channel) -> CallContext<'a> {
+        let Request { caller, endpoint, call, watch, memory } = request;
         let tool = match call.kind {
             Kind::Tool => call.name.chars().take(200).collect(),
             kind => kind.method().to_owned(),
         };
-        let record = CallRecord {
-            time: now,
+        let mut record = CallRecord {
+            time: clock::now(),
             email: caller.email.clone(),
             client: caller.client.clone(),
             tool,
             arguments: audit::redact(&recorded_arguments(&call), false),
             ..CallRecord::default()
         };
+        if let Some(id) = telemetry::request_id() {
+            record.note("request_id", &*id);
+        }
+        if let Some(trace) = &call.trace {
+            record.note("trace_id", trace.id());
+        }
         CallContext {
+            caller,
+            usage,
             endpoint,
-            call,
+            call: Arc::new(call),
+            slot: None,
+            over_limit: None,
             channel,
             record,
             watch,
@@ -99,9 +115,19 @@ impl<'a> CallContext<'a> {
         self.was_dispatched && self.record.intent.is_some()
     }
 
-    /// What conditions see. Prompts and resources are allowed by the upstream, as if without arguments.
-    pub fn checked_arguments(&self) -> &str {
-        if self.call.kind == Kind::Tool { self.call.arguments() } else { "{}" }
+    /// Finishes the record. The context keeps only the number of its intent.
+    pub fn take_record(&mut self, outcome: &'static str, elapsed: Duration) -> Record {
+        let rest = CallRecord { intent: self.record.intent, ..CallRecord::default() };
+        std::mem::replace(&mut self.record, rest).finish(outcome, clock::millis(elapsed))
+    }
+
+    pub fn check_limit(&self) -> Result<(), Refusal> {
+        self.over_limit.map_or(Ok(()), |limit| Err(Refusal::too_many_in_flight(limit)))
+    }
+
+    /// Becomes the call that was stored, so that nothing goes out which its approver did not see.
+    pub fn restore(&mut self, stored: StoredCall) {
+        self.call = Arc::new(self.call.restored(stored.arguments, &stored.extras));
     }
 
     /// Only a tool's result can carry a refusal. Anything else gets it as an error.
@@ -127,29 +153,27 @@ impl<'a> CallContext<'a> {
             self.channel.ask("elicitation/create", Object::parse(&params.to_string()).unwrap_or_default()).await;
         matches!(answer, Some(Reply::Result(answer)) if is_accepted(&answer))
     }
-}
 
-impl Gate {
     /// For a call that is refused before it is resolved.
-    pub(super) fn note_output_schema(&self, caller: &Caller, context: &mut CallContext<'_>) {
-        let catalog = self.upstreams.catalog();
-        let tool = catalog.view(&caller.user_id, context.endpoint).tool(&context.call.name);
-        context.has_output_schema = tool.is_some_and(|tool| tool.has_output_schema);
+    pub fn note_output_schema(&mut self, upstreams: &Upstreams) {
+        let catalog = upstreams.catalog();
+        let tool = catalog.view(&self.caller.user_id, self.endpoint).tool(&self.call.name);
+        self.has_output_schema = tool.is_some_and(|tool| tool.has_output_schema);
     }
 
     /// Runs a wait that comes before dispatch. It ends early when the server stops, and ends the
     /// call when nobody is left to take its result.
-    pub(super) async fn while_wanted(
+    pub async fn while_wanted(
         &self,
-        context: &CallContext<'_>,
+        stopping: &CancellationToken,
         waiting: impl Future<Output = ()>,
     ) -> Result<(), CallError> {
         tokio::select! {
             biased;
-            () = context.channel.cancelled.cancelled() => Err(CallError::Cancelled),
-            () = context.channel.closed() => Err(CallError::Cancelled),
+            () = self.channel.cancelled.cancelled() => Err(CallError::Cancelled),
+            () = self.channel.closed() => Err(CallError::Cancelled),
             () = waiting => Ok(()),
-            () = self.stopping.cancelled() => Ok(()),
+            () = stopping.cancelled() => Ok(()),
         }
     }
 }

@@ -1,18 +1,38 @@
 //! What an approval covers, and whether that still holds: the roles that asked for it, its reviewer,
 //! the server and account that it goes to, and what would be lost.
 
-use super::{Gate, Watch};
-use crate::approval::{Approval, DecidedIn, State};
+use std::sync::Arc;
+
+use crate::approval::{Approval, Approvals, DecidedIn, State};
 use crate::builtin::Loss;
-use crate::db;
+use crate::crypto::Signer;
+use crate::db::{self, Db};
 use crate::identity::{User, members};
-use crate::policy::{Arguments, Decision, Member, Ruling};
-use crate::upstream::Tool;
+use crate::policy::{Arguments, Decision, Member, Policies, Terms};
+use crate::upstream::{Tool, Upstreams};
 use crate::util::clock;
 
 const DESTINATION: &str = "approval destination";
 
-impl Gate {
+pub struct Coverage {
+    db: Db,
+    approvals: Arc<Approvals>,
+    policies: Arc<Policies>,
+    upstreams: Arc<Upstreams>,
+    signer: Signer,
+}
+
+impl Coverage {
+    pub fn new(
+        db: Db,
+        approvals: Arc<Approvals>,
+        policies: Arc<Policies>,
+        upstreams: Arc<Upstreams>,
+        signer: Signer,
+    ) -> Coverage {
+        Coverage { db, approvals, policies, upstreams, signer }
+    }
+
     /// The approval as it stands today. One that no longer fits is voided.
     pub async fn settled(&self, approval: Approval) -> db::Result<Approval> {
         if !approval.state.is_open() {
@@ -34,12 +54,8 @@ impl Gate {
     }
 
     /// Voids what a change has made unfit, so that undoing the change brings nothing back.
-    pub async fn settle_all(&self, watch: &mut Watch) -> db::Result<()> {
-        if watch.has_changed(self) {
-            let settling = async { self.still_open(self.approvals.all_open(clock::now()).await?).await };
-            settling.await.inspect_err(|_| *watch = Watch::default())?;
-        }
-        Ok(())
+    pub async fn settle_all(&self) -> db::Result<()> {
+        self.still_open(self.approvals.all_open(clock::now()).await?).await.map(drop)
     }
 
     pub async fn still_open(&self, approvals: Vec<Approval>) -> db::Result<Vec<Approval>> {
@@ -92,12 +108,17 @@ impl Gate {
         Some(format!("{account} {}", catalog.entry(upstream)?.destination()))
     }
 
-    /// What the stored call would destroy now, where its server can tell.
+    /// What a call would destroy now, where its server can tell.
+    pub(super) async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<Loss>> {
+        self.upstreams.preview(tool, arguments).await
+    }
+
+    /// The same for a stored call.
     pub async fn loss(&self, approval: &Approval) -> db::Result<Option<Loss>> {
         if !self.upstreams.builtin_names().any(|name| name == approval.upstream()) {
             return Ok(None);
         }
-        self.upstreams.preview(&approval.tool, &self.approvals.stored_call(approval).await?.arguments).await
+        self.preview(&approval.tool, &self.approvals.stored_call(approval).await?.arguments).await
     }
 
     async fn still_fits(&self, approval: &Approval) -> db::Result<bool> {
@@ -107,26 +128,26 @@ impl Gate {
         let member = members::of(&self.db, &approval.user_id).await?;
         let stored = self.approvals.stored_call(approval).await?;
         match policy.decide(&member, &**tool, &Arguments::of(&stored.arguments)) {
-            Some(ruling) => self.fits(approval, &ruling).await,
+            Some(ruling) => self.fits(approval, &ruling.terms()).await,
             None => Ok(false),
         }
     }
 
-    /// Whether an open approval is of the kind that `ruling` asks for, or stronger.
-    pub(super) async fn fits(&self, approval: &Approval, ruling: &Ruling<'_>) -> db::Result<bool> {
+    /// Whether an open approval is of the kind that `terms` ask for, or stronger.
+    pub(super) async fn fits(&self, approval: &Approval, terms: &Terms) -> db::Result<bool> {
         let review_role = approval.review_role.as_deref();
-        Ok(match (ruling.decision, &approval.decided_by) {
+        Ok(match (terms.decision, &approval.decided_by) {
             (Decision::Deny, _) => false,
             (Decision::Allow, _) => true,
             (Decision::Confirm, None) => review_role.is_none(),
             (Decision::Confirm, Some(_)) => {
-                ruling.trusts_editor_prompt || approval.decided_in.as_deref() != Some(DecidedIn::Editor.as_str())
+                terms.trusts_editor_prompt || approval.decided_in.as_deref() != Some(DecidedIn::Editor.as_str())
             }
-            (Decision::Review, None) => review_role == Some(ruling.role),
+            (Decision::Review, None) => review_role == Some(&terms.role),
             // A reviewer who has since been disabled or demoted no longer vouches for it.
             (Decision::Review, Some(email)) => match members::of_active(&self.db, email).await? {
                 Some((user, member)) if review_role.is_some() => {
-                    self.may_review(approval, ruling.role, &user, &member).await?
+                    self.may_review(approval, &terms.role, &user, &member).await?
                 }
                 _ => false,
             },

@@ -1,47 +1,62 @@
-//! Sends a permitted call. It is sent again only if the upstream said that it did not run, or
-//! asked for input and to be called again with it.
+//! The last stage: sends a permitted call. It is sent again only if the upstream said that it did
+//! not run, or asked for input and to be called again with it.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use serde_json::{Map, Value};
 
-use super::{CallContext, CallError, Code, Gate, Refusal};
-use crate::approval::Approval;
-use crate::identity::Caller;
+use super::approve::Approver;
+use super::connect::Connector;
+use super::intent::Permit;
+use super::{Access, CallContext, CallError, Code, Refusal};
 use crate::mcp::{CallResult, Object};
-use crate::policy::{Class, Permit};
-use crate::upstream::{Answer, Dispatch, Failure, Tool};
+use crate::policy::Class;
+use crate::upstream::{Answer, Dispatch, Failure, Upstreams};
+use crate::util::clock;
 
 const MAX_ROUNDS: u32 = 20;
 /// For an upstream that asks only to be called again.
 const POLL_PAUSE: Duration = Duration::from_millis(250);
 
-impl Gate {
-    pub(super) async fn dispatch(
-        &self,
-        permit: &Permit<Tool>,
-        class: Class,
-        caller: &Caller,
-        approval: Option<&Approval>,
-        context: &mut CallContext<'_>,
-    ) -> Result<Answer, CallError> {
+pub struct Dispatcher {
+    pub upstreams: Arc<Upstreams>,
+    pub access: Arc<Access>,
+    pub approver: Approver,
+    pub connector: Connector,
+    pub retry_wait: Duration,
+}
+
+impl Dispatcher {
+    pub async fn dispatch(&self, mut permit: Permit<'_>, context: &mut CallContext<'_>) -> Result<Answer, CallError> {
+        let ending = self.run_rounds(&mut permit, context).await;
+        // A call that never left costs nothing. A write's intent is on disk all the same, so that has a rate.
+        let is_over_rate =
+            || context.record.intent.is_some() && context.usage.throttle("unsent", clock::now()).is_err();
+        if context.was_dispatched || is_over_rate() {
+            permit.reservation.keep();
+        }
+        ending
+    }
+
+    async fn run_rounds(&self, permit: &mut Permit<'_>, context: &mut CallContext<'_>) -> Result<Answer, CallError> {
         let mut rounds = 1;
         let failure = loop {
-            let failure = match self.send(permit, caller, approval, context).await {
+            let failure = match self.send(permit, context).await {
                 Ok(Answer::Result(result)) if result.is_incomplete => {
                     rounds += 1;
                     context.record.note("rounds", rounds);
-                    match Box::pin(self.next_round(permit.tool(), result, rounds, context)).await {
+                    match Box::pin(self.next_round(permit, result, rounds, context)).await {
                         Ok(()) => continue,
                         Err(failure) => failure,
                     }
                 }
                 // A tool error is the tool's own word, and a write may have got halfway before it.
                 Ok(Answer::Result(result))
-                    if class == Class::Read
+                    if permit.class == Class::Read
                         && let Some(failure) = as_rate_limit(&result) =>
                 {
                     failure
@@ -50,41 +65,35 @@ impl Gate {
                 Err(failure) => failure,
             };
             let wait = match failure {
-                Failure::RateLimited(Some(wait)) if wait <= self.config.retry_wait.0 && !context.has_retried => wait,
+                Failure::RateLimited(Some(wait)) if wait <= self.retry_wait && !context.has_retried => wait,
                 _ => break failure,
             };
             if context.retry_after(wait, "upstream").await.is_err() {
                 break Failure::CancelledUnsent;
             }
-            if let Some(approval) = approval
-                && Box::pin(self.was_denied_since(approval)).await
+            if let Some(approval) = &permit.approval
+                && Box::pin(self.approver.was_denied_since(approval)).await
             {
                 break Failure::ApprovalOutdated;
             }
         };
-        Err(Box::pin(self.give_up(failure, rounds > 1, class, caller, approval, context)).await)
+        Err(Box::pin(self.give_up(failure, rounds > 1, permit, context)).await)
     }
 
     /// Sends the call once, and stops it if the caller loses the tool meanwhile.
-    async fn send(
-        &self,
-        permit: &Permit<Tool>,
-        caller: &Caller,
-        approval: Option<&Approval>,
-        context: &mut CallContext<'_>,
-    ) -> Result<Answer, Failure> {
+    async fn send(&self, permit: &Permit<'_>, context: &mut CallContext<'_>) -> Result<Answer, Failure> {
         let (mut detail, has_left) = (Map::new(), AtomicBool::new(false));
         let outcome = {
-            let (tool, context) = (permit.tool(), &*context);
-            let may_send = || self.may_send(caller, tool, approval, context).boxed();
-            let (call, channel) = (&context.call, context.channel);
+            let (tool, context) = (permit.tool.tool(), &*context);
+            let may_send = || self.access.may_send(permit, &context.watch).boxed();
+            let (caller, call, channel) = (&*permit.caller, &*permit.call, context.channel);
             let dispatch = Dispatch { tool, caller, call, channel, may_send: &may_send, has_left: &has_left };
-            let loss = approval.and_then(|approval| approval.loss.as_deref());
-            let mut sending = pin!(self.upstreams.dispatch(permit, dispatch, loss, &mut detail));
+            let loss = permit.approval.as_ref().and_then(|approval| approval.loss.as_deref());
+            let mut sending = pin!(self.upstreams.dispatch(&permit.tool, dispatch, loss, &mut detail));
             tokio::select! {
                 biased;
                 outcome = &mut sending => outcome,
-                () = self.access_ends(caller, context) => {
+                () = self.access.ends(context) => {
                     // Cancelling tells the upstream to stop, as the client could have.
                     channel.cancelled.cancel();
                     sending.await.map_err(|failure| match failure {
@@ -105,13 +114,11 @@ impl Gate {
         &self,
         failure: Failure,
         has_begun: bool,
-        class: Class,
-        caller: &Caller,
-        approval: Option<&Approval>,
+        permit: &Permit<'_>,
         context: &mut CallContext<'_>,
     ) -> CallError {
-        let upstream = context.tool.as_ref().map(|tool| tool.upstream.clone()).unwrap_or_default();
-        if (has_begun || failure.may_have_run()) && class > Class::Read {
+        let upstream = &permit.tool.tool().upstream;
+        if (has_begun || failure.may_have_run()) && permit.class > Class::Read {
             return match failure {
                 Failure::AccessEnded { .. } => {
                     Refusal::outcome_unknown("it was stopped because this connection's access ended")
@@ -128,11 +135,9 @@ impl Gate {
                 | Failure::CancelledUnsent
                 | Failure::ApprovalOutdated
         );
-        let unused = approval.filter(|_| is_unused && !has_begun);
-        if let Some(approval) = unused
-            && let Err(error) = self.approvals.restore(&approval.id).await
-        {
-            tracing::error!(%error, "an unused approval could not be restored");
+        let unused = permit.approval.as_ref().filter(|_| is_unused && !has_begun);
+        if let Some(approval) = unused {
+            self.approver.give_back(approval).await;
         }
         let refusal = match failure {
             Failure::RateLimited(wait) => {
@@ -143,7 +148,7 @@ impl Gate {
                 &format!("`{upstream}` is full: {cause}."),
                 Some(Duration::from_secs(1)),
             ),
-            Failure::NeedsConnecting => self.connect_required(&upstream, caller),
+            Failure::NeedsConnecting => self.connector.required(upstream, &permit.caller),
             Failure::NotRun(cause) => {
                 Refusal::new(Code::UpstreamError, format!("`{upstream}` did not run the call: {cause}."))
             }
@@ -152,8 +157,7 @@ impl Gate {
             Failure::AccessEnded { .. } => Refusal::access_ended(),
             Failure::ApprovalOutdated => {
                 let Some(approval) = unused else { return Refusal::access_ended().into() };
-                let Err(stop) = self.after_outdated(caller, approval, context).await;
-                return stop;
+                return self.approver.after_outdated(approval, context).await.map_or_else(|error| error, Into::into);
             }
             Failure::Cancelled | Failure::CancelledUnsent => return CallError::Cancelled,
         };
@@ -164,7 +168,7 @@ impl Gate {
     /// upstream's state stays here, so no client can replay it.
     async fn next_round(
         &self,
-        tool: &Tool,
+        permit: &mut Permit<'_>,
         reply: CallResult,
         round: u32,
         context: &mut CallContext<'_>,
@@ -179,12 +183,13 @@ impl Gate {
             return Err(failed("it kept asking for input"));
         }
         let requests = result.object("inputRequests").filter(|requests| !requests.is_empty());
-        context.call.request_state = result.remove("requestState").filter(|state| state != "null");
+        let (upstream, call) = (&permit.tool.tool().upstream, Arc::make_mut(&mut permit.call));
+        call.request_state = result.remove("requestState").filter(|state| state != "null");
         let asks_for_roots = |(_, request): (&str, &str)| {
             Object::parse(request).is_some_and(|request| request.text("method").as_deref() == Some("roots/list"))
         };
-        context.call.input_responses = match requests {
-            Some(requests) if self.upstreams.is_stdio(&tool.upstream) && requests.iter().any(asks_for_roots) => {
+        call.input_responses = match requests {
+            Some(requests) if self.upstreams.is_stdio(upstream) && requests.iter().any(asks_for_roots) => {
                 return Err(failed("it asked for roots, which a child is not given"));
             }
             Some(requests) => match context.channel.ask_all(&requests).await {
@@ -192,7 +197,7 @@ impl Gate {
                 responses => Some(responses.ok_or_else(|| failed("it asked for input that the client did not give"))?),
             },
             // The next round would be the very same call again.
-            None if context.call.request_state.is_none() => {
+            None if call.request_state.is_none() => {
                 return Err(failed("it asked for input without saying what"));
             }
             None => {

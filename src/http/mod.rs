@@ -2,6 +2,7 @@
 
 pub mod api;
 pub mod console;
+mod html;
 pub mod mcp;
 pub mod oauth;
 pub mod server;

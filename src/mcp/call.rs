@@ -55,6 +55,7 @@ impl Kind {
     }
 }
 
+#[derive(Clone)]
 pub struct Call {
     pub kind: Kind,
     /// A tool's or prompt's name, or a resource's URI.
@@ -130,15 +131,21 @@ impl Call {
         self.params.with(&[("name", None), ("arguments", None), ("_meta", (meta != "{}").then_some(&meta))])
     }
 
-    /// Becomes the call that was stored, so that nothing goes out which the person did not see.
-    pub fn restore(&mut self, arguments: String, extras: &str) {
+    /// What conditions see. Prompts and resources are allowed by the upstream, as if without arguments.
+    pub fn checked_arguments(&self) -> &str {
+        if self.kind == Kind::Tool { self.arguments() } else { "{}" }
+    }
+
+    /// A stored call, with what belongs to this request: its progress token and its trace.
+    pub fn restored(&self, arguments: String, extras: &str) -> Call {
         let extras = Object::parse(extras).unwrap_or_default();
-        let mut meta = extras.object("_meta").unwrap_or_default();
+        let (mut params, mut meta) = (Object::default(), extras.object("_meta").unwrap_or_default());
         self.meta.iter().filter(|(key, _)| PER_REQUEST.contains(key)).for_each(|(key, value)| meta.set(key, value));
-        (self.params, self.meta, self.request_state, self.input_responses) = (Object::default(), meta, None, None);
-        self.params.set("name", json::quote(&self.name));
-        self.params.set("arguments", arguments);
-        self.params.merge(&extras);
+        params.set("name", json::quote(&self.name));
+        params.set("arguments", arguments);
+        params.merge(&extras);
+        let (name, trace) = (self.name.clone(), self.trace.clone());
+        Call { kind: self.kind, name, request_state: None, input_responses: None, trace, params, meta }
     }
 
     pub fn progress_token(&self) -> Option<&str> {

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::file::Group;
 use super::role::CompiledRole;
 use super::{Arguments, BOARD, BoardReach, Class, Decision, Member, PolicyFile, Role, Ruling, Subject};
-use crate::approval::Spent;
 use crate::quota::Bucket;
 use crate::util::text::folded;
 
@@ -19,13 +18,13 @@ pub struct Policy {
     fresh_overrides: BTreeSet<String>,
 }
 
-pub enum Authorized<T> {
-    Now(Permit<T>),
+pub enum Clearance<T> {
+    Now(Permitted<T>),
     OnceApproved(PendingPermit<T>),
 }
 
 /// Permission to run one tool. Dispatch takes nothing else, and only this file can make one.
-pub struct Permit<T>(Arc<T>, BuiltinAccess);
+pub struct Permitted<T>(Arc<T>, BuiltinAccess);
 
 /// What a built-in server may let the caller do. By default, nothing.
 #[derive(Default)]
@@ -35,9 +34,12 @@ pub struct BuiltinAccess {
 }
 
 /// A permit that a spent approval unlocks.
-pub struct PendingPermit<T>(Permit<T>);
+pub struct PendingPermit<T>(Permitted<T>);
 
-impl<T> Permit<T> {
+/// Proof that an approval was used up. Only `approval` makes one.
+pub trait SpentApproval {}
+
+impl<T> Permitted<T> {
     pub fn tool(&self) -> &T {
         &self.0
     }
@@ -47,15 +49,14 @@ impl<T> Permit<T> {
     }
 }
 
-impl<T> PendingPermit<T> {
-    pub fn release(self, _: Spent) -> Permit<T> {
-        self.0
+impl<T> Clearance<T> {
+    pub fn release(self, _: impl SpentApproval) -> Permitted<T> {
+        let (Clearance::Now(permit) | Clearance::OnceApproved(PendingPermit(permit))) = self;
+        permit
     }
-}
 
-impl<T> Authorized<T> {
-    pub fn with(mut self, access: BuiltinAccess) -> Authorized<T> {
-        let (Authorized::Now(permit) | Authorized::OnceApproved(PendingPermit(permit))) = &mut self;
+    pub fn with(mut self, access: BuiltinAccess) -> Clearance<T> {
+        let (Clearance::Now(permit) | Clearance::OnceApproved(PendingPermit(permit))) = &mut self;
         permit.1 = access;
         self
     }
@@ -289,14 +290,14 @@ impl Policy {
     }
 
     /// `None` unless both the roles and the token's scope allow the call.
-    pub fn authorize<T: Subject>(&self, ruling: &Ruling<'_>, scope: Class, tool: &Arc<T>) -> Option<Authorized<T>> {
+    pub fn authorize<T: Subject>(&self, ruling: &Ruling<'_>, scope: Class, tool: &Arc<T>) -> Option<Clearance<T>> {
         match ruling.decision {
             _ if self.class_of(&**tool).max(ruling.class) > scope => None,
             Decision::Deny => None,
             Decision::Review | Decision::Confirm => {
-                Some(Authorized::OnceApproved(PendingPermit(Permit(tool.clone(), BuiltinAccess::default()))))
+                Some(Clearance::OnceApproved(PendingPermit(Permitted(tool.clone(), BuiltinAccess::default()))))
             }
-            Decision::Allow => Some(Authorized::Now(Permit(tool.clone(), BuiltinAccess::default()))),
+            Decision::Allow => Some(Clearance::Now(Permitted(tool.clone(), BuiltinAccess::default()))),
         }
     }
 }

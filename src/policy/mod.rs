@@ -21,11 +21,11 @@ pub use arguments::Arguments;
 pub use boards::{BOARD, BoardReach};
 pub use class::Class;
 pub use condition::Unevaluable;
-pub use decide::{Authorized, BuiltinAccess, Permit, Policy};
+pub use decide::{BuiltinAccess, Clearance, Permitted, Policy, SpentApproval};
 pub use declared::{Declared, Properties};
 pub use file::{ADMIN, Decision, Group, Override, PolicyFile, Role, Rule};
 pub use member::Member;
-pub use role::Ruling;
+pub use role::{Ruling, Terms};
 pub use subject::Subject;
 
 use crate::cluster::{Area, Snapshot};

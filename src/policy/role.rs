@@ -173,7 +173,26 @@ impl CompiledRole {
     }
 }
 
+/// What a ruling asks of an approval, apart from the policy that it was read from.
+pub struct Terms {
+    pub decision: Decision,
+    pub role: String,
+    /// As an admin would read it.
+    pub rule: Option<String>,
+    pub trusts_editor_prompt: bool,
+}
+
 impl<'a> Ruling<'a> {
+    pub fn terms(&self) -> Terms {
+        let (decision, trusts_editor_prompt) = (self.decision, self.trusts_editor_prompt);
+        Terms {
+            decision,
+            role: self.role.into(),
+            rule: self.rule.map(|(_, rule)| rule.to_string()),
+            trusts_editor_prompt,
+        }
+    }
+
     pub fn quotas(&self) -> impl Iterator<Item = &'a Bucket> + Clone + use<'a> {
         self.quotas.into_iter().flatten()
     }

@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::Either;
 use parking_lot::Mutex;
 use serde::Serialize;
 
@@ -19,6 +20,7 @@ pub use throttle::{Throttle, ThrottleError, ThrottleStore};
 pub use usage::Usage;
 
 use crate::audit::Audit;
+use crate::cluster::Cluster;
 use crate::config::Rate;
 use crate::db::{self, Db};
 use crate::util::clock::Time;
@@ -58,18 +60,18 @@ pub struct Reservation<'a> {
     pub wait: Duration,
     ledger: &'a Ledger,
     email: &'a str,
-    charged: Vec<&'a Bucket>,
+    charged: Vec<Bucket>,
 }
 
 impl Quotas {
-    pub async fn load(db: Db, audit: &Audit) -> db::Result<Quotas> {
-        let ledger = if db.is_shared() {
-            Ledger::Shared(Shared::start(db))
-        } else {
-            let own = Arc::new(Own::load(db).await?);
+    pub async fn load(db: Db, cluster: &Cluster, audit: &Audit) -> db::Result<Quotas> {
+        let in_memory = async {
+            let own = Arc::new(Own::load(db.clone()).await?);
             audit.set_commit_hook(own.clone());
-            Ledger::Own(own)
+            db::Result::Ok(Ledger::Own(own))
         };
+        let in_database = async { Ok(Ledger::Shared(Shared::start(db.clone()))) };
+        let ledger = cluster.choose(Either::Left(in_memory), Either::Right(in_database)).await?;
         Ok(Quotas { users: Mutex::default(), ledger })
     }
 
@@ -84,14 +86,16 @@ impl Quotas {
     pub async fn reserve<'a>(
         &'a self,
         email: &'a str,
-        charged: Vec<&'a Bucket>,
+        charged: Vec<Bucket>,
         max_wait: Duration,
         now: Time,
     ) -> Result<Reservation<'a>, Denied> {
         let turn = match &self.ledger {
             _ if charged.is_empty() => Ok(Duration::ZERO),
-            Ledger::Own(own) => own.charge(email, &charged, max_wait, now),
-            Ledger::Shared(shared) => shared.charge(email, &charged, max_wait).await.ok_or(Denied::Unavailable)?,
+            Ledger::Own(own) => own.charge(email, &Vec::from_iter(&charged), max_wait, now),
+            Ledger::Shared(shared) => {
+                shared.charge(email, &Vec::from_iter(&charged), max_wait).await.ok_or(Denied::Unavailable)?
+            }
         };
         Ok(Reservation { wait: turn.map_err(Denied::Spent)?, ledger: &self.ledger, email, charged })
     }
@@ -134,8 +138,8 @@ impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         match self.ledger {
             _ if self.charged.is_empty() => {}
-            Ledger::Own(own) => own.refund(self.email, &self.charged),
-            Ledger::Shared(shared) => shared.refund(self.email, &self.charged),
+            Ledger::Own(own) => own.refund(self.email, &Vec::from_iter(&self.charged)),
+            Ledger::Shared(shared) => shared.refund(self.email, &Vec::from_iter(&self.charged)),
         }
     }
 }

@@ -58,7 +58,7 @@ impl Shared {
 }
 
 async fn run(db: Db, mut queue: mpsc::UnboundedReceiver<Request>) {
-    let (mut batch, mut delay) = (Vec::new(), BatchDelay::default());
+    let (mut batch, mut delay) = (Vec::new(), BatchDelay::of(&db));
     while !batch.is_empty() || queue.recv_many(&mut batch, BATCH).await > 0 {
         while batch.len() < BATCH
             && let Some(request) = delay.more(&mut queue, batch.len()).await

@@ -21,6 +21,7 @@ const LONGEST_STATE: usize = 512;
 static EXPORT: OnceLock<(SdkTracerProvider, SdkTracer)> = OnceLock::new();
 
 /// A place in a trace, as the next hop is told of it.
+#[derive(Clone)]
 pub struct Trace {
     pub parent: String,
     pub state: Option<String>,

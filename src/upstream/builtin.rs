@@ -19,7 +19,7 @@ use crate::builtin::{BuiltinContext, Loss};
 use crate::config::{Builtin, Config};
 use crate::db::{self, Db};
 use crate::mcp::{Call, CallResult, Kind, RpcError};
-use crate::policy::Permit;
+use crate::policy::Permitted;
 use crate::util::clock;
 
 /// Each is `None` where it is switched off.
@@ -44,7 +44,7 @@ impl Servers {
     /// `detail` gains what the tool has noted for the audit.
     pub async fn call(
         &self,
-        permit: &Permit<Tool>,
+        permit: &Permitted<Tool>,
         Dispatch { caller, call, channel, may_send, has_left, .. }: Dispatch<'_>,
         approved_loss: Option<&str>,
         detail: &mut Map<String, Value>,

@@ -45,7 +45,7 @@ use crate::crypto::Cipher;
 use crate::db::{self, Db};
 use crate::limits::MemoryBudget;
 use crate::mcp::{CallResult, Reply};
-use crate::policy::Permit;
+use crate::policy::Permitted;
 use catalog::Catalogs;
 use credentials::Credentials;
 use registry::Registry;
@@ -198,7 +198,7 @@ impl Upstreams {
     /// Sends the call once. `approved_loss` is the digest of what its approver was shown.
     pub async fn dispatch(
         &self,
-        permit: &Permit<Tool>,
+        permit: &Permitted<Tool>,
         dispatch: Dispatch<'_>,
         approved_loss: Option<&str>,
         detail: &mut Map<String, Value>,
@@ -217,7 +217,7 @@ impl Upstreams {
     }
 
     /// The permit is to read the resource.
-    pub fn subscribe(&self, permit: &Permit<Tool>, user_id: &str, limit: u32) -> Option<Subscription> {
+    pub fn subscribe(&self, permit: &Permitted<Tool>, user_id: &str, limit: u32) -> Option<Subscription> {
         self.account(&permit.tool().upstream, user_id)?.subscribe(user_id, &permit.tool().own_name, limit)
     }
 

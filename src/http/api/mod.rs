@@ -19,12 +19,16 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::admin::Admin;
-use crate::gate::Gate;
+use crate::approval::Approvals;
+use crate::gate::Coverage;
+use crate::quota::Quotas;
 use reply::Failure;
 
 pub struct Api {
     pub admin: Arc<Admin>,
-    pub gate: Arc<Gate>,
+    pub approvals: Arc<Approvals>,
+    pub coverage: Arc<Coverage>,
+    pub quotas: Arc<Quotas>,
 }
 
 type Routes = OpenApiRouter<Arc<Api>>;

@@ -77,7 +77,7 @@ async fn get_person(
     // Read first, so that it is never newer than what it stands for.
     let digest = members::digest(&api.admin.db, &api.admin.user(&email).await?.id).await?;
     let person = api.admin.person(&email).await?;
-    let quotas = api.gate.quota_left(&person.email, &person.member(), by.now).await?;
+    let quotas = api.quotas.left(&person.email, api.admin.policies.get().quotas(&person.member()), by.now).await?;
     let grants = grants::of_user(&api.admin.db, &person.user(), by.now).await?.iter().map(Into::into).collect();
     Ok(Json(PersonDetail { person, digest, quotas, grants }))
 }

@@ -110,7 +110,7 @@ async fn explain_call(State(api): State<Arc<Api>>, Body(question): Body<Question
 /// List the calls that wait for a reviewer
 #[utoipa::path(get, path = "/reviews", tag = "policy", responses((status = OK, body = Vec<Review>)))]
 async fn list_reviews(State(api): State<Arc<Api>>, Extension(by): Extension<By>) -> Reply<Vec<Review>> {
-    let waiting = api.gate.still_open(api.gate.approvals.pending_reviews(by.now).await?).await?;
+    let waiting = api.coverage.still_open(api.approvals.pending_reviews(by.now).await?).await?;
     let reviews = waiting.into_iter().map(|review| Review {
         url: review.url(&api.admin.config.public_url()),
         id: review.id,

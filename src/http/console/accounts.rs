@@ -8,9 +8,10 @@ use axum::response::Redirect;
 use http::{StatusCode, Uri};
 use serde_json::Value;
 
-use super::text::sentence;
-use super::{Console, Problem, Visitor};
+use super::Console;
 use crate::db;
+use crate::http::html::text::sentence;
+use crate::http::html::{Problem, Visitor};
 use crate::identity::{User, members};
 use crate::upstream::credentials::{Callback, ConnectError, Credentials, connect_path, is_connect_tag};
 use crate::util::clock;

@@ -9,14 +9,15 @@ use axum::response::Response;
 use http::StatusCode;
 use serde::Deserialize;
 
-use super::text::{ago, count};
-use super::{Console, Problem, Visible, Visitor, render};
+use super::Console;
 use crate::builtin;
 use crate::builtin::board::address::path;
 use crate::builtin::board::freshness::{Freshness, STALE_AFTER_DAYS};
 use crate::builtin::board::model::MAX_CARDS;
 use crate::builtin::board::size::{Budget, LARGEST_PAGE};
 use crate::builtin::board::{Board, Boards, Card, Schema, Value};
+use crate::http::html::text::{ago, count};
+use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::policy::{Arguments, BoardReach, Decision};
 use crate::util::clock::{self, Time};
 

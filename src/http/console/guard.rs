@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use axum::extract::{FromRequestParts, Request, State};
+use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use bytesize::ByteSize;
@@ -14,70 +14,16 @@ use http::{HeaderMap, Method, StatusCode, header};
 use url::form_urlencoded;
 
 use super::upload::Upload;
-use super::{Console, Problem, SessionCookie, home, import, notes};
-use crate::admin::By;
+use super::{Console, home, import, notes};
 use crate::builtin::board::import::LARGEST_FILE;
 use crate::crypto::{self, Token};
+use crate::http::html::{Problem, SessionCookie, Visitor};
 use crate::http::server;
-use crate::identity::{User, members, sessions};
+use crate::identity::{members, sessions};
 use crate::net;
-use crate::policy::{ADMIN, Member};
-use crate::util::clock;
+use crate::policy::Member;
 
 const NOTICE: &str = "notice";
-
-#[derive(Clone, Default)]
-pub struct Visitor {
-    pub user: Option<User>,
-    pub member: Member,
-    /// Their own and their groups'.
-    pub roles: Vec<String>,
-    /// The built-in servers that they reach, for the menu.
-    pub builtin: Vec<&'static str>,
-    /// Goes into every form, as the field `csrf`.
-    pub csrf: String,
-    /// What the form that led here has done.
-    pub notice: Option<String>,
-    pub(super) cookie: Option<Token>,
-    /// Stands for the cookie, also where this reply is the one that sets it.
-    pub(super) browser: String,
-    /// Where signing in should lead back to.
-    address: String,
-    path: String,
-}
-
-impl Visitor {
-    pub(super) fn session(&self) -> Result<(&User, &Token), Problem> {
-        self.user.as_ref().zip(self.cookie.as_ref()).ok_or_else(|| Problem::sign_in_first(&self.address))
-    }
-
-    pub fn signed_in(&self) -> Result<&User, Problem> {
-        self.session().map(|(user, _)| user)
-    }
-
-    pub fn is_admin(&self) -> bool {
-        self.roles.iter().any(|role| role == ADMIN)
-    }
-
-    /// For a change that they make now.
-    pub(super) fn by(&self) -> Result<By, Problem> {
-        Ok(By { email: Some(self.signed_in()?.email.clone()), door: "console".into(), now: clock::now() })
-    }
-
-    /// Whether this page belongs to the menu's entry for `section`.
-    pub fn is_in(&self, section: &str) -> bool {
-        let has_pages_below = !matches!(section, "/" | "/admin");
-        self.path.strip_prefix(section).is_some_and(|rest| rest.is_empty() || has_pages_below && rest.starts_with('/'))
-    }
-}
-
-impl<S: Sync> FromRequestParts<S> for Visitor {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Visitor, Problem> {
-        parts.extensions.remove().ok_or_else(Problem::not_found)
-    }
-}
 
 pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: Next) -> Result<Response, Problem> {
     let (mut parts, mut body) = request.into_parts();

@@ -6,11 +6,12 @@ use askama::Template;
 use axum::extract::{Path, State};
 use axum::response::{Redirect, Response};
 
+use super::Console;
 use super::accounts::Account;
 use super::editors::{self, Editor};
-use super::text::{ago, until};
-use super::{Console, Problem, Visible, Visitor, render};
 use crate::approval::Approval;
+use crate::http::html::text::{ago, until};
+use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::identity::grants::{self, Grant};
 use crate::mcp;
 use crate::util::clock::{self, Time};

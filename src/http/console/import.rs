@@ -8,12 +8,13 @@ use axum::extract::State;
 use axum::response::Response;
 use clap::ValueEnum;
 
-use super::page::{render_refused, why_refused};
-use super::text::{Quoting, count};
+use super::Console;
 use super::upload::Upload;
-use super::{Console, Problem, Visible, Visitor, render};
 use crate::builtin::board::address;
 use crate::builtin::board::import::{File, LARGEST_FILE, Options, Report};
+use crate::http::html::page::{render_refused, why_refused};
+use crate::http::html::text::{Quoting, count};
+use crate::http::html::{Problem, Visible, Visitor, render};
 
 pub const PATH: &str = "/admin/boards/import";
 

@@ -6,9 +6,10 @@ use askama::Template;
 use axum::extract::State as Shared;
 use axum::response::Response;
 
-use super::text::ago;
-use super::{Console, Problem, Visible, Visitor, render};
+use super::Console;
 use crate::approval::{Approval, State};
+use crate::http::html::text::ago;
+use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::util::clock::{self, Time};
 
 #[derive(Template)]
@@ -29,7 +30,7 @@ pub async fn show(Shared(console): Shared<Arc<Console>>, visitor: Visitor) -> Re
         visitor: &visitor,
         now,
         pending: console.to_decide(&visitor, now).await?,
-        with_reviewers: console.gate.still_open(with_reviewers).await?,
+        with_reviewers: console.coverage.still_open(with_reviewers).await?,
         decided: console.approvals.decided(user, now).await?,
     }))
 }
@@ -41,8 +42,8 @@ impl Console {
         let mut waiting = self.approvals.pending(&user.id, now).await?;
         waiting.retain(|approval| approval.review_role.is_none());
         for review in self.approvals.pending_reviews(now).await? {
-            waiting.extend(self.gate.may_decide(&review, user, &visitor.member).await?.then_some(review));
+            waiting.extend(self.coverage.may_decide(&review, user, &visitor.member).await?.then_some(review));
         }
-        Ok(self.gate.still_open(waiting).await?)
+        Ok(self.coverage.still_open(waiting).await?)
     }
 }

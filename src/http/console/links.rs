@@ -10,11 +10,12 @@ use http::StatusCode;
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use super::page::{render_refused, why_refused};
+use super::Console;
 use super::provider::Ways;
-use super::{Console, Problem, Visitor, render};
 use crate::admin;
 use crate::crypto::Token;
+use crate::http::html::page::{render_refused, why_refused};
+use crate::http::html::{Problem, Visitor, render};
 use crate::identity::{User, links, sessions};
 use crate::util::clock;
 

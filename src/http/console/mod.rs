@@ -5,7 +5,6 @@ mod approval;
 mod audit;
 mod boards;
 mod chart;
-mod cookies;
 mod editors;
 mod guard;
 mod home;
@@ -14,15 +13,12 @@ mod inbox;
 mod links;
 mod notes;
 mod overview;
-mod page;
-mod pages;
 mod people;
 mod profile;
 mod provider;
 mod roles;
 mod routes;
 mod sign_in;
-mod text;
 mod tools;
 mod upload;
 mod upstreams;
@@ -33,28 +29,25 @@ use axum::Router;
 use axum::routing::get;
 use http::header;
 
-pub use cookies::SessionCookie;
-pub use guard::Visitor;
-pub use page::{Choice, Problem, render};
-pub use pages::{Access, Pages};
-pub use text::Visible;
-
 use crate::admin::Admin;
 use crate::approval::Approvals;
 use crate::audit::Audit;
 use crate::config::Config;
 use crate::crypto::Signer;
 use crate::db::Db;
-use crate::gate::Gate;
+use crate::gate::Coverage;
+use crate::http::html::{Pages, Problem};
 use crate::identity::Identity;
 use crate::policy::Policies;
+use crate::quota::Quotas;
 use crate::upstream::Upstreams;
 
 pub struct Console {
     pub config: Arc<Config>,
     pub db: Db,
     pub audit: Audit,
-    pub gate: Arc<Gate>,
+    pub coverage: Arc<Coverage>,
+    pub quotas: Arc<Quotas>,
     pub admin: Arc<Admin>,
     pub identity: Arc<Identity>,
     pub policies: Arc<Policies>,

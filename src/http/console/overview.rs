@@ -9,10 +9,11 @@ use axum::response::Response;
 use http::StatusCode;
 use serde::Deserialize;
 
+use super::Console;
 use super::audit::{search, tone, written};
 use super::chart::{Chart, Column, count, duration};
-use super::{Console, Problem, Visible, Visitor, render};
 use crate::audit::{Busy, Figures, Overview, Period, UNRECORDED};
+use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::upstream::Health;
 use crate::util::clock;
 

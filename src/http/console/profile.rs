@@ -8,10 +8,11 @@ use axum::response::{IntoResponse, Response};
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use super::page::{Fields, SecretPage, render_refused, why_refused};
-use super::text::{ago, until};
-use super::{Console, Problem, Visible, Visitor, render};
+use super::Console;
 use crate::admin::{self, Reach};
+use crate::http::html::page::{Fields, SecretPage, render_refused, why_refused};
+use crate::http::html::text::{ago, until};
+use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::identity::grants::{self, Grant};
 use crate::policy::Class;
 use crate::quota::Left;
@@ -91,7 +92,7 @@ impl Console {
         let (user, now) = (visitor.signed_in()?, clock::now());
         let mut grants = grants::of_user(&self.db, user, now).await?;
         grants.retain(|grant| grant.client_id.is_none());
-        let quotas = self.gate.quota_left(&user.email, &visitor.member, now).await?;
+        let quotas = self.quotas.left(&user.email, self.policies.get().quotas(&visitor.member), now).await?;
         let has_password = self.identity.has_password(user).await?;
         Ok(ProfilePage { visitor, now, quotas, grants, has_password, error: None })
     }

@@ -8,11 +8,12 @@ use axum::extract::{ConnectInfo, Query, State};
 use axum::response::{IntoResponse, Redirect, Response};
 use http::StatusCode;
 
+use super::Console;
 use super::sign_in::Fields;
-use super::text::sentence;
-use super::{Console, Problem, Visitor};
 use crate::config::Oidc;
 use crate::crypto::Token;
+use crate::http::html::text::sentence;
+use crate::http::html::{Problem, Visitor};
 use crate::identity::provider::{Callback, Failure};
 use crate::identity::{Unconfirmed, User};
 use crate::util::clock;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Access::{Admin, Anyone, SignedIn};
 use super::*;
+use crate::http::html::Access::{Admin, Anyone, SignedIn};
 
 pub fn all() -> Pages<Arc<Console>> {
     Pages::new()

@@ -11,8 +11,9 @@ use http::{StatusCode, header};
 use secrecy::SecretString;
 use serde::Deserialize;
 
+use super::Console;
 use super::provider::Ways;
-use super::{Console, Problem, Visitor, render};
+use crate::http::html::{Problem, Visitor, render};
 use crate::identity::{SignInError, members, sessions};
 use crate::util::clock;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use http::{HeaderMap, StatusCode, header};
+use http::{HeaderMap, HeaderValue, StatusCode, header};
 
 use super::{Endpoint, Rejection};
 use crate::gate::{Code, Refusal};
@@ -11,15 +11,15 @@ use crate::mcp::{self, RpcError, headers};
 use crate::policy::Class;
 use crate::util::clock;
 
-impl Endpoint {
-    /// Stops a web page from reaching the endpoint through the browser, as by DNS rebinding.
-    pub(super) fn check_origin(&self, headers: &HeaderMap) -> Result<(), Rejection> {
-        if headers.get_all(header::ORIGIN).iter().all(|origin| self.origins.contains(origin)) {
-            return Ok(());
-        }
-        Err(Rejection::new(StatusCode::FORBIDDEN, RpcError::invalid_request("this Origin is not in `allowed_origins`")))
+/// Stops a web page from reaching the endpoint through the browser, as by DNS rebinding.
+pub fn check_origin(allowed: &[HeaderValue], headers: &HeaderMap) -> Result<(), Rejection> {
+    if headers.get_all(header::ORIGIN).iter().all(|origin| allowed.contains(origin)) {
+        return Ok(());
     }
+    Err(Rejection::new(StatusCode::FORBIDDEN, RpcError::invalid_request("this Origin is not in `allowed_origins`")))
+}
 
+impl Endpoint {
     pub(super) async fn admit(&self, headers: &HeaderMap, upstream: Option<&str>) -> Result<Arc<Caller>, Rejection> {
         let unauthorized = |error: Option<&str>, message: &str| {
             self.challenge(StatusCode::UNAUTHORIZED, upstream, error, Class::Destructive, message)
@@ -27,7 +27,7 @@ impl Endpoint {
         let token = headers::bearer(headers).ok_or_else(|| unauthorized(None, "sign in first"))?;
 
         // Not 401, which would make the editor throw its tokens away.
-        let caller = self.gate.identity.authenticate(token, clock::now()).await.map_err(|why| match why {
+        let caller = self.identity.authenticate(token, clock::now()).await.map_err(|why| match why {
             Unconfirmed::SignInAgain => unauthorized(Some("invalid_token"), &why.to_string()),
             Unconfirmed::Unreachable => Rejection::unavailable(&Refusal::new(Code::Unavailable, why.to_string())),
             Unconfirmed::Db(error) => error.into(),
@@ -36,7 +36,7 @@ impl Endpoint {
             unauthorized(Some("invalid_token"), "the token is expired, revoked, or not for this endpoint")
         })?;
 
-        if upstream.is_some_and(|name| !self.gate.upstreams.has(name)) {
+        if upstream.is_some_and(|name| !self.upstreams.has(name)) {
             return Err(Rejection::new(
                 StatusCode::NOT_FOUND,
                 RpcError::invalid_request("there is no upstream of this name"),
@@ -55,8 +55,9 @@ impl Endpoint {
         message: &str,
     ) -> Rejection {
         // The name is from the request's path, so only a real one goes into the header.
-        let upstream = upstream.filter(|name| self.gate.upstreams.has(name));
-        let metadata = mcp::endpoint_url(&format!("{}/.well-known/oauth-protected-resource", self.base), upstream);
+        let upstream = upstream.filter(|name| self.upstreams.has(name));
+        let metadata =
+            mcp::endpoint_url(&format!("{}/.well-known/oauth-protected-resource", self.config.public_url()), upstream);
         let error = error.map(|error| format!("error=\"{error}\", ")).unwrap_or_default();
         let challenge = format!("Bearer {error}resource_metadata=\"{metadata}\", scope=\"{}\"", scope.scopes());
         Rejection { challenge: Some(challenge), ..Rejection::new(status, RpcError::invalid_request(message)) }

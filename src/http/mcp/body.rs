@@ -16,7 +16,7 @@ const FREE: u64 = SMALL_REQUEST as u64;
 
 impl Endpoint {
     pub(super) async fn read_body(&self, post: &mut Post, body: Body) -> Result<Bytes, Rejection> {
-        let limits = &self.gate.config.limits;
+        let limits = &self.config.limits;
         let (limit, timeout) = (limits.request_body, limits.body_timeout.0);
         match body.size_hint().exact() {
             Some(size) if size <= FREE || size > limit.as_u64() => Ok(net::read_request(body, limit, timeout).await?),
@@ -27,7 +27,7 @@ impl Endpoint {
     }
 
     async fn read_large(&self, post: &mut Post, body: Body) -> Result<Bytes, Rejection> {
-        let (limits, declared) = (&self.gate.config.limits, body.size_hint().exact());
+        let (limits, declared) = (&self.config.limits, body.size_hint().exact());
         let (mut rest, mut head, mut size) = (body.into_data_stream().fuse(), Vec::new(), declared.unwrap_or(0));
         while size <= FREE.min(limits.request_body.as_u64())
             && let Some(chunk) = rest.next().await
@@ -40,12 +40,12 @@ impl Endpoint {
         if size > FREE {
             let expected = usize::try_from(declared.unwrap_or(limits.request_body.as_u64())).unwrap_or(usize::MAX);
             let reserved =
-                self.gate.upstreams.memory.reserve(&post.caller.user_id, expected.saturating_mul(REQUEST_COPIES));
+                self.upstreams.memory.reserve(&post.source.caller.user_id, expected.saturating_mul(REQUEST_COPIES));
             memory = Some(reserved.await.ok_or_else(|| Rejection::unavailable(&Refusal::overloaded()))?);
         }
         let body = Body::from_stream(stream::iter(head).chain(rest));
         let body = net::read_request(body, limits.request_body, limits.body_timeout.0).await?;
-        post.memory = memory.inspect(|memory| memory.shrink_to(body.len() * REQUEST_COPIES)).map(Arc::new);
+        post.source.memory = memory.inspect(|memory| memory.shrink_to(body.len() * REQUEST_COPIES)).map(Arc::new);
         Ok(body)
     }
 }

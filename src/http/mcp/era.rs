@@ -4,19 +4,20 @@
 //! gave it as `Mcp-Session-Id`, and is served without one too.
 
 use super::{Endpoint, Post};
+use crate::calls::Client;
 use crate::crypto;
 use crate::mcp::{Capabilities, Kind, LogLevel, Object, RpcError, Version, headers, meta};
 
 const PURPOSE: &str = "mcp session";
 
-pub struct Client {
-    pub modern: bool,
-    pub capabilities: Capabilities,
-    pub log_level: Option<LogLevel>,
-}
-
 impl Endpoint {
-    pub(super) fn client(&self, post: &Post, method: &str, params: &Object, meta: &Object) -> Result<Client, RpcError> {
+    pub(super) fn client<'a>(
+        &self,
+        post: &'a Post,
+        method: &str,
+        params: &Object,
+        meta: &Object,
+    ) -> Result<Client<'a>, RpcError> {
         let header = headers::single(&post.headers, &headers::VERSION);
         let missing = |key: &str| RpcError::invalid_params(format!("`params._meta` must carry `{key}`"));
         let Some(declared) = meta.text(meta::VERSION) else {
@@ -24,8 +25,8 @@ impl Endpoint {
                 return Err(missing(meta::VERSION));
             }
             let capabilities = self.session(post).map(|(_, capabilities)| capabilities).unwrap_or_default();
-            let log_level = self.sessions.log_level(post).or(Some(LogLevel::INFO));
-            return Ok(Client { modern: false, capabilities, log_level });
+            let log_level = self.sessions.cache.log_level(post).or(Some(LogLevel::INFO));
+            return Ok(Client { modern: false, capabilities, log_level, session: post.session() });
         };
 
         if header != Some(&declared) {
@@ -44,7 +45,7 @@ impl Endpoint {
             return Err(RpcError::header_mismatch("Mcp-Name"));
         }
         let log_level = meta.text(meta::LOG_LEVEL).map(|level| log_level(&level)).transpose()?;
-        Ok(Client { modern: true, capabilities: Capabilities::declared(&capabilities), log_level })
+        Ok(Client { modern: true, capabilities: Capabilities::declared(&capabilities), log_level, session: "" })
     }
 
     /// The version of a request whose body names none.
@@ -60,11 +61,11 @@ impl Endpoint {
         if version < Version::V2025_11_25 {
             capabilities = capabilities.without(Capabilities::URL);
         }
-        self.gate.signer.sign(PURPOSE, &format!("{}.{}.{}", version.as_str(), capabilities.0, crypto::new_id()))
+        self.signer.sign(PURPOSE, &format!("{}.{}.{}", version.as_str(), capabilities.0, crypto::new_id()))
     }
 
     fn session(&self, post: &Post) -> Option<(Version, Capabilities)> {
-        let note = self.gate.signer.verify(PURPOSE, headers::single(&post.headers, &headers::SESSION)?)?;
+        let note = self.signer.verify(PURPOSE, headers::single(&post.headers, &headers::SESSION)?)?;
         let mut parts = note.split('.');
         Some((Version::served(parts.next()?)?, Capabilities(parts.next()?.parse().ok()?)))
     }

@@ -12,9 +12,9 @@ use serde_json::json;
 use tokio::sync::broadcast;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval};
 
-use super::respond::{self, KEEP_ALIVE};
 use super::session_cache::CachedSession;
-use super::{Endpoint, Post, Rejection};
+use super::{Endpoint, Post, Rejection, respond};
+use crate::calls::{KEEP_ALIVE, Source};
 use crate::gate::Refusal;
 use crate::identity::Caller;
 use crate::mcp::{self, List, Object, Reply, RpcError, json, meta};
@@ -46,8 +46,8 @@ struct Listener {
 
 impl Endpoint {
     pub(super) async fn listen_legacy(self: &Arc<Self>, post: &Post) -> Result<BoxStream<'static, String>, Rejection> {
-        let listener = Listener::new(self, post, None, &CAPABILITIES, self.sessions.of(post))?;
-        self.recall(post, &listener.memory).await?;
+        let listener = Listener::new(self, post, None, &CAPABILITIES, self.sessions.cache.of(post))?;
+        self.sessions.recall(post, &listener.memory).await?;
         // Sent at once, or a proxy may hold the headers back.
         Ok(stream::iter([respond::QUIET.to_owned()]).chain(listener.into_stream()).boxed())
     }
@@ -68,9 +68,10 @@ impl Endpoint {
 
         let mut memory = CachedSession::default();
         let uris = filter.get("resourceSubscriptions").and_then(json::elements).unwrap_or_default();
-        for uri in uris.into_iter().filter_map(json::unquote).take(self.gate.config.limits.subscriptions as usize) {
+        for uri in uris.into_iter().filter_map(json::unquote).take(self.config.limits.subscriptions as usize) {
             // One that cannot be had is left out of the acknowledgment.
-            if let Ok(subscription) = self.gate.subscribe(&post.caller, post.upstream.as_deref(), &uri) {
+            if let Ok(subscription) = self.listing.subscribe(&post.source.caller, post.source.upstream.as_deref(), &uri)
+            {
                 memory.subscriptions.insert(uri.into_owned(), subscription);
             }
         }
@@ -95,9 +96,8 @@ impl Listener {
         lists: &[&'static str],
         memory: Arc<Mutex<CachedSession>>,
     ) -> Result<Listener, Rejection> {
-        let gate = &endpoint.gate;
-        let usage = gate.quotas.of(&post.caller.email);
-        if !usage.open_stream(gate.config.limits.open_streams) {
+        let usage = endpoint.quotas.of(&post.source.caller.email);
+        if !usage.open_stream(endpoint.config.limits.open_streams) {
             let refusal = Refusal::rate_limited("open_streams", "You have too many streams open.", None);
             return Err(Rejection::new(StatusCode::TOO_MANY_REQUESTS, refusal.to_rpc_error()));
         }
@@ -105,12 +105,15 @@ impl Listener {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut listener = Listener {
             endpoint: endpoint.clone(),
-            post: Post { memory: None, watch: Default::default(), ..post.clone() },
+            post: Post {
+                source: Source { memory: None, watch: Default::default(), ..post.source.clone() },
+                headers: post.headers.clone(),
+            },
             subscription_id: id.map(String::from),
             lists: HashMap::new(),
-            seen: (gate.policies.get(), gate.upstreams.catalog()),
+            seen: (endpoint.policies.get(), endpoint.upstreams.catalog()),
             memory,
-            notices: gate.upstreams.notices(),
+            notices: endpoint.upstreams.notices(),
             ticks,
             queued: VecDeque::new(),
             is_ended: false,
@@ -134,9 +137,9 @@ impl Listener {
                 return None;
             }
             if quiet_since.elapsed() >= KEEP_ALIVE {
-                self.endpoint.gate.upstreams.refresh_for(&self.post.caller.user_id);
+                self.endpoint.upstreams.refresh_for(&self.post.source.caller.user_id);
                 if self.subscription_id.is_none() {
-                    self.memory = self.endpoint.sessions.of(&self.post);
+                    self.memory = self.endpoint.sessions.cache.of(&self.post);
                 }
                 return Some(respond::QUIET.to_owned());
             }
@@ -151,24 +154,24 @@ impl Listener {
     }
 
     async fn still_admitted(&self) -> Option<Arc<Caller>> {
-        let gate = &self.endpoint.gate;
+        let endpoint = &self.endpoint;
         let token = mcp::headers::bearer(&self.post.headers)?;
-        if gate.stopping.is_cancelled() || gate.freshness.stale().is_some() {
+        if endpoint.stopping.is_cancelled() || endpoint.access.freshness.stale().is_some() {
             return None;
         }
-        gate.identity.authenticate(token, clock::now()).await.ok()?
+        endpoint.identity.authenticate(token, clock::now()).await.ok()?
     }
 
     /// Tells of each list that differs, whether an upstream, the policy or the person's roles changed it.
     fn compare(&mut self, caller: Arc<Caller>) {
-        let now = (self.endpoint.gate.policies.get(), self.endpoint.gate.upstreams.catalog());
+        let now = (self.endpoint.policies.get(), self.endpoint.upstreams.catalog());
         if Arc::ptr_eq(&now.0, &self.seen.0)
             && Arc::ptr_eq(&now.1, &self.seen.1)
-            && caller.member == self.post.caller.member
+            && caller.member == self.post.source.caller.member
         {
             return;
         }
-        (self.seen, self.post.caller) = (now, caller);
+        (self.seen, self.post.source.caller) = (now, caller);
         for capability in CAPABILITIES {
             if self.lists.get(capability).is_some_and(|known| *known != self.hash(capability)) {
                 self.list_changed(capability);
@@ -177,21 +180,22 @@ impl Listener {
     }
 
     fn hear(&mut self, Notice { upstream, owner, about }: Notice) {
-        let (gate, caller) = (&self.endpoint.gate, &self.post.caller);
+        let (endpoint, caller) = (&self.endpoint, &self.post.source.caller);
         if owner.is_some_and(|owner| *owner != caller.user_id)
-            || self.post.upstream.as_ref().is_some_and(|only| *only != upstream)
+            || self.post.source.upstream.as_ref().is_some_and(|only| *only != upstream)
         {
             return;
         }
         match about {
             Change::List(capability)
-                if self.lists.contains_key(capability) && gate.policies.get().reaches(&caller.member, &upstream) =>
+                if self.lists.contains_key(capability)
+                    && endpoint.policies.get().reaches(&caller.member, &upstream) =>
             {
                 self.list_changed(capability)
             }
             Change::Resource(params)
                 if let Some(uri) = self.as_subscribed(&upstream, &params)
-                    && gate.may_read(caller, &upstream) =>
+                    && endpoint.listing.may_read(caller, &upstream) =>
             {
                 let mut params = Object::clone(&params);
                 params.set("uri", json::quote(&uri));

@@ -45,14 +45,14 @@ pub struct Rendered {
 impl Endpoint {
     /// `None` while too many other lists are still being sent.
     pub(super) fn rendered(&self, list: List, post: &Post, modern: bool) -> Option<Rendered> {
-        let (gate, caller) = (&self.gate, &post.caller);
+        let caller = &post.source.caller;
         let mut lists = self.lists.lock();
-        let (policy, catalog) = (gate.policies.get(), gate.upstreams.catalog());
+        let (policy, catalog) = (self.policies.get(), self.upstreams.catalog());
         let audience = Audience {
             list: list.method(),
             roles: policy.roles_of(&caller.member),
             scope: Class::as_str(caller.scope),
-            endpoint: post.upstream.clone(),
+            endpoint: post.source.upstream.clone(),
             modern,
             user_id: catalog.has_own_listing(&caller.user_id).then(|| caller.user_id.clone()),
         };
@@ -60,14 +60,14 @@ impl Endpoint {
         if let Some(rendered) = lists.rendered.get(&audience).filter(|_| is_current) {
             return Some(rendered.clone());
         }
-        if !is_current || lists.bytes > gate.upstreams.memory.size() / 8 {
+        if !is_current || lists.bytes > self.upstreams.memory.size() / 8 {
             *lists = Lists { made_from: (policy, catalog), ..Lists::default() };
         }
 
-        let entries = json::array(gate.list(list, caller, post.upstream.as_deref(), modern));
+        let entries = json::array(self.listing.list(list, caller, post.source.upstream.as_deref(), modern));
         let result = json::on_one_line(&format!("{{\"{}\":{entries}}}", list.key()));
         let result = if modern { cacheable(&result) } else { result };
-        let memory = gate.upstreams.memory.permit(SHARE, Some(SHARE));
+        let memory = self.upstreams.memory.permit(SHARE, Some(SHARE));
         if !memory.try_take_own_share(result.len()) {
             METRICS.overloaded(Limit::RequestMemory);
             (lists.rendered, lists.bytes) = Default::default();

@@ -9,9 +9,9 @@ use super::era::log_level;
 use super::respond::Handled;
 use super::session_state::SessionChange;
 use super::{Endpoint, Post, Rejection};
+use crate::calls::{CallHandle, Client};
 use crate::gate::Refusal;
-use crate::mcp::{self, Call, Kind, List, Message, Object, Reply, RpcError, Version, json, meta};
-use crate::upstream::Channel;
+use crate::mcp::{self, Call, Capabilities, Kind, List, Message, Object, Reply, RpcError, Version, json, meta};
 
 const INSTRUCTIONS: &str = "Postern is the team's gateway to its tools. A refused call returns JSON whose `error.code` and \
     `error.message` say what to do next. On `confirmation_required`, show the person `approval_url`, then call \
@@ -29,7 +29,7 @@ impl Endpoint {
         may_stream: bool,
     ) -> Result<Handled, Rejection> {
         let message = Message::parse(text)?;
-        let unambiguous = json::check(text, self.gate.config.limits.json_depth).map_err(RpcError::invalid_request);
+        let unambiguous = json::check(text, self.config.limits.json_depth).map_err(RpcError::invalid_request);
         match message {
             Message::Request { id, method, params } => {
                 let handled = match unambiguous {
@@ -42,13 +42,12 @@ impl Endpoint {
                 unambiguous.and_then(|()| self.legacy_version(post))?;
                 let params = params.and_then(Object::parse).unwrap_or_default();
                 if let Some(id) = params.get("requestId").filter(|_| method == "notifications/cancelled") {
-                    Box::pin(self.cancel(post, id)).await?;
+                    Box::pin(self.calls.cancel(&post.source.caller, post.session(), id)).await?;
                 }
             }
             Message::Response { id, reply } => {
                 unambiguous?;
-                let _db_permit = self.gate.quotas.of(&post.caller.email).db_permit().await;
-                Box::pin(Channel::answer(&self.bus, id.unwrap_or_default(), reply)).await?;
+                Box::pin(self.calls.answer(&post.source.caller, id.unwrap_or_default(), reply)).await?;
             }
         }
         Ok(Handled::Accepted)
@@ -82,7 +81,7 @@ impl Endpoint {
                 Err(error) => Handled::Reply { message: reply(Err(error)), session: None },
             });
         }
-        if let Some(name) = self.gate.freshness.stale() {
+        if let Some(name) = self.access.freshness.stale() {
             return Err(Rejection::unavailable(&Refusal::stale(name)));
         }
         let text =
@@ -91,7 +90,7 @@ impl Endpoint {
             Box::pin(async move {
                 match change {
                     Ok(change) => {
-                        self.change_session(post, change).await.map(|changed| changed.map(|()| "{}".to_owned()))
+                        self.sessions.change(post, change).await.map(|changed| changed.map(|()| "{}".to_owned()))
                     }
                     Err(error) => Ok(Err(error)),
                 }
@@ -129,8 +128,30 @@ impl Endpoint {
         Ok(Handled::Reply { message: reply(result), session })
     }
 
+    async fn attach(
+        &self,
+        post: &Post,
+        id: &str,
+        call: Call,
+        mut client: Client<'_>,
+        may_stream: bool,
+    ) -> Result<CallHandle, Rejection> {
+        let (source, catalog) = (&post.source, self.upstreams.catalog());
+        if client.modern
+            && call.kind == Kind::Tool
+            && let Some(tool) = catalog.view(&source.caller.user_id, source.upstream.as_deref()).tool(&call.name)
+        {
+            tool.mirrored.check(call.arguments(), &post.headers)?;
+        }
+        // A legacy client is asked down the stream, so it must take one.
+        if !client.modern && !may_stream {
+            client.capabilities = Capabilities::default();
+        }
+        Ok(self.calls.attach(source, id, call, client).await?)
+    }
+
     fn list(&self, list: List, post: &Post, id: &str, modern: bool) -> Result<Handled, Rejection> {
-        self.gate.upstreams.refresh_for(&post.caller.user_id);
+        self.upstreams.refresh_for(&post.source.caller.user_id);
         let list = self.rendered(list, post, modern).ok_or_else(|| Rejection::unavailable(&Refusal::overloaded()))?;
         let start = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":"#);
         Ok(Handled::List(vec![start.into(), list.json, "}".into()]))

@@ -3,15 +3,12 @@
 mod admit;
 mod batch;
 mod body;
-mod calls;
 mod era;
 mod listen;
 mod lists;
 mod methods;
 mod reject;
-mod remote_resume;
 mod respond;
-mod running;
 mod session_cache;
 mod session_state;
 
@@ -24,72 +21,61 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, any};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
-use crate::cluster::bus::Bus;
-use crate::db::{self, Tx};
-use crate::gate::{Gate, Watch};
+pub use session_state::Sessions;
+
+use crate::calls::{Calls, Source};
+use crate::config::Config;
+use crate::crypto::Signer;
+use crate::gate::{Access, Listing};
 use crate::http::server;
-use crate::identity::Caller;
-use crate::limits::MemoryPermit;
+use crate::identity::Identity;
 use crate::mcp::{RpcError, headers};
 use crate::net;
-use crate::util::clock::Time;
+use crate::policy::Policies;
+use crate::quota::Quotas;
+use crate::upstream::Upstreams;
 use reject::Rejection;
 use respond::Accepts;
 
 pub struct Endpoint {
-    gate: Arc<Gate>,
-    base: String,
-    origins: Vec<HeaderValue>,
-    bus: Arc<Bus>,
-    running: running::Running,
-    parked: calls::Parked,
-    sessions: session_cache::SessionCache,
-    lists: parking_lot::Mutex<lists::Lists>,
-    /// Calls run here, so that they finish and are recorded whatever becomes of the connection.
-    tasks: TaskTracker,
-    /// Cancels the calls that are still running when the server can wait no longer.
-    cut_off: CancellationToken,
+    pub config: Arc<Config>,
+    pub calls: Arc<Calls>,
+    pub access: Arc<Access>,
+    pub listing: Listing,
+    pub sessions: Arc<Sessions>,
+    pub identity: Arc<Identity>,
+    pub policies: Arc<Policies>,
+    pub upstreams: Arc<Upstreams>,
+    pub quotas: Arc<Quotas>,
+    pub signer: Signer,
+    pub stopping: CancellationToken,
+    pub lists: parking_lot::Mutex<lists::Lists>,
 }
 
 /// What the messages of one POST have in common.
 #[derive(Clone)]
 struct Post {
-    caller: Arc<Caller>,
-    upstream: Option<Arc<str>>,
+    source: Source,
     headers: HeaderMap,
-    /// For a large body, held until the last call in it ends.
-    memory: Option<Arc<MemoryPermit>>,
-    /// From before the token was checked.
-    watch: Watch,
+}
+
+impl Post {
+    /// A legacy client's session id, or empty.
+    fn session(&self) -> &str {
+        headers::single(&self.headers, &headers::SESSION).unwrap_or_default()
+    }
 }
 
 impl Endpoint {
-    pub fn new(gate: Arc<Gate>, bus: Arc<Bus>, tasks: TaskTracker, cut_off: CancellationToken) -> Arc<Endpoint> {
-        let base = gate.config.public_url();
-        let origins = gate.config.allowed_origins.iter().map(|origin| &origin.0).chain([&base]);
-        let origins = origins.filter_map(|origin| origin.parse().ok()).collect();
-        let (running, parked, sessions) = (Default::default(), Default::default(), session_cache::SessionCache::new());
-        Arc::new(Endpoint {
-            gate,
-            base,
-            origins,
-            bus,
-            running,
-            parked,
-            sessions,
-            lists: Default::default(),
-            tasks,
-            cut_off,
-        })
-    }
-
     pub fn router(self: &Arc<Self>) -> Router {
+        let base = self.config.public_url();
+        let origins = self.config.allowed_origins.iter().map(|origin| &origin.0).chain([&base]);
+        let origins: Arc<[HeaderValue]> = origins.filter_map(|origin| origin.parse().ok()).collect();
         let cors = CorsLayer::new()
-            .allow_origin(AllowOrigin::list(self.origins.clone()))
+            .allow_origin(AllowOrigin::list(origins.to_vec()))
             .allow_methods([Method::POST, Method::GET, Method::DELETE])
             // The names of `Mcp-Param-*` headers come from each tool.
             .allow_headers(AllowHeaders::mirror_request())
@@ -101,7 +87,7 @@ impl Endpoint {
             if !request.headers().contains_key(header::ORIGIN) && request.method() != Method::OPTIONS {
                 return serve(State(endpoint), upstream, request).await;
             }
-            endpoint.check_origin(request.headers())?;
+            admit::check_origin(&origins, request.headers())?;
             let Ok(response) = MethodRouter::<()>::clone(&for_pages).oneshot(request).await;
             Ok(response)
         };
@@ -113,10 +99,6 @@ impl Endpoint {
     }
 }
 
-pub async fn sweep(tx: &mut Tx, now: Time) -> db::Result<()> {
-    running::sweep(tx, now).await
-}
-
 async fn serve(
     State(endpoint): State<Arc<Endpoint>>,
     upstream: Option<Path<Arc<str>>>,
@@ -124,11 +106,11 @@ async fn serve(
 ) -> Result<Response, Rejection> {
     let (parts, body) = request.into_parts();
     let upstream = upstream.map(|Path(name)| name);
-    let watch = Watch::start(&endpoint.gate);
+    let watch = endpoint.access.watch();
     // Before the body is read, so that a stranger cannot make Postern hold one.
     let caller = endpoint.admit(&parts.headers, upstream.as_deref()).await?;
     server::mark_authenticated(&parts.extensions, &caller.user_id);
-    let mut post = Post { caller, upstream, headers: parts.headers, memory: None, watch };
+    let mut post = Post { source: Source { caller, upstream, memory: None, watch }, headers: parts.headers };
     match parts.method {
         Method::POST => {}
         Method::GET
@@ -138,7 +120,7 @@ async fn serve(
             return Ok(respond::event_stream(Box::pin(endpoint.listen_legacy(&post)).await?));
         }
         Method::DELETE if post.headers.contains_key(headers::SESSION) => {
-            Box::pin(endpoint.forget(&post)).await?;
+            Box::pin(endpoint.sessions.forget(&post)).await?;
             return Ok(StatusCode::NO_CONTENT.into_response());
         }
         _ => return Ok((StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response()),

@@ -4,6 +4,7 @@ use axum::response::{IntoResponse, Response};
 use http::{StatusCode, header};
 
 use super::respond;
+use crate::calls::ResumeError;
 use crate::db;
 use crate::gate::Refusal;
 use crate::mcp::{self, RpcError};
@@ -44,6 +45,16 @@ impl From<db::Error> for Rejection {
     fn from(error: db::Error) -> Rejection {
         tracing::error!(%error, "the database failed during a request");
         Rejection::unavailable(&Refusal::unavailable())
+    }
+}
+
+impl From<ResumeError> for Rejection {
+    fn from(error: ResumeError) -> Rejection {
+        match error {
+            ResumeError::NoSuchCall => RpcError::invalid_state().into(),
+            ResumeError::TooOften(refusal) => Rejection::new(StatusCode::TOO_MANY_REQUESTS, refusal.to_rpc_error()),
+            ResumeError::Db(error) => error.into(),
+        }
     }
 }
 

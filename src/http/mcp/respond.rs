@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
@@ -10,16 +9,10 @@ use bytes::Bytes;
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 
-use super::calls::{Attached, CallHandle};
 use super::{Endpoint, Post};
-use crate::gate::{Outcome, Refusal};
-use crate::limits::MemoryPermit;
-use crate::mcp::{self, Object, Reply, RpcError, headers};
-use crate::policy::Class;
-use crate::upstream::Event;
+use crate::calls::{CallHandle, Last, Step};
+use crate::mcp::{self, headers};
 
-/// Proxies and clients give up on a connection that stays silent.
-pub const KEEP_ALIVE: Duration = Duration::from_secs(15);
 pub const QUIET: &str = ":\n\n";
 const EVENT_START: &str = "event: message\ndata: ";
 
@@ -41,32 +34,16 @@ pub enum Handled {
     Stream(BoxStream<'static, String>),
 }
 
-pub enum Step {
-    /// Text for the stream, and the call, which goes on.
-    More(String, CallHandle),
-    Last(Last),
+fn into_body(last: Last, as_event: bool) -> Bytes {
+    let text = if as_event { event(&last.message) } else { last.message };
+    match last.memory {
+        Some(memory) => memory.attach(text),
+        None => text.into(),
+    }
 }
 
-pub struct Last {
-    pub message: String,
-    pub status: StatusCode,
-    pub needs_scope: Option<(Class, String)>,
-    /// What the message takes, if it has an upstream's reply.
-    pub memory: Option<Arc<MemoryPermit>>,
-}
-
-impl Last {
-    pub fn of(message: String) -> Last {
-        Last { message, status: StatusCode::OK, needs_scope: None, memory: None }
-    }
-
-    fn into_body(self, as_event: bool) -> Bytes {
-        let text = if as_event { event(&self.message) } else { self.message };
-        match self.memory {
-            Some(memory) => memory.attach(text),
-            None => text.into(),
-        }
-    }
+fn event_or_quiet(message: Option<String>) -> Bytes {
+    message.map_or(QUIET.into(), |message| event(&message).into())
 }
 
 impl Accepts {
@@ -86,7 +63,7 @@ impl Accepts {
     }
 
     fn one(self, last: Last) -> Response {
-        if self.json { json(last.into_body(false)) } else { event_stream(stream::iter([last.into_body(true)])) }
+        if self.json { json(into_body(last, false)) } else { event_stream(stream::iter([into_body(last, true)])) }
     }
 
     fn in_parts(self, parts: Vec<Bytes>) -> Response {
@@ -107,15 +84,15 @@ impl Endpoint {
             }
             Handled::List(parts) => return accepts.in_parts(parts),
             Handled::Stream(events) => return event_stream(events),
-            Handled::Call(call) if accepts.events => self.step(call).await,
-            Handled::Call(call) => Step::Last(self.last_step(call).await),
+            Handled::Call(call) if accepts.events => self.calls.step(call).await,
+            Handled::Call(call) => Step::Last(self.calls.last_step(call).await),
         };
         match first {
             Step::Last(Last { needs_scope: Some((scope, id)), .. }) => {
                 let message = format!("this call needs the `{scope}` scope");
                 let challenge = self.challenge(
                     StatusCode::FORBIDDEN,
-                    post.upstream.as_deref(),
+                    post.source.upstream.as_deref(),
                     Some("insufficient_scope"),
                     scope,
                     &message,
@@ -123,16 +100,16 @@ impl Endpoint {
                 challenge.of_request(&id).into_response()
             }
             Step::Last(last @ Last { status: StatusCode::OK, .. }) => accepts.one(last),
-            Step::Last(last) => (last.status, json(last.into_body(false))).into_response(),
-            Step::More(text, call) => {
-                let rest = stream::unfold(Some((self.clone(), call)), async |state| {
-                    let (endpoint, call) = state?;
-                    Some(match endpoint.step(call).await {
-                        Step::More(text, call) => (text.into(), Some((endpoint, call))),
-                        Step::Last(last) => (last.into_body(true), None),
+            Step::Last(last) => (last.status, json(into_body(last, false))).into_response(),
+            Step::More(message, call) => {
+                let rest = stream::unfold(Some((self.calls.clone(), call)), async |state| {
+                    let (calls, call) = state?;
+                    Some(match calls.step(call).await {
+                        Step::More(message, call) => (event_or_quiet(message), Some((calls, call))),
+                        Step::Last(last) => (into_body(last, true), None),
                     })
                 });
-                event_stream(stream::iter([Bytes::from(text)]).chain(rest))
+                event_stream(stream::iter([event_or_quiet(message)]).chain(rest))
             }
         }
     }
@@ -143,80 +120,9 @@ impl Endpoint {
             Handled::Accepted | Handled::Stream(_) => Vec::new(),
             Handled::Reply { message, .. } => vec![message.into()],
             Handled::List(parts) => parts,
-            Handled::Call(call) => vec![self.last_step(call).await.into_body(false)],
+            Handled::Call(call) => vec![into_body(self.calls.last_step(call).await, false)],
         }
     }
-
-    async fn last_step(self: &Arc<Self>, mut call: CallHandle) -> Last {
-        loop {
-            match self.step(call).await {
-                Step::More(_, rest) => call = rest,
-                Step::Last(last) => return last,
-            }
-        }
-    }
-
-    pub(super) async fn step(self: &Arc<Self>, call: CallHandle) -> Step {
-        let mut call = match call {
-            CallHandle::Local(call) => call,
-            CallHandle::Remote(call) => return Box::pin(call.step()).await,
-        };
-        loop {
-            let next = tokio::select! {
-                // Events first: none may follow the result.
-                biased;
-                Some((next, _memory)) = call.events.recv() => next,
-                outcome = &mut call.outcome => {
-                    let failed = || Outcome::Result(Refusal::outcome_unknown("Postern failed while it ran").to_result(true));
-                    return Step::Last(last(&call, outcome.unwrap_or_else(|_| failed())));
-                }
-                () = tokio::time::sleep(KEEP_ALIVE) => return Step::More(QUIET.to_owned(), CallHandle::Local(call)),
-            };
-            match (next, &call.progress_token) {
-                (Event::Message(message), _) => return Step::More(event(&message), CallHandle::Local(call)),
-                (Event::Progress(params), Some(token)) => {
-                    let progress =
-                        mcp::notification("notifications/progress", &params.with(&[("progressToken", Some(token))]));
-                    return Step::More(event(&progress), CallHandle::Local(call));
-                }
-                (Event::InputRequired { requests, answers }, _) if !answers.is_closed() => {
-                    let id = call.id.clone();
-                    let message =
-                        mcp::response(&id, &Reply::Result(Box::pin(self.park(call, &requests, answers)).await));
-                    return Step::Last(Last::of(message));
-                }
-                _ => {}
-            }
-        }
-    }
-}
-
-fn last(call: &Attached, outcome: Outcome) -> Last {
-    let (mut status, mut needs_scope) = (StatusCode::OK, None);
-    let reply = match outcome {
-        Outcome::Result(result) => Reply::Result(result.for_era(call.kind, call.modern)),
-        Outcome::NeedsScope(scope, result) => {
-            needs_scope = Some((scope, call.id.clone()));
-            Reply::Result(result.for_era(call.kind, call.modern))
-        }
-        Outcome::InputRequired(result) => Reply::Result(result),
-        Outcome::Error(error) if call.modern => {
-            let members = Object::parse(&error).unwrap_or_default();
-            let recoded = |code: i64| members.with(&[("code", Some(&code.to_string()))]);
-            // This era forbids two of the legacy era's codes, and gives one a status of its own.
-            Reply::Error(match members.get("code") {
-                Some("-32002") => recoded(RpcError::INVALID_PARAMS),
-                Some("-32042") => recoded(RpcError::INTERNAL),
-                Some("-32021") => {
-                    status = StatusCode::BAD_REQUEST;
-                    error
-                }
-                _ => error,
-            })
-        }
-        Outcome::Error(error) => Reply::Error(error),
-    };
-    Last { message: mcp::response(&call.id, &reply), status, needs_scope, memory: Some(call.memory.clone()) }
 }
 
 pub fn json(body: impl Into<Body>) -> Response {

@@ -1,6 +1,6 @@
 //! What a legacy client has asked to be remembered between requests: its log level and subscriptions.
 //!
-//! A request is served without it. This is what one process holds; `state` stores it.
+//! A request is served without it. This is what one process holds; `session_state` stores it.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::Post;
 use crate::crypto::sha256_hex;
 use crate::identity::Caller;
-use crate::mcp::{LogLevel, headers};
+use crate::mcp::LogLevel;
 use crate::upstream::Subscription;
 
 /// An open stream counts as use.
@@ -60,6 +60,7 @@ impl SessionCache {
 }
 
 pub fn key(post: &Post) -> String {
-    let session = headers::single(&post.headers, &headers::SESSION).unwrap_or_default();
-    sha256_hex([&post.caller.grant_id, post.upstream.as_deref().unwrap_or_default(), session].join("\n"))
+    sha256_hex(
+        [&post.source.caller.grant_id, post.source.upstream.as_deref().unwrap_or_default(), post.session()].join("\n"),
+    )
 }

@@ -2,22 +2,21 @@
 //! replica, or after a restart. So this state is stored, and each process follows it.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::session_cache::{self, CachedSession};
-use super::{Endpoint, Post};
-use crate::cluster::Area;
+use super::Post;
+use super::session_cache::{self, CachedSession, SessionCache};
+use crate::cluster::{Area, Cluster};
 use crate::config::Rate;
-use crate::db::{self, Source, sql};
-use crate::gate::Refusal;
+use crate::db::{self, Db, Source, sql};
+use crate::gate::{Listing, Refusal};
 use crate::mcp::{LogLevel, RpcError};
+use crate::quota::Quotas;
 use crate::util::clock;
 
-/// By when every replica has followed, so that the very next request finds the change in force.
-const SPREAD: Duration = Duration::from_millis(350);
 const MAX_URI_BYTES: usize = 256 << 10;
 const SESSIONS_PER_GRANT: i64 = 100;
 
@@ -33,19 +32,36 @@ struct SessionState {
     uris: BTreeSet<String>,
 }
 
-impl Endpoint {
-    pub(super) async fn change_session(&self, post: &Post, change: SessionChange) -> db::Result<Result<(), RpcError>> {
-        // Each change is a write, may reach the upstream, and costs no quota.
-        let rate = Rate::per_minute(self.gate.config.limits.subscriptions.max(300).saturating_mul(2));
-        if let Err(wait) = self.gate.quotas.of(&post.caller.email).throttle_at(rate, "wishes", clock::now()) {
+pub struct Sessions {
+    pub(super) cache: SessionCache,
+    db: Db,
+    cluster: Cluster,
+    listing: Listing,
+    quotas: Arc<Quotas>,
+    /// Each change is a write, may reach the upstream, and costs no quota.
+    rate: Rate,
+}
+
+impl Sessions {
+    pub fn new(db: Db, cluster: Cluster, listing: Listing, quotas: Arc<Quotas>, max_subscriptions: u32) -> Sessions {
+        let rate = Rate::per_minute(max_subscriptions.max(300).saturating_mul(2));
+        Sessions { cache: SessionCache::new(), db, cluster, listing, quotas, rate }
+    }
+
+    pub(super) async fn change(&self, post: &Post, change: SessionChange) -> db::Result<Result<(), RpcError>> {
+        if let Err(wait) =
+            self.quotas.of(&post.source.caller.email).throttle_at(self.rate, "session changes", clock::now())
+        {
             let message = "You change subscriptions or log levels too often.";
             return Ok(Err(Refusal::rate_limited("subscriptions", message, Some(wait)).to_rpc_error()));
         }
         let subscription = match &change {
-            SessionChange::Subscribe(uri) => match self.gate.subscribe(&post.caller, post.upstream.as_deref(), uri) {
-                Ok(subscription) => Some(subscription),
-                Err(refusal) => return Ok(Err(refusal)),
-            },
+            SessionChange::Subscribe(uri) => {
+                match self.listing.subscribe(&post.source.caller, post.source.upstream.as_deref(), uri) {
+                    Ok(subscription) => Some(subscription),
+                    Err(refusal) => return Ok(Err(refusal)),
+                }
+            }
             _ => None,
         };
         let in_force = subscription.as_ref().map(|subscription| subscription.in_force());
@@ -57,7 +73,7 @@ impl Endpoint {
         if let Err(refusal) = self.store(post, edit).await? {
             return Ok(Err(refusal.to_rpc_error()));
         }
-        let cached = self.sessions.of(post);
+        let cached = self.cache.of(post);
         match change {
             SessionChange::Level(level) => cached.lock().log_level = Some(level),
             SessionChange::Subscribe(uri) => {
@@ -68,14 +84,12 @@ impl Endpoint {
         if let Some(in_force) = in_force {
             in_force.await;
         }
-        if self.gate.db.is_shared() {
-            tokio::time::sleep(SPREAD).await;
-        }
+        self.cluster.wait_for_replicas().await;
         Ok(Ok(()))
     }
 
     pub(super) async fn forget(&self, post: &Post) -> db::Result<()> {
-        self.sessions.forget(post);
+        self.cache.forget(post);
         if self.stored(post).await? != SessionState::default() {
             // Refused, the state lapses with the grant.
             let _ = self.store(post, |state| *state = SessionState::default()).await?;
@@ -85,27 +99,27 @@ impl Endpoint {
 
     /// For a session whose stream opens here.
     pub(super) async fn recall(&self, post: &Post, cached: &Mutex<CachedSession>) -> db::Result<()> {
-        cached.lock().listener = Some((post.caller.clone(), post.upstream.clone()));
+        cached.lock().listener = Some((post.source.caller.clone(), post.source.upstream.clone()));
         self.apply(cached, self.stored(post).await?);
         Ok(())
     }
 
     /// Takes up what has been set on any replica.
-    pub async fn follow_sessions(&self) -> db::Result<()> {
+    pub async fn follow(&self) -> db::Result<()> {
         let changed =
             sql("SELECT hash, log_level, revision FROM mcp_sessions WHERE revision > $1 ORDER BY revision LIMIT 5000");
-        let changed = changed.bind(self.sessions.revision.load(Ordering::Relaxed));
-        for (key, level, revision) in changed.all::<(String, Option<String>, i64)>(&self.gate.db).await? {
-            let cached = self.sessions.at(key.clone());
+        let changed = changed.bind(self.cache.revision.load(Ordering::Relaxed));
+        for (key, level, revision) in changed.all::<(String, Option<String>, i64)>(&self.db).await? {
+            let cached = self.cache.at(key.clone());
             let is_in_use = {
                 let mut cached = cached.lock();
                 cached.log_level = level.as_deref().and_then(LogLevel::named);
                 cached.listener.is_some() || !cached.subscriptions.is_empty()
             };
             if is_in_use {
-                self.apply(&cached, load(&self.gate.db, &key).await?);
+                self.apply(&cached, load(&self.db, &key).await?);
             }
-            self.sessions.revision.store(revision, Ordering::Relaxed);
+            self.cache.revision.store(revision, Ordering::Relaxed);
         }
         Ok(())
     }
@@ -117,7 +131,7 @@ impl Endpoint {
         let Some((caller, upstream)) = listener else { return };
         for uri in state.uris {
             if !subscriptions.contains_key(&uri)
-                && let Ok(subscription) = self.gate.subscribe(caller, upstream.as_deref(), &uri)
+                && let Ok(subscription) = self.listing.subscribe(caller, upstream.as_deref(), &uri)
             {
                 subscriptions.insert(uri, subscription);
             }
@@ -125,14 +139,14 @@ impl Endpoint {
     }
 
     async fn stored(&self, post: &Post) -> db::Result<SessionState> {
-        let _db_permit = self.gate.quotas.of(&post.caller.email).db_permit().await;
-        load(&self.gate.db, &session_cache::key(post)).await
+        let _db_permit = self.quotas.of(&post.source.caller.email).db_permit().await;
+        load(&self.db, &session_cache::key(post)).await
     }
 
     async fn store(&self, post: &Post, change: impl FnOnce(&mut SessionState)) -> db::Result<Result<(), Refusal>> {
-        let (key, grant) = (session_cache::key(post), &post.caller.grant_id);
-        let _db_permit = self.gate.quotas.of(&post.caller.email).db_permit().await;
-        let mut tx = self.gate.db.begin().await?;
+        let (key, grant) = (session_cache::key(post), &post.source.caller.grant_id);
+        let _db_permit = self.quotas.of(&post.source.caller.email).db_permit().await;
+        let mut tx = self.db.begin().await?;
         // Writers queue behind the counter, so revisions are committed in their order.
         Area::McpSessions.bump(&mut tx).await?;
         let (revision, mut state) = (Area::McpSessions.revision(&mut tx).await?, load(&mut tx, &key).await?);

@@ -17,7 +17,7 @@ use super::error::Error;
 use super::params::Params;
 use super::{OAuth, redirect};
 use crate::audit::Record;
-use crate::http::console::{Choice, Problem, Visible, Visitor, render};
+use crate::http::html::{Choice, Problem, Visible, Visitor, render};
 use crate::identity::codes::{self, Consent};
 use crate::net;
 use crate::policy::Class;

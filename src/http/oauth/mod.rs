@@ -21,7 +21,7 @@ use tower_http::cors::{AllowHeaders, Any, CorsLayer};
 use crate::audit::Audit;
 use crate::config::Config;
 use crate::db::{self, Db, Tx, sql};
-use crate::http::console::{Access, Pages, SessionCookie};
+use crate::http::html::{Access, Pages, SessionCookie};
 use crate::identity::Identity;
 use crate::quota::{Throttle, ThrottleStore};
 use crate::upstream::Upstreams;

@@ -3,7 +3,7 @@
 use url::Url;
 
 use super::error::Error;
-use crate::http::console::SessionCookie;
+use crate::http::html::SessionCookie;
 use crate::net::is_loopback;
 
 /// Schemes that run or show content instead of handing the code to an app.

@@ -11,11 +11,14 @@ use axum::{Json, Router};
 use http::{StatusCode, header};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
+use crate::approval::Approvals;
 use crate::crypto::Keys;
-use crate::gate::{Gate, Refusal};
+use crate::db::Db;
+use crate::gate::{Access, Refusal};
 use crate::telemetry::METRICS;
-use crate::upstream;
+use crate::upstream::{self, Upstreams};
 use crate::util::clock;
 
 /// Anyone may ask, so the database is asked no more often than this.
@@ -24,16 +27,16 @@ const TIMEOUT: Duration = Duration::from_secs(2);
 const NO_STORE: [(header::HeaderName, &str); 1] = [(header::CACHE_CONTROL, "no-store")];
 
 pub struct Health {
-    gate: Arc<Gate>,
-    keys: Keys,
-    last_probe: Arc<Mutex<Option<(Instant, bool)>>>,
+    pub db: Db,
+    pub keys: Keys,
+    pub access: Arc<Access>,
+    pub approvals: Arc<Approvals>,
+    pub upstreams: Arc<Upstreams>,
+    pub stopping: CancellationToken,
+    pub last_probe: Arc<Mutex<Option<(Instant, bool)>>>,
 }
 
 impl Health {
-    pub fn new(gate: Arc<Gate>, keys: Keys) -> Arc<Health> {
-        Arc::new(Health { gate, keys, last_probe: Arc::default() })
-    }
-
     pub fn probes(self: &Arc<Self>) -> Router {
         let alive = get(async || (NO_STORE, "ok\n"));
         Router::new().route("/healthz", alive).route("/readyz", get(ready)).with_state(self.clone())
@@ -46,7 +49,7 @@ impl Health {
 
     /// Upstreams do not count: one that is down is down for every replica, and the others' tools still work.
     async fn readiness(&self) -> Result<(), String> {
-        if self.gate.stopping.is_cancelled() {
+        if self.stopping.is_cancelled() {
             return Err("stopping".into());
         }
         if self.keys.is_behind() {
@@ -55,7 +58,7 @@ impl Health {
         if !self.takes_writes().await {
             return Err("the database does not take writes".into());
         }
-        self.gate.freshness.stale().map_or(Ok(()), |name| Err(format!("cannot reload {name}")))
+        self.access.freshness.stale().map_or(Ok(()), |name| Err(format!("cannot reload {name}")))
     }
 
     async fn takes_writes(&self) -> bool {
@@ -64,7 +67,7 @@ impl Health {
             return verdict;
         }
         // On a task of its own, so that a prober who hangs up leaves an answer for the next.
-        let db = self.gate.db.clone();
+        let db = self.db.clone();
         let probe = tokio::spawn(async move {
             let verdict = matches!(timeout(TIMEOUT, db.probe()).await, Ok(Ok(())));
             last.insert((Instant::now(), verdict)).1
@@ -74,8 +77,8 @@ impl Health {
 }
 
 /// For the doors that decide by the snapshots too, and have no refusal of their own.
-pub async fn unless_stale(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
-    match gate.freshness.stale() {
+pub async fn unless_stale(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
+    match access.freshness.stale() {
         Some(name) => {
             (StatusCode::SERVICE_UNAVAILABLE, NO_STORE, Json(Refusal::stale(name).to_value())).into_response()
         }
@@ -91,7 +94,7 @@ async fn ready(State(health): State<Arc<Health>>) -> impl IntoResponse {
 }
 
 async fn metrics(State(health): State<Arc<Health>>) -> impl IntoResponse {
-    let Gate { upstreams, approvals, .. } = &*health.gate;
+    let Health { upstreams, approvals, .. } = &*health;
     let (readiness, pending) =
         tokio::join!(health.readiness(), timeout(TIMEOUT, approvals.count_pending(clock::now())));
     METRICS.ready.set(readiness.is_ok().into());

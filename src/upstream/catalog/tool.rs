@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 use super::{Novelty, schema};
+use crate::builtin::board;
 use crate::crypto::sha256_hex;
 use crate::mcp::headers::Mirrored;
 use crate::mcp::{Object, json};
@@ -49,6 +50,11 @@ pub struct Tool {
 }
 
 impl Tool {
+    /// Whether the audit keeps these arguments uncut, even for a refused call.
+    pub fn is_audited_whole(&self, arguments: &str) -> bool {
+        self.name == board::QUERY && arguments.len() <= board::LONGEST_QUERY
+    }
+
     /// `Err` names the tool and says what is wrong with it.
     pub fn new(upstream: &str, definition: &str) -> Result<Tool, String> {
         let mut listed = Object::parse(definition).unwrap_or_default();
@@ -195,7 +201,7 @@ impl Subject for Tool {
     }
 
     fn boards(&self, arguments: &str) -> Vec<String> {
-        crate::builtin::board::address::named_in(&self.own_name, arguments)
+        board::address::named_in(&self.own_name, arguments)
     }
 
     fn declared(&self) -> &Declared {

@@ -11,11 +11,12 @@ use axum::response::{Redirect, Response};
 use http::StatusCode;
 use serde::Deserialize;
 
-use super::page::Fields;
-use super::text::roughly;
-use super::{Choice, Console, Problem, Visible, Visitor, render};
+use super::Console;
 use crate::approval::{Approval, DecidedIn, State, Verdict};
 use crate::builtin::Loss;
+use crate::http::html::page::Fields;
+use crate::http::html::text::roughly;
+use crate::http::html::{Choice, Problem, Visible, Visitor, render};
 use crate::limits::SMALL_REQUEST;
 use crate::mcp::Object;
 use crate::util::clock;
@@ -78,7 +79,7 @@ pub async fn show(
             "Its arguments are not readable text.",
         )
     })?;
-    let lost = if approval.state.is_open() { console.gate.loss(&approval).await? } else { None };
+    let lost = if approval.state.is_open() { console.coverage.loss(&approval).await? } else { None };
     let has_loss_changed = match approval.state {
         State::Approved => lost.as_ref().map(|lost| &lost.digest) != approval.loss.as_ref(),
         State::Pending => query.as_deref() == Some(CHANGED),
@@ -124,7 +125,9 @@ pub async fn decide(
     }
     let (approve, page) = (form.decision == Choice::Approve, approval.url(""));
     let loss = form.loss.or_else(|| approval.loss.clone());
-    if approve && approval.state == State::Pending && console.gate.loss(&approval).await?.map(|now| now.digest) != loss
+    if approve
+        && approval.state == State::Pending
+        && console.coverage.loss(&approval).await?.map(|now| now.digest) != loss
     {
         return Ok(Redirect::to(&format!("{page}?{CHANGED}")));
     }
@@ -150,10 +153,10 @@ impl Console {
     async fn approval_for(&self, visitor: &Visitor, id: &str) -> Result<(Approval, bool), Problem> {
         let user = visitor.signed_in()?;
         if let Some(approval) = self.approvals.get(id, clock::now()).await?
-            && let may_decide = self.gate.may_decide(&approval, user, &visitor.member).await?
+            && let may_decide = self.coverage.may_decide(&approval, user, &visitor.member).await?
             && (may_decide || approval.user_id == user.id || approval.decided_by.as_ref() == Some(&user.email))
         {
-            return Ok((self.gate.settled(approval).await?, may_decide));
+            return Ok((self.coverage.settled(approval).await?, may_decide));
         }
         let message =
             format!("Only its caller and their reviewers can see a call, and you are signed in as {}.", user.email);

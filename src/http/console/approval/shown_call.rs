@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use askama::filters::HtmlSafe;
 
 use crate::approval::StoredCall;
-use crate::http::console::Visible;
+use crate::http::html::Visible;
 use crate::mcp::{Object, json};
 use crate::util::text::INVISIBLE;
 

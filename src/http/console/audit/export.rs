@@ -10,7 +10,8 @@ use http::header;
 
 use super::{Search, misread};
 use crate::audit::Format;
-use crate::http::console::{Console, Problem};
+use crate::http::console::Console;
+use crate::http::html::Problem;
 
 pub async fn csv(State(console): State<Arc<Console>>, search: Search) -> Result<Response, Problem> {
     download(&console, search, Format::Csv).await

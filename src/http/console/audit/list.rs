@@ -10,9 +10,10 @@ use axum::response::Response;
 use super::changes::gist;
 use super::{Search, View, link, tone, written};
 use crate::audit::{Criteria, Entry, Found, Length, outcome};
-use crate::http::console::page::render_refused;
-use crate::http::console::text::sentence;
-use crate::http::console::{Console, Problem, Visible, Visitor, chart, render};
+use crate::http::console::{Console, chart};
+use crate::http::html::page::render_refused;
+use crate::http::html::text::sentence;
+use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::identity::users;
 
 #[derive(Template)]

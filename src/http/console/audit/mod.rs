@@ -10,10 +10,10 @@ use http::StatusCode;
 use http::request::Parts;
 use url::form_urlencoded;
 
-use super::Problem;
-use super::text::sentence;
 use crate::audit::Criteria;
 use crate::audit::outcome::{FAILURES, REFUSALS};
+use crate::http::html::Problem;
+use crate::http::html::text::sentence;
 use crate::util::clock::Time;
 
 /// The query string, less the console's own `notice`. A misspelt filter is refused, or it would find too much.

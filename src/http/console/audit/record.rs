@@ -9,7 +9,8 @@ use axum::response::Response;
 use super::changes::{self, Change, Member};
 use super::{View, search, tone, written};
 use crate::audit::{Entry, outcome};
-use crate::http::console::{Console, Problem, Visible, Visitor, chart, render};
+use crate::http::console::{Console, chart};
+use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::mcp::json;
 
 #[derive(Template)]

@@ -10,8 +10,9 @@ use std::time::Duration;
 use http::StatusCode;
 use serde_json::Value;
 
-use super::{Console, Problem, Visitor};
+use super::Console;
 use crate::builtin::notes::{Author, NAME, Notes};
+use crate::http::html::{Problem, Visitor};
 use crate::policy::{Arguments, Decision, Policy, Ruling};
 use crate::quota::Denied;
 use crate::util::clock::{self, whole_seconds};
@@ -27,7 +28,8 @@ impl Console {
             Problem::page(StatusCode::FORBIDDEN, "Your role does not allow this", why)
         })?;
         let email = &visitor.signed_in()?.email;
-        let reserved = self.gate.quotas.reserve(email, ruling.quotas().collect(), Duration::ZERO, clock::now()).await;
+        let reserved =
+            self.quotas.reserve(email, ruling.quotas().cloned().collect(), Duration::ZERO, clock::now()).await;
         reserved.map_err(denied)?.keep();
         Ok(notes)
     }

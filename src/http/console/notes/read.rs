@@ -9,8 +9,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::builtin::notes::{Kind, Listing, Note, Progress, Relation, Searched};
-use crate::http::console::text::{ago, count};
-use crate::http::console::{Console, Problem, Visible, Visitor, render};
+use crate::http::console::Console;
+use crate::http::html::text::{ago, count};
+use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::util::clock::{self, Time};
 
 const HITS: usize = 30;

@@ -9,9 +9,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::builtin::notes::Receipt;
-use crate::http::console::page::Fields;
-use crate::http::console::text::ago;
-use crate::http::console::{Console, Problem, Visible, Visitor, render};
+use crate::http::console::Console;
+use crate::http::html::page::Fields;
+use crate::http::html::text::ago;
+use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::util::clock::{self, Time};
 
 #[derive(Template)]

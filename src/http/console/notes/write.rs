@@ -12,9 +12,10 @@ use serde_json::json;
 use super::NEW;
 use crate::builtin::notes::{Item, Status};
 use crate::builtin::{self, Loss, refused};
-use crate::http::console::page::{Fields, render_refused};
-use crate::http::console::text::Quoting;
-use crate::http::console::{Console, Problem, Visitor, render};
+use crate::http::console::Console;
+use crate::http::html::page::{Fields, render_refused};
+use crate::http::html::text::Quoting;
+use crate::http::html::{Problem, Visitor, render};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -9,9 +9,10 @@ use axum::extract::{Query, State as Shared};
 use axum::response::Response;
 use serde::Deserialize;
 
-use super::page::{Fields, SecretPage, render_refused, why_refused};
-use super::text::roughly;
-use super::{Console, Problem, Visible, Visitor, render};
+use super::Console;
+use crate::http::html::page::{Fields, SecretPage, render_refused, why_refused};
+use crate::http::html::text::roughly;
+use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::identity::users::{self, Person, State};
 use crate::policy;
 use crate::quota::Left;
@@ -87,7 +88,7 @@ impl Console {
         let found = people.len();
         let mut shown = Vec::new();
         for person in people.into_iter().take(MAX_SHOWN) {
-            let quotas = self.gate.quota_left(&person.email, &person.member(), now).await?;
+            let quotas = self.quotas.left(&person.email, self.policies.get().quotas(&person.member()), now).await?;
             let share_left = |quota: &Left| u64::from(quota.remaining) * 1000 / u64::from(quota.rate.count.get());
             shown.push((person, quotas.into_iter().min_by_key(share_left)));
         }

@@ -10,9 +10,10 @@ use serde::Deserialize;
 use super::{Choices, Membership};
 use crate::admin::{Change, Error};
 use crate::db;
-use crate::http::console::page::{Fields, render_refused, why_refused};
-use crate::http::console::text::{ago, until};
-use crate::http::console::{Console, Problem, Visible, Visitor, render};
+use crate::http::console::Console;
+use crate::http::html::page::{Fields, render_refused, why_refused};
+use crate::http::html::text::{ago, until};
+use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::identity::grants::{self, Grant};
 use crate::identity::members;
 use crate::identity::users::{self, Person, State};
@@ -124,7 +125,7 @@ impl Console {
         // Read first, so that it is never newer than what the page shows.
         let base = members::digest(&self.db, &db::without_nul(id)).await?;
         let (person, now) = (self.person(id).await?, clock::now());
-        let quotas = self.gate.quota_left(&person.email, &person.member(), now).await?;
+        let quotas = self.quotas.left(&person.email, self.policies.get().quotas(&person.member()), now).await?;
         Ok(PersonPage {
             visitor,
             now,

@@ -8,9 +8,10 @@ use axum::response::Response;
 use serde::Deserialize;
 
 use crate::admin::{self, Error, Explanation};
-use crate::http::console::page::render_refused;
-use crate::http::console::text::sentence;
-use crate::http::console::{Console, Problem, Visible, Visitor, render};
+use crate::http::console::Console;
+use crate::http::html::page::render_refused;
+use crate::http::html::text::sentence;
+use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::identity::users;
 
 #[derive(Template)]

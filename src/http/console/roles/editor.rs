@@ -10,8 +10,9 @@ use serde::Deserialize;
 
 use super::form::{RoleForm, RuleFields, WAIVE, digest};
 use crate::admin::{self, Error, Trial};
-use crate::http::console::page::{Fields, render_refused, why_refused};
-use crate::http::console::{Console, Problem, Visible, Visitor, render};
+use crate::http::console::Console;
+use crate::http::html::page::{Fields, render_refused, why_refused};
+use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::policy::{self, Class, Decision, PolicyFile, Role};
 
 #[derive(Template)]

@@ -12,10 +12,11 @@ use axum::extract::State;
 use axum::response::Response;
 use serde::Deserialize;
 
-use super::page::{Fields, render_refused, why_refused};
-use super::text::sentence;
-use super::{Console, Problem, Visible, Visitor, render};
+use super::Console;
 use crate::admin;
+use crate::http::html::page::{Fields, render_refused, why_refused};
+use crate::http::html::text::sentence;
+use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::identity::users;
 use crate::policy::{self, Class, Decision, Group, Member, PolicyFile, Role};
 

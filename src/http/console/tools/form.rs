@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 
 use crate::admin::{Admin, By, Error, Seen, Selection};
-use crate::http::console::text::count;
+use crate::http::html::text::count;
 use crate::policy::Class;
 
 #[derive(Deserialize)]

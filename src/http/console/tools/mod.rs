@@ -9,9 +9,10 @@ use askama::Template;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
 
-use super::page::{Fields, render_refused, why_refused};
-use super::{Console, Problem, Visible, Visitor, render, text};
+use super::Console;
 use crate::admin::{ToolFilter, ToolPage, ToolView};
+use crate::http::html::page::{Fields, render_refused, why_refused};
+use crate::http::html::{Problem, Visible, Visitor, render, text};
 use crate::policy::Class;
 use crate::upstream::Novelty;
 use filter::{Filter, PAGE};

@@ -8,11 +8,12 @@ use askama::Template;
 use axum::extract::{Path, RawQuery, State};
 use axum::response::Response;
 
+use super::Console;
 use super::accounts::Account;
-use super::page::{Fields, render_refused, why_refused};
-use super::text::{self, Quoting};
-use super::{Console, Problem, Visible, Visitor, render};
 use crate::admin::{DefinedIn, ToolFilter, ToolPage, UpstreamAuth, UpstreamSettings, UpstreamView};
+use crate::http::html::page::{Fields, render_refused, why_refused};
+use crate::http::html::text::{self, Quoting};
+use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::upstream::{Health, Tested};
 use form::{SignIn, UpstreamForm};
 

@@ -1,17 +1,25 @@
 //! Announces a waiting review to the team's chat, in the form that Slack's incoming webhooks take.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 
-use super::Gate;
 use crate::approval::Approval;
+use crate::config::Config;
 use crate::net;
 use crate::util::text::printable;
 
 const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_secs(2), Duration::from_secs(20)];
 
-impl Gate {
+#[derive(Clone)]
+pub struct Notifier {
+    pub config: Arc<Config>,
+    pub stopping: CancellationToken,
+}
+
+impl Notifier {
     /// In the background: a chat that is down holds up no call, and the inbox has the review anyway.
     pub(super) fn announce(&self, review: &Approval) {
         let Some(url) = self.config.notify.url.clone() else { return };

@@ -37,7 +37,7 @@ impl<S: Clone + Send + Sync + 'static> Pages<S> {
         Pages(self.0.with_state(state))
     }
 
-    pub(super) fn into_router(self) -> Router<S> {
+    pub fn into_router(self) -> Router<S> {
         self.0
     }
 

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use super::CallContext;
 use crate::audit::outcome;
 use crate::identity::Caller;
-use crate::mcp::Kind;
-use crate::telemetry::{self, CALLS, METRICS, Span};
+use crate::mcp::{Call, Kind};
+use crate::telemetry::{CALLS, METRICS, Span};
 use crate::util::clock;
 
 pub struct CallTelemetry {
@@ -15,15 +15,9 @@ pub struct CallTelemetry {
 }
 
 impl CallTelemetry {
-    pub fn begin(context: &mut CallContext<'_>) -> CallTelemetry {
+    pub fn begin(call: &mut Call) -> CallTelemetry {
         METRICS.calls_in_flight.inc();
-        let span = Span::start(context.call.kind.method(), &mut context.call.trace);
-        if let Some(id) = telemetry::request_id() {
-            context.record.note("request_id", &*id);
-        }
-        if let Some(trace) = &context.call.trace {
-            context.record.note("trace_id", trace.id());
-        }
+        let span = Span::start(call.kind.method(), &mut call.trace);
         CallTelemetry { started: Instant::now(), span }
     }
 
@@ -36,7 +30,7 @@ impl CallTelemetry {
     }
 
     /// Only a name that was resolved is used, so a caller cannot make up labels.
-    pub fn end(mut self, context: &CallContext<'_>, class: Option<&str>, outcome: &str) {
+    pub fn end(&mut self, context: &CallContext<'_>, class: Option<&str>, outcome: &str) {
         let (upstream, class) = (context.tool.as_ref().map_or("none", |tool| &tool.upstream), class.unwrap_or("none"));
         METRICS.calls.with_label_values(&[upstream, class, outcome]).inc();
         if context.was_dispatched {

@@ -4,12 +4,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{CallContext, Gate, Refusal};
-use crate::approval::Approval;
+use super::freshness::Freshness;
+use super::intent::Permit;
+use super::{CallContext, Coverage, Refusal};
 use crate::db;
-use crate::identity::Caller;
-use crate::policy::{Arguments, Decision, Policy};
-use crate::upstream::{Catalog, Failure, Tool};
+use crate::identity::{Caller, Identity};
+use crate::policy::{Arguments, Decision, Policies, Policy};
+use crate::upstream::{Catalog, Failure, Upstreams};
 use crate::util::clock;
 
 /// With the quarter of a second that a change takes to arrive, well within a second.
@@ -22,57 +23,74 @@ pub struct Watch(Option<Snapshots>);
 
 type Snapshots = (Arc<dyn Send + Sync>, Arc<Policy>, Arc<Catalog>);
 
-impl Watch {
-    pub fn start(gate: &Gate) -> Watch {
-        Watch(Some((gate.identity.edition(), gate.policies.get(), gate.upstreams.catalog())))
+pub struct Access {
+    identity: Arc<Identity>,
+    policies: Arc<Policies>,
+    upstreams: Arc<Upstreams>,
+    coverage: Arc<Coverage>,
+    pub freshness: Freshness,
+}
+
+impl Access {
+    /// The snapshots have just been loaded.
+    pub fn new(
+        identity: Arc<Identity>,
+        policies: Arc<Policies>,
+        upstreams: Arc<Upstreams>,
+        coverage: Arc<Coverage>,
+    ) -> Access {
+        Access { identity, policies, upstreams, coverage, freshness: Freshness::new() }
     }
 
-    pub fn is_current(&self, gate: &Gate) -> bool {
-        self.0.as_ref().is_some_and(|(identity, policy, catalog)| {
-            Arc::ptr_eq(identity, &gate.identity.edition())
-                && Arc::ptr_eq(policy, &gate.policies.get())
-                && Arc::ptr_eq(catalog, &gate.upstreams.catalog())
-        })
+    pub fn watch(&self) -> Watch {
+        Watch(Some((self.identity.edition(), self.policies.get(), self.upstreams.catalog())))
     }
 
-    /// Since this was last asked.
-    pub fn has_changed(&mut self, gate: &Gate) -> bool {
-        let has_changed = !self.is_current(gate);
+    /// Since `watch` was started or last passed here.
+    pub fn has_changed(&self, watch: &mut Watch) -> bool {
+        let has_changed = !self.is_current(watch);
         if has_changed {
-            *self = Watch::start(gate);
+            *watch = self.watch();
         }
         has_changed
     }
-}
 
-impl Gate {
+    fn is_current(&self, watch: &Watch) -> bool {
+        watch.0.as_ref().is_some_and(|(identity, policy, catalog)| {
+            Arc::ptr_eq(identity, &self.identity.edition())
+                && Arc::ptr_eq(policy, &self.policies.get())
+                && Arc::ptr_eq(catalog, &self.upstreams.catalog())
+        })
+    }
+
+    /// The caller with their roles of now, or `None` if their token has ended.
+    pub(super) async fn recheck(&self, caller: &Caller) -> db::Result<Option<Caller>> {
+        self.identity.recheck(caller, clock::now()).await
+    }
+
     /// Whether the call would still be let through, with the approval that it has.
-    pub(super) async fn may_send(
-        &self,
-        caller: &Caller,
-        tool: &Tool,
-        approval: Option<&Approval>,
-        context: &CallContext<'_>,
-    ) -> Result<(), Failure> {
+    pub(super) async fn may_send(&self, permit: &Permit<'_>, watch: &Watch) -> Result<(), Failure> {
+        let (caller, tool, approval) = (&permit.caller, permit.tool.tool(), permit.approval.as_ref());
         if self.freshness.stale().is_some() {
             return Err(Failure::Database { was_sent: false });
         }
-        if context.watch.is_current(self) {
+        if self.is_current(watch) {
             return Ok(());
         }
         let catalog = self.upstreams.catalog();
         let listed = catalog.view(&caller.user_id, None).tool(&tool.name).map_or(tool, Arc::as_ref);
-        if approval.is_some_and(|approval| listed.digest != tool.digest || !self.goes_where_approved(approval)) {
+        if approval.is_some_and(|approval| listed.digest != tool.digest || !self.coverage.goes_where_approved(approval))
+        {
             return Err(Failure::ApprovalOutdated);
         }
         let is_allowed = async {
-            let Some(caller) = self.identity.recheck(caller, clock::now()).await? else { return Ok(false) };
+            let Some(caller) = self.recheck(caller).await? else { return Ok(false) };
             let policy = self.policies.get();
-            let ruling = policy.decide(&caller.member, listed, &Arguments::of(context.checked_arguments()));
+            let ruling = policy.decide(&caller.member, listed, &Arguments::of(permit.call.checked_arguments()));
             match (ruling.filter(|_| !listed.is_withheld && policy.class_of(listed) <= caller.scope), approval) {
                 (None, _) => Ok(false),
                 (Some(ruling), None) => Ok(ruling.decision == Decision::Allow),
-                (Some(ruling), Some(approval)) => self.fits(approval, &ruling).await,
+                (Some(ruling), Some(approval)) => self.coverage.fits(approval, &ruling.terms()).await,
             }
         };
         match Box::pin(is_allowed).await {
@@ -85,11 +103,11 @@ impl Gate {
     }
 
     /// `Err` is what the caller is told in place of the result.
-    pub(super) async fn may_release(&self, caller: &Caller, context: &mut CallContext<'_>) -> Result<(), Refusal> {
+    pub(super) async fn may_release(&self, context: &mut CallContext<'_>) -> Result<(), Refusal> {
         let has_access = match self.freshness.stale() {
             Some(_) => None,
-            None if !context.watch.has_changed(self) => Some(true),
-            None => Box::pin(self.has_access(caller, context)).await.ok(),
+            None if !self.has_changed(&mut context.watch) => Some(true),
+            None => Box::pin(self.still_holds(context)).await.ok(),
         };
         Err(match (has_access, context.has_changed_something()) {
             (Some(true), _) => return Ok(()),
@@ -101,21 +119,21 @@ impl Gate {
     }
 
     /// Whether the caller still has the tool, or for one of Postern's own, their token.
-    pub(super) async fn has_access(&self, caller: &Caller, context: &CallContext<'_>) -> db::Result<bool> {
-        let Some(caller) = self.identity.recheck(caller, clock::now()).await? else { return Ok(false) };
+    pub(super) async fn still_holds(&self, context: &CallContext<'_>) -> db::Result<bool> {
+        let Some(caller) = self.recheck(context.caller).await? else { return Ok(false) };
         let Some(tool) = &context.tool else { return Ok(true) };
         let policy = self.policies.get();
-        let ruling = policy.decide(&caller.member, &**tool, &Arguments::of(context.checked_arguments()));
+        let ruling = policy.decide(&caller.member, &**tool, &Arguments::of(context.call.checked_arguments()));
         Ok(ruling.is_some_and(|ruling| ruling.decision != Decision::Deny))
     }
 
     /// Returns if the caller loses the tool while their call runs.
-    pub(super) async fn access_ends(&self, caller: &Caller, context: &CallContext<'_>) {
+    pub(super) async fn ends(&self, context: &CallContext<'_>) {
         let mut watch = None;
         loop {
             tokio::time::sleep(POLL_INTERVAL).await;
-            if watch.get_or_insert_with(|| context.watch.clone()).has_changed(self) {
-                match Box::pin(self.has_access(caller, context)).await {
+            if self.has_changed(watch.get_or_insert_with(|| context.watch.clone())) {
+                match Box::pin(self.still_holds(context)).await {
                     Ok(false) => return,
                     Ok(true) => {}
                     // No result leaves while the database is down, so the call may as well run on.

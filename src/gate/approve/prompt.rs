@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::check::Checked;
-use super::{CallContext, CallError, Gate};
+use super::Approver;
 use crate::approval::{Approval, DecidedIn, StoredCall, Verdict};
+use crate::gate::authorize::Authorized;
+use crate::gate::{CallContext, CallError};
 use crate::identity::User;
 use crate::mcp::{Capabilities, json};
 use crate::util::clock;
@@ -13,16 +14,16 @@ use crate::util::text::printable;
 /// A prompt that showed only a part of the call would approve what nobody saw.
 const LONGEST_CALL: usize = 2000;
 
-impl Gate {
+impl Approver {
     /// The form that asks, if this call may be confirmed by one. It shows the stored call, which is what
     /// would run: a repeat's other params may differ.
     pub(super) async fn form(
         &self,
         approval: &Approval,
-        checked: &Checked<'_>,
+        call: &Authorized,
         context: &CallContext<'_>,
     ) -> Result<Option<Value>, CallError> {
-        let is_possible = checked.ruling.trusts_editor_prompt && context.channel.capabilities.has(Capabilities::FORM);
+        let is_possible = call.terms.trusts_editor_prompt && context.channel.capabilities.has(Capabilities::FORM);
         if !is_possible || approval.review_role.is_some() {
             return Ok(None);
         }
@@ -34,7 +35,7 @@ impl Gate {
         if extras != "{}" {
             shown += &format!("\nAlso sent: {extras}");
         }
-        match self.loss(approval).await? {
+        match self.coverage.loss(approval).await? {
             // An answer counts for the loss that the approval holds, so no other may be shown.
             Some(loss) if loss.text.len() > LONGEST_CALL || Some(&loss.digest) != approval.loss.as_ref() => {
                 return Ok(None);
@@ -48,7 +49,7 @@ impl Gate {
         }
         let shown = Vec::from_iter(shown.split('\n').map(printable)).join("\n");
         Ok(Some(json!({
-            "message": format!("Run {}, a {} tool, with these arguments?\n{shown}", checked.tool.name, checked.class),
+            "message": format!("Run {}, a {} tool, with these arguments?\n{shown}", call.tool.name, call.class),
             // With no default, so that a client which answers by itself has nothing to send back.
             "requestedSchema": {
                 "type": "object",

@@ -39,7 +39,7 @@ type SetCookies = AppendHeaders<Vec<(HeaderName, String)>>;
 pub struct SessionCookie {
     is_secure: bool,
     /// Set for each of [`SECTIONS`], and not for `/`.
-    pub(super) is_scoped: bool,
+    pub is_scoped: bool,
 }
 
 impl SessionCookie {
@@ -59,18 +59,18 @@ impl SessionCookie {
         self.is_scoped && is_local && SECTIONS.into_iter().any(is_under)
     }
 
-    pub(super) fn read(self, headers: &HeaderMap) -> Option<Token> {
+    pub fn read(self, headers: &HeaderMap) -> Option<Token> {
         values(headers, self.name()).find(|value| !self.is_exposed(value)).map(|value| value.as_str().into())
     }
 
-    pub(super) fn set(self, token: &Token) -> SetCookies {
+    pub fn set(self, token: &Token) -> SetCookies {
         let paths = if self.is_scoped { &SECTIONS[..] } else { &["/"] };
         let set = |path: &&str| (header::SET_COOKIE, self.cookie(self.name(), token.expose(), path).to_string());
         AppendHeaders(paths.iter().map(set).collect())
     }
 
     /// Removes the cookie that an earlier version set for `/`, if the request has one.
-    pub(super) fn remove_exposed(self, headers: &HeaderMap) -> Option<SetCookies> {
+    pub fn remove_exposed(self, headers: &HeaderMap) -> Option<SetCookies> {
         let name = self.name_for_root();
         values(headers, name).any(|value| self.is_exposed(&value)).then(|| {
             let mut removal = self.cookie(name, "", "/");

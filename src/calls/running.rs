@@ -2,25 +2,21 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::{Endpoint, Post};
+use super::Calls;
 use crate::crypto::sha256_hex;
-use crate::db::{self, Durability, Tx, sql};
-use crate::mcp::headers;
+use crate::db;
+use crate::identity::Caller;
 use crate::util::clock::{self, Time};
 
-/// How long a stored cancellation is looked for.
-const KEPT: Duration = Duration::from_secs(10);
-
 /// Each with when it began.
-type Calls = Vec<(CancellationToken, Time)>;
+type Tokens = Vec<(CancellationToken, Time)>;
 
 #[derive(Clone, Default)]
-pub struct Running(Arc<Mutex<HashMap<String, Calls>>>);
+pub struct Running(Arc<Mutex<HashMap<String, Tokens>>>);
 
 /// Lists a call for as long as it is held.
 pub struct Entry {
@@ -29,15 +25,13 @@ pub struct Entry {
     token: CancellationToken,
 }
 
-fn key(post: &Post, id: &str) -> String {
-    sha256_hex(
-        [&post.caller.grant_id, headers::single(&post.headers, &headers::SESSION).unwrap_or_default(), id].join("\n"),
-    )
+fn key(caller: &Caller, session: &str, id: &str) -> String {
+    sha256_hex([&caller.grant_id, session, id].join("\n"))
 }
 
 impl Running {
-    pub fn enter(&self, post: &Post, id: &str, token: CancellationToken) -> Entry {
-        let key = key(post, id);
+    pub fn enter(&self, caller: &Caller, session: &str, id: &str, token: CancellationToken) -> Entry {
+        let key = key(caller, session, id);
         self.0.lock().entry(key.clone()).or_default().push((token.clone(), clock::now()));
         Entry { running: self.clone(), key, token }
     }
@@ -55,18 +49,15 @@ impl Running {
     }
 }
 
-impl Endpoint {
-    pub(super) async fn cancel(&self, post: &Post, id: &str) -> db::Result<()> {
-        let (key, now) = (key(post, id), clock::now());
+impl Calls {
+    pub async fn cancel(&self, caller: &Caller, session: &str, id: &str) -> db::Result<()> {
+        let (key, now) = (key(caller, session, id), clock::now());
         if !self.running.cancel(&key, now)
-            && self.gate.db.is_shared()
-            && let usage = self.gate.quotas.of(&post.caller.email)
+            && let usage = self.quotas.of(&caller.email)
             && usage.throttle("cancellations", now).is_ok()
         {
             let _db_permit = usage.db_permit().await;
-            let store = "INSERT INTO cancellations (call_hash, cancelled_at) VALUES ($1, $2)
-                         ON CONFLICT (call_hash) DO UPDATE SET cancelled_at = $2";
-            sql(store).bind(&key).bind(now).commit(&self.gate.db, Durability::ProcessCrash).await?;
+            self.cluster.publish_cancellation(&key, now).await?;
         }
         Ok(())
     }
@@ -76,8 +67,7 @@ impl Endpoint {
         if self.running.0.lock().is_empty() {
             return Ok(());
         }
-        let recent = sql("SELECT call_hash, cancelled_at FROM cancellations WHERE cancelled_at > $1");
-        for (key, asked) in recent.bind(clock::now() - KEPT).all::<(String, Time)>(&self.gate.db).await? {
+        for (key, asked) in self.cluster.recent_cancellations().await? {
             self.running.cancel(&key, asked);
         }
         Ok(())
@@ -94,8 +84,4 @@ impl Drop for Entry {
             }
         }
     }
-}
-
-pub async fn sweep(tx: &mut Tx, now: Time) -> db::Result<()> {
-    sql("DELETE FROM cancellations WHERE cancelled_at < $1").bind(now - KEPT).run(tx).await.map(drop)
 }

@@ -10,12 +10,12 @@ use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout};
 
-use super::calls::{Attached, CallHandle, Repeat};
-use super::respond::{Last, Step};
-use super::{Endpoint, Post, Rejection};
+use super::parked::Repeat;
+use super::{Attached, CallHandle, Calls, Last, ResumeError, Step};
 use crate::cluster::bus::Inbox;
 use crate::crypto::Token;
 use crate::gate::Refusal;
+use crate::identity::Caller;
 use crate::mcp::{self, Kind, Reply, RpcError};
 use crate::policy::Class;
 use crate::util::clock;
@@ -33,32 +33,29 @@ pub struct RemoteCall {
 #[derive(Serialize, Deserialize)]
 enum Frame {
     Alive,
-    More(String),
+    Message(Option<String>),
     Last { message: String, status: u16, needs_scope: Option<(Class, String)> },
 }
 
-impl Endpoint {
-    /// `None` if no replica has such a call, or another repeat came first.
+impl Calls {
     pub(super) async fn resume_remotely(
         &self,
-        post: &Post,
+        caller: &Caller,
         address: &str,
         repeat: Repeat,
         kind: Kind,
-    ) -> Result<Option<RemoteCall>, Rejection> {
-        if !self.gate.db.is_shared() {
-            return Ok(None);
-        }
-        let usage = self.gate.quotas.of(&post.caller.email);
-        usage.throttle("repeats", clock::now()).map_err(|wait| {
-            let refusal = Refusal::rate_limited("repeats", "You answer questions too often.", Some(wait));
-            Rejection::new(StatusCode::TOO_MANY_REQUESTS, refusal.to_rpc_error())
-        })?;
+    ) -> Result<RemoteCall, ResumeError> {
+        let usage = self.quotas.of(&caller.email);
+        let too_often = |wait| Refusal::rate_limited("repeats", "You answer questions too often.", Some(wait));
+        usage.throttle("repeats", clock::now()).map_err(|wait| ResumeError::TooOften(too_often(wait)))?;
         let _db_permit = usage.db_permit().await;
-        let reply_to = Token::generate("");
-        let replies = self.bus.open(reply_to.expose(), self.gate.config.limits.input_wait.0).await?;
+        let (bus, reply_to) = (&self.cluster.bus, Token::generate(""));
+        let replies = bus.open_to_replicas(reply_to.expose(), self.input_wait).await.map_err(ResumeError::Db)?;
+        let replies = replies.ok_or(ResumeError::NoSuchCall)?;
         let frame = serde_json::json!([reply_to.expose(), repeat]).to_string();
-        Ok(self.bus.send(address, 0, &frame).await?.then_some(RemoteCall { id: repeat.id, kind, replies }))
+        // It is not sent if no replica has such a call, or another repeat came first.
+        let is_sent = bus.send(address, 0, &frame).await.map_err(ResumeError::Db)?;
+        is_sent.then_some(RemoteCall { id: repeat.id, kind, replies }).ok_or(ResumeError::NoSuchCall)
     }
 
     /// Resumes the parked call if a repeat comes over the bus. It never returns.
@@ -73,13 +70,13 @@ impl Endpoint {
     }
 
     fn reply_over_bus(self: &Arc<Self>, to: String, call: Result<Attached, Repeat>) {
-        let endpoint = self.clone();
-        self.tasks.spawn(async move {
-            let mut sender = Sender { endpoint: &endpoint, to, number: 0 };
+        let calls = self.clone();
+        self.shutdown.tasks.spawn(async move {
+            let mut sender = Sender { calls: &calls, to, number: 0 };
             match call {
                 Ok(call) => sender.relay(CallHandle::Local(call)).await,
                 Err(repeat) => {
-                    let message = Rejection::from(RpcError::invalid_state()).of_request(&repeat.id).into_message();
+                    let message = mcp::response(&repeat.id, &RpcError::invalid_state().into());
                     sender.send(&Frame::Last { message, status: 400, needs_scope: None }).await
                 }
             }
@@ -88,7 +85,7 @@ impl Endpoint {
 }
 
 struct Sender<'a> {
-    endpoint: &'a Arc<Endpoint>,
+    calls: &'a Arc<Calls>,
     to: String,
     number: i64,
 }
@@ -97,7 +94,7 @@ impl Sender<'_> {
     /// Dropping the call cancels it, as a client that hangs up does.
     async fn relay(&mut self, mut call: CallHandle) -> Option<()> {
         loop {
-            let mut next = pin!(self.endpoint.step(call));
+            let mut next = pin!(self.calls.step(call));
             let step = loop {
                 match timeout(HEARTBEAT, &mut next).await {
                     Ok(step) => break step,
@@ -106,7 +103,7 @@ impl Sender<'_> {
             };
             match step {
                 Step::More(text, rest) => {
-                    self.send(&Frame::More(text)).await?;
+                    self.send(&Frame::Message(text)).await?;
                     call = rest;
                 }
                 Step::Last(Last { message, status, needs_scope, memory: _memory }) => {
@@ -121,7 +118,7 @@ impl Sender<'_> {
         let (text, began) = (serde_json::to_string(frame).ok()?, Instant::now());
         let mut has_failed = false;
         loop {
-            match self.endpoint.bus.send(&self.to, self.number, &text).await {
+            match self.calls.cluster.bus.send(&self.to, self.number, &text).await {
                 // A try that seemed to fail may have taken the number.
                 Ok(is_sent) => {
                     self.number += 1;
@@ -139,7 +136,7 @@ impl RemoteCall {
     pub async fn step(mut self) -> Step {
         while let Ok(Some(frame)) = timeout(LONGEST_SILENCE, self.replies.next()).await {
             match serde_json::from_str(&frame) {
-                Ok(Frame::More(text)) => return Step::More(text, CallHandle::Remote(self)),
+                Ok(Frame::Message(text)) => return Step::More(text, CallHandle::Remote(self)),
                 Ok(Frame::Last { message, status, needs_scope }) => {
                     let status = StatusCode::from_u16(status).unwrap_or_default();
                     return Step::Last(Last { message, status, needs_scope, memory: None });

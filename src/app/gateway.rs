@@ -1,0 +1,130 @@
+//! The parts that only a running server has, and its doors.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::middleware::from_fn_with_state;
+
+use super::App;
+use crate::approval::Approvals;
+use crate::calls::{Calls, Shutdown};
+use crate::db;
+use crate::gate::{Access, Coverage, Dependencies, Listing};
+use crate::http::api::Api;
+use crate::http::console::Console;
+use crate::http::mcp::{Endpoint, Sessions};
+use crate::http::oauth::OAuth;
+use crate::http::server::{self, Health};
+use crate::quota::Quotas;
+
+pub struct Gateway {
+    pub app: App,
+    pub access: Arc<Access>,
+    pub coverage: Arc<Coverage>,
+    pub quotas: Arc<Quotas>,
+    pub calls: Arc<Calls>,
+    pub sessions: Arc<Sessions>,
+    pub health: Arc<Health>,
+    pub shutdown: Shutdown,
+    approvals: Arc<Approvals>,
+    listing: Listing,
+}
+
+impl Gateway {
+    pub async fn on(app: App) -> db::Result<Gateway> {
+        let App { config, db, cluster, keys, audit, identity, policies, upstreams, .. } = &app;
+        let (shutdown, signer) = (Shutdown::default(), &keys.signer);
+        let approvals = Arc::new(Approvals::new(db.clone(), audit.clone(), keys.cipher.clone()));
+        let quotas = Arc::new(Quotas::load(db.clone(), cluster, audit).await?);
+        let coverage =
+            Arc::new(Coverage::new(db.clone(), approvals.clone(), policies.clone(), upstreams.clone(), signer.clone()));
+        let access = Arc::new(Access::new(identity.clone(), policies.clone(), upstreams.clone(), coverage.clone()));
+        let dependencies = Dependencies {
+            config,
+            cluster,
+            audit,
+            access: &access,
+            policies,
+            approvals: &approvals,
+            coverage: &coverage,
+            upstreams,
+            quotas: &quotas,
+            signer,
+            stopping: &shutdown.stopping,
+        };
+        let (gate, listing) = (Arc::new(dependencies.gate()), dependencies.listing());
+        let calls = Arc::new(Calls::new(
+            config,
+            gate,
+            cluster.clone(),
+            quotas.clone(),
+            upstreams.memory.clone(),
+            shutdown.clone(),
+        ));
+        let sessions = Arc::new(Sessions::new(
+            db.clone(),
+            cluster.clone(),
+            listing.clone(),
+            quotas.clone(),
+            config.limits.subscriptions,
+        ));
+        let health = Arc::new(Health {
+            db: db.clone(),
+            keys: keys.clone(),
+            access: access.clone(),
+            approvals: approvals.clone(),
+            upstreams: upstreams.clone(),
+            stopping: shutdown.stopping.clone(),
+            last_probe: Arc::default(),
+        });
+        Ok(Gateway { app, access, coverage, quotas, calls, sessions, health, shutdown, approvals, listing })
+    }
+
+    pub fn router(&self) -> Router {
+        self.endpoint().router().merge(self.health.probes()).merge(self.other_doors())
+    }
+
+    fn endpoint(&self) -> Arc<Endpoint> {
+        Arc::new(Endpoint {
+            config: self.app.config.clone(),
+            calls: self.calls.clone(),
+            access: self.access.clone(),
+            listing: self.listing.clone(),
+            sessions: self.sessions.clone(),
+            identity: self.app.identity.clone(),
+            policies: self.app.policies.clone(),
+            upstreams: self.app.upstreams.clone(),
+            quotas: self.quotas.clone(),
+            signer: self.app.keys.signer.clone(),
+            stopping: self.shutdown.stopping.clone(),
+            lists: Default::default(),
+        })
+    }
+
+    fn other_doors(&self) -> Router {
+        let App { config, db, keys, audit, identity, policies, upstreams, admin, .. } = &self.app;
+        let Gateway { approvals, coverage, quotas, .. } = self;
+        let oauth = OAuth::new(config.clone(), db.clone(), audit.clone(), identity.clone(), upstreams.clone());
+        let console = Console {
+            config: config.clone(),
+            db: db.clone(),
+            audit: audit.clone(),
+            admin: admin.clone(),
+            identity: identity.clone(),
+            policies: policies.clone(),
+            approvals: approvals.clone(),
+            coverage: coverage.clone(),
+            quotas: quotas.clone(),
+            upstreams: upstreams.clone(),
+            signer: keys.signer.clone(),
+        };
+        let api = Api {
+            admin: admin.clone(),
+            approvals: approvals.clone(),
+            coverage: coverage.clone(),
+            quotas: quotas.clone(),
+        };
+        let doors = oauth.api().merge(api.router()).merge(console.router(oauth.pages()));
+        doors.layer(from_fn_with_state(self.access.clone(), server::unless_stale))
+    }
+}
