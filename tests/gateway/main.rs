@@ -16,6 +16,7 @@ mod cli;
 mod endpoint;
 mod health;
 mod hosting;
+mod layers;
 mod notes;
 mod oauth;
 mod pages;
