@@ -17,7 +17,7 @@ const PREFIX: &str = ".postern-partial-";
 
 /// It has a private folder, for SQLite's side files too.
 pub struct Draft {
-    folder: PathBuf,
+    pub folder: PathBuf,
     pub file: PathBuf,
     /// Tells other processes that the folder is in use.
     _lock: File,

@@ -137,14 +137,14 @@ impl Approvals {
 
     /// The latest that were decided for this person or by them. The audit keeps them for longer.
     pub async fn decided(&self, user: &User, now: Time) -> db::Result<Vec<Approval>> {
-        let condition =
-            "decided_by IS NOT NULL AND (a.user_id = $2 OR decided_by = $3) ORDER BY a.created_at DESC LIMIT 20";
+        let condition = "decided_by IS NOT NULL AND (a.user_id = $2 OR $3 IN (decided_by, denied_late_by)) ORDER BY a.created_at DESC LIMIT 20";
         select(condition, now).bind(&user.id).bind(&user.email).all(&self.db).await
     }
 
     /// The latest denial of the same call, before this request for it.
     pub async fn earlier_denial(&self, approval: &Approval, now: Time) -> db::Result<Option<Approval>> {
-        let condition = "fingerprint = $2 AND state = 'denied' AND a.id <> $3 AND a.created_at <= $4
+        let condition = "fingerprint = $2 AND (state = 'denied' OR denied_late_by IS NOT NULL) AND a.id <> $3
+                         AND a.created_at <= $4
                          ORDER BY a.created_at DESC LIMIT 1";
         let denial = select(condition, now).bind(&approval.fingerprint).bind(&approval.id);
         denial.bind(approval.created_at).optional(&self.db).await

@@ -11,6 +11,7 @@ use crate::app::{self, App};
 use crate::config::Config;
 use crate::crypto::Keys;
 use crate::db::Db;
+use crate::upstream::sandbox;
 use crate::util::{clock, output};
 
 /// It needs no master key and migrates nothing, so a new version can back up before it first serves.
@@ -21,6 +22,7 @@ pub async fn backup(config: &Config, file: Option<PathBuf>) -> Result<()> {
 
     let db = app::existing_database(config).await?;
     let draft = Draft::inside(&file.with_file_name("."))?;
+    sandbox::backups::register(config, [&draft.folder, &file]).context("cannot keep children from the backup")?;
     db.copy_to(&draft.file).await.context("cannot copy the database")?;
     db.close().await;
     draft.keep_as(&file)?;

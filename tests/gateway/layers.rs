@@ -47,7 +47,8 @@ fn imports() -> BTreeMap<&'static str, (usize, BTreeSet<String>)> {
 
 #[test]
 fn imports_are_found_in_each_form() {
-    let text = "use crate::db::{self, Tx};\nuse crate::{net, mcp::{a, b}};\nuse crate::http::{api, oauth}; crate::util::x()";
+    let text =
+        "use crate::db::{self, Tx};\nuse crate::{net, mcp::{a, b}};\nuse crate::http::{api, oauth}; crate::util::x()";
     assert_eq!(Vec::from_iter(named_in(text)), ["db", "http::api", "http::oauth", "mcp", "net", "util"]);
 }
 
@@ -65,8 +66,10 @@ fn no_import_points_up_the_layers() {
 #[test]
 fn folders_make_no_circle() {
     let mut left = imports();
-    while let Some(folder) =
-        left.iter().find(|(_, (_, others))| others.iter().all(|other| !left.contains_key(other.as_str()))).map(|(name, _)| *name)
+    while let Some(folder) = left
+        .iter()
+        .find(|(_, (_, others))| others.iter().all(|other| !left.contains_key(other.as_str())))
+        .map(|(name, _)| *name)
     {
         left.remove(folder);
     }

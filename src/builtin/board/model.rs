@@ -191,7 +191,8 @@ pub fn pick<T>(what: &str, wanted: &str, all: impl Iterator<Item = T> + Clone, n
     all.clone().find(|item| folded(name(item)) == key).ok_or_else(|| {
         let valid = Vec::from_iter(all.take(100).map(|item| name(&item).to_owned())).join(", ");
         let wanted: String = wanted.chars().take(LONGEST_NAME).collect();
-        refused(format!("There is no {what} {wanted:?}. The valid ones are: {valid}."))
+        let hint = if valid.is_empty() { valid } else { format!(" The valid ones are: {valid}.") };
+        refused(format!("There is no {what} {wanted:?}.{hint}"))
     })
 }
 

@@ -26,12 +26,21 @@ pub async fn show(Shared(console): Shared<Arc<Console>>, visitor: Visitor) -> Re
     let (user, now) = (visitor.signed_in()?, clock::now());
     let mut with_reviewers = console.approvals.pending(&user.id, now).await?;
     with_reviewers.retain(|approval| approval.review_role.is_some());
+    // Until it runs, a review that a colleague has approved can still be denied.
+    let (mut decided, mut deniable) = (console.approvals.decided(user, now).await?, Vec::new());
+    for open in console.approvals.all_open(now).await? {
+        let is_new = open.state == State::Approved && decided.iter().all(|shown| shown.id != open.id);
+        if is_new && console.coverage.may_decide(&open, user, &visitor.member).await? {
+            deniable.push(open);
+        }
+    }
+    decided.splice(..0, deniable);
     Ok(render(&InboxPage {
         visitor: &visitor,
         now,
         pending: console.to_decide(&visitor, now).await?,
         with_reviewers: console.coverage.still_open(with_reviewers).await?,
-        decided: console.approvals.decided(user, now).await?,
+        decided,
     }))
 }
 

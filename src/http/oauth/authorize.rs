@@ -15,6 +15,7 @@ use url::Url;
 use super::clients::{self, Client};
 use super::error::Error;
 use super::params::Params;
+use super::register::check_gets_no_cookie;
 use super::{OAuth, redirect};
 use crate::audit::Record;
 use crate::http::html::{Choice, Problem, Visible, Visitor, render};
@@ -149,7 +150,7 @@ impl OAuth {
         let url = (redirect::parse(redirect_uri).ok())
             .filter(|_| client.redirect_uris.iter().any(|registered| redirect::matches(registered, redirect_uri)))
             .ok_or_else(|| Error::invalid_request("`redirect_uri` is not one that this client registered"))?;
-        redirect::check_gets_no_cookie(&url, self.session_cookie)?;
+        check_gets_no_cookie(&url, self.session_cookie)?;
         Ok(Callback {
             redirect_uri: redirect_uri.to_owned(),
             url,

@@ -2,8 +2,6 @@
 
 use url::Url;
 
-use super::error::Error;
-use crate::http::html::SessionCookie;
 use crate::net::is_loopback;
 
 /// Schemes that run or show content instead of handing the code to an app.
@@ -40,16 +38,6 @@ pub fn parse(uri: &str) -> Result<Url, &'static str> {
     } else {
         Ok(url)
     }
-}
-
-/// The browser must not hand the person's session to the client along with the code.
-pub fn check_gets_no_cookie(url: &Url, cookie: SessionCookie) -> Result<(), Error> {
-    if cookie.reaches(url) {
-        let fault = "the redirect URI is on loopback under the path of one of Postern's pages, so the browser would \
-                     send it the session cookie; use a path such as /callback";
-        return Err(Error::new("invalid_redirect_uri", fault));
-    }
-    Ok(())
 }
 
 /// As `microsoft-edge:https://…` does: it looks like an app, and opens a website.

@@ -8,11 +8,13 @@ use axum::extract::{ConnectInfo, State};
 use axum::response::Response;
 use http::StatusCode;
 use serde_json::json;
+use url::Url;
 
 use super::clients::{self, AUTH_METHODS, Metadata};
 use super::error::{Error, private};
 use super::{OAuth, redirect};
 use crate::crypto::{self, Token};
+use crate::http::html::SessionCookie;
 use crate::net;
 use crate::quota::Throttle;
 use crate::util::clock;
@@ -28,7 +30,7 @@ pub async fn register(
         Metadata::parse(&net::read_request(body, net::SMALL_BODY, oauth.config.limits.body_timeout.0).await?)?;
     let client = metadata.to_client(crypto::new_id())?;
     for url in client.redirect_uris.iter().flat_map(|uri| redirect::parse(uri)) {
-        redirect::check_gets_no_cookie(&url, oauth.session_cookie)?;
+        check_gets_no_cookie(&url, oauth.session_cookie)?;
     }
     // §3.2.1 lets the server answer with values of its own.
     let method =
@@ -54,4 +56,14 @@ pub async fn register(
         registered["client_secret_expires_at"] = 0.into();
     }
     Ok((StatusCode::CREATED, private(registered)))
+}
+
+/// The browser must not hand the person's session to the client along with the code.
+pub fn check_gets_no_cookie(url: &Url, cookie: SessionCookie) -> Result<(), Error> {
+    if cookie.reaches(url) {
+        let fault = "the redirect URI is on loopback under the path of one of Postern's pages, so the browser would \
+                     send it the session cookie; use a path such as /callback";
+        return Err(Error::new("invalid_redirect_uri", fault));
+    }
+    Ok(())
 }

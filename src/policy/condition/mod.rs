@@ -1,6 +1,7 @@
 //! A rule's `when`: a CEL expression over `args`.
 
 mod boards;
+mod paths;
 mod prepare;
 mod reads;
 mod strict;
@@ -46,6 +47,8 @@ pub enum Unevaluable {
     Malformed,
     #[error("an argument's name differs from the rule's only in letter case")]
     LetterCase,
+    #[error("a path has `//`, `.` or `..` in it, and the rule would decide otherwise without")]
+    PathSpelling,
     #[error("the call names its board in another way than the rule does")]
     BoardSpelling,
     #[error("the arguments are too large or too deeply nested")]
@@ -136,7 +139,7 @@ impl Condition {
         if *has_malformed && self.reads.iter().any(|read| read.takes_value && read.finds(value, is_malformed)) {
             return Err(Unevaluable::Malformed);
         }
-        let holds = self.test(value.clone())?;
+        let holds = self.agrees_on_plain_paths(value, self.test(value.clone())?)?;
         let Some(stripped) = declared.strip(value) else { return Ok(holds) };
         // The server may heed an undeclared argument or ignore it, so the result must be the same either way.
         // Of two, it may heed just one.

@@ -80,6 +80,11 @@ impl Pool {
     fn choose(&self, caller: Option<(&str, bool)>, must_share: bool) -> Option<RequestSlot> {
         let mut sessions = self.sessions.lock();
         sessions.retain(|session| !session.closed.is_cancelled());
+        for outdated in sessions.extract_if(.., |session| self.remote.dialer.is_outdated(session)) {
+            if !outdated.stop_if_idle(Duration::ZERO) {
+                tokio::spawn(stop_once_idle(outdated));
+            }
+        }
         let shared = self.remote.program().filter(|_| self.remote.entry.settings.shared);
         let size = shared.map_or(1, |program| program.max_processes);
         let Some((grant, can_be_asked)) = caller.filter(|_| size > 1) else {
@@ -124,6 +129,12 @@ impl Pool {
             self.signals.stale.notify_one();
         }
         Ok(slot)
+    }
+}
+
+async fn stop_once_idle(session: Arc<Session>) {
+    while !session.closed.is_cancelled() && !session.stop_if_idle(Duration::ZERO) {
+        sleep(Duration::from_millis(100)).await;
     }
 }
 

@@ -1,34 +1,30 @@
 //! What a child finds in its home folder: the user's settings, and packages that are already downloaded.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Plan;
 
-/// Linked from the user's real home folder: how to reach registries and services, and toolchains.
-const SETTINGS: [&str; 19] = [
+/// Linked from the user's real home folder: how to reach registries, and toolchains.
+pub const SETTINGS: [&str; 11] = [
     ".asdf",
-    ".aws",
-    ".azure",
-    ".config/gcloud",
-    ".config/gh",
     ".config/git",
     ".config/mise",
     ".config/pip",
     ".config/uv",
-    ".docker",
     ".gitconfig",
-    ".kube",
     ".local/share/mise",
-    ".netrc",
     ".npmrc",
     ".rustup",
-    ".ssh",
     ".tool-versions",
     ".volta",
 ];
+
+/// Folders of installed browsers. Each browser is linked by itself, since profiles are kept beside them.
+pub const BROWSERS: [&str; 2] = [".cache/ms-playwright", ".cache/puppeteer"];
 
 /// Copied, because with one cache for all, a person's calls could change the code that runs for the next.
 /// Each has how many levels down two copies may be merged: half of one installation never joins another.
@@ -37,9 +33,17 @@ const PACKAGES: [(&str, u32); 4] =
 
 /// A failure only costs a download, or a setting that the program will then ask for.
 pub fn furnish(plan: &Plan) {
-    let settings = plan.users_home.iter().flat_map(|real| SETTINGS.map(|name| (real.join(name), plan.home.join(name))));
-    for (real, link) in settings.filter(|(real, _)| File::open(real).is_ok()) {
-        let _ = make_parent(&link).and_then(|()| symlink(real, link));
+    if let Some(real) = &plan.users_home {
+        let browsers = BROWSERS.into_iter().flat_map(|folder| {
+            let names = real.join(folder).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+            let is_browser =
+                |name: &OsString| ![".", "mcp"].iter().any(|start| name.to_string_lossy().starts_with(start));
+            names.filter(is_browser).map(move |name| Path::new(folder).join(name))
+        });
+        for name in SETTINGS.map(PathBuf::from).into_iter().chain(browsers) {
+            let (target, link) = (real.join(&name), plan.home.join(name));
+            let _ = File::open(&target).and_then(|_| make_parent(&link)).and_then(|()| symlink(target, link));
+        }
     }
     let Some(packages) = &plan.packages else { return };
     for (name, depth) in PACKAGES.into_iter().filter(|(name, _)| packages.join(name).exists()) {

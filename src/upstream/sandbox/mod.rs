@@ -3,6 +3,7 @@
 //! The child starts as Postern's own binary, which confines itself and then becomes the program.
 //! Doing the same between `fork` and `exec` would take `unsafe`.
 
+pub mod backups;
 mod folders;
 mod helper;
 mod home;
@@ -73,7 +74,12 @@ impl Sandbox {
         let (home, temporary) = (folders.home(owner)?, folders.temporary()?);
         let packages = matches!(owner, Owner::Person(_)).then(|| folders.home(Owner::Postern)).transpose()?;
 
-        let mut rules = Rules::protecting(&self.config, users_home.as_deref())?;
+        let mut rules = Rules::protecting(&self.config)?;
+        // An admin who sets `HOME` to the real one gives the child all that is in it.
+        let given_home = program.env.get("HOME").and_then(|home| Path::new(home.expose_secret()).canonicalize().ok());
+        if let Some(real) = users_home.as_ref().filter(|real| real.canonicalize().ok() != given_home) {
+            rules.protect_home(real, &self.config);
+        }
         let named = ["HOME", "TMPDIR"].into_iter().filter_map(|name| program.env.get(name));
         for folder in cwd.iter().cloned().chain(named.map(|folder| folder.expose_secret().into())) {
             rules.open(&folder);

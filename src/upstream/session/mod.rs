@@ -14,7 +14,7 @@ mod stdio;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use ::http::HeaderMap;
 use tokio::time::timeout;
@@ -39,6 +39,8 @@ pub struct Session {
     capabilities: Object,
     pub demux: Arc<Demux>,
     last_id: AtomicU64,
+    /// The backups that its child is kept from.
+    backups: Option<SystemTime>,
     /// Cancelling it ends the session or stops the child. A child that exits cancels it too.
     pub closed: CancellationToken,
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bytesize::ByteSize;
 use serde_json::json;
@@ -21,7 +21,7 @@ use crate::limits::MemoryBudget;
 use crate::mcp::{self, Capabilities, Object, Reply, Version, json};
 use crate::net::Guard;
 use crate::upstream::Failure;
-use crate::upstream::sandbox::{Owner, Sandbox};
+use crate::upstream::sandbox::{Owner, Sandbox, backups};
 
 /// Some older servers never answer a method that they do not know.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -97,6 +97,18 @@ impl Dialer {
         }
     }
 
+    /// Whether its child could read a backup that has been made since it started. A sandbox cannot be narrowed later.
+    pub fn is_outdated(&self, session: &Session) -> bool {
+        session.backups != self.backups()
+    }
+
+    fn backups(&self) -> Option<SystemTime> {
+        match &self.target {
+            Target::Stdio { sandbox, .. } if sandbox.program.sandbox => backups::version(&sandbox.config),
+            _ => None,
+        }
+    }
+
     /// The session closes with `parent` at the latest.
     pub async fn open(
         &self,
@@ -148,7 +160,7 @@ impl Dialer {
         is_for_a_call: bool,
     ) -> Result<Session, Failure> {
         let demux = Arc::new(Demux::new(signals.clone(), self.memory.clone()));
-        let closed = parent.child_token();
+        let (closed, backups) = (parent.child_token(), self.backups());
         let transport = match &self.target {
             Target::Http(server) => Transport::Http(server.session()),
             Target::Stdio { sandbox, slots, log } => {
@@ -169,6 +181,7 @@ impl Dialer {
             capabilities: Object::default(),
             demux,
             last_id: AtomicU64::new(0),
+            backups,
             closed,
         })
     }

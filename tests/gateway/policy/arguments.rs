@@ -158,3 +158,26 @@ async fn a_lone_surrogate_or_a_huge_number_matters_only_to_a_rule_that_reads_it(
     let record = record.lines().rfind(|line| line.contains("shop_add_item")).unwrap();
     assert!(record.contains("args.repo") && !record.contains("forbidden"), "{record}");
 }
+
+#[tokio::test]
+async fn a_rule_on_a_path_holds_however_the_path_is_spelled() {
+    let policy = r#"
+        [roles.editor]
+        read = "allow"
+        [[roles.editor.rules]]
+        tools = "shop_*"
+        when = 'args.path.startsWith("/files/private") || args.path.startsWith("keys/")'
+        decision = "deny"
+        [[roles.editor.rules]]
+        tools = "shop_*"
+        when = 'args.path == "/files/pay.txt"'
+        decision = "deny""#;
+    let team = Team::with("", policy).await;
+    let outcome = async |path: &str| team.ann.call("shop_get_item", json!({ "path": path })).await.outcome();
+    for path in ["/files//private/a", "/files/./private/a", "//files/private", "./keys/a", "/files/./pay.txt"] {
+        assert_eq!(outcome(path).await, "forbidden", "{path}");
+    }
+    for path in ["/files//public/a", "./docs/a", "https://example.com/files/private"] {
+        assert_eq!(outcome(path).await, "ok", "{path}");
+    }
+}

@@ -117,6 +117,7 @@ async fn a_denial_stops_an_approved_call_that_has_not_run_and_otherwise_is_calle
     for asked in [&stopped, &ran] {
         bob.decide(&asked.url, "approve").await;
     }
+    assert!(cy.get("/approvals").await.html.contains(&stopped.id));
     let denial = [("decision", "deny"), ("reason", "Still in use")];
     assert!(cy.submit(&page, &stopped.url, &denial).await.html.contains("<h1>Denied"));
     assert_eq!(team.ann.run_approved(&stopped).await.refusal()["reason"], "Still in use");
@@ -124,6 +125,8 @@ async fn a_denial_stops_an_approved_call_that_has_not_run_and_otherwise_is_calle
 
     team.ann.run_approved(&ran).await.ok();
     assert!(cy.submit(&page, &ran.url, &denial).await.html.contains("Too late to deny"));
+    let again = bob.get(&team.ask(r#"{"n":2}"#).await.url).await.html;
+    assert!(again.contains(&format!("{CY}</bdi> denied this same call before: Still in use")), "{again}");
     assert!(
         team.gateway.audit().await.iter().any(|line| line["event"] == "approval.denied_late" && line["user"] == CY)
     );
@@ -139,10 +142,14 @@ async fn a_denial_stops_a_call_that_is_waiting_out_a_rate_limit() {
     let limit = team.shop.rate_limit_once("delete_item", 1);
     let meanwhile = async {
         team.shop.receives("delete_item", 1).await;
-        cy.submit(&page, &asked.url, &[("decision", "deny")]).await;
+        let shown = cy.submit(&page, &asked.url, &[("decision", "deny")]).await;
         limit.cancel();
+        shown
     };
-    assert_eq!(tokio::join!(team.ann.run_approved(&asked), meanwhile).0.outcome(), "declined");
+    let (answer, shown) = tokio::join!(team.ann.run_approved(&asked), meanwhile);
+    assert_eq!(answer.outcome(), "declined");
+    let reloaded = cy.get(shown.url.as_str()).await.html;
+    assert!(reloaded.contains("<h1>Denied") && !reloaded.contains("too late"), "{reloaded}");
     assert_eq!(team.ann.run_approved(&asked).await.outcome(), "declined");
     assert_eq!(team.shop.seen("delete_item").len(), 1);
 }

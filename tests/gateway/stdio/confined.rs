@@ -108,3 +108,61 @@ async fn an_admin_can_switch_the_sandbox_off() {
     let settings = format!("cat {}", team.gateway.path("postern.toml").display());
     assert!(child_of(&program, &team.ann).await.run(&settings).await.unwrap().contains("sandbox"));
 }
+
+#[tokio::test]
+async fn a_backup_is_closed_to_children_wherever_it_is_written() {
+    let (program, elsewhere) = (Program::new(Era::Modern), tempfile::tempdir().unwrap());
+    let folder = elsewhere.path().display().to_string();
+    std::fs::write(elsewhere.path().join("plan.txt"), "for all").unwrap();
+    let team = program.team("").await;
+    let before = child_of(&program, &team.ann).await;
+    let first = team.gateway.run(&["backup", &folder]).await;
+    let after = child_of(&program, &team.ann).await;
+    let second = team.gateway.run(&["backup", &format!("{folder}/monday.db")]).await;
+
+    assert_eq!(child_of(&program, &team.ann).await.pid, after.pid, "only a new folder restarts a child");
+    eventually("the older child is gone", async || before.is_gone()).await;
+    for child in [after, child_of(&program, &team.gateway.editor(BOB, "viewer").await).await] {
+        assert_eq!(child.run(&format!("head -c 6 {first} || head -c 6 {second}")).await, None);
+        assert_eq!(child.run(&format!("cat {folder}/plan.txt")).await.unwrap(), "for all");
+    }
+}
+
+/// A gateway whose user has a home folder, with a key, a setting, a browser and a file of the person's own.
+async fn at_home(program: &Program, folder: &str, keys: &str) -> (Gateway, Arc<Child>, String) {
+    let mut gateway = Gateway::stopped("").await;
+    let home = gateway.path(folder).display().to_string();
+    gateway.write("postern.toml", &(program.table() + &keys.replace("REAL", &home)));
+    gateway.write("postern.toml.bak", "older settings");
+    for file in [".ssh/key", ".npmrc", ".profile", ".cache/ms-playwright/chromium-1/chrome"] {
+        let path = gateway.path(folder).join(file);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, file).unwrap();
+    }
+    gateway.serve_with(&[("HOME", &home)]).await;
+    let ann = gateway.editor(ANN, "editor").await;
+    becomes(&ann, "local", "up").await;
+    (gateway, child_of(program, &ann).await, home)
+}
+
+#[tokio::test]
+async fn a_child_has_its_users_settings_and_browsers_but_not_their_keys() {
+    for folder in ["home", "postern-data"] {
+        let program = Program::new(Era::Modern);
+        let (gateway, child, real) = at_home(&program, folder, "").await;
+        child.run("cat .npmrc .cache/ms-playwright/chromium-1/chrome && mkdir .cache/ms-playwright/mcp").await.unwrap();
+        let copy = format!("cat {}", gateway.path("postern.toml.bak").display());
+        for attempt in [&format!("cat .ssh/key || cat {real}/.ssh/key"), &format!("echo >>{real}/.profile"), &copy] {
+            assert_eq!(child.run(attempt).await, None, "{attempt}");
+        }
+        assert_eq!(child.run(&format!("cat {real}/.profile")).await.is_some(), folder == "home");
+    }
+}
+
+#[tokio::test]
+async fn a_child_that_is_given_the_real_home_may_use_all_of_it() {
+    let program = Program::new(Era::Modern);
+    let (gateway, child, _) = at_home(&program, "home", "env.HOME = 'REAL'").await;
+    child.run("cat ~/.ssh/key && mkdir ~/.npm ~/.cache/uv && echo >~/new.txt").await.unwrap();
+    assert_eq!(child.run(&format!("cat {}", gateway.path("postern-data/master.key").display())).await, None);
+}

@@ -139,13 +139,9 @@ pub async fn decide(
         loss: loss.as_deref(),
     };
     // A second press of the same button changes nothing, and is no news.
-    let was_so = if approve {
-        matches!(approval.state, State::Approved | State::Spent)
-    } else {
-        approval.state == State::Denied
-    };
+    let was_so = matches!(approval.state, State::Approved | State::Spent);
     let is_in_time = console.approvals.decide(&approval, verdict, clock::now()).await?;
-    Ok(Redirect::to(&if is_in_time || was_so { page } else { format!("{page}?{TOO_LATE}") }))
+    Ok(Redirect::to(&if !approve || is_in_time || was_so { page } else { format!("{page}?{TOO_LATE}") }))
 }
 
 impl Console {
