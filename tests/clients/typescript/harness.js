@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -64,7 +65,8 @@ export async function startPostern(t, { env, settings, javaScriptEnabled = true 
   if (settings) writeFileSync(join(cwd, "postern.toml"), settings);
   const variables = { POSTERN_LISTEN: "127.0.0.1:0", POSTERN_BIN: POSTERN, ...env };
   const { urls } = await start(t, SERVE, 2, { cwd, env: variables });
-  t.after(() => rmSync(cwd, { recursive: true }));
+  // A child's browser may still be writing its profile there as it ends.
+  t.after(() => rm(cwd, { recursive: true, maxRetries: 20 }));
   const [url, setupLink] = urls;
 
   // Each page has its own cookies, so the person must sign in again on `page`.
