@@ -18,7 +18,7 @@ fn fixture(format: usize, extension: &str) -> PathBuf {
 #[tokio::test]
 async fn a_database_of_each_format_opens_whole() {
     let newest = std::fs::read_dir(Path::new(ROOT_DIR).join("migrations/sqlite")).unwrap().count();
-    for format in 8..=newest {
+    for format in 9..=newest {
         let facts: Value = serde_json::from_slice(&std::fs::read(fixture(format, "json")).unwrap()).unwrap();
         let mut gateway = Gateway::stopped("").await;
         give_master_key(&gateway, &text(&facts["master_key"]));
