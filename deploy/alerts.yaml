@@ -1,4 +1,4 @@
-# Prometheus rules for a scrape job named `postern`. See docs/deploy.md.
+# Prometheus rules for a scrape job named `postern`. See docs/guides/deploy.md.
 groups:
   - name: postern
     rules:

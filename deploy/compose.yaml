@@ -1,5 +1,5 @@
 # Postern on one host, with PostgreSQL, behind Caddy, which gets its own certificate.
-# The variables come from .env in this folder. See docs/deploy.md.
+# The variables come from .env in this folder. See docs/guides/deploy.md.
 name: postern
 
 x-service: &service

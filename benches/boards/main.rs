@@ -1,6 +1,6 @@
 //! How long a repeated `GROUP BY` takes through the whole gate: `cargo bench --bench boards`.
 //!
-//! `docs/performance.md` explains the method.
+//! `docs/internals/performance.md` explains the method.
 
 #[path = "../common/mod.rs"]
 mod common;

@@ -1,6 +1,6 @@
 //! How long the audit pages and the overview take over a million records: `cargo bench --bench console`.
 //!
-//! `docs/performance.md` explains the method.
+//! `docs/internals/performance.md` explains the method.
 
 mod cases;
 #[path = "../common/mod.rs"]

@@ -1,6 +1,6 @@
 //! The whole gate beside a plain proxy: `cargo bench --bench gate`. Words after `--` choose parts.
 //!
-//! `docs/performance.md` explains the method.
+//! `docs/internals/performance.md` explains the method.
 
 mod call;
 #[path = "../common/mod.rs"]

@@ -1,4 +1,4 @@
-# Buffering, timeouts and retries are set differently in each controller. docs/deploy.md lists what
+# Buffering, timeouts and retries are set differently in each controller. docs/guides/deploy.md lists what
 # Postern needs of them.
 apiVersion: networking.k8s.io/v1
 kind: Ingress

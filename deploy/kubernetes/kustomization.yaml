@@ -1,4 +1,4 @@
-# Needs Kubernetes 1.30, PostgreSQL, and the Secret `postern`. See docs/deploy.md.
+# Needs Kubernetes 1.30, PostgreSQL, and the Secret `postern`. See docs/guides/deploy.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: postern

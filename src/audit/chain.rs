@@ -1,4 +1,4 @@
-//! How records are numbered, hashed and stored. `docs/audit.md` states the format.
+//! How records are numbered, hashed and stored. `docs/reference/audit.md` states the format.
 
 use std::sync::{Arc, LazyLock};
 

@@ -1,4 +1,4 @@
-//! Imports point down the table in `docs/architecture.md`, and folders make no circles.
+//! Imports point down the table in `docs/internals/architecture.md`, and folders make no circles.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
