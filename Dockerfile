@@ -2,7 +2,7 @@ FROM rust:1.95-trixie AS build
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
-    cargo install --locked --path . --root out
+    cargo install --locked --features local-embeddings --path . --root out
 # The final image has no shell to make its data folder with.
 RUN install -d -m 0700 out/state/postern
 

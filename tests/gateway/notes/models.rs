@@ -152,7 +152,10 @@ async fn a_check_says_which_model_is_of_the_wrong_kind() {
         (table("embedding", &url, "small") + &table("llm", &url, "chatty"), true, "3 dimensions"),
         (table("embedding", &url, "chatty"), false, "this is a chat model"),
         (table("llm", &url, "small"), false, "this is an embedding model"),
+        #[cfg(feature = "local-embeddings")]
         ("notes.embedding.model = \"talker\"".into(), false, "it is a chat model"),
+        #[cfg(not(feature = "local-embeddings"))]
+        ("notes.embedding.model = \"talker\"".into(), false, "--features local-embeddings"),
         ("notes.embedding.model = \"small\"".into(), false, "also set `url`"),
         ("notes.embedding = { model = \"small\", threshold = 2.0 }".into(), false, "line 1"),
     ] {

@@ -1,6 +1,6 @@
 //! A BERT sentence encoder, on threads of its own.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -33,7 +33,8 @@ struct Encoder {
 }
 
 impl Model {
-    pub async fn load(folder: PathBuf) -> Result<Model> {
+    pub async fn load(name: &str, downloads: &Path) -> Result<Model> {
+        let folder = super::hub::folder(name, downloads).await?;
         // Half of the cores stay with the gateway.
         let count = std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).max(1));
         let threads = ThreadPoolBuilder::new().num_threads(count).thread_name(|_| "embedding".into());

@@ -1,15 +1,17 @@
 //! Texts in and embeddings out, from an API or from a model in this process.
 
+#[cfg(feature = "local-embeddings")]
 mod hub;
+#[cfg_attr(not(feature = "local-embeddings"), path = "left_out.rs")]
 mod local;
 
 use std::path::{Path, PathBuf};
 
+use local::Model;
 use tokio::sync::OnceCell;
 
 use super::openai::{Api, Fault};
 use crate::config::Embedding;
-use local::Model;
 
 pub enum Embedder {
     Remote(Api),
@@ -38,7 +40,7 @@ impl Embedder {
             Embedder::Remote(_) if texts.is_empty() => Ok(Vec::new()),
             Embedder::Remote(api) => api.embed(texts).await,
             Embedder::Local { name, downloads, model } => {
-                let load = || async { Model::load(hub::folder(name, downloads).await?).await };
+                let load = || Model::load(name, downloads);
                 let model = model
                     .get_or_try_init(load)
                     .await
