@@ -1,14 +1,15 @@
 //! How records are numbered, hashed and stored. `docs/reference/audit.md` states the format.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use aws_lc_rs::hmac;
 use sqlx::AssertSqlSafe;
 
 use super::batch::{self, SIZE};
+use super::record::INTENT;
 use super::{Checkpoint, Record};
 use crate::crypto::{self, Key, Keys, Ring};
-use crate::db::{self, Db, Direct, Param, Query, Source, Tx, sql};
+use crate::db::{self, Append, BatchConnection, Db, Durability, Param, SideWrite, Source, Tx, sql};
 
 const COLUMNS: &str = "seq, key_version, time, kind, name, email, client, class, arguments, outcome, \
                        duration_ms, approved_by, detail, intent, hash";
@@ -32,29 +33,40 @@ pub struct Stored {
 }
 
 impl Chain {
-    /// Stores nothing if the audit key has been replaced, which [`Chain::append`] can follow.
-    pub fn append_directly(&self, direct: &Direct, records: &[Record]) -> db::Result<Option<Checkpoint>> {
-        static INSERT: LazyLock<String> =
-            LazyLock::new(|| format!("INSERT INTO audit ({COLUMNS}) VALUES ({}?)", "?,".repeat(HASHED)));
-        let (seq, hash, head_version): Head = direct.first_row(HEAD)?.unwrap_or_default();
-        let (head, ring) = (Checkpoint { seq, hash }, self.keys.ring());
-        let key = ring.audit.newest();
-        if key.version < head_version {
-            return Ok(None);
-        }
-        let mut links = link(key, &head, records);
-        for (link, record) in links.iter().zip(records) {
-            direct.run(&bind(sql(INSERT.as_str()), key.version, link, record))?;
-        }
-        Ok(Some(links.pop().unwrap_or(head)))
-    }
-
-    pub async fn append(&self, db: &Db, tx: &mut Tx, records: &[Record]) -> db::Result<Checkpoint> {
+    /// Gives the last record before these, and the last of them.
+    pub async fn append(&self, db: &Db, tx: &mut Tx, records: &[Record]) -> db::Result<(Checkpoint, Checkpoint)> {
         let (head, ring) = self.lock_head(tx).await?;
         let key = ring.audit.newest();
         let links = link(key, &head, records);
-        insert(db, key.version, &links, records).run(tx).await?;
-        Ok(links.last().unwrap_or(&head).clone())
+        let text = format!("INSERT INTO audit ({COLUMNS}) VALUES {}", db.placeholders(records.len(), HASHED + 1));
+        sql(AssertSqlSafe(text)).bind_all(values(key.version, &links, records)).run(tx).await?;
+        let last = links.last().unwrap_or(&head).clone();
+        Ok((head, last))
+    }
+
+    /// Appends with one statement, provided that `head` is still the last record. A key rotation leaves a
+    /// record, so then the key is still the newest too. `None` if another writer came between.
+    pub async fn append_after(
+        &self,
+        head: &Checkpoint,
+        connection: &mut BatchConnection,
+        records: &[Record],
+        side: impl FnOnce() -> Option<SideWrite>,
+    ) -> db::Result<Option<Checkpoint>> {
+        let ring = self.keys.ring();
+        let key = ring.audit.newest();
+        let mut links = link(key, head, records);
+        let has_intent = records.iter().any(|record| record.kind == INTENT);
+        let append = Append {
+            table: "audit",
+            columns: COLUMNS,
+            values: values(key.version, &links, records),
+            check: "SELECT hash FROM audit ORDER BY seq DESC LIMIT 1",
+            expected: &head.hash,
+            durability: if has_intent { Durability::PowerLoss } else { Durability::ProcessCrash },
+        };
+        let is_stored = connection.append(append, side).await?;
+        Ok(links.pop().filter(|_| is_stored))
     }
 
     /// Keeps other writers out. Gives the last record, and keys whose newest is the one to sign with.
@@ -99,16 +111,13 @@ fn link(key: &Key, head: &Checkpoint, records: &[Record]) -> Vec<Checkpoint> {
     links
 }
 
-fn insert<'a>(db: &Db, key_version: i64, links: &'a [Checkpoint], records: &'a [Record]) -> Query<'a> {
-    let text = format!("INSERT INTO audit ({COLUMNS}) VALUES {}", db.placeholders(records.len(), HASHED + 1));
-    links
-        .iter()
-        .zip(records)
-        .fold(sql(AssertSqlSafe(text)), |query, (link, record)| bind(query, key_version, link, record))
-}
-
-fn bind<'a>(query: Query<'a>, key_version: i64, link: &'a Checkpoint, record: &'a Record) -> Query<'a> {
-    query.bind_all(fields(link.seq, key_version, record)).bind(&link.hash)
+fn values<'a>(key_version: i64, links: &'a [Checkpoint], records: &'a [Record]) -> Vec<Param<'a>> {
+    let mut values = Vec::with_capacity((records.len() + 1) * (HASHED + 1));
+    for (link, record) in links.iter().zip(records) {
+        values.extend(fields(link.seq, key_version, record));
+        values.push((&link.hash).into());
+    }
+    values
 }
 
 pub async fn head<'a>(source: impl Into<Source<'a>>) -> db::Result<Checkpoint> {

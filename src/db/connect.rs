@@ -3,16 +3,14 @@
 use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
-use rusqlite::OpenFlags;
 use secrecy::ExposeSecret;
 use sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, Executor};
 
-use super::direct::WriteLock;
+use super::writer::Writer;
 use super::{Db, Result, in_time, when_unlocked};
 use crate::config::Config;
 
@@ -20,6 +18,8 @@ use crate::config::Config;
 const LIMIT_IDLE_TRANSACTIONS: &str = "SET idle_in_transaction_session_timeout = '10s'";
 /// A connection that has answered this recently is used without asking it again.
 const TRUSTED_IDLE: Duration = Duration::from_millis(100);
+/// A batch has a statement for each of its sizes.
+const CACHED_STATEMENTS: usize = 300;
 
 impl Db {
     /// Where the database is, unless it is PostgreSQL.
@@ -50,18 +50,24 @@ impl Db {
         let writing = sqlite_options(path).journal_mode(SqliteJournalMode::Wal).busy_timeout(Duration::ZERO);
         // Free space must not keep what an old key opens.
         let writing = writing.pragma("secure_delete", "ON");
-        let writer = sqlite_pool(1).idle_timeout(None).max_lifetime(None);
-        let writer = when_unlocked(|| writer.clone().connect_with(writing.clone())).await?;
+        let writing = writing.pragma("temp_store", "MEMORY").statement_cache_capacity(CACHED_STATEMENTS);
+        let connect = async {
+            loop {
+                match writing.connect().await {
+                    Ok(connection) => return Ok(Writer::new(connection)),
+                    Err(error) => when_unlocked(error).await?,
+                }
+            }
+        };
+        let writer = in_time(connect).await?;
         let readers = sqlite_pool(4).connect_lazy_with(sqlite_options(path).pragma("query_only", "ON"));
-        let write_lock = WriteLock::open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        Ok(Db::Sqlite { readers, writer, write_lock, syncing: Arc::new(true.into()) })
+        Ok(Db::Sqlite { readers, writer })
     }
 
     /// For a file that must stay as it is.
     pub async fn read_file(path: &Path) -> Result<Db> {
         let readers = sqlite_pool(1).connect_with(sqlite_options(path).read_only(true)).await?;
-        let write_lock = WriteLock::open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        Db::Sqlite { writer: readers.clone(), readers, write_lock, syncing: Arc::default() }.unless_newer().await
+        Db::Sqlite { readers, writer: Writer::default() }.unless_newer().await
     }
 }
 
@@ -78,7 +84,8 @@ async fn roll_back_journal(path: &Path) -> Result<()> {
 }
 
 async fn postgres(url: &str) -> Result<Db> {
-    let options = url.parse::<PgConnectOptions>()?.disable_statement_logging();
+    let options =
+        url.parse::<PgConnectOptions>()?.disable_statement_logging().statement_cache_capacity(CACHED_STATEMENTS);
     // A lone connection fails at once with the cause, where a pool would retry and time out.
     in_time(options.connect()).await?.close().await?;
     let pool = PgPoolOptions::new()

@@ -1,10 +1,9 @@
 //! The stored format, whose number is that of the last migration applied.
 
-use std::time::Duration;
-
 use sqlx::migrate::Migrator;
 use sqlx::{ConnectOptions, Connection};
 
+use super::connect::sqlite_options;
 use super::{Db, Error, Result, in_time, sql};
 
 pub(super) static SQLITE: Migrator = sqlx::migrate!("migrations/sqlite");
@@ -39,8 +38,8 @@ impl Db {
     pub async fn migrate(&self) -> Result<()> {
         // On a connection of its own, which has none of the pool's time limits.
         match self {
-            Db::Sqlite { writer, .. } => {
-                let options = (*writer.connect_options()).clone().busy_timeout(Duration::from_secs(3));
+            Db::Sqlite { readers, .. } => {
+                let options = sqlite_options(readers.connect_options().get_filename()).pragma("secure_delete", "ON");
                 let mut connection = options.connect().await?;
                 SQLITE.run(&mut connection).await?;
                 connection.close().await

@@ -1,22 +1,19 @@
 //! SQLite or PostgreSQL behind one set of queries. Only this folder knows which is in use.
 
-mod batch_delay;
+mod batch;
 mod connect;
 mod copy;
-mod direct;
 mod format;
 mod query;
+mod writer;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::fmt::Write;
 use std::time::Duration;
 
-use sqlx::error::DatabaseError;
-use sqlx::{Executor, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
-
-pub use batch_delay::BatchDelay;
-pub use direct::Direct;
+pub use batch::{Append, BatchConnection, IS_IN_TIME, SideWrite};
 pub use query::{Param, Query, Source, sql, without_nul};
+use sqlx::error::DatabaseError;
+use sqlx::{Executor, PgPool, Postgres, SqlitePool, Transaction};
 
 pub type Error = sqlx::Error;
 pub type Result<T> = std::result::Result<T, Error>;
@@ -27,14 +24,7 @@ const SQLITE_BUSY: u32 = 5;
 
 #[derive(Clone)]
 pub enum Db {
-    Sqlite {
-        readers: SqlitePool,
-        /// One connection. Take `write_lock` first.
-        writer: SqlitePool,
-        write_lock: direct::WriteLock,
-        /// Whether the writer was left syncing every commit. Touched only while holding it.
-        syncing: Arc<AtomicBool>,
-    },
+    Sqlite { readers: SqlitePool, writer: writer::Writer },
     Postgres(PgPool),
 }
 
@@ -42,7 +32,7 @@ pub enum Db {
 ///
 /// On SQLite it holds the only writer: never wait for another write while one is open.
 pub enum Tx {
-    Sqlite(Transaction<'static, Sqlite>, direct::WriteGuard),
+    Sqlite(writer::WriteGuard),
     Postgres(Transaction<'static, Postgres>),
 }
 
@@ -53,24 +43,10 @@ pub enum Durability {
     PowerLoss,
 }
 
-impl Durability {
-    fn pragma(self) -> &'static str {
-        if self == Durability::PowerLoss { "PRAGMA synchronous = FULL" } else { "PRAGMA synchronous = NORMAL" }
-    }
-}
-
 impl Db {
     /// Whether other replicas may be serving from it.
     pub fn is_shared(&self) -> bool {
         matches!(self, Db::Postgres(_))
-    }
-
-    /// The quick way to write, which only SQLite has.
-    pub fn direct(&self) -> Option<&direct::WriteLock> {
-        match self {
-            Db::Sqlite { write_lock, .. } => Some(write_lock),
-            Db::Postgres(_) => None,
-        }
     }
 
     /// Succeeds only if the database takes writes, which a full disk or a standby does not.
@@ -85,31 +61,37 @@ impl Db {
     }
 
     pub async fn begin_with(&self, durability: Durability) -> Result<Tx> {
-        when_unlocked(|| async {
+        Box::pin(in_time(async {
             match self {
-                Db::Sqlite { writer, write_lock, syncing, .. } => {
-                    let guard = write_lock.take().await;
-                    let connection = sqlite_writer(writer, syncing, durability).await?;
-                    let begin = sqlx::SqlSafeStr::into_sql_str("BEGIN IMMEDIATE");
-                    Ok(Tx::Sqlite(Transaction::begin(connection, Some(begin)).await?, guard))
+                Db::Sqlite { writer, .. } => {
+                    let mut guard = writer.lock(durability).await?;
+                    guard.begin().await.map(|()| Tx::Sqlite(guard))
                 }
                 Db::Postgres(pool) if durability == Durability::PowerLoss => Ok(Tx::Postgres(pool.begin().await?)),
                 Db::Postgres(pool) => {
                     Ok(Tx::Postgres(pool.begin_with("BEGIN; SET LOCAL synchronous_commit = off").await?))
                 }
             }
-        })
+        }))
         .await
     }
 
     /// `(?,?),(?,?)` or its like, for an insert of many rows.
     pub fn placeholders(&self, rows: usize, columns: usize) -> String {
         // SQLite looks a numbered parameter up by name, in time that grows with their number.
-        let row = |row: usize| match self {
-            Db::Sqlite { .. } => "?,".repeat(columns),
-            Db::Postgres(_) => (1..=columns).map(|column| format!("${},", row * columns + column)).collect(),
-        };
-        (0..rows).map(|index| format!("({})", row(index).trim_end_matches(','))).collect::<Vec<_>>().join(",")
+        let mut text = String::with_capacity(rows * columns * 4);
+        for index in 0..rows * columns {
+            text += match index {
+                0 => "(",
+                _ if index % columns == 0 => "),(",
+                _ => ",",
+            };
+            match self {
+                Db::Sqlite { .. } => text.push('?'),
+                Db::Postgres(_) => _ = write!(text, "${}", index + 1),
+            }
+        }
+        text + ")"
     }
 
     /// SQL: all rows of `columns` as one JSON text, an array of arrays. sqlx takes longer over rows one by one.
@@ -124,8 +106,7 @@ impl Db {
     pub async fn close(&self) {
         let close = async {
             match self {
-                Db::Sqlite { readers, writer, write_lock, .. } => {
-                    write_lock.close().await;
+                Db::Sqlite { readers, writer } => {
                     readers.close().await;
                     writer.close().await;
                 }
@@ -139,8 +120,8 @@ impl Db {
 impl Tx {
     pub async fn commit(self) -> Result<()> {
         match self {
-            Tx::Sqlite(tx, _guard) => in_time(tx.commit()).await,
-            Tx::Postgres(tx) => in_time(tx.commit()).await,
+            Tx::Sqlite(guard) => Box::pin(in_time(guard.commit())).await,
+            Tx::Postgres(tx) => Box::pin(in_time(tx.commit())).await,
         }
     }
 
@@ -156,46 +137,26 @@ impl Tx {
     /// not wait for a vacuum. Lock `audit` last, to avoid deadlocks.
     pub async fn advisory_lock(&mut self, table: &'static str) -> Result<()> {
         if let Tx::Postgres(tx) = self {
-            let lock =
-                format!("SELECT pg_advisory_xact_lock(CAST(CAST(CAST('{table}' AS regclass) AS oid) AS BIGINT))");
+            let lock = format!("SELECT pg_advisory_xact_lock({})", advisory_key(table));
             in_time(tx.execute(sqlx::AssertSqlSafe(lock))).await?;
         }
         Ok(())
     }
 }
 
-async fn sqlite_writer(
-    writer: &SqlitePool,
-    syncing: &AtomicBool,
-    durability: Durability,
-) -> Result<sqlx::pool::PoolConnection<Sqlite>> {
-    let mut connection = writer.acquire().await?;
-    // Syncing is switched on every time: a wrong flag may cost speed, but never durability.
-    if durability == Durability::PowerLoss {
-        syncing.store(true, Ordering::Relaxed);
-        connection.execute(durability.pragma()).await?;
-    } else if syncing.swap(false, Ordering::Relaxed) {
-        connection.execute(durability.pragma()).await?;
-    }
-    Ok(connection)
+fn advisory_key(table: &'static str) -> String {
+    format!("CAST(CAST(CAST('{table}' AS regclass) AS oid) AS BIGINT)")
 }
 
-/// Repeats a write that found SQLite locked by another process, and so did nothing. SQLite's own
-/// waiting looks ever more rarely, and misses the short gaps that a busy writer leaves.
-async fn when_unlocked<T, F: Future<Output = Result<T>>>(write: impl Fn() -> F) -> Result<T> {
-    let is_locked = |error: &Error| {
-        let error = error.as_database_error().and_then(|error| error.try_downcast_ref::<sqlx::sqlite::SqliteError>());
-        error.and_then(|error| error.code()?.parse::<u32>().ok()).is_some_and(|code| code & 0xff == SQLITE_BUSY)
-    };
-    in_time(async {
-        loop {
-            match write().await {
-                Err(error) if is_locked(&error) => tokio::time::sleep(Duration::from_millis(1)).await,
-                outcome => return outcome,
-            }
-        }
-    })
-    .await
+/// Returns when it is time to repeat a write that found SQLite locked by another process. Passes any other
+/// error on. SQLite's own waiting polls ever more rarely, and misses the short gaps that a busy writer leaves.
+async fn when_unlocked(error: Error) -> Result<()> {
+    let sqlite = error.as_database_error().and_then(|error| error.try_downcast_ref::<sqlx::sqlite::SqliteError>());
+    if sqlite.and_then(|error| error.code()?.parse::<u32>().ok()).is_none_or(|code| code & 0xff != SQLITE_BUSY) {
+        return Err(error);
+    }
+    tokio::time::sleep(Duration::from_millis(1)).await;
+    Ok(())
 }
 
 async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 
+use futures_util::future::BoxFuture;
 use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
-use sqlx::{Arguments, Database, Encode, FromRow, SqlSafeStr, SqlStr, Type};
+use sqlx::{Arguments, Database, Encode, FromRow, Postgres, SqlSafeStr, SqlStr, Sqlite, Type};
 
-use super::{Db, Durability, Error, Result, Tx, in_time, sqlite_writer, when_unlocked};
+use super::{Db, Durability, Error, Result, Tx, in_time};
 use crate::util::clock::Time;
 
 pub fn sql<'a>(text: impl SqlSafeStr) -> Query<'a> {
@@ -27,6 +28,11 @@ pub enum Param<'a> {
 
 pub trait Row: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin {}
 impl<T: for<'r> FromRow<'r, SqliteRow> + for<'r> FromRow<'r, PgRow> + Send + Unpin> Row for T {}
+
+enum Rows {
+    Sqlite(Vec<SqliteRow>),
+    Postgres(Vec<PgRow>),
+}
 
 /// Where rows are read from: the pool, or an open transaction.
 pub enum Source<'a> {
@@ -61,20 +67,31 @@ impl<'a> Query<'a> {
     }
 
     pub async fn all<'s, T: Row>(self, source: impl Into<Source<'s>>) -> Result<Vec<T>> {
+        match self.fetch(source.into().again()).await? {
+            Rows::Sqlite(rows) => rows.iter().map(T::from_row).collect(),
+            Rows::Postgres(rows) => rows.iter().map(T::from_row).collect(),
+        }
+    }
+
+    /// Boxed, so that the drivers' code is compiled once and not for each type of row.
+    fn fetch<'f>(self, source: Source<'f>) -> BoxFuture<'f, Result<Rows>>
+    where
+        'a: 'f,
+    {
         macro_rules! fetch {
-            ($database:ty, $executor:expr) => {{
-                let arguments = arguments::<$database>(&self.params)?;
-                let query = sqlx::query_with(self.text, arguments).persistent(self.is_cached);
-                let rows = in_time(query.fetch_all($executor)).await?;
-                rows.iter().map(T::from_row).collect()
+            ($database:ident, $executor:expr) => {{
+                let query = sqlx::query_with(self.text, arguments::<$database>(&self.params)?);
+                query.persistent(self.is_cached).fetch_all($executor).await.map(Rows::$database)
             }};
         }
-        match source.into() {
-            Source::Db(Db::Sqlite { readers, .. }) => fetch!(sqlx::Sqlite, readers),
-            Source::Db(Db::Postgres(pool)) => fetch!(sqlx::Postgres, pool),
-            Source::Tx(Tx::Sqlite(tx, _)) => fetch!(sqlx::Sqlite, &mut **tx),
-            Source::Tx(Tx::Postgres(tx)) => fetch!(sqlx::Postgres, &mut **tx),
-        }
+        Box::pin(in_time(async move {
+            match source {
+                Source::Db(Db::Sqlite { readers, .. }) => fetch!(Sqlite, readers),
+                Source::Db(Db::Postgres(pool)) => fetch!(Postgres, pool),
+                Source::Tx(Tx::Sqlite(guard)) => fetch!(Sqlite, guard.connection()?),
+                Source::Tx(Tx::Postgres(tx)) => fetch!(Postgres, &mut **tx),
+            }
+        }))
     }
 
     pub async fn optional<'s, T: Row>(self, source: impl Into<Source<'s>>) -> Result<Option<T>> {
@@ -86,39 +103,40 @@ impl<'a> Query<'a> {
     }
 
     /// Returns the number of rows changed.
-    pub async fn run(self, tx: &mut Tx) -> Result<u64> {
-        Ok(match tx {
-            Tx::Sqlite(tx, _) => {
-                let query = sqlx::query_with(self.text, arguments::<sqlx::Sqlite>(&self.params)?);
-                in_time(query.execute(&mut **tx)).await?.rows_affected()
-            }
-            Tx::Postgres(tx) => {
-                let query = sqlx::query_with(self.text, arguments::<sqlx::Postgres>(&self.params)?);
-                in_time(query.execute(&mut **tx)).await?.rows_affected()
-            }
-        })
+    pub fn run<'f>(self, tx: &'f mut Tx) -> BoxFuture<'f, Result<u64>>
+    where
+        'a: 'f,
+    {
+        Box::pin(in_time(async move {
+            Ok(match tx {
+                Tx::Sqlite(guard) => {
+                    let query = sqlx::query_with(self.text, arguments::<Sqlite>(&self.params)?);
+                    query.execute(guard.connection()?).await?.rows_affected()
+                }
+                Tx::Postgres(tx) => {
+                    let query = sqlx::query_with(self.text, arguments::<Postgres>(&self.params)?);
+                    query.execute(&mut **tx).await?.rows_affected()
+                }
+            })
+        }))
     }
 
     /// Runs and commits this statement alone, in one trip. Returns the number of rows changed.
     pub async fn commit(self, db: &Db, durability: Durability) -> Result<u64> {
-        when_unlocked(|| async {
-            Ok(match db {
-                Db::Sqlite { writer, write_lock, syncing, .. } => {
-                    let _guard = write_lock.take().await;
-                    let query = sqlx::query_with(self.text.clone(), arguments::<sqlx::Sqlite>(&self.params)?);
-                    query.execute(&mut *sqlite_writer(writer, syncing, durability).await?).await?.rows_affected()
-                }
+        Box::pin(in_time(async {
+            match db {
+                Db::Sqlite { writer, .. } => writer.lock(durability).await?.run(self.text, &self.params).await,
                 Db::Postgres(pool) => {
-                    let query = sqlx::query_with(self.text.clone(), arguments::<sqlx::Postgres>(&self.params)?);
-                    query.execute(pool).await?.rows_affected()
+                    let query = sqlx::query_with(self.text, arguments::<Postgres>(&self.params)?);
+                    Ok(query.execute(pool).await?.rows_affected())
                 }
-            })
-        })
+            }
+        }))
         .await
     }
 }
 
-fn arguments<D: Database>(params: &[Param<'_>]) -> Result<D::Arguments>
+pub(super) fn arguments<D: Database>(params: &[Param<'_>]) -> Result<D::Arguments>
 where
     for<'q> Option<i64>: Encode<'q, D> + Type<D>,
     for<'q> Option<&'q str>: Encode<'q, D> + Type<D>,

@@ -1,14 +1,14 @@
 //! The quotas of the one server on SQLite: decided in memory, and stored with the audit's next commit.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use super::bucket::{Bucket, Buckets};
 use super::rows;
-use crate::audit::{Changes, CommitHook};
-use crate::db::{self, Db, Durability};
+use crate::audit::CommitHook;
+use crate::db::{self, Db, Durability, SideWrite, sql};
 use crate::util::clock::Time;
 
 /// A charge that is refilled sooner than a process can start is not worth storing.
@@ -68,8 +68,8 @@ impl Own {
         }
         let mut tx = self.db.begin_with(Durability::ProcessCrash).await?;
         let saved = async {
-            for query in self.changes().queries() {
-                query.run(&mut tx).await?;
+            if let Some(SideWrite { text, param }) = self.pending() {
+                sql(text).bind(&param).run(&mut tx).await?;
             }
             tx.commit().await
         };
@@ -78,10 +78,11 @@ impl Own {
 }
 
 impl CommitHook for Own {
-    fn changes(&self) -> Changes {
+    fn pending(&self) -> Option<SideWrite> {
         let State { by_email, unsaved } = &mut *self.state.lock();
-        let row = |email: String| by_email.get(&email).map(rows::text).map(|buckets| [email, buckets]);
-        Changes(rows::STORE_ONE, unsaved.drain().filter_map(row).collect())
+        let changed = BTreeMap::from_iter(unsaved.drain().filter_map(|email| by_email.get_key_value(&email)));
+        let param = serde_json::to_string(&changed).ok().filter(|_| !changed.is_empty())?;
+        Some(SideWrite { text: rows::STORE_OBJECT, param })
     }
 
     fn was_lost(&self) {
