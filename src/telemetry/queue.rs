@@ -21,13 +21,17 @@ const MAX_BYTES: usize = 1 << 20;
 const MAX_KEPT_BYTES: usize = 32 << 20;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(20);
+/// A pipe takes this much whole or not at all, so no line is torn.
+const ATOMIC_WRITE: usize = 4096;
+/// Lines gather for this long after a write, so that a busy server does not wake the thread for each.
+const GATHER: Duration = Duration::from_millis(2);
 const RESCUE_FILE: &str = "unwritten.log";
 
 static QUEUE: Mutex<Queue> = Mutex::new(Queue { lines: VecDeque::new(), bytes: 0, dropped: 0 });
 static CHANGED: Condvar = Condvar::new();
 
 struct Queue {
-    /// Each with whether it must be kept. The first stays here until it is written.
+    /// Each with whether it must be kept. They stay here until they are written.
     lines: VecDeque<(Arc<[u8]>, bool)>,
     bytes: usize,
     /// Since the log last said so.
@@ -35,9 +39,22 @@ struct Queue {
 }
 
 impl Queue {
-    fn count_dropped(&mut self) {
-        self.dropped += 1;
-        METRICS.log_lines_dropped.inc();
+    fn count_dropped(&mut self, lines: u64) {
+        self.dropped += lines;
+        METRICS.log_lines_dropped.inc_by(lines);
+    }
+
+    /// How many of the first lines go into the next write, and their text.
+    fn next_write(&self) -> (usize, Vec<u8>) {
+        let (mut count, mut text) = (0, Vec::new());
+        for (line, _) in &self.lines {
+            if count > 0 && text.len() + line.len() > ATOMIC_WRITE {
+                break;
+            }
+            text.extend_from_slice(line);
+            count += 1;
+        }
+        (count, text)
     }
 }
 
@@ -89,7 +106,7 @@ impl Write for Stderr {
             queue.lines.push_back((line.into(), self.must_keep));
             CHANGED.notify_all();
         } else {
-            queue.count_dropped();
+            queue.count_dropped(1);
         }
         Ok(line.len())
     }
@@ -102,30 +119,32 @@ impl Write for Stderr {
 fn write_queued() {
     loop {
         let mut queue = QUEUE.lock();
-        let Some((line, _)) = queue.lines.front().cloned() else {
-            CHANGED.wait(&mut queue);
-            continue;
-        };
+        CHANGED.wait_while(&mut queue, |queue| queue.lines.is_empty());
+        let (count, text) = queue.next_write();
         drop(queue);
-        let is_written = write_line(&line).is_ok();
+        let is_written = write_all(&text).is_ok();
 
         let mut queue = QUEUE.lock();
         if !is_written {
-            queue.count_dropped();
-        } else if queue.dropped > 0 && queue.bytes - line.len() <= MAX_BYTES / 2 {
+            queue.count_dropped(count as u64);
+        } else if queue.dropped > 0 && queue.bytes - text.len() <= MAX_BYTES / 2 {
             let dropped = std::mem::take(&mut queue.dropped);
             MutexGuard::unlocked(&mut queue, || {
                 tracing::warn!(target: NOTICES, dropped, "log lines were dropped, because they were not read in time");
             });
         }
-        queue.lines.pop_front();
-        queue.bytes -= line.len();
+        queue.lines.drain(..count);
+        queue.bytes -= text.len();
         CHANGED.notify_all();
+        if queue.lines.is_empty() {
+            drop(queue);
+            std::thread::sleep(GATHER);
+        }
     }
 }
 
 /// Also waits for a pipe that its reader has made non-blocking.
-fn write_line(mut rest: &[u8]) -> io::Result<()> {
+fn write_all(mut rest: &[u8]) -> io::Result<()> {
     while !rest.is_empty() {
         match io::stderr().write(rest) {
             Ok(0) => return Err(ErrorKind::WriteZero.into()),

@@ -11,9 +11,11 @@ pub fn document(file_stem: &str, text: &str) -> Reading {
     }
     let content = with_lf(text);
     let (front, body) = FrontMatter::split(&content);
-    let title = filled(&front.title()).or_else(|| filled(&heading(body))).or_else(|| filled(file_stem));
-    let tags = front.tags();
-    Reading { found: vec![Found { content, is_url: false, title, tags }], remarks: Vec::new() }
+    let remark = "its front matter is not valid, so no title or tags were taken from it";
+    let remarks = Vec::from_iter(front.is_none().then(|| remark.into()));
+    let FrontMatter { title, tags } = front.unwrap_or_default();
+    let title = filled(&title).or_else(|| filled(&heading(body))).or_else(|| filled(file_stem));
+    Reading { found: vec![Found { content, is_url: false, title, tags }], remarks }
 }
 
 fn filled(text: &str) -> Option<String> {

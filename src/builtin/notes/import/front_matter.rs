@@ -4,66 +4,61 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::pattern;
 
-const QUOTED: &str = r#""(?:[^"\\]|\\.)*"|'(?:[^']|'')*'"#;
-
 static BLOCK: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?ms)\A(?:---[ \t]*\n(.*?)^(?:---|\.\.\.)|\+\+\+[ \t]*\n(.*?)^\+\+\+)[ \t]*$"));
-/// A top-level key, and its value with the lines that continue it.
-static FIELD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(\w+)[ \t]*[:=](.*(?:\n+[ \t\-\]#].*)*)"));
-static STRING: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"\A(?:{QUOTED})")));
-static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)(?:^|[ \t])#(?:[ \t].*)?$"));
-static ITEM: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!(r"{QUOTED}|#\s.*|#[^\s,，、\]]+|[^\s,，、\[\]][^\n,，、\]]*")));
-static BULLET: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^[ \t]*-(?:[ \t]|$)"));
 
-pub struct FrontMatter<'a>(&'a str);
+#[derive(Debug, Default)]
+pub struct FrontMatter {
+    pub title: String,
+    pub tags: Vec<String>,
+}
 
-impl<'a> FrontMatter<'a> {
-    /// Also gives the text that follows.
-    pub fn split(text: &'a str) -> (Self, &'a str) {
-        let Some(block) = BLOCK.captures(text) else { return (Self(""), text) };
-        let toml = || block.get(2).and_then(|fields| fields.as_str().split("\n[").next());
-        (Self(block.get(1).map(|fields| fields.as_str()).or_else(toml).unwrap_or_default()), &text[block[0].len()..])
+#[derive(Deserialize)]
+struct Fields<Tags> {
+    #[serde(alias = "Title")]
+    title: Option<String>,
+    #[serde(alias = "Tags")]
+    tags: Option<Tags>,
+}
+
+impl FrontMatter {
+    /// Also gives the text that follows. `None` stands for a block that cannot be read.
+    pub fn split(text: &str) -> (Option<FrontMatter>, &str) {
+        let Some(block) = BLOCK.captures(text) else { return (Some(FrontMatter::default()), text) };
+        let (is_yaml, fields) = (block.get(1).is_some(), block.extract::<1>().1[0]);
+        let listed = parse::<Vec<Option<String>>>(fields, is_yaml)
+            .map(|Fields { title, tags }| FrontMatter::new(title, tags.into_iter().flatten().flatten()));
+        let in_one_line = || {
+            let Fields { title, tags } = parse::<String>(fields, is_yaml)?;
+            Some(FrontMatter::new(title, tags.unwrap_or_default().split([',', '，', '、']).map(String::from)))
+        };
+        (listed.or_else(in_one_line), &text[block[0].len()..])
     }
 
-    pub fn title(&self) -> String {
-        let value = self.field("title");
-        match value.split_once('\n') {
-            Some((">" | ">-" | "|" | "|-", lines)) => lines.into(),
-            _ => scalar(value),
-        }
-    }
-
-    pub fn tags(&self) -> Vec<String> {
-        let value = self.field("tags");
-        // Outside a list, quotes are around all the tags.
-        let list = if STRING.is_match(value) { scalar(value) } else { BULLET.replace_all(value, "").into_owned() };
-        let tags = ITEM.find_iter(&list).map(|item| scalar(item.as_str()).trim().trim_start_matches('#').to_owned());
+    fn new(title: Option<String>, tags: impl Iterator<Item = String>) -> FrontMatter {
         let mut seen = HashSet::new();
-        tags.filter(|tag| !tag.is_empty() && seen.insert(tag.clone())).collect()
-    }
-
-    fn field(&self, name: &str) -> &'a str {
-        let field = FIELD.captures_iter(self.0).find(|field| field[1].eq_ignore_ascii_case(name));
-        field.and_then(|field| field.get(2)).map_or("", |value| value.as_str().trim())
+        let tags = tags.map(|tag| tag.trim().trim_start_matches('#').to_owned());
+        let tags = tags.filter(|tag| !tag.is_empty() && seen.insert(tag.clone())).collect();
+        FrontMatter { title: title.unwrap_or_default(), tags }
     }
 }
 
-fn scalar(value: &str) -> String {
-    match STRING.find(value).map(|quoted| quoted.as_str()) {
-        Some(quoted) if quoted.starts_with('\'') => quoted[1..quoted.len() - 1].replace("''", "'"),
-        Some(quoted) => serde_json::from_str(quoted).unwrap_or_else(|_| quoted[1..quoted.len() - 1].into()),
-        None if matches!(value, "null" | "~") => String::new(),
-        None => COMMENT.replace_all(value, "").into_owned(),
-    }
+fn parse<Tags: DeserializeOwned>(fields: &str, is_yaml: bool) -> Option<Fields<Tags>> {
+    if is_yaml { serde_saphyr::from_str(fields).ok() } else { toml::from_str(fields).ok() }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn read(text: &str) -> FrontMatter {
+        FrontMatter::split(text).0.unwrap_or_else(|| panic!("{text}"))
+    }
 
     #[test]
     fn tags_are_read_in_each_usual_form() {
@@ -71,15 +66,16 @@ mod tests {
             "---\ntags: [rust, \"on call\", '維運'] # a, b\n---",
             "---\ntags:\n  - rust\n  # a comment\n  - on call # another\n\n  - \"#維運\"\n  - rust\naliases:\n  - x\n---",
             "---\nTags:\n- rust\n- on call\n-\n- 維運\n---",
-            "---\ntags: #rust, on call，維運\n---",
-            "---\ntags: \"rust, on call, 維運\"\n---",
-            "+++\ntags = [\n  'rust',\n  \"on call\", \"維運\",\n]\ndraft = true\n+++",
+            "---\ntags: rust, on call，維運\n---",
+            "---\ntags: \"#rust, on call, 維運\"\n---",
+            "+++\ntags = [\n  'rust',\n  \"on call\", \"維運\",\n]\ndraft = true\ndate = 2026-01-02\n+++",
         ] {
-            assert_eq!(FrontMatter::split(text).0.tags(), ["rust", "on call", "維運"], "{text}");
+            assert_eq!(read(text).tags, ["rust", "on call", "維運"], "{text}");
         }
-        for text in ["---\ntags: []\n---", "---\ntags: null\n---", "---\ntags: never closed", "tags: a"] {
-            assert!(FrontMatter::split(text).0.tags().is_empty(), "{text}");
+        for text in ["---\ntags: []\n---", "---\ntags: null\n---", "---\n---", "---\ntags: never closed", "tags: a"] {
+            assert!(read(text).tags.is_empty(), "{text}");
         }
+        assert_eq!(read("---\ntags: [2026, no, 1.10]\n---").tags, ["2026", "no", "1.10"]);
     }
 
     #[test]
@@ -87,12 +83,18 @@ mod tests {
         for (text, title) in [
             ("---\ntitle: \"A \\\"b\\\": c\" # note\n---", "A \"b\": c"),
             ("---\ntitle: 'It''s'\n---", "It's"),
-            ("---\ntitle: C# and #12 # note\n---", "C# and #12"),
+            ("---\ntitle: C# in 2026 # note\n---", "C# in 2026"),
+            ("---\ntitle: 007\n---", "007"),
             ("---\ntitle: >-\n  Long\n---", "Long"),
             ("---\ncover:\n  title: Inner\n---", ""),
             ("+++\ndraft = true\n[cover]\ntitle = 'Inner'\n+++", ""),
         ] {
-            assert_eq!(FrontMatter::split(text).0.title().trim(), title);
+            assert_eq!(read(text).title.trim(), title);
         }
+    }
+
+    #[test]
+    fn a_broken_block_is_not_guessed_at() {
+        assert!(FrontMatter::split("---\ntitle: [never closed\n---\nText").0.is_none());
     }
 }

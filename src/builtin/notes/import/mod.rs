@@ -10,13 +10,13 @@ mod front_matter;
 mod links;
 mod transcript;
 
-use super::Item;
-use super::model::{self, LONGEST_TITLE, one_line, shortened};
-use crate::util::text::pattern;
-
 pub use conversation::conversation;
 pub use document::document;
 pub use links::links;
+
+use super::Item;
+use super::model::{self, LONGEST_TITLE, one_line, shortened};
+use crate::util::text::pattern;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Found {
