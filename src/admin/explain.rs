@@ -1,13 +1,18 @@
 //! What a person may do, as the gate would decide it.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Admin, Error, Result, refused};
+use super::people::find_person;
+use super::{Error, Result, refused};
+use crate::config::Config;
+use crate::db::Db;
 use crate::identity::users::Person;
 use crate::mcp::{Object, json};
-use crate::policy::{Arguments, BOARD, Class, Decision, Policy, Ruling, Subject};
-use crate::upstream::Tool;
+use crate::policy::{Arguments, Class, Decision, Policies, Policy, Ruling, Subject};
+use crate::upstream::{Tool, Upstreams};
 
 #[derive(Serialize, ToSchema)]
 pub struct Explanation {
@@ -28,10 +33,18 @@ pub struct Explanation {
     pub quotas: Vec<String>,
 }
 
-impl Admin {
+pub struct Explainer {
+    pub(super) config: Arc<Config>,
+    pub(super) db: Db,
+    pub(super) policies: Arc<Policies>,
+    pub(super) upstreams: Arc<Upstreams>,
+}
+
+impl Explainer {
     /// `arguments` is JSON text.
     pub async fn explain(&self, email: &str, tool: &str, arguments: &str) -> Result<Explanation> {
-        let (person, policy, catalog) = (self.person(email).await?, self.policies.get(), self.upstreams.catalog());
+        let (person, policy, catalog) =
+            (find_person(&self.db, email).await?, self.policies.get(), self.upstreams.catalog());
         json::check(arguments, self.config.limits.json_depth)
             .map_err(|why| refused(format!("in the arguments: {why}")))?;
         Object::parse(arguments).ok_or_else(|| refused(r#"the arguments must be a JSON object, such as {"id": 7}"#))?;
@@ -69,9 +82,10 @@ fn explained(policy: &Policy, person: &Person, tool: &Tool, ruling: Option<Rulin
     let reason = match ruling {
         None if person.is_disabled() => format!("{} is disabled", person.email),
         None if tool.is_withheld => "the tool is withheld until an admin accepts it".into(),
-        None => {
-            format!("no role of theirs reaches {}", if tool.upstream == BOARD { "that board" } else { &tool.upstream })
-        }
+        None => match tool.partitioning() {
+            Some(partitioning) => format!("no role of theirs reaches that {}", partitioning.argument),
+            None => format!("no role of theirs reaches {}", tool.upstream),
+        },
         Some(Ruling { role, rule: Some((number, rule)), .. })
             if rule.decision == Decision::Allow && !rule.waive_approval && decision == Decision::Confirm =>
         {

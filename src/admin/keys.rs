@@ -1,19 +1,31 @@
 //! Rotating keys, and settling a database that has come back from a backup.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Admin, By};
+use super::By;
+use super::commit::Committer;
+use crate::audit::Audit;
 use crate::cluster::Area;
-use crate::crypto::{self, Overlap, Rotation, SPREAD};
-use crate::db::Tx;
+use crate::config::Config;
+use crate::crypto::{self, Keys, Overlap, Rotation, SPREAD};
+use crate::db::{Db, Tx};
 use crate::util::clock;
 use crate::{approval, identity};
 
-impl Admin {
+pub struct KeyAdmin {
+    pub(super) committer: Arc<Committer>,
+    pub(super) config: Arc<Config>,
+    pub(super) db: Db,
+    pub(super) keys: Keys,
+    pub(super) audit: Audit,
+}
+
+impl KeyAdmin {
     /// Gives the new keys' version. Keys that have leaked take the storage key with them.
     pub async fn rotate_signing_keys(&self, by: &By, overlap: Overlap) -> Result<i64> {
         let has_leaked = overlap == Overlap::None;
@@ -21,7 +33,7 @@ impl Admin {
         let rotation = Rotation { signing: Some(overlap), storage: has_leaked.then(|| clock::now() + SPREAD) };
         let version = self.rotate(&mut tx, by, rotation).await?;
         let detail = json!({ "version": version, "old_tokens_ended": has_leaked });
-        self.commit(tx, by.event("keys.signing_rotated", detail)).await?;
+        self.committer.commit(tx, by.event("keys.signing_rotated", detail)).await?;
         self.reseal_values(rotation).await?;
         Ok(version)
     }
@@ -39,7 +51,7 @@ impl Admin {
                 Rotation { signing: has_leaked.then_some(Overlap::None), storage: Some(clock::now() + SPREAD) };
             let detail =
                 json!({ "version": self.rotate(&mut tx, by, rotation).await?, "old_tokens_ended": has_leaked });
-            self.commit(tx, by.event("keys.master_rotated", detail)).await?;
+            self.committer.commit(tx, by.event("keys.master_rotated", detail)).await?;
             let retired = crypto::finish_master_rotation(&self.config, clock::now())?;
             if is_new {
                 return self.reseal_values(rotation).await.map(|()| retired);
@@ -55,7 +67,7 @@ impl Admin {
         }
         let mut tx = self.begin_key_change().await?;
         self.audit.retire_keys(&mut tx).await?;
-        Ok(self.commit(tx, by.event("keys.audit_retired", json!({}))).await?)
+        Ok(self.committer.commit(tx, by.event("keys.audit_retired", json!({}))).await?)
     }
 
     /// What works once may have been used since the backup was taken, and must not work again. Nor must keys from
@@ -71,7 +83,7 @@ impl Admin {
         }
         let detail =
             json!({ "checkpoint": last.to_string(), "approvals_voided": voided, "keys_replaced": has_old_keys });
-        self.commit(tx, by.event("backup.restored", detail)).await?;
+        self.committer.commit(tx, by.event("backup.restored", detail)).await?;
         self.keys.reseal_values(&self.db).await?;
         Ok(has_old_keys)
     }

@@ -1,49 +1,51 @@
 //! Each administrative change, once, for every door. A change and its record commit together.
 
-mod access;
 mod boards;
+mod catch_up;
+mod commit;
 mod explain;
 mod keys;
 mod onboarding;
 mod password;
 mod people;
+mod policy;
 mod replay;
-mod rules;
 mod tokens;
 mod tools;
 mod upstreams;
 mod warnings;
+mod wiring;
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use crate::audit::{Audit, Record};
-use crate::cluster::Cluster;
-use crate::config::Config;
-use crate::crypto::Keys;
-use crate::db::{self, Db, Tx};
-use crate::identity::{Identity, User, users};
-use crate::policy::Policies;
-use crate::upstream::Upstreams;
-use crate::util::clock::Time;
-
+pub use catch_up::catch_up;
 pub use explain::Explanation;
 pub use people::Change;
-pub use rules::Trial;
+pub use policy::{PolicyAdmin, Trial};
+use serde_json::Value;
 pub use tokens::{Listed as ListedGrant, Reach};
-pub use tools::{Seen, Selection, ToolFilter, ToolPage, ToolView};
+pub use tools::{Seen, Selection, ToolAdmin, ToolFilter, ToolPage, ToolView};
 pub use upstreams::{DefinedIn, UpstreamAuth, UpstreamDraft, UpstreamSettings, UpstreamView};
+pub use wiring::Dependencies;
 
+use crate::audit::Record;
+use crate::db;
+use crate::util::clock::Time;
+
+/// A part for each subject. Each holds only what it needs, and lends none of it out.
 pub struct Admin {
-    pub config: Arc<Config>,
-    pub db: Db,
-    pub cluster: Cluster,
-    pub keys: Keys,
-    pub audit: Audit,
-    pub identity: Arc<Identity>,
-    pub policies: Arc<Policies>,
-    pub upstreams: Arc<Upstreams>,
+    pub people: people::People,
+    pub passwords: password::Passwords,
+    pub onboarding: onboarding::Onboarding,
+    pub tokens: tokens::Tokens,
+    pub keys: keys::KeyAdmin,
+    pub boards: boards::BoardAdmin,
+    pub policy: Arc<PolicyAdmin>,
+    pub explainer: explain::Explainer,
+    pub tools: tools::ToolAdmin,
+    pub tool_views: tools::ToolViews,
+    pub upstreams: upstreams::UpstreamAdmin,
+    pub upstream_views: upstreams::UpstreamViews,
 }
 
 /// Who makes a change, through which door, and when. The door has checked that they may.
@@ -93,23 +95,4 @@ fn refused(message: impl Into<String>) -> Error {
 /// For a change that was made from a view which is out of date.
 fn conflict(what: &str) -> Error {
     refused(format!("someone has changed {what} since you opened it; look again before you change it"))
-}
-
-impl Admin {
-    pub async fn user(&self, email: &str) -> Result<User> {
-        users::find(&self.db, email).await?.ok_or_else(|| Error::Missing(format!("there is no user {email:?}")))
-    }
-
-    /// A page or the API shows at once what was just changed through another replica.
-    pub async fn catch_up(&self) -> db::Result<()> {
-        self.cluster.catch_up(async { tokio::try_join!(self.policies.sync(), self.upstreams.sync()).map(drop) }).await
-    }
-
-    /// Commits a change with its record. It is in force in this process at once, and elsewhere within a second.
-    async fn commit(&self, tx: Tx, event: Record) -> Result<()> {
-        self.audit.commit_with(tx, event).await?;
-        // The change stands even if these fail, and the timer tries them again.
-        let _ = tokio::join!(self.identity.sync(), self.policies.sync(), self.upstreams.sync());
-        Ok(())
-    }
 }

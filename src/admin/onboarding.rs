@@ -1,21 +1,32 @@
 //! What the one-time links do: create the first admin, and accept an invitation.
 
+use std::sync::Arc;
+
 use secrecy::SecretString;
 use serde_json::json;
 
-use super::access::Admins;
-use super::{Admin, Result, people, refused};
-use crate::audit::Record;
+use super::commit::{Admins, Committer};
+use super::{Result, people, refused};
+use crate::audit::{Audit, Record};
+use crate::config::Config;
 use crate::crypto::Token;
-use crate::db::Tx;
+use crate::db::{Db, Tx};
 use crate::identity::password::PasswordHash;
-use crate::identity::{User, links, members, users};
+use crate::identity::{Identity, User, links, members, users};
 use crate::policy::ADMIN;
 use crate::util::clock::Time;
 
 const USED: &str = "this link has been used";
 
-impl Admin {
+pub struct Onboarding {
+    pub(super) committer: Arc<Committer>,
+    pub(super) config: Arc<Config>,
+    pub(super) db: Db,
+    pub(super) audit: Audit,
+    pub(super) identity: Arc<Identity>,
+}
+
+impl Onboarding {
     /// `None` once there is an admin.
     pub async fn setup_link(&self, now: Time) -> Result<Option<String>> {
         if members::has_admin(&self.db).await? {
@@ -35,7 +46,7 @@ impl Admin {
         password: SecretString,
         now: Time,
     ) -> Result<Token> {
-        let password = self.hash(password).await?;
+        let password = people::hash(&self.config, password).await?;
         let (tx, user) = self.begin_first_admin(email, now).await?;
         self.welcome(tx, link, &user, &password, "user.first_admin", now).await
     }
@@ -49,11 +60,13 @@ impl Admin {
         if !links::spend(&mut tx, link).await? {
             return Err(refused(USED));
         }
-        self.commit(tx, Record::event(now, "user.first_admin", Some(&user.email), json!({ "user": user.email }))).await
+        self.committer
+            .commit(tx, Record::event(now, "user.first_admin", Some(&user.email), json!({ "user": user.email })))
+            .await
     }
 
     async fn begin_first_admin(&self, email: &str, now: Time) -> Result<(Tx, User)> {
-        let (mut tx, admins) = self.begin_access_change().await?;
+        let (mut tx, admins) = self.committer.begin_access_change().await?;
         if admins != Admins::None {
             return Err(refused(USED));
         }
@@ -69,9 +82,9 @@ impl Admin {
         password: SecretString,
         now: Time,
     ) -> Result<Token> {
-        let password = self.hash(password).await?;
+        let password = people::hash(&self.config, password).await?;
         // Takes the lock that a reset takes first, so that the two cannot deadlock.
-        let (tx, _) = self.begin_access_change().await?;
+        let (tx, _) = self.committer.begin_access_change().await?;
         self.welcome(tx, link, user, &password, "user.password_set", now).await
     }
 

@@ -1,13 +1,25 @@
 //! A person's change of their own password.
 
+use std::sync::Arc;
+
 use secrecy::SecretString;
 use serde_json::json;
 
-use super::{Admin, By, Result, refused};
+use super::commit::Committer;
+use super::{By, Result, refused};
+use crate::config::Config;
 use crate::crypto::Token;
-use crate::identity::{SignInError, User, own_password, users};
+use crate::db::Db;
+use crate::identity::{Identity, SignInError, User, own_password, users};
 
-impl Admin {
+pub struct Passwords {
+    pub(super) committer: Arc<Committer>,
+    pub(super) config: Arc<Config>,
+    pub(super) db: Db,
+    pub(super) identity: Arc<Identity>,
+}
+
+impl Passwords {
     /// Signs out all their browsers, and returns a new session for this one.
     pub async fn change_password(
         &self,
@@ -25,14 +37,14 @@ impl Admin {
             SignInError::Busy => refused("too many people are signing in; try again in a moment"),
             SignInError::Wrong => wrong(),
         })?;
-        let new = self.hash(new).await?;
+        let new = super::people::hash(&self.config, new).await?;
         let mut tx = self.db.begin().await?;
         if !own_password::is_still(&mut tx, user, &matched).await? {
             return Err(wrong());
         }
         users::set_password(&mut tx, user, Some(&new)).await?;
         let session = self.identity.start_session(&mut tx, &user.id, by.now).await?;
-        self.commit(tx, by.event("user.password_changed", json!({ "user": user.email }))).await?;
+        self.committer.commit(tx, by.event("user.password_changed", json!({ "user": user.email }))).await?;
         Ok(session)
     }
 }

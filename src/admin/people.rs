@@ -1,13 +1,16 @@
 //! Adding people, and changing what they may do.
 
+use std::sync::Arc;
+
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::access::Admins;
-use super::{Admin, By, Error, Result, conflict, refused};
-use crate::db::Tx;
+use super::commit::{Admins, Committer};
+use super::{By, Error, Result, conflict, refused};
+use crate::config::Config;
+use crate::db::{Db, Tx};
 use crate::identity::members::{self, Origin};
 use crate::identity::password::PasswordHash;
 use crate::identity::users::{self, Person};
@@ -28,11 +31,19 @@ pub struct Change {
     pub digest: Option<String>,
 }
 
-impl Admin {
+pub struct People {
+    pub(super) committer: Arc<Committer>,
+    pub(super) config: Arc<Config>,
+    pub(super) db: Db,
+}
+
+impl People {
     pub async fn person(&self, email: &str) -> Result<Person> {
-        let email = users::normalize(email);
-        let found = users::list(&self.db).await?.into_iter().find(|person| person.email == email);
-        found.ok_or_else(|| Error::Missing(format!("there is no user {email:?}")))
+        find_person(&self.db, email).await
+    }
+
+    pub async fn user(&self, email: &str) -> Result<User> {
+        find_user(&self.db, email).await
     }
 
     /// Without a password, returns an invitation link, unless passwords are switched off.
@@ -48,12 +59,12 @@ impl Admin {
             return Err(refused("give the person a role or a group"));
         }
         let password = self.hashed(password).await?;
-        let (mut tx, _) = self.begin_access_change().await?;
+        let (mut tx, _) = self.committer.begin_access_change().await?;
         let user = create(&mut tx, email, roles, by.now).await?;
         set_groups(&mut tx, &user, groups).await?;
         let link = self.set_password_or_invite(&mut tx, &user, password, by.now).await?;
-        let detail = json!({ "user": user.email, "before": null, "after": standing(&mut tx, &user).await? });
-        self.commit(tx, by.event("user.added", detail)).await?;
+        let detail = json!({ "user": user.email, "before": null, "after": access_of(&mut tx, &user).await? });
+        self.committer.commit(tx, by.event("user.added", detail)).await?;
         Ok(link)
     }
 
@@ -67,7 +78,7 @@ impl Admin {
         digest: Option<&str>,
     ) -> Result<Option<String>> {
         let (user, password) = (self.user(email).await?, self.hashed(password).await?);
-        let (mut tx, admins) = self.begin_access_change().await?;
+        let (mut tx, admins) = self.committer.begin_access_change().await?;
         check_unchanged(&mut tx, &user, digest).await?;
         // From a shell, this is how the last admin gets back in.
         let admins = if by.email.is_some() { admins } else { Admins::None };
@@ -75,15 +86,15 @@ impl Admin {
         provider::unlink(&mut tx, &user).await?;
         let link = self.set_password_or_invite(&mut tx, &user, password, by.now).await?;
         let detail = json!({ "user": user.email, "before": { "grants": revoked }, "after": { "grants": 0 } });
-        self.commit_access_change(tx, admins, by.event("user.reset", detail)).await?;
+        self.committer.commit_access_change(tx, admins, by.event("user.reset", detail)).await?;
         Ok(link)
     }
 
     pub async fn change_user(&self, by: &By, email: &str, change: Change) -> Result<()> {
         let user = self.user(email).await?;
-        let (mut tx, admins) = self.begin_access_change().await?;
+        let (mut tx, admins) = self.committer.begin_access_change().await?;
         check_unchanged(&mut tx, &user, change.digest.as_deref()).await?;
-        let before = standing(&mut tx, &user).await?;
+        let before = access_of(&mut tx, &user).await?;
         if let Some(roles) = &change.roles {
             set_roles(&mut tx, &user, roles).await?;
         }
@@ -96,7 +107,7 @@ impl Admin {
                 approval::void_all_of(&mut tx, &user.id).await?;
             }
         }
-        let after = standing(&mut tx, &user).await?;
+        let after = access_of(&mut tx, &user).await?;
         let name = match change.disabled.filter(|_| before["disabled"] != after["disabled"]) {
             _ if before == after => return Ok(()),
             Some(true) => "user.disabled",
@@ -104,21 +115,12 @@ impl Admin {
             None => "user.roles",
         };
         let event = by.event(name, json!({ "user": user.email, "before": before, "after": after }));
-        self.commit_access_change(tx, admins, event).await
-    }
-
-    pub(super) async fn hash(&self, password: SecretString) -> Result<PasswordHash> {
-        if !self.config.local_passwords {
-            return Err(refused(
-                "passwords are switched off by `local_passwords`; people sign in through the provider",
-            ));
-        }
-        PasswordHash::new(password).await.map_err(refused)
+        self.committer.commit_access_change(tx, admins, event).await
     }
 
     async fn hashed(&self, password: Option<SecretString>) -> Result<Option<PasswordHash>> {
         match password {
-            Some(password) => self.hash(password).await.map(Some),
+            Some(password) => hash(&self.config, password).await.map(Some),
             None => Ok(None),
         }
     }
@@ -157,7 +159,7 @@ async fn check_unchanged(tx: &mut Tx, user: &User, digest: Option<&str>) -> Resu
     }
 }
 
-async fn standing(tx: &mut Tx, user: &User) -> Result<Value> {
+async fn access_of(tx: &mut Tx, user: &User) -> Result<Value> {
     Ok(json!({
         "roles": members::of(&mut *tx, &user.id).await?.roles,
         "groups": members::groups(tx, user, Origin::Local).await?,
@@ -181,4 +183,21 @@ fn all_known(kind: &str, names: &[String], known: Vec<String>) -> Result<()> {
         Some(name) if known.is_empty() => Err(refused(format!("there is no {kind} {name:?}; the policy has none yet"))),
         Some(name) => Err(refused(format!("there is no {kind} {name:?}; the {kind}s are {}", known.join(", ")))),
     }
+}
+
+pub(super) async fn hash(config: &Config, password: SecretString) -> Result<PasswordHash> {
+    if !config.local_passwords {
+        return Err(refused("passwords are switched off by `local_passwords`; people sign in through the provider"));
+    }
+    PasswordHash::new(password).await.map_err(refused)
+}
+
+pub(super) async fn find_user(db: &Db, email: &str) -> Result<User> {
+    users::find(db, email).await?.ok_or_else(|| Error::Missing(format!("there is no user {email:?}")))
+}
+
+pub(super) async fn find_person(db: &Db, email: &str) -> Result<Person> {
+    let email = users::normalize(email);
+    let found = users::list(db).await?.into_iter().find(|person| person.email == email);
+    found.ok_or_else(|| Error::Missing(format!("there is no user {email:?}")))
 }

@@ -1,13 +1,18 @@
 //! Tokens for scripts and for the admin API, and the grants of editors.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::{Admin, By, Error, Result, refused};
+use super::commit::Committer;
+use super::people::find_user;
+use super::{By, Error, Result, refused};
 use crate::crypto::Token;
+use crate::db::Db;
 use crate::identity::grants::{self, Grant};
-use crate::identity::{members, users};
+use crate::identity::{Identity, members, users};
 use crate::policy::Class;
 use crate::util::clock::Time;
 
@@ -49,9 +54,15 @@ impl From<&Grant> for Listed {
 /// Keeps a person from filling the database through their own page.
 const MAX_GRANTS: usize = 200;
 
-impl Admin {
+pub struct Tokens {
+    pub(super) committer: Arc<Committer>,
+    pub(super) db: Db,
+    pub(super) identity: Arc<Identity>,
+}
+
+impl Tokens {
     pub async fn create_token(&self, by: &By, email: &str, name: &str, reach: Reach) -> Result<Token> {
-        let (user, name) = (self.user(email).await?, name.trim());
+        let (user, name) = (find_user(&self.db, email).await?, name.trim());
         if name.is_empty() || name.chars().count() > 100 {
             return Err(refused("a token's name has 1 to 100 characters"));
         }
@@ -71,7 +82,7 @@ impl Admin {
         };
         let token = self.identity.create_script_token(&mut tx, &mut grant).await?;
         let detail = json!({ "user": grant.email, "grant": grant.id, "before": null, "after": Listed::from(&grant) });
-        self.commit(tx, by.event("token.created", detail)).await?;
+        self.committer.commit(tx, by.event("token.created", detail)).await?;
         Ok(token)
     }
 
@@ -90,7 +101,7 @@ impl Admin {
         });
         let mut tx = self.db.begin().await?;
         if grants::revoke(&mut tx, &grant, by.now).await? {
-            self.commit(tx, by.event("grant.revoked", detail)).await?;
+            self.committer.commit(tx, by.event("grant.revoked", detail)).await?;
         }
         Ok(grant)
     }

@@ -3,40 +3,36 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::Admin;
 use crate::policy::{Decision, Member, Policy, PolicyFile};
-use crate::upstream::Tool;
+use crate::upstream::{Tool, Upstreams};
 
-impl Admin {
-    pub fn policy_warnings(&self, file: &PolicyFile) -> Vec<String> {
-        let (roles, catalog) = (file.all_roles(), self.upstreams.catalog());
-        let (known, policy) = (catalog.all_tools(), Policy::new(file.clone()));
-        let mut warnings = undeclared_arguments(&policy, &known);
-        for (name, role) in &roles {
-            let unknown = role.upstreams.iter().flatten().filter(|upstream| !self.upstreams.has(upstream));
-            warnings.extend(
-                unknown.map(|upstream| format!("role {name} names the upstream {upstream}, which is not configured")),
-            );
-            let member = Member { roles: vec![name.clone()], groups: Vec::new() };
-            let mut reviewed = known.iter().filter(|tool| role.of(policy.class_of(&****tool)) == Decision::Review);
-            let skips_review = |tool: &&Arc<Tool>| {
-                let answer = policy.at_best(&member, &***tool).filter(|answer| answer.decision == Decision::Confirm)?;
-                let (number, _) = answer.rule.filter(|(_, rule)| rule.decision == Decision::Allow)?;
-                Some(format!(
-                    "role {name} asks for reviews, but by its rule {number} the caller alone confirms {}",
-                    tool.name
-                ))
-            };
-            warnings.extend(reviewed.find_map(skips_review));
-            let idle = role.rules.iter().filter(|rule| known.iter().all(|tool| !rule.covers(&tool.name)));
-            warnings.extend(
-                idle.map(|rule| format!("role {name} has a rule for {}, which matches no known tool", rule.tools)),
-            );
-        }
-        let unknown = file.tools.keys().filter(|name| known.iter().all(|tool| tool.name != **name));
-        warnings.extend(unknown.map(|tool| format!("the class of {tool} is overridden, but no such tool is known")));
+pub fn warnings(upstreams: &Upstreams, file: &PolicyFile) -> Vec<String> {
+    let (roles, catalog) = (file.all_roles(), upstreams.catalog());
+    let (known, policy) = (catalog.all_tools(), Policy::new(file.clone()));
+    let mut warnings = undeclared_arguments(&policy, &known);
+    for (name, role) in &roles {
+        let unknown = role.upstreams.iter().flatten().filter(|upstream| !upstreams.has(upstream));
+        warnings.extend(
+            unknown.map(|upstream| format!("role {name} names the upstream {upstream}, which is not configured")),
+        );
+        let member = Member { roles: vec![name.clone()], groups: Vec::new() };
+        let mut reviewed = known.iter().filter(|tool| role.of(policy.class_of(&****tool)) == Decision::Review);
+        let skips_review = |tool: &&Arc<Tool>| {
+            let answer = policy.at_best(&member, &***tool).filter(|answer| answer.decision == Decision::Confirm)?;
+            let (number, _) = answer.rule.filter(|(_, rule)| rule.decision == Decision::Allow)?;
+            Some(format!(
+                "role {name} asks for reviews, but by its rule {number} the caller alone confirms {}",
+                tool.name
+            ))
+        };
+        warnings.extend(reviewed.find_map(skips_review));
+        let idle = policy.idle_rules(name, known.iter().map(|tool| &*tool.name)).into_iter();
         warnings
+            .extend(idle.map(|rule| format!("role {name} has a rule for {}, which matches no known tool", rule.tools)));
     }
+    let unknown = file.tools.keys().filter(|name| known.binary_search_by_key(name, |tool| &tool.name).is_err());
+    warnings.extend(unknown.map(|tool| format!("the class of {tool} is overridden, but no such tool is known")));
+    warnings
 }
 
 fn undeclared_arguments(policy: &Policy, tools: &[&Arc<Tool>]) -> Vec<String> {

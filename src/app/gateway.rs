@@ -12,7 +12,7 @@ use crate::db;
 use crate::gate::{Access, Coverage, Dependencies, Listing};
 use crate::http::api::Api;
 use crate::http::console::Console;
-use crate::http::mcp::{Endpoint, Sessions};
+use crate::http::mcp::{self, Endpoint, Sessions};
 use crate::http::oauth::OAuth;
 use crate::http::server::{self, Health};
 use crate::quota::Quotas;
@@ -80,32 +80,35 @@ impl Gateway {
         Ok(Gateway { app, access, coverage, quotas, calls, sessions, health, shutdown, approvals, listing })
     }
 
-    pub fn router(&self) -> Router {
-        self.endpoint().router().merge(self.health.probes()).merge(self.other_doors())
+    pub fn router(&self, endpoint: &Arc<Endpoint>) -> Router {
+        endpoint.router().merge(self.health.probes()).merge(self.other_doors())
     }
 
-    fn endpoint(&self) -> Arc<Endpoint> {
-        Arc::new(Endpoint {
-            config: self.app.config.clone(),
-            calls: self.calls.clone(),
-            access: self.access.clone(),
-            listing: self.listing.clone(),
-            sessions: self.sessions.clone(),
-            identity: self.app.identity.clone(),
-            policies: self.app.policies.clone(),
-            upstreams: self.app.upstreams.clone(),
-            quotas: self.quotas.clone(),
-            signer: self.app.keys.signer.clone(),
-            stopping: self.shutdown.stopping.clone(),
-            lists: Default::default(),
-        })
+    pub fn endpoint(&self) -> Arc<Endpoint> {
+        Arc::new(
+            mcp::Dependencies {
+                config: &self.app.config,
+                calls: &self.calls,
+                access: &self.access,
+                listing: &self.listing,
+                sessions: &self.sessions,
+                identity: &self.app.identity,
+                policies: &self.app.policies,
+                upstreams: &self.app.upstreams,
+                quotas: &self.quotas,
+                signer: &self.app.keys.signer,
+                stopping: &self.shutdown.stopping,
+            }
+            .endpoint(),
+        )
     }
 
     fn other_doors(&self) -> Router {
-        let App { config, db, keys, audit, identity, policies, upstreams, admin, .. } = &self.app;
+        let App { config, db, cluster, keys, audit, identity, policies, upstreams, admin, .. } = &self.app;
         let Gateway { approvals, coverage, quotas, .. } = self;
         let oauth = OAuth::new(config.clone(), db.clone(), audit.clone(), identity.clone(), upstreams.clone());
         let console = Console {
+            cluster: cluster.clone(),
             config: config.clone(),
             db: db.clone(),
             audit: audit.clone(),
@@ -119,6 +122,13 @@ impl Gateway {
             signer: keys.signer.clone(),
         };
         let api = Api {
+            config: config.clone(),
+            db: db.clone(),
+            cluster: cluster.clone(),
+            audit: audit.clone(),
+            identity: identity.clone(),
+            policies: policies.clone(),
+            upstreams: upstreams.clone(),
             admin: admin.clone(),
             approvals: approvals.clone(),
             coverage: coverage.clone(),

@@ -36,7 +36,7 @@ pub fn start(gateway: &Arc<Gateway>) {
     every(SYNC, "reload the catalog", until, gateway, |it| async move {
         it.access.freshness.reload(Snapshot::Catalog, it.app.upstreams.sync()).await
     });
-    every(BUS, "collect mail", until, &gateway.app.cluster.bus, |bus| async move { bus.collect().await });
+    every(BUS, "collect frames", until, &gateway.app.cluster.bus, |bus| async move { bus.collect().await });
     every(SYNC, "follow cancellations", until, &gateway.calls, |it| async move { it.follow_cancellations().await });
     every(SYNC, "follow sessions", until, &gateway.sessions, |sessions| async move { sessions.follow().await });
     every(SYNC, "index the audit", until, gateway, |it| async move { it.app.audit.catch_up().await });

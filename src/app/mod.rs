@@ -12,10 +12,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-
 pub use serve::serve;
 
-use crate::admin::{Admin, By};
+use crate::admin::{self, Admin, By};
 use crate::audit::Audit;
 use crate::cluster::Cluster;
 use crate::config::Config;
@@ -70,17 +69,17 @@ impl App {
         let policies = Arc::new(Policies::load(db.clone()).await?);
         let upstreams = Arc::new(Upstreams::load(&config, db.clone(), audit.clone(), &keys.cipher).await?);
         let cluster = Cluster::new(db.clone(), keys.cipher.clone());
-        let admin = Arc::new(Admin {
-            cluster: cluster.clone(),
-            config: config.clone(),
-            db: db.clone(),
-            keys: keys.clone(),
-            audit: audit.clone(),
-            identity: identity.clone(),
-            policies: policies.clone(),
-            upstreams: upstreams.clone(),
-        });
-        admin.end_replaced_audit_keys(&By::command_line(clock::now())).await?;
+        let dependencies = admin::Dependencies {
+            config: &config,
+            db: &db,
+            keys: &keys,
+            audit: &audit,
+            identity: &identity,
+            policies: &policies,
+            upstreams: &upstreams,
+        };
+        let admin = Arc::new(dependencies.admin());
+        admin.keys.end_replaced_audit_keys(&By::command_line(clock::now())).await?;
         Ok(App { config, db, cluster, keys, audit, identity, policies, upstreams, admin })
     }
 

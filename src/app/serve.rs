@@ -40,11 +40,17 @@ pub async fn serve(mut config: Config) -> Result<()> {
     jobs::start(&gateway);
     announce(app).await?;
 
-    let (config, router) = (app.config.clone(), gateway.router());
-    tasks.spawn(Server { config: config.clone(), router, connections, stopping: stopping.clone() }.run(listener));
+    let (config, endpoint) = (app.config.clone(), gateway.endpoint());
+    let (router, fast_path) = (gateway.router(&endpoint), Some(endpoint as _));
+    tasks.spawn(
+        Server { config: config.clone(), fast_path, router, connections, stopping: stopping.clone() }.run(listener),
+    );
     if let Some(listener) = metrics_listener {
         let connections = Connections::new(METRICS_CONNECTIONS, METRICS_CONNECTIONS);
-        tokio::spawn(Server { config, router: health.metrics(), connections, stopping: cut_off.clone() }.run(listener));
+        tokio::spawn(
+            Server { config, fast_path: None, router: health.metrics(), connections, stopping: cut_off.clone() }
+                .run(listener),
+        );
     }
 
     let mut stop_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
@@ -81,7 +87,7 @@ async fn announce(app: &App) -> Result<()> {
             "passwords and tokens will cross the network in the clear: put TLS in front, and set `public_url`"
         );
     }
-    let (link, url) = (app.admin.setup_link(clock::now()).await?, mcp::endpoint_url(&base, None));
+    let (link, url) = (app.admin.onboarding.setup_link(clock::now()).await?, mcp::endpoint_url(&base, None));
     let metrics = config.metrics_listen.map(|address| format!("http://{address}/metrics"));
     if config.log_format == LogFormat::Json {
         tracing::info!(listen = %config.listen, url, metrics, "listening");

@@ -5,11 +5,10 @@ mod lookup;
 
 use std::time::Duration;
 
-use serde_json::json;
-use tokio::sync::Notify;
-
 pub use decide::{DecidedIn, Verdict};
 pub use lookup::{Approval, State, StoredCall};
+use serde_json::json;
+use tokio::sync::Notify;
 
 use crate::audit::{Audit, Record};
 use crate::crypto::{self, Cipher};

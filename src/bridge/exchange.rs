@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use http::StatusCode;
-use reqwest::Response;
 
-use super::events::{self, Events, LARGEST_MESSAGE};
+use super::listen::listen;
 use super::outgoing::{self, Outgoing};
-use super::relay::Link;
+use super::relay::Shared;
+use super::remote::BOUNDS;
 use crate::mcp::{Message, Object, Reply, RpcError, headers, json};
-use crate::net;
+use crate::net::{self, Response};
+use crate::upstream::mcp_client::{Events, Position, is_event_stream, read_whole};
 use crate::util::output;
 
 pub struct Exchange<'a> {
-    link: &'a Arc<Link>,
+    shared: &'a Arc<Shared>,
     message: &'a Outgoing,
     /// The protocol version, in the modern era.
     modern: Option<String>,
@@ -22,12 +23,12 @@ pub struct Exchange<'a> {
 }
 
 impl<'a> Exchange<'a> {
-    pub fn new(link: &'a Arc<Link>, message: &'a Outgoing, modern: Option<String>) -> Exchange<'a> {
-        Exchange { link, message, modern, unanswered: message.ids.clone() }
+    pub fn new(shared: &'a Arc<Shared>, message: &'a Outgoing, modern: Option<String>) -> Exchange<'a> {
+        Exchange { shared, message, modern, unanswered: message.ids.clone() }
     }
 
     pub async fn run(&mut self) -> Result<()> {
-        let Link { remote, session, mirror, .. } = &**self.link;
+        let Shared { remote, session, mirror, .. } = &**self.shared;
         let opens_session = self.message.is("initialize");
         let sent = match &self.modern {
             Some(version) => mirror.headers(version, self.message),
@@ -47,10 +48,10 @@ impl<'a> Exchange<'a> {
         if opens_session {
             session.begin(response.headers().get(headers::SESSION).cloned());
         }
-        if events::is_stream(&response) {
-            return self.read_stream(Events::of(response)).await;
+        if is_event_stream(&response) {
+            return self.read_stream(Events::of(response, BOUNDS)).await;
         }
-        let body = net::read_reply(response, LARGEST_MESSAGE).await.context("the reply could not be read")?;
+        let body = read_whole(response, &BOUNDS).await.context("the reply could not be read")?;
         self.deliver(str::from_utf8(&body).unwrap_or_default());
         ensure!(self.unanswered.is_empty(), "the server's reply (HTTP {status}) is not an answer to the request");
         Ok(())
@@ -65,8 +66,8 @@ impl<'a> Exchange<'a> {
 
     async fn read_stream(&mut self, mut events: Events) -> Result<()> {
         while !self.unanswered.is_empty() {
-            let event = events.next().await?.context("the server's event stream ended without an answer")?;
-            self.deliver(events::message(&event));
+            let message = events.next(&mut Position::default()).await.context("the event stream could not be read")?;
+            self.deliver(&message.context("the server's event stream ended without an answer")?);
         }
         events.drain();
         Ok(())
@@ -74,7 +75,7 @@ impl<'a> Exchange<'a> {
 
     async fn read_rejection(&mut self, response: Response) -> Result<()> {
         let status = response.status();
-        let body = net::read_reply(response, net::SMALL_BODY).await.unwrap_or_default();
+        let body = net::read(response.into_body(), net::SMALL_BODY).await.unwrap_or_default();
         if !self.unanswered.is_empty() {
             self.deliver(str::from_utf8(&body).unwrap_or_default());
             if self.unanswered.is_empty() {
@@ -94,21 +95,21 @@ impl<'a> Exchange<'a> {
                     self.unanswered.retain(|asked| outgoing::key(asked) != outgoing::key(id));
                     if self.unanswered.len() == waiting {
                         // Some servers make up an id for a request that they did not read.
-                        return self.adopt(&reply);
+                        return self.adopt(reply);
                     } else if let Reply::Result(result) = reply {
                         // Before the editor sees it, since its next request relies on this.
-                        self.learn(&result);
+                        self.learn(result);
                     }
                 }
-                Message::Response { id: None, reply } => return self.adopt(&reply),
+                Message::Response { id: None, reply } => return self.adopt(reply),
                 Message::Request { .. } | Message::Notification { .. } => {}
             }
         }
-        self.link.stdout.write(text);
+        self.shared.stdout.write(text);
     }
 
     /// Over stdio, only an id can tie an error to its request.
-    fn adopt(&mut self, reply: &Reply) {
+    fn adopt(&mut self, reply: Reply<&str>) {
         if let Reply::Error(error) = reply
             && serde_json::from_str::<RpcError>(error).is_ok()
         {
@@ -119,17 +120,17 @@ impl<'a> Exchange<'a> {
     fn answer_with(&mut self, error: &str) {
         let ids = std::mem::take(&mut self.unanswered);
         if !ids.is_empty() {
-            self.link.stdout.write(&self.message.failed(&ids, error));
+            self.shared.stdout.write(&self.message.failed(&ids, error));
         }
     }
 
     fn learn(&self, result: &str) {
         let result = || Object::parse(result).unwrap_or_default();
         if self.message.is("initialize") {
-            let ended = self.link.session.agree(result().text("protocolVersion").as_deref());
-            tokio::spawn(ended.run_until_cancelled_owned(events::listen(self.link.clone())));
+            let ended = self.shared.session.agree(result().text("protocolVersion").as_deref());
+            tokio::spawn(ended.run_until_cancelled_owned(listen(self.shared.clone())));
         } else if self.message.is("tools/list") && self.modern.is_some() {
-            self.link.mirror.learn(&result());
+            self.shared.mirror.learn(&result());
         }
     }
 }

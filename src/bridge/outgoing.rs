@@ -49,7 +49,7 @@ impl Outgoing {
 
     /// The line that answers these of its requests with an error, which is JSON text.
     pub fn failed(&self, ids: &[String], error: &str) -> String {
-        let mut answers = ids.iter().map(|id| response(id, &Reply::Error(error.to_owned())));
+        let mut answers = ids.iter().map(|id| response(id, &Reply::Error(error)));
         if self.is_batch { json::array(answers) } else { answers.next().unwrap_or_default() }
     }
 }

@@ -21,7 +21,7 @@ const GRACE: Duration = Duration::from_secs(5);
 const FAREWELL: Duration = Duration::from_secs(1);
 
 /// What every exchange shares.
-pub struct Link {
+pub struct Shared {
     pub remote: Remote,
     pub session: Session,
     pub mirror: Mirror,
@@ -29,7 +29,7 @@ pub struct Link {
 }
 
 struct Relay {
-    link: Arc<Link>,
+    shared: Arc<Shared>,
     tasks: TaskTracker,
     pending: HashMap<String, Pending>,
     /// Fires when the latest step of a legacy handshake is over.
@@ -46,9 +46,9 @@ struct Pending {
 }
 
 pub async fn run(remote: Remote) {
-    let link = Link { remote, session: Session::default(), mirror: Mirror::default(), stdout: Stdout::default() };
+    let shared = Shared { remote, session: Session::default(), mirror: Mirror::default(), stdout: Stdout::default() };
     let mut relay = Relay {
-        link: Arc::new(link),
+        shared: Arc::new(shared),
         tasks: TaskTracker::new(),
         pending: HashMap::new(),
         handshake: None,
@@ -56,12 +56,12 @@ pub async fn run(remote: Remote) {
         out_of_time: CancellationToken::new(),
     };
     let mut lines = stdio::lines();
-    while let Some(line) = relay.link.stdout.closed.run_until_cancelled(lines.recv()).await.flatten() {
+    while let Some(line) = relay.shared.stdout.closed.run_until_cancelled(lines.recv()).await.flatten() {
         match line.trim_ascii() {
             [] => {}
             line => match Outgoing::parse(line) {
                 Ok(message) => relay.forward(message),
-                Err(error) => relay.link.stdout.write(&response("null", &error.into())),
+                Err(error) => relay.shared.stdout.write(&response("null", &error.into())),
             },
         }
     }
@@ -71,7 +71,7 @@ pub async fn run(remote: Remote) {
 impl Relay {
     fn forward(&mut self, message: Outgoing) {
         self.pending.retain(|_, pending| !pending.over.is_cancelled());
-        let mut modern = self.link.session.modern_version(&message);
+        let mut modern = self.shared.session.modern_version(&message);
         if message.is("notifications/cancelled") {
             let pending = message.params.get("requestId").and_then(|id| self.pending.remove(&outgoing::key(id)));
             // Closing the connection is the whole of a modern cancellation. A legacy server is told too.
@@ -92,10 +92,10 @@ impl Relay {
             self.handshake = Some(over.clone());
         }
 
-        let (link, out_of_time) = (self.link.clone(), self.out_of_time.clone());
+        let (shared, out_of_time) = (self.shared.clone(), self.out_of_time.clone());
         self.tasks.spawn(async move {
             let _done = over.clone().drop_guard();
-            let mut exchange = Exchange::new(&link, &message, modern);
+            let mut exchange = Exchange::new(&shared, &message, modern);
             let run = async {
                 if let Some(after) = after {
                     after.cancelled().await;
@@ -120,8 +120,8 @@ impl Relay {
         let _ = timeout(GRACE, self.tasks.wait()).await;
         self.out_of_time.cancel();
         let _ = timeout(FAREWELL, self.tasks.wait()).await;
-        if let Some(headers) = self.link.session.end() {
-            let _ = timeout(FAREWELL, self.link.remote.delete(&headers)).await;
+        if let Some(headers) = self.shared.session.end() {
+            let _ = timeout(FAREWELL, self.shared.remote.delete(&headers)).await;
         }
     }
 }

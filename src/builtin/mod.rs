@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::db;
-use crate::policy::BoardReach;
+use crate::policy::Partitions;
 use crate::util::clock::Time;
 
 /// One call's caller, as the gate vouches for them. It travels in the request's extensions.
@@ -22,7 +22,7 @@ use crate::util::clock::Time;
 pub struct BuiltinContext {
     pub email: String,
     pub is_admin: bool,
-    pub boards: BoardReach,
+    pub boards: Partitions,
     pub now: Time,
     /// Of the arguments as they were sent.
     pub argument_bytes: usize,

@@ -4,29 +4,29 @@ mod parked;
 mod remote;
 mod running;
 mod step;
+mod task;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use parked::{Called, Parked};
+use remote::RemoteCall;
+use running::Running;
+pub use step::{KEEP_ALIVE, Last, Step};
+use task::CallTask;
 use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-pub use step::{KEEP_ALIVE, Last, Step};
-
 use crate::cluster::Cluster;
 use crate::config::Config;
-use crate::gate::{self, Gate, Outcome, Refusal, Watch};
+use crate::gate::{self, Gate, Refusal, Watch};
 use crate::identity::Caller;
 use crate::limits::{MemoryBudget, MemoryPermit};
 use crate::mcp::{Call, Capabilities, Kind, LogLevel, Reply};
 use crate::quota::Quotas;
-use crate::upstream::{Channel, Event};
+use crate::upstream::{Channel, Queued};
 use crate::{db, telemetry};
-use parked::{Called, Parked};
-use remote::RemoteCall;
-use running::Running;
 
 const QUEUED_EVENTS: usize = 256;
 
@@ -47,7 +47,7 @@ pub struct Shutdown {
     pub stopping: CancellationToken,
     /// The server can wait no longer, and cancels the calls that are still running.
     pub cut_off: CancellationToken,
-    /// Calls run here, so that they finish and are recorded whatever becomes of the connection.
+    /// The server waits for these before it ends: its connections, and calls that have outlived theirs.
     pub tasks: TaskTracker,
 }
 
@@ -77,16 +77,25 @@ pub enum CallHandle {
     Remote(RemoteCall),
 }
 
+impl CallHandle {
+    /// For a call that must go on while nobody waits for its next step.
+    pub fn detach(&mut self) {
+        if let CallHandle::Local(call) = self {
+            call.task.detach();
+        }
+    }
+}
+
 pub struct Attached {
     id: String,
     progress_token: Option<String>,
     kind: Kind,
     modern: bool,
-    events: mpsc::Receiver<(Event, Option<MemoryPermit>)>,
+    events: mpsc::Receiver<Queued>,
     memory: Arc<MemoryPermit>,
-    outcome: JoinHandle<Outcome>,
+    task: CallTask,
     /// In the modern era.
-    called: Option<Box<Called>>,
+    called: Option<Called>,
     /// A modern client cancels by hanging up.
     _hang_up: Option<DropGuard>,
 }
@@ -126,7 +135,7 @@ impl Calls {
     }
 
     /// Takes a legacy client's answer to a question to the call that asked.
-    pub async fn answer(&self, caller: &Caller, id: &str, reply: Reply) -> db::Result<()> {
+    pub async fn answer(&self, caller: &Caller, id: &str, reply: Reply<&str>) -> db::Result<()> {
         let _db_permit = self.quotas.of(&caller.email).db_permit().await;
         Channel::answer(&self.cluster.bus, id, reply).await
     }
@@ -136,7 +145,7 @@ impl Calls {
         let (kind, progress_token) = (call.kind, call.progress_token().map(String::from));
         let (sender, events) = mpsc::channel(QUEUED_EVENTS);
         let cancelled = self.shutdown.cut_off.child_token();
-        let called = modern.then(|| Box::new(Called::of(&source, &call)));
+        let called = modern.then(|| Called::of(&source, &call));
         let _hang_up = modern.then(|| cancelled.clone().drop_guard());
         let listed = (!modern).then(|| self.running.enter(&source.caller, session, id, cancelled.clone()));
         let memory = Arc::new(self.memory.permit(&source.caller.user_id, None));
@@ -151,13 +160,13 @@ impl Calls {
             max_wait: self.input_wait,
         };
         let gate = self.gate.clone();
-        // Boxed, because spawning moves it several times.
-        let passing = Box::pin(async move {
+        let passing = async move {
             let (_listed, Source { caller, upstream, memory, watch }) = (listed, source);
             let request = gate::Request { caller: &caller, endpoint: upstream.as_deref(), call, watch, memory };
             gate.call(request, &channel).await
-        });
-        let outcome = self.shutdown.tasks.spawn(telemetry::in_request(telemetry::request_id(), passing));
-        Attached { id: id.to_owned(), progress_token, kind, modern, events, memory, outcome, called, _hang_up }
+        };
+        let passing = Box::pin(telemetry::in_request(telemetry::request_id(), passing));
+        let task = CallTask::new(passing, self.shutdown.tasks.clone());
+        Attached { id: id.to_owned(), progress_token, kind, modern, events, memory, task, called, _hang_up }
     }
 }

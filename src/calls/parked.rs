@@ -7,6 +7,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use bytestring::ByteString;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
@@ -20,7 +21,7 @@ use crate::telemetry::NOTICES;
 const STATE_PREFIX: &str = "round.";
 
 /// What a repeat must match: grant, endpoint, method and name, and then the arguments.
-pub struct Called(String, String);
+pub struct Called(String, ByteString);
 
 /// What is new in a repeat.
 #[derive(Serialize, Deserialize)]
@@ -38,7 +39,7 @@ impl Called {
     pub fn of(source: &Source, call: &Call) -> Called {
         let who =
             [&*source.caller.grant_id, source.upstream.as_deref().unwrap_or_default(), call.kind.method(), &call.name];
-        Called(who.join("\n"), call.arguments().to_owned())
+        Called(who.join("\n"), call.shared_arguments())
     }
 
     /// Only a true repeat arrives at the same address.

@@ -147,7 +147,7 @@ impl RemoteCall {
         let refusal = Refusal::outcome_unknown("the replica that ran it has stopped answering");
         let reply = match self.kind {
             Kind::Tool => Reply::Result(refusal.to_result(true).for_era(self.kind, true)),
-            _ => refusal.to_rpc_error().into(),
+            _ => Reply::from(refusal.to_rpc_error()).map(Into::into),
         };
         Step::Last(Last::of(mcp::response(&self.id, &reply)))
     }

@@ -54,12 +54,17 @@ impl Calls {
             let next = tokio::select! {
                 // Events first: none may follow the result.
                 biased;
-                Some((next, _memory)) = call.events.recv() => next,
-                outcome = &mut call.outcome => {
-                    let failed = || Outcome::Result(Refusal::outcome_unknown("Postern failed while it ran").to_result(true));
-                    return Step::Last(last(&call, outcome.unwrap_or_else(|_| failed())));
-                }
-                () = tokio::time::sleep(KEEP_ALIVE) => return Step::More(None, CallHandle::Local(call)),
+                Some(next) = call.events.recv() => Some(next),
+                () = call.task.run() => match call.events.try_recv() {
+                    Ok(next) => Some(next),
+                    Err(_) => return Step::Last(last(&mut call)),
+                },
+                () = tokio::time::sleep(KEEP_ALIVE) => None,
+            };
+            // From here on it is stepped only as fast as its client reads.
+            call.task.detach();
+            let Some((next, _memory)) = next.map(|queued| *queued) else {
+                return Step::More(None, CallHandle::Local(call));
             };
             match (next, &call.progress_token) {
                 (Event::Message(message), _) => return Step::More(Some(message), CallHandle::Local(call)),
@@ -80,7 +85,9 @@ impl Calls {
     }
 }
 
-fn last(call: &Attached, outcome: Outcome) -> Last {
+fn last(call: &mut Attached) -> Last {
+    let failed = || Outcome::Result(Refusal::outcome_unknown("Postern failed while it ran").to_result(true));
+    let outcome = call.task.take_outcome().unwrap_or_else(failed);
     let (mut status, mut needs_scope) = (StatusCode::OK, None);
     let reply = match outcome {
         Outcome::Result(result) => Reply::Result(result.for_era(call.kind, call.modern)),
@@ -88,12 +95,12 @@ fn last(call: &Attached, outcome: Outcome) -> Last {
             needs_scope = Some((scope, call.id.clone()));
             Reply::Result(result.for_era(call.kind, call.modern))
         }
-        Outcome::InputRequired(result) => Reply::Result(result),
+        Outcome::InputRequired(result) => Reply::Result(result.into()),
         Outcome::Error(error) if call.modern => {
             let members = Object::parse(&error).unwrap_or_default();
             let recoded = |code: i64| members.with(&[("code", Some(&code.to_string()))]);
             // This era forbids two of the legacy era's codes, and gives one a status of its own.
-            Reply::Error(match members.get("code") {
+            let error = match members.get("code") {
                 Some("-32002") => recoded(RpcError::INVALID_PARAMS),
                 Some("-32042") => recoded(RpcError::INTERNAL),
                 Some("-32021") => {
@@ -101,9 +108,10 @@ fn last(call: &Attached, outcome: Outcome) -> Last {
                     error
                 }
                 _ => error,
-            })
+            };
+            Reply::Error(error.into())
         }
-        Outcome::Error(error) => Reply::Error(error),
+        Outcome::Error(error) => Reply::Error(error.into()),
     };
     Last { message: mcp::response(&call.id, &reply), status, needs_scope, memory: Some(call.memory.clone()) }
 }

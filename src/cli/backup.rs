@@ -89,7 +89,7 @@ async fn settle(mut config: Config, file: &Path, draft: &Draft) -> Result<bool> 
     let retired = copy.await.with_context(|| format!("cannot read {}", file.display()))?;
     config.previous_master_key = retired.or(config.previous_master_key);
     let app = App::on(Arc::new(config), Db::open_file(&draft.file).await?).await?;
-    let has_new_keys = app.admin.settle_restored(&By::command_line(clock::now())).await?;
+    let has_new_keys = app.admin.keys.settle_restored(&By::command_line(clock::now())).await?;
     app.db.fold_log().await?;
     app.close().await;
     Ok(has_new_keys)

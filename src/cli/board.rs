@@ -11,7 +11,7 @@ use crate::admin::By;
 use crate::app::App;
 use crate::builtin::board::export;
 use crate::builtin::board::import::{File, LARGEST_FILE, Options, Report};
-use crate::policy::BoardReach;
+use crate::policy::Partitions;
 use crate::util::clock::{self, Time};
 use crate::util::output;
 
@@ -55,7 +55,7 @@ struct Listed {
 
 impl Command {
     pub async fn run(self, App { admin, .. }: &App) -> Result<()> {
-        let (boards, all) = (admin.boards()?, &BoardReach::all());
+        let (boards, all) = (admin.boards.boards()?, &Partitions::all());
         match self {
             Command::Import { file, name, options } => {
                 let mut bytes = Vec::new();
@@ -64,7 +64,7 @@ impl Command {
                     .with_context(|| format!("cannot read {}", file.display()))?;
                 let file_name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
                 let file = File { name: file_name, bytes: bytes.into(), options };
-                print(&admin.import_board(&By::command_line(clock::now()), &name, file).await?)?;
+                print(&admin.boards.import_board(&By::command_line(clock::now()), &name, file).await?)?;
             }
             Command::Export { name, format } => {
                 let board = boards.open(all, &name).await?;

@@ -57,12 +57,12 @@ impl Command {
                     true => (Overlap::None, "Editors must sign in again."),
                     false => (Overlap::UntilTheyExpire, "Tokens signed before work until they expire."),
                 };
-                let version = admin.rotate_signing_keys(by, overlap).await?;
+                let version = admin.keys.rotate_signing_keys(by, overlap).await?;
                 output::note(&format!("The signing keys are at version {version}. {old}"));
             }
             Command::Rotate(Rotate::Master { retire_now }) => {
                 let _lock = app::lock_folder(config)?;
-                output::note(&match admin.rotate_master_key(by, retire_now).await? {
+                output::note(&match admin.keys.rotate_master_key(by, retire_now).await? {
                     Some(old) => format!(
                         "master.key is new: keep a copy of it. Older backups need {}; move it to a safe place.",
                         old.display()

@@ -45,7 +45,7 @@ impl Command {
                 let catalog = upstreams.catalog();
                 let is_unlisted = |name: &str| catalog.all_tools().iter().all(|tool| tool.upstream != name);
                 upstreams.probe(|name| tool.starts_with(&format!("{name}_")) && is_unlisted(name), TIMEOUT).await;
-                let explanation = admin.explain(&email, &tool, &args).await?;
+                let explanation = admin.explainer.explain(&email, &tool, &args).await?;
                 output::line(&if json { serde_json::to_string_pretty(&explanation)? } else { in_words(&explanation) })?;
             }
         }
@@ -61,10 +61,10 @@ async fn apply(admin: &Admin, path: &Path, dry_run: bool) -> Result<()> {
         Ok(())
     };
     if !dry_run {
-        let warnings = admin.policy_warnings(&file);
-        return report(&admin.change_policy(&By::command_line(clock::now()), replace).await?, &warnings);
+        let warnings = admin.policy.warnings(&file);
+        return report(&admin.policy.change_policy(&By::command_line(clock::now()), replace).await?, &warnings);
     }
-    let Trial { changes, warnings, replay } = admin.try_policy(replace).await?;
+    let Trial { changes, warnings, replay } = admin.policy.try_policy(replace).await?;
     report(&changes, &warnings)?;
     let differing: usize = replay.differences.iter().map(|difference| difference.calls).sum();
     output::line(&format!("\n{differing} of the latest {} calls would be decided differently", replay.calls))?;

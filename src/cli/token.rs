@@ -44,10 +44,10 @@ impl Command {
         match self {
             Command::Create { email, scope, admin: administers, name } => {
                 let reach = if administers { Reach::AdminApi } else { Reach::Tools(scope) };
-                output::line(admin.create_token(by, &email, &name, reach).await?.expose())?
+                output::line(admin.tokens.create_token(by, &email, &name, reach).await?.expose())?
             }
             Command::Revoke { id } => {
-                let grant = admin.revoke(by, &id.as_str().into()).await?;
+                let grant = admin.tokens.revoke(by, &id.as_str().into()).await?;
                 output::note(&format!("Revoked {} of {}.", grant.id, grant.email));
             }
             Command::List { email, json } => {

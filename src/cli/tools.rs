@@ -97,7 +97,7 @@ impl Command {
                 upstreams.probe(|name| catalog.all_tools().iter().all(|tool| tool.upstream != name), TIMEOUT).await;
                 let selection =
                     if all { Selection::All } else { upstream.map_or(Selection::Named(tools), Selection::Upstream) };
-                let accepted = app.admin.accept_tools(&By::command_line(clock::now()), &selection).await?;
+                let accepted = app.admin.tools.accept_tools(&By::command_line(clock::now()), &selection).await?;
                 if accepted.is_empty() {
                     output::note("Nothing here was waiting to be accepted.");
                 }

@@ -60,12 +60,12 @@ impl Command {
                     let from = format!("{}{hides}", upstream.defined_in.label());
                     [upstream.name.clone(), from, upstream.tools.to_string(), upstream.address().to_owned()]
                 };
-                let mut upstreams = app.admin.list_upstreams();
+                let mut upstreams = app.admin.upstream_views.list_upstreams();
                 upstreams.iter_mut().for_each(|upstream| upstream.health = None);
                 Ok(output::list(&upstreams, json, ["UPSTREAM", "FROM", "TOOLS", "ADDRESS"], cells)?)
             }
             Command::Remove { name } => {
-                app.admin.remove_upstream(&By::command_line(clock::now()), &name, None).await?;
+                app.admin.upstreams.remove_upstream(&By::command_line(clock::now()), &name, None).await?;
                 Ok(output::line(&format!("removed {name}"))?)
             }
         }
@@ -89,9 +89,9 @@ impl Add {
             ..UpstreamDraft::default()
         };
         let by = By::command_line(clock::now());
-        let name = app.admin.add_upstream(&by, &draft).await?;
+        let name = app.admin.upstreams.add_upstream(&by, &draft).await?;
         output::line(&format!("added {name}"))?;
-        let Tested { health, tools, hint } = app.admin.test_upstream(&by, &name).await?;
+        let Tested { health, tools, hint } = app.admin.upstreams.test_upstream(&by, &name).await?;
         output::note(&match health {
             Health::Down { cause, .. } => format!("warning: {name} is down: {cause}. {}", hint.unwrap_or_default()),
             Health::NeedsConnecting => "Each person can now connect their account on the home page.".into(),

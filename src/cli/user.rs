@@ -64,25 +64,28 @@ impl Command {
         let by = &By::command_line(clock::now());
         let (done, link) = match self {
             Command::Add { email, roles, groups, password } => {
-                (format!("Added {email}."), admin.add_user(by, &email, &roles, &groups, password.read()?).await?)
+                (format!("Added {email}."), admin.people.add_user(by, &email, &roles, &groups, password.read()?).await?)
             }
             Command::Reset { email, password } => {
-                (format!("Reset {email}."), admin.reset_user(by, &email, password.read()?, None).await?)
+                (format!("Reset {email}."), admin.people.reset_user(by, &email, password.read()?, None).await?)
             }
             Command::Roles { email, roles } => {
-                admin.change_user(by, &email, Change { roles: Some(roles.clone()), ..Change::default() }).await?;
+                admin
+                    .people
+                    .change_user(by, &email, Change { roles: Some(roles.clone()), ..Change::default() })
+                    .await?;
                 (format!("{email} now has: {}.", roles.join(", ")), None)
             }
             Command::Groups { email, groups } => {
-                admin.change_user(by, &email, Change { groups: Some(groups), ..Change::default() }).await?;
+                admin.people.change_user(by, &email, Change { groups: Some(groups), ..Change::default() }).await?;
                 (format!("Set the groups of {email}."), None)
             }
             Command::Disable { email } => {
-                admin.change_user(by, &email, Change { disabled: Some(true), ..Change::default() }).await?;
+                admin.people.change_user(by, &email, Change { disabled: Some(true), ..Change::default() }).await?;
                 (format!("Disabled {email}."), None)
             }
             Command::Enable { email } => {
-                admin.change_user(by, &email, Change { disabled: Some(false), ..Change::default() }).await?;
+                admin.people.change_user(by, &email, Change { disabled: Some(false), ..Change::default() }).await?;
                 (format!("Enabled {email}."), None)
             }
             Command::List { json } => {

@@ -9,7 +9,9 @@ use crate::approval::Approval;
 use crate::audit::{self, CallRecord};
 use crate::identity::Caller;
 use crate::mcp::{Call, Kind};
-use crate::policy::{Arguments, BuiltinAccess, Class, Clearance, Decision, Policies, Policy, Ruling, Subject, Terms};
+use crate::policy::{
+    Arguments, BuiltinAccess, Class, Clearance, Decision, Partitioning, Policies, Policy, Ruling, Subject, Terms,
+};
 use crate::quota::Bucket;
 use crate::upstream::Tool;
 
@@ -57,14 +59,16 @@ impl Authorizer {
 
         let ruling = policy.decide(&caller.member, &*tool, &arguments);
         ruling.inspect(|ruling| note_grounds(&mut context.record, ruling));
-        // For a refusal, these are the boards on which the call would have had a chance.
+        // For a refusal, these are the partitions on which the call would have had a chance.
         let at_least = ruling.map_or(Decision::Review, |ruling| ruling.decision.max(Decision::Review));
-        let boards = policy.boards(&caller.member, &*tool, &arguments, at_least);
+        let partitions = policy.partitions(&caller.member, &*tool, &arguments, at_least);
         let Some(ruling) = ruling.filter(|ruling| ruling.decision != Decision::Deny) else {
-            return Err(match boards.names().filter(|names| !names.is_empty()) {
-                Some(names) => {
-                    forbidden(format!("Your role may call {} only on these boards: {}.", tool.name, names.join(", ")))
-                }
+            return Err(match partitions.names().filter(|names| !names.is_empty()).zip(tool.partitioning()) {
+                Some((names, Partitioning { argument, .. })) => forbidden(format!(
+                    "Your role may call {} only on these {argument}s: {}.",
+                    tool.name,
+                    names.join(", ")
+                )),
                 None => denied(&policy, caller, &tool, &call, class, ruling),
             }
             .into());
@@ -74,7 +78,7 @@ impl Authorizer {
             Some(Clearance::OnceApproved(_)) if call.kind != Kind::Tool => {
                 return Err(may_not_read(&tool.upstream).into());
             }
-            Some(clearance) => clearance.with(BuiltinAccess { boards, is_admin: policy.is_admin(&caller.member) }),
+            Some(clearance) => clearance.with(BuiltinAccess { partitions, is_admin: policy.is_admin(&caller.member) }),
             None => return Err(CallError::NeedsScope(class)),
         };
         context.check_limit()?;

@@ -6,16 +6,17 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 use super::approve::Approver;
 use super::connect::Connector;
 use super::intent::Permit;
-use super::{Access, CallContext, CallError, Code, Refusal};
+use super::{Access, CallContext, CallError, Code, Refusal, Watch};
 use crate::mcp::{CallResult, Object};
 use crate::policy::Class;
-use crate::upstream::{Answer, Dispatch, Failure, Upstreams};
+use crate::upstream::{Answer, Dispatch, Failure, MaySend, Upstreams};
 use crate::util::clock;
 
 const MAX_ROUNDS: u32 = 20;
@@ -28,6 +29,18 @@ pub struct Dispatcher {
     pub approver: Approver,
     pub connector: Connector,
     pub retry_wait: Duration,
+}
+
+struct Recheck<'a> {
+    access: &'a Access,
+    permit: &'a Permit<'a>,
+    watch: &'a Watch,
+}
+
+impl MaySend for Recheck<'_> {
+    fn check(&self) -> BoxFuture<'_, Result<(), Failure>> {
+        Box::pin(self.access.may_send(self.permit, self.watch))
+    }
 }
 
 impl Dispatcher {
@@ -82,20 +95,26 @@ impl Dispatcher {
 
     /// Sends the call once, and stops it if the caller loses the tool meanwhile.
     async fn send(&self, permit: &Permit<'_>, context: &mut CallContext<'_>) -> Result<Answer, Failure> {
-        let (mut detail, has_left) = (Map::new(), AtomicBool::new(false));
+        let (detail, has_left) = (Mutex::new(Map::new()), AtomicBool::new(false));
         let outcome = {
-            let (tool, context) = (permit.tool.tool(), &*context);
-            let may_send = || self.access.may_send(permit, &context.watch).boxed();
-            let (caller, call, channel) = (&*permit.caller, &*permit.call, context.channel);
-            let dispatch = Dispatch { tool, caller, call, channel, may_send: &may_send, has_left: &has_left };
-            let loss = permit.approval.as_ref().and_then(|approval| approval.loss.as_deref());
-            let mut sending = pin!(self.upstreams.dispatch(&permit.tool, dispatch, loss, &mut detail));
+            let context = &*context;
+            let may_send = Recheck { access: &self.access, permit, watch: &context.watch };
+            let mut sending = pin!(self.upstreams.dispatch(Dispatch {
+                permit: &permit.tool,
+                caller: &permit.caller,
+                call: &permit.call,
+                channel: context.channel,
+                approved_loss: permit.approval.as_ref().and_then(|approval| approval.loss.as_deref()),
+                may_send: &may_send,
+                has_left: &has_left,
+                detail: &detail,
+            }));
             tokio::select! {
                 biased;
                 outcome = &mut sending => outcome,
                 () = self.access.ends(context) => {
                     // Cancelling tells the upstream to stop, as the client could have.
-                    channel.cancelled.cancel();
+                    context.channel.cancelled.cancel();
                     sending.await.map_err(|failure| match failure {
                         Failure::Cancelled | Failure::MayHaveRun(_) => Failure::AccessEnded { was_sent: true },
                         Failure::Database { was_sent } => Failure::AccessEnded { was_sent },
@@ -105,7 +124,7 @@ impl Dispatcher {
             }
         };
         context.was_dispatched |= has_left.into_inner();
-        context.record.detail.append(&mut detail);
+        context.record.detail.append(&mut detail.into_inner());
         outcome
     }
 

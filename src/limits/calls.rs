@@ -17,7 +17,7 @@ pub struct CallSlots {
 }
 
 struct Limit {
-    most: u32,
+    max: u32,
     owed_to_each_upstream: u32,
 }
 
@@ -49,7 +49,7 @@ pub struct CallSlot<'a> {
 
 impl CallSlots {
     pub fn new(limits: &Limits) -> CallSlots {
-        let limit = |most: u32, part: u32| Limit { most, owed_to_each_upstream: most.div_ceil(part) };
+        let limit = |max: u32, part: u32| Limit { max, owed_to_each_upstream: max.div_ceil(part) };
         CallSlots {
             per_person: limit(limits.calls_in_flight, 8),
             total: limit(limits.total_calls_in_flight, 64),
@@ -74,7 +74,7 @@ impl CallSlots {
 
 impl Counts {
     fn admits(&self, limit: &Limit, upstream: &str) -> bool {
-        self.total < limit.most || self.by_upstream.get(upstream).copied().unwrap_or(0) < limit.owed_to_each_upstream
+        self.total < limit.max || self.by_upstream.get(upstream).copied().unwrap_or(0) < limit.owed_to_each_upstream
     }
 
     fn add(&mut self, upstream: &str, change: i32) {

@@ -1,5 +1,6 @@
 //! A request that is forwarded, and its result, each opened only as far as a gateway needs.
 
+use bytestring::ByteString;
 use http::{HeaderMap, HeaderName};
 
 use super::{Object, RpcError, headers, json, meta};
@@ -70,7 +71,7 @@ pub struct Call {
 
 impl Call {
     pub fn parse(kind: Kind, mut params: Object, mut meta: Object) -> Result<Call, RpcError> {
-        let target = params.object("ref").filter(|_| kind.is_completion());
+        let target = kind.is_completion().then(|| params.object("ref")).flatten();
         let name = target.as_ref().unwrap_or(&params).text(kind.name_key()).map(String::from);
         let name = name.ok_or_else(|| RpcError::invalid_params(format!("`{}` must be a string", kind.name_key())))?;
         if params.get("arguments").is_some_and(|arguments| arguments != "null" && !arguments.starts_with('{')) {
@@ -125,6 +126,11 @@ impl Call {
         self.params.get("arguments").filter(|arguments| *arguments != "null").unwrap_or("{}")
     }
 
+    /// The same, to keep without copying it.
+    pub fn shared_arguments(&self) -> ByteString {
+        self.params.shared("arguments").filter(|arguments| arguments != "null").unwrap_or_else(|| "{}".into())
+    }
+
     /// An object with whatever else would be forwarded, apart from what changes with each request.
     pub fn extras(&self) -> String {
         let meta = self.meta.with(&PER_REQUEST.map(|key| (key, None)));
@@ -170,7 +176,7 @@ impl Call {
 /// A result, with the few facts about it that the gateway acts on.
 #[derive(Debug)]
 pub struct CallResult {
-    text: String,
+    text: ByteString,
     pub is_error: bool,
     /// `resultType` says that this is not the final result.
     pub is_incomplete: bool,
@@ -181,7 +187,7 @@ pub struct CallResult {
 
 impl CallResult {
     /// `text` is known to be JSON. `None` unless it is an object that says each of these facts once.
-    pub fn open(text: String) -> Option<CallResult> {
+    pub fn open(text: ByteString) -> Option<CallResult> {
         let mut facts = [None; 3];
         for [key, value] in json::members(&text)? {
             let key = json::unquote(&text[key])?;
@@ -210,7 +216,7 @@ impl CallResult {
             result["structuredContent"] = value.clone();
         }
         CallResult {
-            text: result.to_string(),
+            text: result.to_string().into(),
             is_error,
             is_incomplete: false,
             has_type: false,
@@ -223,10 +229,10 @@ impl CallResult {
     }
 
     /// The result's text, changed only where the caller's era could not read it.
-    pub fn for_era(self, kind: Kind, modern: bool) -> String {
+    pub fn for_era(self, kind: Kind, modern: bool) -> ByteString {
         let complete = ("resultType", Some("\"complete\""));
-        let members = || Object::open(&self.text).unwrap_or_default();
-        match (kind, modern) {
+        let members = || Object::open(self.text.clone()).unwrap_or_default();
+        let changed = match (kind, modern) {
             // What the gate let one person read is for no shared cache.
             (Kind::Resource, true) => {
                 let result = members();
@@ -238,7 +244,8 @@ impl CallResult {
             }
             (_, true) if !self.has_type => members().with(&[complete]),
             (_, false) if self.has_modern_content => members().with(&[("structuredContent", None)]),
-            _ => self.text,
-        }
+            _ => return self.text,
+        };
+        changed.into()
     }
 }

@@ -1,5 +1,7 @@
 //! What a client can be asked for, what it wants to hear, and what a server lists.
 
+use std::sync::LazyLock;
+
 use serde_json::json;
 
 use super::Object;
@@ -57,7 +59,13 @@ impl Capabilities {
         Capabilities(self.0 & !other.0)
     }
 
-    pub fn to_json(self) -> String {
+    pub fn as_json(self) -> &'static str {
+        static ALL: LazyLock<Vec<String>> =
+            LazyLock::new(|| (0..1 << BITS.len()).map(|bits| Capabilities(bits).to_json()).collect());
+        &ALL[usize::from(self.0) % ALL.len()]
+    }
+
+    fn to_json(self) -> String {
         let mut declared = json!({});
         for (_, (name, feature)) in BITS.into_iter().enumerate().filter(|(bit, _)| self.0 >> bit & 1 == 1) {
             *(if feature.is_empty() { &mut declared[name] } else { &mut declared[name][feature] }) = json!({});

@@ -76,8 +76,26 @@ fn next_token(bytes: &[u8], from: usize) -> Option<Range<usize>> {
 
 /// A string ends at the first quote after an even number of backslashes.
 fn string_length(bytes: &[u8]) -> Option<usize> {
-    let is_bare = |at: &usize| bytes[..=*at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0;
-    Some(memchr::memchr_iter(b'"', bytes.get(1..)?).find(is_bare)? + 2)
+    let mut from = 1;
+    loop {
+        let quote = from + memchr::memchr(b'"', bytes.get(from..)?)?;
+        if bytes[..quote].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0 {
+            return Some(quote + 1);
+        }
+        from = quote + 1;
+        while bytes.get(from - 2..).and_then(<[u8]>::first_chunk).is_some_and(has_only_escaped_quotes) {
+            from += BLOCK;
+        }
+    }
+}
+
+const BLOCK: usize = 64;
+
+/// Whether each quote in a block follows exactly one backslash. It is given with the two bytes before it.
+/// With no branch, this compiles to vector instructions, so prose that is full of `\"` is skipped quickly.
+fn has_only_escaped_quotes(bytes: &[u8; BLOCK + 2]) -> bool {
+    let may_end = |at: usize| (bytes[at + 2] == b'"') & ((bytes[at + 1] != b'\\') | (bytes[at] == b'\\'));
+    (0..BLOCK).fold(0, |found, at| found | u8::from(may_end(at))) == 0
 }
 
 /// What a JSON string stands for. Half a surrogate pair comes out as U+FFFD.
@@ -296,6 +314,12 @@ mod tests {
             prop_assert_eq!(found.as_ref(), a.is_object().then_some(&a));
             prop_assert_eq!(fingerprint(&compact), fingerprint(&spaced));
             prop_assert_eq!(fingerprint(&compact) == fingerprint(&b.to_string()), a == b);
+        }
+
+        #[test]
+        fn a_long_string_ends_where_serde_ends_it(text in r#"(["\\]{1,3}|a{1,70}){0,40}"#) {
+            let quoted = quote(&text);
+            prop_assert_eq!(string_length(format!("{quoted}{quoted}{:80}", "").as_bytes()), Some(quoted.len()));
         }
 
         #[test]

@@ -12,13 +12,22 @@ use super::{Version, json};
 pub enum Message<'a> {
     Request { id: &'a str, method: Cow<'a, str>, params: Option<&'a str> },
     Notification { method: Cow<'a, str>, params: Option<&'a str> },
-    Response { id: Option<&'a str>, reply: Reply },
+    Response { id: Option<&'a str>, reply: Reply<&'a str> },
 }
 
-#[derive(Debug)]
-pub enum Reply {
-    Result(String),
-    Error(String),
+#[derive(Clone, Copy, Debug)]
+pub enum Reply<Text = String> {
+    Result(Text),
+    Error(Text),
+}
+
+impl<Text> Reply<Text> {
+    pub fn map<Other>(self, convert: impl FnOnce(Text) -> Other) -> Reply<Other> {
+        match self {
+            Reply::Result(result) => Reply::Result(convert(result)),
+            Reply::Error(error) => Reply::Error(convert(error)),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -84,8 +93,8 @@ impl<'a> Message<'a> {
         let (id, params) = (envelope.id, given(envelope.params));
         let Some(method) = given(envelope.method) else {
             let reply = match (given(envelope.result), given(envelope.error)) {
-                (Some(result), None) => Reply::Result(result.to_owned()),
-                (None, Some(error)) => Reply::Error(error.to_owned()),
+                (Some(result), None) => Reply::Result(result),
+                (None, Some(error)) => Reply::Error(error),
                 _ => return Err(invalid("a message needs one of `method`, `result` and `error`")),
             };
             return Ok(Message::Response { id: given(id), reply });
@@ -109,12 +118,12 @@ pub fn notification(method: &str, params: &str) -> String {
     [r#"{"jsonrpc":"2.0","method":""#, method, r#"","params":"#, params, "}"].concat()
 }
 
-pub fn response(id: &str, reply: &Reply) -> String {
+pub fn response(id: &str, reply: &Reply<impl AsRef<str>>) -> String {
     let (key, body) = match reply {
         Reply::Result(result) => (r#","result":"#, result),
         Reply::Error(error) => (r#","error":"#, error),
     };
-    [r#"{"jsonrpc":"2.0","id":"#, id, key, body, "}"].concat()
+    [r#"{"jsonrpc":"2.0","id":"#, id, key, body.as_ref(), "}"].concat()
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -4,14 +4,17 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
+use bytestring::ByteString;
 use serde::de::IgnoredAny;
 
 use super::json;
 
 #[derive(Clone, Debug, Default)]
 pub struct Object {
-    /// What the members point into. A change only adds to it.
-    text: String,
+    /// Shared with the message that it is a part of.
+    source: ByteString,
+    /// What changes have added. A member's range counts through `source` and then through this.
+    added: String,
     members: Vec<Member>,
 }
 
@@ -29,9 +32,10 @@ impl Object {
     }
 
     /// For text that is known to be JSON, such as a part of a parsed message.
-    pub fn open(json: &str) -> Option<Object> {
-        let members = json::members(json)?;
-        let mut object = Object { text: json.to_owned(), members: Vec::new() };
+    pub fn open(json: impl Into<ByteString>) -> Option<Object> {
+        let json: ByteString = json.into();
+        let members = json::members(&json)?;
+        let mut object = Object { source: json.clone(), ..Object::default() };
         for [quoted, value] in members {
             let key = match json::unquote(&json[quoted.clone()])? {
                 Cow::Borrowed(_) => quoted.start + 1..quoted.end - 1,
@@ -51,7 +55,13 @@ impl Object {
     }
 
     pub fn object(&self, key: &str) -> Option<Object> {
-        Object::open(self.get(key)?)
+        Object::open(self.shared(key)?)
+    }
+
+    /// The value, without copying it if it is as it came.
+    pub fn shared(&self, key: &str) -> Option<ByteString> {
+        let place = &self.members[self.position(key)?].value;
+        Some(if place.end <= self.source.len() { self.source.slice(place.clone()) } else { self.at(place).into() })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -77,7 +87,8 @@ impl Object {
     /// Like setting each member of `other`, in time that does not grow with the square of their number.
     pub fn merge(&mut self, other: &Object) {
         let places: HashMap<String, usize> = self.iter().map(|(key, _)| key.to_owned()).zip(0..).collect();
-        let start = self.keep(&other.text).start;
+        let start = self.keep(&other.source).start;
+        self.keep(&other.added);
         let moved = |place: &Range<usize>| start + place.start..start + place.end;
         for Member { key, quoted, value } in &other.members {
             match places.get(other.at(key)) {
@@ -89,8 +100,9 @@ impl Object {
 
     /// Keeps the members for which `is_wanted`, given the key and the value, is true.
     pub fn retain(&mut self, is_wanted: impl Fn(&str, &str) -> bool) {
-        let Object { text, members } = self;
-        members.retain(|member| is_wanted(&text[member.key.clone()], &text[member.value.clone()]));
+        let mut members = std::mem::take(&mut self.members);
+        members.retain(|member| is_wanted(self.at(&member.key), self.at(&member.value)));
+        self.members = members;
     }
 
     /// Replaces each value for which `new`, given the key and the value, has another.
@@ -111,7 +123,7 @@ impl Object {
     /// The object's text with some members set, or left out where the value is `None`.
     pub fn with(&self, changes: &[(&str, Option<&str>)]) -> String {
         let max_added: usize = changes.iter().filter_map(|(key, value)| Some(key.len() + (*value)?.len() + 4)).sum();
-        let mut text = String::with_capacity(self.text.len() + max_added + 2);
+        let mut text = String::with_capacity(self.source.len() + self.added.len() + max_added + 2);
         text.push('{');
         let mut write = |quoted: &str, value: &str| {
             text.extend([if text.len() > 1 { "," } else { "" }, quoted, ":", value]);
@@ -141,12 +153,16 @@ impl Object {
     }
 
     fn at(&self, place: &Range<usize>) -> &str {
-        &self.text[place.clone()]
+        match place.start.checked_sub(self.source.len()) {
+            Some(start) => &self.added[start..start + place.len()],
+            None => &self.source[place.clone()],
+        }
     }
 
     fn keep(&mut self, text: &str) -> Range<usize> {
-        self.text.push_str(text);
-        self.text.len() - text.len()..self.text.len()
+        let start = self.source.len() + self.added.len();
+        self.added.push_str(text);
+        start..start + text.len()
     }
 }
 

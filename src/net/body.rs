@@ -41,7 +41,7 @@ pub async fn read_reply(reply: reqwest::Response, limit: ByteSize) -> Result<Byt
     read(reqwest::Body::from(reply), limit).await
 }
 
-async fn read<B>(body: B, limit: ByteSize) -> Result<Bytes, BodyError>
+pub async fn read<B>(body: B, limit: ByteSize) -> Result<Bytes, BodyError>
 where
     B: Body<Error: std::error::Error + Send + Sync + 'static>,
 {

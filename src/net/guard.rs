@@ -8,6 +8,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use tokio::sync::OnceCell;
+use tower::BoxError;
 use url::{Host, Origin, Url};
 
 const REFUSED: &str = "its address is not public, and `[network]` does not open it";
@@ -78,14 +79,6 @@ impl Guard {
         Guard { opened: opened.into(), setting: Some(setting) }
     }
 
-    /// For a client that only ever asks the origin of `url`.
-    pub fn confine(&self, client: reqwest::ClientBuilder, url: &Url) -> reqwest::ClientBuilder {
-        let client = client.no_proxy().dns_resolver(self.clone());
-        let Some(refusal) = self.refuses_literal(url) else { return client };
-        let refuse = tower::service_fn(move |_| std::future::ready(Err(refusal.clone().into())));
-        client.connector_layer(tower::layer::layer_fn(move |_| refuse.clone()))
-    }
-
     /// Why a connection would be refused just now, so that it can be said early. Each is still checked.
     pub async fn refuses(&self, url: &Url) -> Option<String> {
         let Some(Host::Domain(name)) = url.host() else { return self.refuses_literal(url) };
@@ -93,7 +86,7 @@ impl Guard {
         self.sift(found.ok()?.ok()?.collect()).err()
     }
 
-    fn refuses_literal(&self, url: &Url) -> Option<String> {
+    pub(super) fn refuses_literal(&self, url: &Url) -> Option<String> {
         self.sift(vec![(literal_address(url)?, 0).into()]).err()
     }
 
@@ -121,15 +114,20 @@ impl Guard {
     }
 }
 
-/// Checks the very addresses that will be dialled, so a name cannot change its answer in between.
 impl Resolve for Guard {
     fn resolve(&self, name: Name) -> Resolving {
-        let guard = self.clone();
-        Box::pin(async move {
-            let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            Ok(Box::new(guard.sift(found.collect())?.into_iter()) as Addrs)
-        })
+        let resolving = resolve(Some(self.clone()), name.as_str().to_owned());
+        Box::pin(async { Ok(Box::new(resolving.await?) as Addrs) })
     }
+}
+
+/// The guard checks the very addresses that will be dialled, so a name cannot change its answer in between.
+pub(super) async fn resolve(guard: Option<Guard>, name: String) -> Result<std::vec::IntoIter<SocketAddr>, BoxError> {
+    let found = Vec::from_iter(tokio::net::lookup_host((name, 0)).await?);
+    Ok(match guard {
+        Some(guard) => guard.sift(found)?.into_iter(),
+        None => found.into_iter(),
+    })
 }
 
 fn literal_address(url: &Url) -> Option<IpAddr> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::file::Group;
 use super::role::CompiledRole;
-use super::{Arguments, BOARD, BoardReach, Class, Decision, Member, PolicyFile, Role, Ruling, Subject};
+use super::{Arguments, Class, Decision, Member, Partitions, PolicyFile, Role, Rule, Ruling, Subject};
 use crate::quota::Bucket;
 use crate::util::text::folded;
 
@@ -29,7 +29,7 @@ pub struct Permitted<T>(Arc<T>, BuiltinAccess);
 /// What a built-in server may let the caller do. By default, nothing.
 #[derive(Default)]
 pub struct BuiltinAccess {
-    pub boards: BoardReach,
+    pub partitions: Partitions,
     pub is_admin: bool,
 }
 
@@ -109,19 +109,25 @@ impl Policy {
         found.collect()
     }
 
+    /// The role's rules that match none of these tools.
+    pub fn idle_rules<'a>(&self, role: &str, tools: impl Iterator<Item = &'a str>) -> Vec<&Rule> {
+        self.roles.get(role).map(|role| role.idle_rules(tools)).unwrap_or_default()
+    }
+
     /// The ruling that wins among a person's roles; `None` if no role reaches the upstream.
     /// Where a condition cannot be evaluated, it is the strictest that could have won.
     pub fn decide(&self, member: &Member, tool: &impl Subject, arguments: &Arguments) -> Option<Ruling<'_>> {
-        let (on, limited) = (|board| self.decide_on(board, member, tool, arguments), self.boards_named(member, tool));
+        let (on, limited) =
+            (|partition| self.decide_on(partition, member, tool, arguments), self.partitions_named(member, tool));
         if limited.is_empty() {
             return on(None);
         }
-        let named = tool.boards(arguments.text());
+        let named = tool.partitions(arguments.text());
         let ruling = match named.is_empty() {
             true => limited.into_iter().map(Some).chain([None]).filter_map(on).max_by_key(Ruling::generosity),
             false => named
                 .iter()
-                .map(|board| on(Some(board)))
+                .map(|partition| on(Some(partition)))
                 .min_by_key(|ruling| ruling.as_ref().map(Ruling::generosity))?,
         };
         ruling.map(|mut ruling| {
@@ -130,41 +136,43 @@ impl Policy {
         })
     }
 
-    /// The boards on which the call would be answered with `at_least`, or more generously.
-    pub fn boards(
+    /// The partitions on which the call would be answered with `at_least`, or more generously.
+    pub fn partitions(
         &self,
         member: &Member,
         tool: &impl Subject,
         arguments: &Arguments,
         at_least: Decision,
-    ) -> BoardReach {
-        let has =
-            |board| self.decide_on(board, member, tool, arguments).is_some_and(|ruling| ruling.decision >= at_least);
-        let named = self.boards_named(member, tool).into_iter().map(|board| (folded(board), has(Some(board))));
-        BoardReach { named: named.collect(), others: tool.upstream() == BOARD && has(None) }
+    ) -> Partitions {
+        let has = |partition| {
+            self.decide_on(partition, member, tool, arguments).is_some_and(|ruling| ruling.decision >= at_least)
+        };
+        let named =
+            self.partitions_named(member, tool).into_iter().map(|partition| (folded(partition), has(Some(partition))));
+        Partitions { named: named.collect(), others: tool.partitioning().is_some() && has(None) }
     }
 
-    fn boards_named(&self, member: &Member, tool: &impl Subject) -> Vec<&str> {
-        let roles = self.held(member).filter(|_| tool.upstream() == BOARD);
-        roles.flat_map(|(_, role)| role.role.boards.iter().flatten()).map(String::as_str).collect()
+    fn partitions_named(&self, member: &Member, tool: &impl Subject) -> Vec<&str> {
+        let roles = self.held(member).filter(|_| tool.partitioning().is_some());
+        roles.filter_map(|(_, role)| role.role.partitions(tool.upstream())).flatten().map(String::as_str).collect()
     }
 
     fn decide_on(
         &self,
-        board: Option<&str>,
+        partition: Option<&str>,
         member: &Member,
         tool: &impl Subject,
         args: &Arguments,
     ) -> Option<Ruling<'_>> {
-        self.could_win(board, member, tool, args).into_iter().min_by_key(Ruling::generosity)
+        self.could_win(partition, member, tool, args).into_iter().min_by_key(Ruling::generosity)
     }
 
     /// Each ruling that some arguments could get.
     pub fn prospects(&self, member: &Member, tool: &impl Subject) -> Vec<Ruling<'_>> {
-        let limited = self.boards_named(member, tool);
-        let boards = limited.iter().copied().map(Some).chain([None]);
+        let limited = self.partitions_named(member, tool);
+        let partitions = limited.iter().copied().map(Some).chain([None]);
         let mut rulings =
-            Vec::from_iter(boards.flat_map(|board| self.could_win(board, member, tool, &Arguments::any())));
+            Vec::from_iter(partitions.flat_map(|partition| self.could_win(partition, member, tool, &Arguments::any())));
         rulings.iter_mut().for_each(|ruling| ruling.is_conditional |= !limited.is_empty());
         rulings
     }
@@ -176,18 +184,18 @@ impl Policy {
 
     fn could_win(
         &self,
-        board: Option<&str>,
+        partition: Option<&str>,
         member: &Member,
         tool: &impl Subject,
         arguments: &Arguments,
     ) -> Vec<Ruling<'_>> {
         let class = self.class_of(tool);
-        let mut rulings = self.could_win_as(class, board, member, tool, arguments);
+        let mut rulings = self.could_win_as(class, partition, member, tool, arguments);
         if class > Class::Read || !tool.can_save() {
             return rulings;
         }
         if arguments.is_any() || self.class_of_call(tool, arguments) == Class::Write {
-            let mut writes = self.could_win_as(Class::Write, board, member, tool, arguments);
+            let mut writes = self.could_win_as(Class::Write, partition, member, tool, arguments);
             // It still reads, so naming a file must not get it past a stricter ruling for reads.
             let (best_read, best_write) = (best(&rulings), best(&writes));
             writes.retain(|write| Some(write.decision) <= best_read);
@@ -204,14 +212,13 @@ impl Policy {
     fn could_win_as(
         &self,
         class: Class,
-        board: Option<&str>,
+        partition: Option<&str>,
         member: &Member,
         tool: &impl Subject,
         arguments: &Arguments,
     ) -> Vec<Ruling<'_>> {
         let (mut rulings, mut to_beat) = (Vec::new(), None);
-        let reaches =
-            |role: &Role| role.reaches(tool.upstream()) && (tool.upstream() != BOARD || role.reaches_board(board));
+        let reaches = |role: &Role| role.reaches_partition(tool.upstream(), partition);
         let roles = self.held(member).filter(|(_, role)| reaches(&role.role));
         let roles = Vec::from_iter(roles.map(|(name, role)| (role, role.rulings(name, tool, class, arguments))));
         // A wildcard's `review` opens no destructive tool, but still guards one that another role opens.
@@ -252,17 +259,17 @@ impl Policy {
         self.held(member).any(|(name, _)| self.reviewers(role).contains(name))
     }
 
-    /// Whether a reviewer's own roles reach the call's upstream and boards, with no `deny` rule that may cover it.
+    /// Whether a reviewer's own roles reach the call's upstream and partitions, with no `deny` rule that may cover it.
     /// A class's `deny` does not count, so that a read-only lead can review deletes.
     pub fn reviewer_reaches(&self, member: &Member, tool: &impl Subject, arguments: &Arguments) -> bool {
-        let reaches = |board| {
-            let rulings = self.could_win(board, member, tool, arguments);
+        let reaches = |partition| {
+            let rulings = self.could_win(partition, member, tool, arguments);
             !rulings.is_empty() && !rulings.iter().any(Ruling::is_denied_by_rule)
         };
-        let named = if tool.upstream() == BOARD { tool.boards(arguments.text()) } else { Vec::new() };
+        let named = tool.partitions(arguments.text());
         match named.is_empty() {
-            true => self.boards_named(member, tool).into_iter().map(Some).chain([None]).all(reaches),
-            false => named.iter().all(|board| reaches(Some(board))),
+            true => self.partitions_named(member, tool).into_iter().map(Some).chain([None]).all(reaches),
+            false => named.iter().all(|partition| reaches(Some(partition))),
         }
     }
 
@@ -309,6 +316,7 @@ fn best(rulings: &[Ruling<'_>]) -> Option<Decision> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::policy::Partitioning;
 
     impl Subject for (&str, Class) {
         fn name(&self) -> &str {
@@ -372,12 +380,15 @@ mod tests {
                 "board_delete_task"
             }
             fn upstream(&self) -> &str {
-                BOARD
+                "board"
+            }
+            fn partitioning(&self) -> Option<&'static Partitioning> {
+                Some(&Partitioning { argument: "board", implied: "default" })
             }
             fn class(&self) -> Class {
                 Class::Destructive
             }
-            fn boards(&self, _: &str) -> Vec<String> {
+            fn partitions(&self, _: &str) -> Vec<String> {
                 self.0.iter().map(|board| board.to_string()).collect()
             }
         }

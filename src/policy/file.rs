@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{BOARD, Class};
+use super::Class;
 use crate::config::Rate;
 use crate::config::document::{Document, Mistake};
 use crate::util::text::folded;
@@ -138,10 +138,6 @@ impl fmt::Display for Rule {
 }
 
 impl Rule {
-    pub fn covers(&self, tool: &str) -> bool {
-        wildmatch::WildMatch::new(&self.tools).matches(tool)
-    }
-
     pub(super) fn has_class(&self, class: Class) -> bool {
         self.classes.as_ref().is_none_or(|classes| classes.contains(&class))
     }
@@ -168,16 +164,20 @@ impl Role {
     }
 
     pub fn reaches(&self, upstream: &str) -> bool {
-        let has_boards = upstream != BOARD || self.boards.as_ref().is_none_or(|boards| !boards.is_empty());
-        has_boards
+        self.partitions(upstream).is_none_or(|names| !names.is_empty())
             && self.upstreams.as_ref().is_none_or(|names| names.iter().any(|name| name.eq_ignore_ascii_case(upstream)))
     }
 
-    /// `None` stands for a board that no role names.
-    pub(super) fn reaches_board(&self, board: Option<&str>) -> bool {
-        self.boards
-            .as_ref()
-            .is_none_or(|names| board.is_some_and(|board| names.iter().any(|name| folded(name) == folded(board))))
+    /// The upstream's partitions that the role is limited to, if it is. Each has a key of its own in the file.
+    pub(super) fn partitions(&self, upstream: &str) -> Option<&[String]> {
+        self.boards.as_deref().filter(|_| upstream == "board")
+    }
+
+    /// `None` stands for a partition that no role names.
+    pub(super) fn reaches_partition(&self, upstream: &str, partition: Option<&str>) -> bool {
+        let is_among =
+            |names: &[String]| partition.is_some_and(|wanted| names.iter().any(|name| folded(name) == folded(wanted)));
+        self.reaches(upstream) && self.partitions(upstream).is_none_or(is_among)
     }
 }
 

@@ -1,7 +1,6 @@
 //! Who may call what: roles, their rules and their quotas.
 
 mod arguments;
-mod boards;
 mod changes;
 mod check;
 mod class;
@@ -10,21 +9,23 @@ mod decide;
 mod declared;
 mod file;
 mod member;
+mod partitions;
 #[cfg(test)]
 mod properties;
 mod role;
+mod rule_index;
 mod subject;
 
 use std::sync::Arc;
 
 pub use arguments::Arguments;
-pub use boards::{BOARD, BoardReach};
 pub use class::Class;
 pub use condition::Unevaluable;
 pub use decide::{BuiltinAccess, Clearance, Permitted, Policy, SpentApproval};
 pub use declared::{Declared, Properties};
 pub use file::{ADMIN, Decision, Group, Override, PolicyFile, Role, Rule};
 pub use member::Member;
+pub use partitions::{Partitioning, Partitions};
 pub use role::{Ruling, Terms};
 pub use subject::Subject;
 

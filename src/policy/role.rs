@@ -4,22 +4,21 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use wildmatch::WildMatch;
-
 use super::condition::Condition;
-use super::{Arguments, BOARD, Class, Decision, Role, Rule, Subject, Unevaluable};
+use super::rule_index::RuleIndex;
+use super::{Arguments, Class, Decision, Role, Rule, Subject, Unevaluable};
 use crate::config::Rate;
 use crate::quota::Bucket;
 
 pub struct CompiledRole {
     pub role: Role,
     rules: Vec<CompiledRule>,
+    index: RuleIndex,
     quota: Vec<Bucket>,
     write_quota: Vec<Bucket>,
 }
 
 struct CompiledRule {
-    tools: WildMatch,
     /// An `Err` was refused when it was applied. If one is stored all the same, it can never be evaluated.
     when: Option<Result<Condition, String>>,
     quota: Vec<Bucket>,
@@ -55,12 +54,12 @@ impl CompiledRole {
     pub fn new(role: Role) -> CompiledRole {
         let buckets = |label: &str, rates: &[Rate]| rates.iter().map(|rate| Bucket::new(label, *rate)).collect();
         let compile = |rule: &Rule| CompiledRule {
-            tools: WildMatch::new(&rule.tools),
             when: rule.when.as_deref().map(Condition::compile),
             quota: buckets(&format!("tools {rule}"), &rule.quota),
         };
         CompiledRole {
             rules: role.rules.iter().map(compile).collect(),
+            index: RuleIndex::new(&Vec::from_iter(role.rules.iter().map(|rule| &*rule.tools))),
             quota: buckets("all calls", &role.quota),
             write_quota: buckets("writes", &role.write_quota),
             role,
@@ -96,18 +95,17 @@ impl CompiledRole {
         search: &mut Search<'a>,
     ) {
         let mut undecided = Vec::new();
-        let rules = self.role.rules.iter().zip(&self.rules).enumerate();
-        for (index, (rule, compiled)) in rules.skip(overruled.map_or(0, |index| index + 1)) {
+        for (index, rule, compiled) in self.rules_for(tool).filter(|(index, ..)| Some(*index) > overruled) {
             let counts = rule.has_class(class) && (overruled.is_none() || rule.means_destructive());
             // A condition that was taken as false to get this far is false here too.
-            if !counts || !compiled.tools.matches(tool.name()) || undecided.contains(&&rule.when) {
+            if !counts || undecided.contains(&&rule.when) {
                 continue;
             }
             search.is_conditional |= compiled.when.is_some();
             let holds = match &compiled.when {
                 None => Ok(true),
-                Some(Ok(when)) if tool.upstream() == BOARD => (when.holds(args, tool.declared()))
-                    .and_then(|holds| when.agrees_on(&tool.boards(args.text()), args, holds)),
+                Some(Ok(when)) if let Some(partitioning) = tool.partitioning() => (when.holds(args, tool.declared()))
+                    .and_then(|holds| when.agrees_on(partitioning, &tool.partitions(args.text()), args, holds)),
                 Some(Ok(when)) => when.holds(args, tool.declared()),
                 Some(Err(_)) => Err(Unevaluable::Mismatch),
             };
@@ -137,15 +135,23 @@ impl CompiledRole {
     /// For each rule that covers the tool, its number from 1 and each argument that it reads and the tool lacks.
     pub fn undeclared(&self, tool: &impl Subject, class: Class) -> BTreeSet<(usize, String)> {
         let mut found = BTreeSet::new();
-        for (number, (rule, compiled)) in (1..).zip(self.role.rules.iter().zip(&self.rules)) {
+        for (index, rule, compiled) in self.rules_for(tool) {
             if let Some(Ok(when)) = &compiled.when
                 && rule.has_class(class)
-                && compiled.tools.matches(tool.name())
             {
-                found.extend(when.undeclared(tool.declared()).into_iter().map(|argument| (number, argument)));
+                found.extend(when.undeclared(tool.declared()).into_iter().map(|argument| (index + 1, argument)));
             }
         }
         found
+    }
+
+    pub fn idle_rules<'a>(&self, tools: impl Iterator<Item = &'a str>) -> Vec<&Rule> {
+        let used = BTreeSet::from_iter(tools.flat_map(|tool| self.index.matching(tool)));
+        self.role.rules.iter().enumerate().filter(|(index, _)| !used.contains(index)).map(|(_, rule)| rule).collect()
+    }
+
+    fn rules_for(&self, tool: &impl Subject) -> impl Iterator<Item = (usize, &Rule, &CompiledRule)> {
+        self.index.matching(tool.name()).into_iter().map(|index| (index, &self.role.rules[index], &self.rules[index]))
     }
 
     fn ruling<'a>(&'a self, name: &'a str, class: Class, index: Option<usize>, overruled: Option<usize>) -> Ruling<'a> {

@@ -1,14 +1,20 @@
 //! What the policy needs to know of a tool.
 
-use super::{Class, Declared};
+use super::{Class, Declared, Partitioning};
 
 pub trait Subject {
     fn name(&self) -> &str;
     fn upstream(&self) -> &str;
     /// Before any override.
     fn class(&self) -> Class;
-    /// The boards that a call names. Empty for one that is about all that its caller reaches.
-    fn boards(&self, _arguments: &str) -> Vec<String> {
+
+    /// Present if its server has partitions.
+    fn partitioning(&self) -> Option<&'static Partitioning> {
+        None
+    }
+
+    /// The partitions that a call names. Empty for one that is about all that its caller reaches.
+    fn partitions(&self, _arguments: &str) -> Vec<String> {
         Vec::new()
     }
 

@@ -20,7 +20,7 @@ const SMALL_EVENT: usize = 256;
 pub enum Event {
     Message(String),
     /// The params of a progress notification, to which the client's own token is added.
-    Progress(Box<Object>),
+    Progress(Object),
     /// For a modern client: an `input_required` result, after which it repeats the call with answers.
     InputRequired {
         requests: String,
@@ -28,14 +28,16 @@ pub enum Event {
     },
 }
 
+/// An event with the memory that it takes. Boxed, because a queue allocates 32 at a time, and most calls use none.
+pub type Queued = Box<(Event, Option<MemoryPermit>)>;
+
 pub struct Channel {
     pub modern: bool,
     pub capabilities: Capabilities,
     /// The least severe log message that the client wants, if it wants any.
     pub log_level: Option<LogLevel>,
     pub cancelled: CancellationToken,
-    /// Each notification with the memory that it takes.
-    pub events: mpsc::Sender<(Event, Option<MemoryPermit>)>,
+    pub events: mpsc::Sender<Queued>,
     /// Holds the upstream's reply, until the client has it.
     pub memory: Arc<MemoryPermit>,
     /// A legacy client answers in a separate POST, addressed by the question's id.
@@ -50,17 +52,15 @@ impl Channel {
     }
 
     pub fn progress(&self, params: Object) {
-        self.offer(params.iter().map(|(key, value)| key.len() + value.len()).sum(), || {
-            Event::Progress(Box::new(params))
-        });
+        self.offer(params.iter().map(|(key, value)| key.len() + value.len()).sum(), || Event::Progress(params));
     }
 
     /// A client that falls behind loses notifications, and holds nothing up.
     fn offer(&self, bytes: usize, event: impl FnOnce() -> Event) {
         let Ok(slot) = self.events.try_reserve() else { return };
         match bytes {
-            ..SMALL_EVENT => slot.send((event(), None)),
-            _ if let Some(memory) = self.memory.try_another(bytes) => slot.send((event(), Some(memory))),
+            ..SMALL_EVENT => slot.send(Box::new((event(), None))),
+            _ if let Some(memory) = self.memory.try_another(bytes) => slot.send(Box::new((event(), Some(memory)))),
             _ => {}
         }
     }
@@ -97,7 +97,7 @@ impl Channel {
     }
 
     /// Takes a legacy client's answer to the call that asked. Only that client knows the id.
-    pub async fn answer(bus: &Bus, id: &str, reply: Reply) -> db::Result<()> {
+    pub async fn answer(bus: &Bus, id: &str, reply: Reply<&str>) -> db::Result<()> {
         let Some(id) = json::unquote(id) else { return Ok(()) };
         let frame = match reply {
             Reply::Result(result) => format!("result {result}"),
@@ -144,7 +144,7 @@ impl Channel {
 
     async fn wait<T>(&self, question: Event, answered: impl Future<Output = Option<T>>) -> Option<T> {
         let exchange = async {
-            self.events.send((question, None)).await.ok()?;
+            self.events.send(Box::new((question, None))).await.ok()?;
             answered.await
         };
         tokio::select! {

@@ -1,6 +1,6 @@
 //! The servers behind the gate: what they offer, and running a call on one.
 
-mod builtin;
+mod backend;
 mod catalog;
 mod channel;
 mod classify;
@@ -9,7 +9,6 @@ mod health;
 mod registry;
 mod remote;
 pub mod sandbox;
-mod session;
 mod stored;
 
 use std::collections::BTreeMap;
@@ -17,24 +16,29 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use futures_util::future::join_all;
-use parking_lot::Mutex;
-use serde_json::{Map, Value};
-use tokio::sync::broadcast;
-use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
-
+use backend::builtin;
+pub use backend::http::client as mcp_client;
+pub use backend::session::{Change, Notice};
+pub use backend::{Dispatch, MaySend};
+use catalog::Catalogs;
 pub use catalog::{
     Catalog, Difference, Entry, Novelty, RUN_APPROVED, STATUS, Tool, accept, changed_since_shown, differences,
     mark_shown,
 };
-pub use channel::{Channel, Event};
+pub use channel::{Channel, Event, Queued};
 pub use classify::classify;
+use credentials::Credentials;
+use futures_util::future::join_all;
 pub use health::Tested;
+use parking_lot::Mutex;
+use registry::Registry;
+use remote::{Account, Accounts, REPLACED};
 pub use remote::{Health, Subscription};
-pub use session::{Change, Dispatch, Notice};
 pub use stored::Stored;
+use tokio::sync::broadcast;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::audit::Audit;
 use crate::builtin::Loss;
@@ -44,12 +48,8 @@ use crate::config::Config;
 use crate::crypto::Cipher;
 use crate::db::{self, Db};
 use crate::limits::MemoryBudget;
-use crate::mcp::{CallResult, Reply};
+use crate::mcp::{CallResult, Object, Reply};
 use crate::policy::Permitted;
-use catalog::Catalogs;
-use credentials::Credentials;
-use registry::Registry;
-use remote::{Account, Accounts, REPLACED};
 
 pub struct Upstreams {
     builtin: builtin::Servers,
@@ -111,11 +111,15 @@ impl Failure {
 
 impl Upstreams {
     pub async fn load(config: &Arc<Config>, db: Db, audit: Audit, cipher: &Cipher) -> db::Result<Upstreams> {
+        let (builtin, mut listings) = (builtin::Servers::new(config, &db, &audit), Vec::new());
+        for (name, backend) in builtin.all() {
+            listings.push((name, backend.list(&Object::default(), None).await.unwrap_or_default().to_json()));
+        }
         let upstreams = Upstreams {
-            builtin: builtin::Servers::new(config, &db, &audit),
+            builtin,
             remotes: ArcSwap::default(),
             registry: Mutex::default(),
-            catalogs: Arc::new(Catalogs::new(config.clone(), db.clone(), audit.clone(), cipher.clone())),
+            catalogs: Arc::new(Catalogs::new(config.clone(), listings, db.clone(), audit.clone(), cipher.clone())),
             notices: broadcast::Sender::new(1024),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
@@ -161,7 +165,7 @@ impl Upstreams {
     }
 
     pub fn builtin_names(&self) -> impl Iterator<Item = &'static str> {
-        self.builtin.names()
+        self.builtin.all().map(|(name, _)| name)
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
@@ -175,11 +179,11 @@ impl Upstreams {
     }
 
     pub fn names(&self) -> impl Iterator<Item = String> + use<> {
-        Vec::from_iter(self.builtin.names().map(String::from).chain(self.remotes.load().keys().cloned())).into_iter()
+        Vec::from_iter(self.builtin_names().map(String::from).chain(self.remotes.load().keys().cloned())).into_iter()
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.builtin.names().any(|own| own == name) || self.remotes.load().contains_key(name)
+        self.builtin.named(name).is_some() || self.remotes.load().contains_key(name)
     }
 
     /// Present where each user connects an account of their own.
@@ -195,21 +199,15 @@ impl Upstreams {
         self.notices.subscribe()
     }
 
-    /// Sends the call once. `approved_loss` is the digest of what its approver was shown.
-    pub async fn dispatch(
-        &self,
-        permit: &Permitted<Tool>,
-        dispatch: Dispatch<'_>,
-        approved_loss: Option<&str>,
-        detail: &mut Map<String, Value>,
-    ) -> Result<Answer, Failure> {
-        let tool = permit.tool();
-        if self.builtin.names().any(|own| own == tool.upstream) {
-            return Box::pin(self.builtin.call(permit, dispatch, approved_loss, detail)).await;
-        }
-        let accounts = self.server_of(tool).ok_or_else(|| Failure::NotRun(REPLACED.into()))?;
-        match accounts.call(dispatch).await? {
-            Reply::Error(error) => Ok(Answer::Error(error)),
+    /// Sends the call once.
+    pub async fn dispatch(&self, dispatch: Dispatch<'_>) -> Result<Answer, Failure> {
+        let tool = dispatch.permit.tool();
+        let reply = match self.builtin.named(&tool.upstream) {
+            Some(backend) => backend.call(dispatch, None, Duration::MAX).await?,
+            None => self.server_of(tool).ok_or_else(|| Failure::NotRun(REPLACED.into()))?.call(dispatch).await?,
+        };
+        match reply {
+            Reply::Error(error) => Ok(Answer::Error(error.into())),
             Reply::Result(result) => CallResult::open(result)
                 .map(Answer::Result)
                 .ok_or_else(|| Failure::MayHaveRun("its result is not an MCP result".into())),
@@ -223,7 +221,9 @@ impl Upstreams {
 
     /// What a call would destroy, where the server is built in and can tell.
     pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<Loss>> {
-        self.builtin.preview(tool, arguments).await
+        let (upstream, tool) = tool.split_once('_').unwrap_or_default();
+        let Some(backend) = self.builtin.named(upstream) else { return Ok(None) };
+        backend.preview(tool, arguments).await
     }
 
     fn account(&self, name: &str, user_id: &str) -> Option<Arc<Account>> {

@@ -8,12 +8,12 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
+use super::backend::session::Dialer;
 use super::credentials::Credentials;
 use super::remote::{Accounts, Remote};
-use super::session::Dialer;
 use super::{Catalog, Entry, Upstreams};
 use crate::config::Server;
-use crate::net::{self, Guard, Guarded};
+use crate::net::{Guard, Guarded};
 
 /// How long calls may go on at a server that has been removed or replaced.
 const LAST_CALLS: Duration = Duration::from_secs(3);
@@ -50,7 +50,7 @@ impl Upstreams {
                     }
                     after.insert(entry.name.clone(), accounts);
                 }
-                Err(error) => tracing::error!(upstream = entry.name, cause = net::cause(error), "upstream left out"),
+                Err(error) => tracing::error!(upstream = entry.name, cause = %error, "upstream left out"),
             }
         }
         self.remotes.store(Arc::new(after));
@@ -74,10 +74,9 @@ impl Upstreams {
         Guard::opened_by("upstreams", &self.config.network.upstreams)
     }
 
-    fn remote(&self, entry: &Arc<Entry>) -> reqwest::Result<Remote> {
+    fn remote(&self, entry: &Arc<Entry>) -> anyhow::Result<Remote> {
         let Entry { name, settings, .. } = &**entry;
-        let (guard, reply_limit) =
-            (settings.server.url().and_then(|url| self.guard_for(url)), self.config.limits.upstream_reply);
+        let guard = settings.server.url().and_then(|url| self.guard_for(url));
         let dialer =
             Dialer::new(&self.config, name, settings, guard.as_ref(), self.memory.clone(), self.tasks.clone())?;
         let credentials = match (&settings.server, dialer.http()) {
@@ -99,8 +98,7 @@ impl Upstreams {
         };
         Ok(Remote {
             entry: entry.clone(),
-            dialer,
-            reply_limit,
+            dialer: Arc::new(dialer),
             credentials,
             catalogs: self.catalogs.clone(),
             notices: self.notices.clone(),

@@ -8,14 +8,16 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
+pub use view::{ToolFilter, ToolPage, ToolView, ToolViews};
 
-pub use view::{ToolFilter, ToolPage, ToolView};
-
+use super::commit::Committer;
+use super::policy::PolicyAdmin;
 use super::upstreams::no_upstream;
-use super::{Admin, By, Error, Result, conflict, refused};
+use super::{By, Error, Result, conflict, refused};
 use crate::cluster::Area;
+use crate::db::Db;
 use crate::policy::{self, Class, Override, PolicyFile, Subject};
-use crate::upstream::{self, Tool};
+use crate::upstream::{self, Tool, Upstreams};
 
 pub enum Selection {
     /// As a page or the API gave them. The others are held to what `postern tools diff` last showed.
@@ -36,7 +38,14 @@ pub struct Seen {
 /// Each name, with every definition that anyone sees under it.
 pub(super) type ByName<'a> = BTreeMap<&'a str, Vec<&'a Arc<Tool>>>;
 
-impl Admin {
+pub struct ToolAdmin {
+    pub(super) committer: Arc<Committer>,
+    pub(super) db: Db,
+    pub(super) upstreams: Arc<Upstreams>,
+    pub(super) policy: Arc<PolicyAdmin>,
+}
+
+impl ToolAdmin {
     /// Accepts the tools that wait among the selection, all or none, and returns them.
     pub async fn accept_tools(&self, by: &By, selection: &Selection) -> Result<Vec<Arc<Tool>>> {
         // With the catalog locked and then read, no listing can arrive between the check and the change.
@@ -62,7 +71,7 @@ impl Admin {
             };
             let (before, after) = (classes(Tool::class), classes(|tool| tool.verdict.class));
             let detail = json!({ "tools": Vec::from_iter(chosen.keys()), "before": before, "after": after });
-            self.commit(tx, by.event("tools.accepted", detail)).await?;
+            self.committer.commit(tx, by.event("tools.accepted", detail)).await?;
         }
         Ok(tools)
     }
@@ -78,23 +87,24 @@ impl Admin {
         let catalog = self.upstreams.catalog();
         let known = by_name(&catalog);
         let reaffirmed = if class.is_some() { names } else { &[] };
-        self.change_policy_for(by, &catalog, reaffirmed, |file| {
-            for Seen { name, digest } in seen {
-                let variants = known.get(name.as_str()).ok_or_else(|| no_tool(name))?;
-                if *digest != view::digest(variants, file.tools.get(name).map(|set| set.class)) {
-                    return Err(conflict(&format!("the tool {name} or its class")));
+        self.policy
+            .change_policy_for(by, &catalog, reaffirmed, |file| {
+                for Seen { name, digest } in seen {
+                    let variants = known.get(name.as_str()).ok_or_else(|| no_tool(name))?;
+                    if *digest != view::digest(variants, file.tools.get(name).map(|set| set.class)) {
+                        return Err(conflict(&format!("the tool {name} or its class")));
+                    }
                 }
-            }
-            for name in names {
-                // An override can outlive its tool, and must still be removable.
-                if file.tools.remove(name).is_none() && !known.contains_key(name.as_str()) {
-                    return Err(no_tool(name));
+                for name in names {
+                    // An override can outlive its tool, and must still be removable.
+                    if file.tools.remove(name).is_none() && !known.contains_key(name.as_str()) {
+                        return Err(no_tool(name));
+                    }
+                    file.tools.extend(class.map(|class| (name.clone(), Override { class })));
                 }
-                file.tools.extend(class.map(|class| (name.clone(), Override { class })));
-            }
-            Ok(())
-        })
-        .await
+                Ok(())
+            })
+            .await
     }
 
     fn select<'a>(&self, mut all: ByName<'a>, selection: &Selection, file: &PolicyFile) -> Result<ByName<'a>> {

@@ -8,11 +8,12 @@ use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{by_name, no_tool};
-use crate::admin::{Admin, Result};
+use crate::admin::Result;
 use crate::crypto::sha256_hex;
+use crate::db::Db;
 use crate::mcp::Object;
-use crate::policy::{Class, Policy};
-use crate::upstream::{Difference, Novelty, Tool, differences};
+use crate::policy::{Class, Policies, Policy};
+use crate::upstream::{Difference, Novelty, Tool, Upstreams, differences};
 
 const PAGE: usize = 100;
 const LARGEST_PAGE: usize = 1000;
@@ -82,7 +83,13 @@ impl ToolDefinition {
     }
 }
 
-impl Admin {
+pub struct ToolViews {
+    pub(in crate::admin) db: Db,
+    pub(in crate::admin) policies: Arc<Policies>,
+    pub(in crate::admin) upstreams: Arc<Upstreams>,
+}
+
+impl ToolViews {
     /// In order of name. Only the tools that are returned cost a trip to the database.
     pub async fn list_tools(&self, filter: &ToolFilter) -> Result<ToolPage> {
         let (catalog, policy) = (self.upstreams.catalog(), self.policies.get());

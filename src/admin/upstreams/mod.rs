@@ -5,20 +5,29 @@ mod mask;
 mod view;
 
 use std::collections::BTreeMap;
-
-use serde_json::{Value, json};
+use std::sync::Arc;
 
 pub use draft::{UpstreamAuth, UpstreamDraft};
-pub use view::{DefinedIn, UpstreamSettings, UpstreamView};
+use serde_json::{Value, json};
+pub use view::{DefinedIn, UpstreamSettings, UpstreamView, UpstreamViews};
 
-use super::{Admin, By, Error, Result, conflict, refused};
+use super::commit::Committer;
+use super::people::find_user;
+use super::{By, Error, Result, conflict, refused};
 use crate::cluster::Area;
-use crate::config::{Definition, UpstreamName};
-use crate::db::Tx;
+use crate::config::{Config, Definition, UpstreamName};
+use crate::db::{Db, Tx};
 use crate::policy::{self, Class, Subject};
-use crate::upstream::{Catalog, Tested, Tool};
+use crate::upstream::{Catalog, Tested, Tool, Upstreams};
 
-impl Admin {
+pub struct UpstreamAdmin {
+    pub(super) committer: Arc<Committer>,
+    pub(super) config: Arc<Config>,
+    pub(super) db: Db,
+    pub(super) upstreams: Arc<Upstreams>,
+}
+
+impl UpstreamAdmin {
     /// Returns its name. It need not be up: [`Admin::test_upstream`] tells.
     pub async fn add_upstream(&self, by: &By, draft: &UpstreamDraft) -> Result<String> {
         let name = draft.name.as_deref().unwrap_or_default().trim();
@@ -34,7 +43,7 @@ impl Admin {
         let dropped = self.drop_overrides(&mut tx, name).await?;
         let detail =
             json!({ "upstream": name, "before": null, "after": on_record(&after), "overrides_removed": dropped });
-        self.commit(tx, by.event("upstream.added", detail)).await?;
+        self.committer.commit(tx, by.event("upstream.added", detail)).await?;
         Ok(name.to_owned())
     }
 
@@ -67,7 +76,7 @@ impl Admin {
                 || (known.url != after.url && mask::masked(&known.url) == mask::masked(&after.url)),
             "overrides_removed": dropped,
         });
-        self.commit(tx, by.event("upstream.changed", detail)).await
+        self.committer.commit(tx, by.event("upstream.changed", detail)).await
     }
 
     pub async fn remove_upstream(&self, by: &By, name: &str, digest: Option<&str>) -> Result<()> {
@@ -78,7 +87,7 @@ impl Admin {
         let dropped = if removed.was_in_force { self.drop_overrides(&mut tx, name).await? } else { BTreeMap::new() };
         let before = removed.definition.as_ref().map(on_record);
         let detail = json!({ "upstream": name, "before": before, "after": null, "overrides_removed": dropped });
-        self.commit(tx, by.event("upstream.removed", detail)).await
+        self.committer.commit(tx, by.event("upstream.removed", detail)).await
     }
 
     /// Asks the server now, through the admin's own account where it takes one.
@@ -87,7 +96,7 @@ impl Admin {
             return Err(no_upstream(name));
         }
         let user_id = match &by.email {
-            Some(email) => self.user(email).await?.id,
+            Some(email) => find_user(&self.db, email).await?.id,
             None => String::new(),
         };
         Ok(self.upstreams.test(name, &user_id).await)
@@ -95,7 +104,7 @@ impl Admin {
 
     /// Takes its turn with changes to the policy too, because it may drop overrides.
     async fn begin_upstream_change(&self) -> Result<Tx> {
-        let (mut tx, _) = self.begin_access_change().await?;
+        let (mut tx, _) = self.committer.begin_access_change().await?;
         Area::Catalog.bump(&mut tx).await?;
         Ok(tx)
     }

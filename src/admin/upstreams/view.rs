@@ -1,6 +1,7 @@
 //! Upstreams as admins and the audit see them, with no secret.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -8,10 +9,11 @@ use utoipa::ToSchema;
 use super::draft::UpstreamAuth;
 use super::mask::masked;
 use super::no_upstream;
-use crate::admin::{Admin, Result};
+use crate::admin::Result;
 use crate::config::{self, Server};
 use crate::crypto::sha256_hex;
-use crate::upstream::{Entry, Health};
+use crate::policy::Policies;
+use crate::upstream::{Entry, Health, Upstreams};
 
 #[derive(Serialize, ToSchema)]
 pub struct UpstreamView {
@@ -107,7 +109,12 @@ impl UpstreamView {
     }
 }
 
-impl Admin {
+pub struct UpstreamViews {
+    pub(in crate::admin) policies: Arc<Policies>,
+    pub(in crate::admin) upstreams: Arc<Upstreams>,
+}
+
+impl UpstreamViews {
     pub fn list_upstreams(&self) -> Vec<UpstreamView> {
         let (catalog, policy) = (self.upstreams.catalog(), self.policies.get());
         let (tools, skipped) = (catalog.all_tools(), catalog.skipped());

@@ -2,7 +2,7 @@
 
 pub mod address;
 mod compare;
-mod draft;
+pub mod draft;
 pub mod export;
 pub mod freshness;
 pub mod import;
@@ -20,25 +20,25 @@ mod value;
 
 use std::sync::Arc;
 
+use draft::Edit;
+use live::Live;
+pub use model::{Board, Card, Kind, Property, Schema};
+use model::{folded, no_card, pick};
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
-use tokio::sync::{Mutex, Semaphore};
-
-pub use model::{Board, Card, Kind, Property, Schema};
+use rows::{Permit, Rows};
 pub use snapshot::Snapshot;
+use tokio::sync::{Mutex, Semaphore};
 pub use tools::Server;
 pub use value::{Moment, Value};
 
 use crate::builtin::{BuiltinContext, Problem, Result, refused};
 use crate::config::Config;
 use crate::db::{self, Db, Tx};
-use crate::policy::BoardReach;
-use draft::Edit;
-use live::Live;
-use model::{folded, no_card, pick};
-use rows::{Permit, Rows};
+use crate::policy::{Partitioning, Partitions};
 
-pub const NAME: &str = crate::policy::BOARD;
+pub const NAME: &str = "board";
+pub static PARTITIONING: Partitioning = Partitioning { argument: "board", implied: "default" };
 /// The tool whose arguments the audit keeps whole, as named on `/mcp`.
 pub const QUERY: &str = "board_query-data-sources";
 /// In bytes, of all its arguments. A longer one is not run.
@@ -89,14 +89,14 @@ impl Boards {
         }
     }
 
-    pub async fn names(&self, reach: &BoardReach) -> Result<Vec<String>> {
+    pub async fn names(&self, reach: &Partitions) -> Result<Vec<String>> {
         let stored = store::names(&self.db).await?.into_iter();
         let all = stored.filter(|name| self.live(name).is_none()).chain(self.live.iter().map(|live| live.name.clone()));
         Ok(all.filter(|name| reach.has(name)).collect())
     }
 
     /// The board as it is now.
-    pub async fn open(&self, reach: &BoardReach, name: &str) -> Result<Arc<Snapshot>> {
+    pub async fn open(&self, reach: &Partitions, name: &str) -> Result<Arc<Snapshot>> {
         if let Some(live) = self.live(name).filter(|_| reach.has(name)) {
             return live.open().await;
         }
@@ -125,7 +125,7 @@ impl Boards {
     }
 
     /// Reads no other card of a stored board.
-    pub async fn card(&self, reach: &BoardReach, name: &str, id: &str) -> Result<Found> {
+    pub async fn card(&self, reach: &Partitions, name: &str, id: &str) -> Result<Found> {
         if let Some(live) = self.live(name).filter(|_| reach.has(name)) {
             let board = live.open().await?;
             let card = board.card(id)?.clone();
@@ -156,7 +156,7 @@ impl Boards {
     }
 
     /// Adds a whole board in `tx`. Its cards must have their numbers.
-    pub async fn add(&self, tx: &mut Tx, reach: &BoardReach, board: &Board, author: &str) -> Result<()> {
+    pub async fn add(&self, tx: &mut Tx, reach: &Partitions, board: &Board, author: &str) -> Result<()> {
         address::check_board_name(&board.name)?;
         if !reach.has(&board.name) {
             return Err(refused(format!("Your role does not reach a board named {:?}.", board.name)));
@@ -204,7 +204,7 @@ impl Boards {
         self.live.iter().find(|live| folded(&live.name) == folded(name))
     }
 
-    async fn stored(&self, reach: &BoardReach, name: &str) -> Result<store::Head> {
+    async fn stored(&self, reach: &Partitions, name: &str) -> Result<store::Head> {
         match store::head(&self.db, name).await?.filter(|_| reach.has(name)) {
             Some(head) => Ok(head),
             None => Err(self.unknown(reach, name).await),
@@ -212,7 +212,7 @@ impl Boards {
     }
 
     /// A board that is out of reach is answered like one that does not exist.
-    async fn unknown(&self, reach: &BoardReach, name: &str) -> Problem {
+    async fn unknown(&self, reach: &Partitions, name: &str) -> Problem {
         let picked = self.names(reach).await.and_then(|names| pick("board", name, names.iter(), |name| name).map(drop));
         picked.err().unwrap_or_else(|| refused("That board has only just been made. Try again."))
     }

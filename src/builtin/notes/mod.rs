@@ -28,8 +28,6 @@ pub mod view;
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
 pub use browse::Listing;
 pub use lessons::Receipt;
 pub use model::{Kind, Note};
@@ -37,6 +35,7 @@ pub use relations::Relation;
 pub use save::{Item, Saved, Status};
 pub use search::{Hit, Searched};
 pub use semantic::Progress;
+use serde_json::Value;
 pub use tools::Server;
 
 use crate::audit::{Audit, Record};

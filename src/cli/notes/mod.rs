@@ -135,7 +135,7 @@ impl Labels {
     async fn author(&self, app: &App) -> Result<Author> {
         let By { door, now, .. } = By::command_line(clock::now());
         let name = match &self.author {
-            Some(email) => app.admin.user(email).await?.email,
+            Some(email) => app.admin.people.user(email).await?.email,
             None => door.clone(),
         };
         Ok(Author { name, is_admin: true, now, door: Some(door) })

@@ -33,7 +33,7 @@ struct AuditPage {
 #[utoipa::path(get, path = "/audit", tag = "audit", params(Criteria), responses((status = OK, body = AuditPage)))]
 async fn search_audit(State(api): State<Arc<Api>>, query: Result<Query<Criteria>, QueryRejection>) -> Reply<AuditPage> {
     let filter = query.map_err(|error| Failure::invalid(error.body_text()))?.parse().map_err(Failure::invalid)?;
-    let found = api.admin.audit.search(&filter, Length::Whole).await?;
+    let found = api.audit.search(&filter, Length::Whole).await?;
     let next_cursor = found.next.map(|seq| seq.to_string());
     Ok(Json(AuditPage { records: found.entries, next_cursor, searched_back_to: found.stopped_at }))
 }
@@ -42,5 +42,5 @@ async fn search_audit(State(api): State<Arc<Api>>, query: Result<Query<Criteria>
 #[utoipa::path(get, path = "/audit/{seq}", tag = "audit", responses((status = OK, body = Line)))]
 async fn get_record(State(api): State<Arc<Api>>, Path(seq): Path<String>) -> Reply<Entry> {
     let missing = || Failure::missing(format!("there is no audit record {seq:?}"));
-    api.admin.audit.find(seq.parse().map_err(|_| missing())?).await?.map(Json).ok_or_else(missing)
+    api.audit.find(seq.parse().map_err(|_| missing())?).await?.map(Json).ok_or_else(missing)
 }

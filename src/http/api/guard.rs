@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use http::{StatusCode, header};
 
 use super::{Api, Failure};
-use crate::admin::By;
+use crate::admin::{By, catch_up};
 use crate::http::server;
 use crate::identity::members;
 use crate::mcp::headers;
@@ -17,7 +17,7 @@ use crate::util::clock;
 
 /// Hands the route a [`By`], and a body that has arrived whole.
 pub async fn guard(State(api): State<Arc<Api>>, request: Request, next: Next) -> Result<Response, Failure> {
-    let (admin, (mut parts, body)) = (&api.admin, request.into_parts());
+    let (mut parts, body) = request.into_parts();
     let unauthorized = || {
         let advice = "send `Authorization: Bearer TOKEN`, with a token from `postern token create EMAIL --admin`";
         Failure::new(StatusCode::UNAUTHORIZED, "unauthorized", advice)
@@ -25,13 +25,13 @@ pub async fn guard(State(api): State<Arc<Api>>, request: Request, next: Next) ->
     let token = headers::bearer(&parts.headers).ok_or_else(unauthorized)?.into();
     // Before the body, so that a stranger cannot make Postern hold one, and again after it, so
     // that a slow body cannot carry a request past its token's revocation.
-    let grant = admin.identity.authenticate_admin(&token, clock::now()).await?.ok_or_else(unauthorized)?;
+    let grant = api.identity.authenticate_admin(&token, clock::now()).await?.ok_or_else(unauthorized)?;
     server::mark_authenticated(&parts.extensions, &grant.user_id);
-    let body = net::read_request(body, net::ADMIN_BODY, admin.config.limits.body_timeout.0).await;
+    let body = net::read_request(body, net::ADMIN_BODY, api.config.limits.body_timeout.0).await;
     let now = clock::now();
-    let grant = admin.identity.authenticate_admin(&token, now).await?.ok_or_else(unauthorized)?;
-    admin.catch_up().await?;
-    if !admin.policies.get().is_admin(&members::of(&admin.db, &grant.user_id).await?) {
+    let grant = api.identity.authenticate_admin(&token, now).await?.ok_or_else(unauthorized)?;
+    catch_up(&api.cluster, &api.policies, &api.upstreams).await?;
+    if !api.policies.get().is_admin(&members::of(&api.db, &grant.user_id).await?) {
         return Err(Failure::new(StatusCode::FORBIDDEN, "forbidden", format!("{} is no longer an admin", grant.email)));
     }
     let body = body.map_err(|error| Failure::new(error.status(), "invalid", error.to_string()))?;

@@ -14,17 +14,31 @@ use std::sync::Arc;
 use axum::routing::{any, get};
 use axum::{Json, Router};
 use http::StatusCode;
+use reply::Failure;
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::admin::Admin;
 use crate::approval::Approvals;
+use crate::audit::Audit;
+use crate::cluster::Cluster;
+use crate::config::Config;
+use crate::db::Db;
 use crate::gate::Coverage;
+use crate::identity::Identity;
+use crate::policy::Policies;
 use crate::quota::Quotas;
-use reply::Failure;
+use crate::upstream::Upstreams;
 
 pub struct Api {
+    pub config: Arc<Config>,
+    pub db: Db,
+    pub cluster: Cluster,
+    pub audit: Audit,
+    pub identity: Arc<Identity>,
+    pub policies: Arc<Policies>,
+    pub upstreams: Arc<Upstreams>,
     pub admin: Arc<Admin>,
     pub approvals: Arc<Approvals>,
     pub coverage: Arc<Coverage>,

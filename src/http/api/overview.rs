@@ -35,5 +35,5 @@ async fn get_overview(
     chosen: Result<Query<Chosen>, QueryRejection>,
 ) -> Reply<Overview> {
     let period = chosen.map_err(|error| Failure::invalid(error.body_text()))?.period;
-    Ok(Json(api.admin.audit.overview(period, by.now).await?))
+    Ok(Json(api.audit.overview(period, by.now).await?))
 }

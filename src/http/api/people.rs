@@ -53,7 +53,7 @@ struct PersonDetail {
 /// List people
 #[utoipa::path(get, path = "/people", tag = "people", responses((status = OK, body = Vec<Person>)))]
 async fn list_people(State(api): State<Arc<Api>>) -> Reply<Vec<Person>> {
-    Ok(Json(users::list(&api.admin.db).await?))
+    Ok(Json(users::list(&api.db).await?))
 }
 
 /// Invite a person
@@ -63,7 +63,7 @@ async fn invite_person(
     Extension(by): Extension<By>,
     Body(new): Body<NewPerson>,
 ) -> Result<(StatusCode, Json<Invitation>), Failure> {
-    let link = api.admin.add_user(&by, &new.email, &new.roles, &new.groups, None).await?;
+    let link = api.admin.people.add_user(&by, &new.email, &new.roles, &new.groups, None).await?;
     Ok((StatusCode::CREATED, Json(Invitation { link })))
 }
 
@@ -75,10 +75,10 @@ async fn get_person(
     Path(email): Path<String>,
 ) -> Reply<PersonDetail> {
     // Read first, so that it is never newer than what it stands for.
-    let digest = members::digest(&api.admin.db, &api.admin.user(&email).await?.id).await?;
-    let person = api.admin.person(&email).await?;
-    let quotas = api.quotas.left(&person.email, api.admin.policies.get().quotas(&person.member()), by.now).await?;
-    let grants = grants::of_user(&api.admin.db, &person.user(), by.now).await?.iter().map(Into::into).collect();
+    let digest = members::digest(&api.db, &api.admin.people.user(&email).await?.id).await?;
+    let person = api.admin.people.person(&email).await?;
+    let quotas = api.quotas.left(&person.email, api.policies.get().quotas(&person.member()), by.now).await?;
+    let grants = grants::of_user(&api.db, &person.user(), by.now).await?.iter().map(Into::into).collect();
     Ok(Json(PersonDetail { person, digest, quotas, grants }))
 }
 
@@ -90,8 +90,8 @@ async fn change_person(
     Path(email): Path<String>,
     Body(change): Body<Change>,
 ) -> Reply<Person> {
-    api.admin.change_user(&by, &email, change).await?;
-    Ok(Json(api.admin.person(&email).await?))
+    api.admin.people.change_user(&by, &email, change).await?;
+    Ok(Json(api.admin.people.person(&email).await?))
 }
 
 /// Void a person's password, sessions, editors and tokens, and invite them again
@@ -102,7 +102,7 @@ async fn reset_person(
     Path(email): Path<String>,
     Unchanged { digest }: Unchanged,
 ) -> Reply<Invitation> {
-    Ok(Json(Invitation { link: api.admin.reset_user(&by, &email, None, digest.as_deref()).await? }))
+    Ok(Json(Invitation { link: api.admin.people.reset_user(&by, &email, None, digest.as_deref()).await? }))
 }
 
 /// Revoke an editor or a token
@@ -112,6 +112,6 @@ async fn revoke_grant(
     Extension(by): Extension<By>,
     Path(id): Path<String>,
 ) -> Result<StatusCode, Failure> {
-    api.admin.revoke(&by, &id.as_str().into()).await?;
+    api.admin.tokens.revoke(&by, &id.as_str().into()).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -76,7 +76,7 @@ impl PolicyVersion {
 /// Show the policy
 #[utoipa::path(get, path = "/policy", tag = "policy", responses((status = OK, body = PolicyVersion)))]
 async fn get_policy(State(api): State<Arc<Api>>) -> Reply<PolicyVersion> {
-    let stored = policy::stored(&api.admin.db).await?;
+    let stored = policy::stored(&api.db).await?;
     Ok(Json(PolicyVersion {
         digest: Some(stored.digest()),
         policy: PolicyFile { roles: stored.all_roles(), ..stored },
@@ -90,21 +90,24 @@ async fn apply_policy(
     Extension(by): Extension<By>,
     Body(version): Body<PolicyVersion>,
 ) -> Reply<Applied> {
-    let warnings = api.admin.policy_warnings(&version.policy);
-    Ok(Json(Applied { changes: api.admin.change_policy(&by, |stored| version.replace(stored)).await?, warnings }))
+    let warnings = api.admin.policy.warnings(&version.policy);
+    Ok(Json(Applied {
+        changes: api.admin.policy.change_policy(&by, |stored| version.replace(stored)).await?,
+        warnings,
+    }))
 }
 
 /// Show what a policy would change, and which recent calls it would decide differently
 #[utoipa::path(post, path = "/policy/dry-run", tag = "policy", request_body = PolicyVersion, responses((status = OK, body = Trial)))]
 async fn try_policy(State(api): State<Arc<Api>>, Body(version): Body<PolicyVersion>) -> Reply<Trial> {
-    Ok(Json(api.admin.try_policy(|stored| version.replace(stored)).await?))
+    Ok(Json(api.admin.policy.try_policy(|stored| version.replace(stored)).await?))
 }
 
 /// Say how a call would be decided
 #[utoipa::path(post, path = "/policy/explain", tag = "policy", request_body = Question, responses((status = OK, body = Explanation)))]
 async fn explain_call(State(api): State<Arc<Api>>, Body(question): Body<Question>) -> Reply<Explanation> {
     let arguments = question.arguments.as_deref().map_or("{}", RawValue::get);
-    Ok(Json(api.admin.explain(&question.user, &question.tool, arguments).await?))
+    Ok(Json(api.admin.explainer.explain(&question.user, &question.tool, arguments).await?))
 }
 
 /// List the calls that wait for a reviewer
@@ -112,7 +115,7 @@ async fn explain_call(State(api): State<Arc<Api>>, Body(question): Body<Question
 async fn list_reviews(State(api): State<Arc<Api>>, Extension(by): Extension<By>) -> Reply<Vec<Review>> {
     let waiting = api.coverage.still_open(api.approvals.pending_reviews(by.now).await?).await?;
     let reviews = waiting.into_iter().map(|review| Review {
-        url: review.url(&api.admin.config.public_url()),
+        url: review.url(&api.config.public_url()),
         id: review.id,
         user: review.email,
         tool: review.tool,

@@ -58,13 +58,13 @@ struct Overridden {
 #[utoipa::path(get, path = "/tools", tag = "tools", params(ToolFilter), responses((status = OK, body = ToolPage)))]
 async fn list_tools(State(api): State<Arc<Api>>, filter: Result<Query<ToolFilter>, QueryRejection>) -> Reply<ToolPage> {
     let Query(filter) = filter.map_err(|error| Failure::invalid(error.body_text()))?;
-    Ok(Json(api.admin.list_tools(&filter).await?))
+    Ok(Json(api.admin.tool_views.list_tools(&filter).await?))
 }
 
 /// Show a tool
 #[utoipa::path(get, path = "/tools/{name}", tag = "tools", responses((status = OK, body = ToolView)))]
 async fn get_tool(State(api): State<Arc<Api>>, Path(name): Path<String>) -> Reply<ToolView> {
-    Ok(Json(api.admin.tool(&name).await?))
+    Ok(Json(api.admin.tool_views.tool(&name).await?))
 }
 
 /// Accept tools as they were listed, all or none
@@ -74,7 +74,7 @@ async fn accept_tools(
     Extension(by): Extension<By>,
     Body(Acceptance { tools }): Body<Acceptance>,
 ) -> Reply<Accepted> {
-    let accepted = api.admin.accept_tools(&by, &Selection::Seen(tools)).await?;
+    let accepted = api.admin.tools.accept_tools(&by, &Selection::Seen(tools)).await?;
     Ok(Json(Accepted { accepted: accepted.iter().map(|tool| tool.name.clone()).collect() }))
 }
 
@@ -86,5 +86,5 @@ async fn override_tools(
     Body(ClassOverride { tools, class, digests }): Body<ClassOverride>,
 ) -> Reply<Overridden> {
     let seen = Vec::from_iter(digests.into_iter().map(|(name, digest)| Seen { name, digest }));
-    Ok(Json(Overridden { changes: api.admin.override_tools(&by, &tools, class, &seen).await? }))
+    Ok(Json(Overridden { changes: api.admin.tools.override_tools(&by, &tools, class, &seen).await? }))
 }

@@ -22,7 +22,7 @@ pub fn routes() -> Routes {
 /// List upstreams with their health
 #[utoipa::path(get, path = "/upstreams", tag = "upstreams", responses((status = OK, body = Vec<UpstreamView>)))]
 async fn list_upstreams(State(api): State<Arc<Api>>) -> Json<Vec<UpstreamView>> {
-    Json(api.admin.list_upstreams())
+    Json(api.admin.upstream_views.list_upstreams())
 }
 
 /// Add an upstream by URL
@@ -32,14 +32,14 @@ async fn add_upstream(
     Extension(by): Extension<By>,
     Body(draft): Body<UpstreamDraft>,
 ) -> Result<(StatusCode, Json<UpstreamView>), Failure> {
-    let name = api.admin.add_upstream(&by, &draft).await?;
-    Ok((StatusCode::CREATED, Json(api.admin.upstream(&name)?)))
+    let name = api.admin.upstreams.add_upstream(&by, &draft).await?;
+    Ok((StatusCode::CREATED, Json(api.admin.upstream_views.upstream(&name)?)))
 }
 
 /// Show an upstream
 #[utoipa::path(get, path = "/upstreams/{name}", tag = "upstreams", responses((status = OK, body = UpstreamView)))]
 async fn get_upstream(State(api): State<Arc<Api>>, Path(name): Path<String>) -> Reply<UpstreamView> {
-    Ok(Json(api.admin.upstream(&name)?))
+    Ok(Json(api.admin.upstream_views.upstream(&name)?))
 }
 
 /// Change a stored upstream
@@ -50,8 +50,8 @@ async fn change_upstream(
     Path(name): Path<String>,
     Body(draft): Body<UpstreamDraft>,
 ) -> Reply<UpstreamView> {
-    api.admin.change_upstream(&by, &name, &draft).await?;
-    Ok(Json(api.admin.upstream(&name)?))
+    api.admin.upstreams.change_upstream(&by, &name, &draft).await?;
+    Ok(Json(api.admin.upstream_views.upstream(&name)?))
 }
 
 /// Remove a stored upstream, with its accepted classes, approvals and connected accounts
@@ -62,7 +62,7 @@ async fn remove_upstream(
     Path(name): Path<String>,
     Unchanged { digest }: Unchanged,
 ) -> Result<StatusCode, Failure> {
-    api.admin.remove_upstream(&by, &name, digest.as_deref()).await?;
+    api.admin.upstreams.remove_upstream(&by, &name, digest.as_deref()).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -73,5 +73,5 @@ async fn test_upstream(
     Extension(by): Extension<By>,
     Path(name): Path<String>,
 ) -> Reply<Tested> {
-    Ok(Json(api.admin.test_upstream(&by, &name).await?))
+    Ok(Json(api.admin.upstreams.test_upstream(&by, &name).await?))
 }

@@ -8,7 +8,7 @@ use axum::response::Redirect;
 use http::{StatusCode, Uri};
 use serde_json::Value;
 
-use super::Console;
+use super::state::AccountPages;
 use crate::db;
 use crate::http::html::text::sentence;
 use crate::http::html::{Problem, Visitor};
@@ -25,61 +25,60 @@ pub struct Account {
 
 /// A GET may begin this, because its link is signed for the one user who may follow it.
 pub async fn connect(
-    State(console): State<Arc<Console>>,
+    State(pages): State<AccountPages>,
     visitor: Visitor,
     Path(upstream): Path<String>,
     uri: Uri,
 ) -> Result<Redirect, Problem> {
     let (user, session) = visitor.session()?;
-    if !console.accounts(user).await?.iter().any(|account| account.upstream == upstream) {
+    if !pages.of(user).await?.iter().any(|account| account.upstream == upstream) {
         return Err(Problem::not_found());
     }
     let tag = uri.query().and_then(|query| query.strip_prefix("for=")).unwrap_or_default();
-    if !is_connect_tag(&console.signer, tag, &upstream, &user.id) {
+    if !is_connect_tag(&pages.signer, tag, &upstream, &user.id) {
         let message =
             format!("It was made for someone other than {}. Connect your own account on the home page.", user.email);
         return Err(Problem::page(StatusCode::FORBIDDEN, "This link is not yours", message));
     }
-    Ok(Redirect::to(console.credentials(&upstream)?.begin(session, clock::now()).await?.as_str()))
+    Ok(Redirect::to(pages.credentials(&upstream)?.begin(session, clock::now()).await?.as_str()))
 }
 
 pub async fn callback(
-    State(console): State<Arc<Console>>,
+    State(pages): State<AccountPages>,
     visitor: Visitor,
     Path(upstream): Path<String>,
     Query(callback): Query<Callback>,
 ) -> Result<Redirect, Problem> {
     let (user, session) =
         visitor.session().map_err(|_| ConnectError::Refused("this attempt began in another browser"))?;
-    console.credentials(&upstream)?.finish(user, session, callback, clock::now()).await?;
+    pages.credentials(&upstream)?.finish(user, session, callback, clock::now()).await?;
     // So that the editor finds the tools when the person turns back to it.
-    let _ =
-        tokio::time::timeout(std::time::Duration::from_secs(5), console.upstreams.settle(&upstream, &user.id)).await;
+    let _ = tokio::time::timeout(std::time::Duration::from_secs(5), pages.upstreams.settle(&upstream, &user.id)).await;
     Ok(Redirect::to("/"))
 }
 
 pub async fn disconnect(
-    State(console): State<Arc<Console>>,
+    State(pages): State<AccountPages>,
     visitor: Visitor,
     Path(upstream): Path<String>,
 ) -> Result<Redirect, Problem> {
     let user = visitor.signed_in()?;
-    console.credentials(&upstream)?.disconnect(user, clock::now()).await?;
+    pages.credentials(&upstream)?.disconnect(user, clock::now()).await?;
     // Closes the session that the old token had opened.
-    console.upstreams.refresh_for(&user.id);
+    pages.upstreams.refresh_for(&user.id);
     Ok(Redirect::to("/"))
 }
 
 pub async fn client_document(
-    State(console): State<Arc<Console>>,
+    State(pages): State<AccountPages>,
     Path(upstream): Path<String>,
 ) -> Result<Json<Value>, Problem> {
-    Ok(Json(console.credentials(&upstream)?.client_document()))
+    Ok(Json(pages.credentials(&upstream)?.client_document()))
 }
 
-impl Console {
+impl AccountPages {
     /// The upstreams that take an account of one's own, where the person's roles reach or one is connected.
-    pub(super) async fn accounts(&self, user: &User) -> db::Result<Vec<Account>> {
+    pub(super) async fn of(&self, user: &User) -> db::Result<Vec<Account>> {
         let (member, policy) = (members::of(&self.db, &user.id).await?, self.policies.get());
         let accounts =
             self.upstreams.names().filter(|name| self.upstreams.credentials(name).is_some()).map(|name| Account {

@@ -1,7 +1,6 @@
 //! Boards as columns of cards. A person sees those that `list_tasks` would show them.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 use askama::Template;
 use axum::extract::{Path, Query, State};
@@ -9,7 +8,7 @@ use axum::response::Response;
 use http::StatusCode;
 use serde::Deserialize;
 
-use super::Console;
+use super::state::BoardPages;
 use crate::builtin;
 use crate::builtin::board::address::path;
 use crate::builtin::board::freshness::{Freshness, STALE_AFTER_DAYS};
@@ -18,7 +17,7 @@ use crate::builtin::board::size::{Budget, LARGEST_PAGE};
 use crate::builtin::board::{Board, Boards, Card, Schema, Value};
 use crate::http::html::text::{ago, count};
 use crate::http::html::{Problem, Visible, Visitor, render};
-use crate::policy::{Arguments, BoardReach, Decision};
+use crate::policy::{Arguments, Decision, Partitions};
 use crate::util::clock::{self, Time};
 
 const CARDS_PER_COLUMN: usize = 50;
@@ -88,8 +87,8 @@ pub struct Paging {
     page: Option<usize>,
 }
 
-pub async fn list(State(console): State<Arc<Console>>, visitor: Visitor) -> Result<Response, Problem> {
-    let ((all, reach), mut boards) = (console.boards(&visitor)?, Vec::new());
+pub async fn list(State(pages): State<BoardPages>, visitor: Visitor) -> Result<Response, Problem> {
+    let ((all, reach), mut boards) = (pages.boards(&visitor)?, Vec::new());
     for name in all.names(&reach).await? {
         let opened = match all.open(&reach, &name).await {
             Err(builtin::Problem::Db(error)) => return Err(error.into()),
@@ -101,12 +100,12 @@ pub async fn list(State(console): State<Arc<Console>>, visitor: Visitor) -> Resu
 }
 
 pub async fn show(
-    State(console): State<Arc<Console>>,
+    State(pages): State<BoardPages>,
     visitor: Visitor,
     Path(name): Path<String>,
     Query(Paging { page }): Query<Paging>,
 ) -> Result<Response, Problem> {
-    let ((boards, reach), now, page) = (console.boards(&visitor)?, clock::now(), page.unwrap_or(1).clamp(1, MAX_CARDS));
+    let ((boards, reach), now, page) = (pages.boards(&visitor)?, clock::now(), page.unwrap_or(1).clamp(1, MAX_CARDS));
     let board = &boards.open(&reach, &name).await?;
     let mut by_column: HashMap<&str, Vec<usize>> = HashMap::new();
     for place in board.places(|card| !card.archived) {
@@ -129,22 +128,22 @@ pub async fn show(
 }
 
 pub async fn card(
-    State(console): State<Arc<Console>>,
+    State(pages): State<BoardPages>,
     visitor: Visitor,
     Path((name, id)): Path<(String, String)>,
 ) -> Result<Response, Problem> {
-    let (boards, reach) = console.boards(&visitor)?;
+    let (boards, reach) = pages.boards(&visitor)?;
     let found = boards.card(&reach, &name, &id).await?;
     let ((card, cut), board, schema) = (found.card.bounded(), &found.board, &found.schema);
     Ok(render(&CardPage { visitor: &visitor, now: clock::now(), board, schema, card: &card, cut }))
 }
 
-impl Console {
-    fn boards(&self, visitor: &Visitor) -> Result<(&Boards, BoardReach), Problem> {
+impl BoardPages {
+    fn boards(&self, visitor: &Visitor) -> Result<(&Boards, Partitions), Problem> {
         let catalog = self.upstreams.catalog();
         let tool = catalog.view(&visitor.signed_in()?.id, None).tool("board_list_tasks");
         let (boards, tool) = self.upstreams.boards().zip(tool).ok_or_else(Problem::not_found)?;
-        Ok((boards, self.policies.get().boards(&visitor.member, &**tool, &Arguments::of("{}"), Decision::Allow)))
+        Ok((boards, self.policies.get().partitions(&visitor.member, &**tool, &Arguments::of("{}"), Decision::Allow)))
     }
 }
 

@@ -3,8 +3,6 @@
 //! Only the cookie says who is here. A bearer token counts for nothing on a page, which is why an
 //! editor cannot approve its own calls.
 
-use std::sync::Arc;
-
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
@@ -13,21 +11,24 @@ use http::request::Parts;
 use http::{HeaderMap, Method, StatusCode, header};
 use url::form_urlencoded;
 
+use super::notices::browser_of;
+use super::state::Guard;
 use super::upload::Upload;
-use super::{Console, home, import, notes};
+use super::{home, import, notes};
+use crate::admin::catch_up;
 use crate::builtin::board::import::LARGEST_FILE;
-use crate::crypto::{self, Token};
+use crate::crypto::Token;
 use crate::http::html::{Problem, SessionCookie, Visitor};
 use crate::http::server;
-use crate::identity::{members, sessions};
+use crate::identity::provider::Failure;
+use crate::identity::{Unconfirmed, User, members, sessions};
 use crate::net;
 use crate::policy::Member;
+use crate::util::clock;
 
-const NOTICE: &str = "notice";
-
-pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: Next) -> Result<Response, Problem> {
+pub async fn guard(State(guard): State<Guard>, request: Request, next: Next) -> Result<Response, Problem> {
     let (mut parts, mut body) = request.into_parts();
-    let session_cookie = console.cookie();
+    let session_cookie = SessionCookie::new(&guard.config);
     let (sent, removal) = (session_cookie.read(&parts.headers), session_cookie.remove_exposed(&parts.headers));
     let query = parts.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
     // The browser may have a session that it does not send here, which a new cookie would replace.
@@ -36,21 +37,21 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
     }
     // A stranger gets a cookie too, tied to no session, so that the sign-in form has a token.
     let cookie = sent.clone().unwrap_or_else(sessions::new_cookie);
-    let (csrf, browser) = (console.signer.tag("csrf", cookie.expose()), browser_of(&cookie));
+    let (csrf, browser) = (guard.signer.tag("csrf", cookie.expose()), browser_of(&cookie));
 
     let is_post = !matches!(parts.method, Method::GET | Method::HEAD);
     if is_post {
-        let limit = console.largest_form(&parts, sent.as_ref()).await?;
-        let form = net::read_request(body, limit, console.config.limits.body_timeout.0).await;
+        let limit = guard.largest_form(&parts, sent.as_ref()).await?;
+        let form = net::read_request(body, limit, guard.config.limits.body_timeout.0).await;
         let form =
             form.map_err(|error| Problem::page(error.status(), "The form was not accepted", error.to_string()))?;
         let upload = Upload::parse(&parts.headers, form.clone()).await;
-        let is_token = |value: &str| console.signer.is_tag(value, "csrf", cookie.expose());
+        let is_token = |value: &str| guard.signer.is_tag(value, "csrf", cookie.expose());
         let has_token = match &upload {
             Some(upload) => is_token(upload.text("csrf")),
             None => form_urlencoded::parse(&form).any(|(name, value)| name == "csrf" && is_token(&value)),
         };
-        if !has_token || !console.is_same_origin(&parts.headers) {
+        if !has_token || !guard.is_same_origin(&parts.headers) {
             let advice =
                 "Nothing was changed. Go back, reload the page and try again. Postern needs cookies to be allowed.";
             return Err(Problem::page(StatusCode::FORBIDDEN, "This form has expired", advice));
@@ -62,25 +63,23 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
     }
 
     let user = match &sent {
-        Some(token) => console.user_of(token, parts.uri.path()).await?,
+        Some(token) => guard.user_of(token, parts.uri.path()).await?,
         None => None,
     };
     let member = match &user {
         Some(user) => {
             server::mark_authenticated(&parts.extensions, &user.id);
-            console.admin.catch_up().await?;
-            members::of(&console.db, &user.id).await?
+            catch_up(&guard.cluster, &guard.policies, &guard.upstreams).await?;
+            members::of(&guard.db, &user.id).await?
         }
         None => Member::default(),
     };
-    let notice = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
-        .find(|(name, _)| name == NOTICE)
-        .and_then(|(_, note)| console.signer.verify(&format!("{NOTICE} {browser}"), &note).map(str::to_owned));
-    let policy = console.policies.get();
+    let notice = guard.notices.read(parts.uri.query().unwrap_or_default(), &browser);
+    let policy = guard.policies.get();
     let path = if parts.uri.path() == home::PATH { "/" } else { parts.uri.path() };
     let visitor = Visitor {
         roles: policy.roles_of(&member),
-        builtin: console.upstreams.builtin_names().filter(|name| policy.reaches(&member, name)).collect(),
+        builtin: guard.upstreams.builtin_names().filter(|name| policy.reaches(&member, name)).collect(),
         address: if is_post { "/".into() } else { format!("{path}{query}") },
         path: path.to_owned(),
         cookie: sent.clone(),
@@ -95,22 +94,17 @@ pub async fn guard(State(console): State<Arc<Console>>, request: Request, next: 
     Ok((removal, sent.is_none().then(|| session_cookie.set(&cookie)), response).into_response())
 }
 
-fn browser_of(cookie: &Token) -> String {
-    crypto::sha256_hex(format!("browser {}", cookie.expose()))
-}
-
-impl Console {
-    /// Leads on to `path` after a change, and says there what was done. The text is signed for
-    /// this browser, so no link from elsewhere can put words on a page.
-    pub(super) fn done(&self, visitor: &Visitor, path: &str, notice: &str) -> Response {
-        let note = self.signer.sign(&format!("{NOTICE} {}", visitor.browser), notice);
-        let query = form_urlencoded::Serializer::new(String::new()).append_pair(NOTICE, &note).finish();
-        Redirect::to(&format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' })).into_response()
-    }
-
-    /// The visitor as their next request will show them, once `session` is their cookie.
-    pub(super) fn with_session(&self, visitor: Visitor, session: &Token) -> Visitor {
-        Visitor { csrf: self.signer.tag("csrf", session.expose()), browser: browser_of(session), ..visitor }
+impl Guard {
+    /// Whose session this is, for a request to `path`.
+    async fn user_of(&self, session: &Token, path: &str) -> Result<Option<User>, Problem> {
+        match self.identity.session_user(session, clock::now()).await {
+            Ok(user) => Ok(user),
+            Err(Unconfirmed::SignInAgain) => Ok(None),
+            // While the provider is down, a person can still sign out, or in to a local account.
+            Err(Unconfirmed::Unreachable) if path == "/sign-out" || path.starts_with("/sign-in") => Ok(None),
+            Err(Unconfirmed::Unreachable) => Err(Failure::Unreachable.into()),
+            Err(Unconfirmed::Db(error)) => Err(error.into()),
+        }
     }
 
     /// A form is held in memory before it is checked, so a stranger's is small, and only an admin may send a file.
@@ -124,10 +118,6 @@ impl Console {
         server::mark_authenticated(&request.extensions, &user.id);
         let is_import = path == import::PATH && self.policies.get().is_admin(&members::of(&self.db, &user.id).await?);
         Ok(if is_import { LARGEST_FILE + net::ADMIN_BODY } else { net::ADMIN_BODY })
-    }
-
-    pub(super) fn cookie(&self) -> SessionCookie {
-        SessionCookie::new(&self.config)
     }
 
     /// A second defence beside the token. On loopback, other ports share our cookies.

@@ -1,14 +1,12 @@
 //! The home page: how to connect, what waits for approval, and what is connected.
 
-use std::sync::Arc;
-
 use askama::Template;
 use axum::extract::{Path, State};
 use axum::response::{Redirect, Response};
 
-use super::Console;
 use super::accounts::Account;
 use super::editors::{self, Editor};
+use super::state::HomePages;
 use crate::approval::Approval;
 use crate::http::html::text::{ago, until};
 use crate::http::html::{Problem, Visible, Visitor, render};
@@ -31,25 +29,25 @@ struct HomePage<'a> {
     grants: Vec<Grant>,
 }
 
-pub async fn show(State(console): State<Arc<Console>>, visitor: Visitor) -> Result<Response, Problem> {
+pub async fn show(State(pages): State<HomePages>, visitor: Visitor) -> Result<Response, Problem> {
     let (user, now) = (visitor.signed_in()?, clock::now());
-    let url = mcp::endpoint_url(&console.config.public_url(), None);
+    let url = mcp::endpoint_url(&pages.config.public_url(), None);
     Ok(render(&HomePage {
         visitor: &visitor,
         now,
         url: &url,
         editors: editors::all(&url),
-        pending: console.to_decide(&visitor, now).await?,
-        accounts: console.accounts(user).await?,
-        grants: grants::of_user(&console.db, user, now).await?,
+        pending: pages.inbox.to_decide(&visitor, now).await?,
+        accounts: pages.accounts.of(user).await?,
+        grants: grants::of_user(&pages.db, user, now).await?,
     }))
 }
 
 pub async fn revoke(
-    State(console): State<Arc<Console>>,
+    State(pages): State<HomePages>,
     visitor: Visitor,
     Path(id): Path<String>,
 ) -> Result<Redirect, Problem> {
-    console.revoke_own(&visitor, &id).await?;
+    pages.revoker.revoke_own(&visitor, &id).await?;
     Ok(Redirect::to("/"))
 }

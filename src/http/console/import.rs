@@ -1,14 +1,12 @@
 //! Importing a board from a file.
 
-use std::sync::Arc;
-
 use askama::Template;
 use axum::Extension;
 use axum::extract::State;
 use axum::response::Response;
 use clap::ValueEnum;
 
-use super::Console;
+use super::state::ImportPages;
 use super::upload::Upload;
 use crate::builtin::board::address;
 use crate::builtin::board::import::{File, LARGEST_FILE, Options, Report};
@@ -38,7 +36,7 @@ pub async fn show(visitor: Visitor) -> Response {
 }
 
 pub async fn submit(
-    State(console): State<Arc<Console>>,
+    State(pages): State<ImportPages>,
     visitor: Visitor,
     form: Option<Extension<Upload>>,
 ) -> Result<Response, Problem> {
@@ -50,7 +48,7 @@ pub async fn submit(
         encoding: Some(form.text("encoding").to_owned()).filter(|label| !label.is_empty()),
         date_order: ValueEnum::from_str(form.text("date-order"), true).ok(),
     };
-    match console.admin.import_board(&visitor.by()?, form.text("name"), File { name, bytes, options }).await {
+    match pages.admin.boards.import_board(&visitor.by()?, form.text("name"), File { name, bytes, options }).await {
         Ok(report) => Ok(render(&ReportPage { visitor: &visitor, report })),
         Err(error) => Ok(again(why_refused(error)?)),
     }

@@ -1,12 +1,10 @@
 //! The calls that wait for a person, and those that they wait for.
 
-use std::sync::Arc;
-
 use askama::Template;
 use axum::extract::State as Shared;
 use axum::response::Response;
 
-use super::Console;
+use super::state::InboxPages;
 use crate::approval::{Approval, State};
 use crate::http::html::text::ago;
 use crate::http::html::{Problem, Visible, Visitor, render};
@@ -22,15 +20,15 @@ struct InboxPage<'a> {
     decided: Vec<Approval>,
 }
 
-pub async fn show(Shared(console): Shared<Arc<Console>>, visitor: Visitor) -> Result<Response, Problem> {
+pub async fn show(Shared(pages): Shared<InboxPages>, visitor: Visitor) -> Result<Response, Problem> {
     let (user, now) = (visitor.signed_in()?, clock::now());
-    let mut with_reviewers = console.approvals.pending(&user.id, now).await?;
+    let mut with_reviewers = pages.approvals.pending(&user.id, now).await?;
     with_reviewers.retain(|approval| approval.review_role.is_some());
     // Until it runs, a review that a colleague has approved can still be denied.
-    let (mut decided, mut deniable) = (console.approvals.decided(user, now).await?, Vec::new());
-    for open in console.approvals.all_open(now).await? {
+    let (mut decided, mut deniable) = (pages.approvals.decided(user, now).await?, Vec::new());
+    for open in pages.approvals.all_open(now).await? {
         let is_new = open.state == State::Approved && decided.iter().all(|shown| shown.id != open.id);
-        if is_new && console.coverage.may_decide(&open, user, &visitor.member).await? {
+        if is_new && pages.coverage.may_decide(&open, user, &visitor.member).await? {
             deniable.push(open);
         }
     }
@@ -38,13 +36,13 @@ pub async fn show(Shared(console): Shared<Arc<Console>>, visitor: Visitor) -> Re
     Ok(render(&InboxPage {
         visitor: &visitor,
         now,
-        pending: console.to_decide(&visitor, now).await?,
-        with_reviewers: console.coverage.still_open(with_reviewers).await?,
+        pending: pages.to_decide(&visitor, now).await?,
+        with_reviewers: pages.coverage.still_open(with_reviewers).await?,
         decided,
     }))
 }
 
-impl Console {
+impl InboxPages {
     /// The visitor's own confirmations, and then the reviews that are theirs to give.
     pub(super) async fn to_decide(&self, visitor: &Visitor, now: Time) -> Result<Vec<Approval>, Problem> {
         let user = visitor.signed_in()?;

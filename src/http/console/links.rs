@@ -1,7 +1,5 @@
 //! The pages behind one-time links: the first admin, and invitations. Opening one spends nothing.
 
-use std::sync::Arc;
-
 use askama::Template;
 use axum::Form;
 use axum::extract::{Path, State};
@@ -10,12 +8,12 @@ use http::StatusCode;
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use super::Console;
 use super::provider::Ways;
+use super::state::LinkPages;
 use crate::admin;
 use crate::crypto::Token;
 use crate::http::html::page::{render_refused, why_refused};
-use crate::http::html::{Problem, Visitor, render};
+use crate::http::html::{Problem, SessionCookie, Visitor, render};
 use crate::identity::{User, links, sessions};
 use crate::util::clock;
 
@@ -37,47 +35,56 @@ pub struct Fields {
 }
 
 pub async fn show_setup(
-    State(console): State<Arc<Console>>,
+    State(pages): State<LinkPages>,
     visitor: Visitor,
     Path(link): Path<Token>,
 ) -> Result<Response, Problem> {
-    console.check_setup(&link).await?;
-    Ok(render(&AccountPage { visitor: &visitor, ways: console.ways(), is_first_admin: true, email: "", error: None }))
+    pages.check_setup(&link).await?;
+    Ok(render(&AccountPage {
+        visitor: &visitor,
+        ways: Ways::of(&pages.config),
+        is_first_admin: true,
+        email: "",
+        error: None,
+    }))
 }
 
 pub async fn submit_setup(
-    State(console): State<Arc<Console>>,
+    State(pages): State<LinkPages>,
     visitor: Visitor,
     Path(link): Path<Token>,
     Form(fields): Form<Fields>,
 ) -> Result<Response, Problem> {
-    console.check_setup(&link).await?;
+    pages.check_setup(&link).await?;
     let page = AccountPage {
         visitor: &visitor,
-        ways: console.ways(),
+        ways: Ways::of(&pages.config),
         is_first_admin: true,
         email: &fields.email,
         error: None,
     };
     let session = match page.ways.password {
-        true => console.admin.create_first_admin(&link, &fields.email, fields.password, clock::now()).await,
+        true => pages.admin.onboarding.create_first_admin(&link, &fields.email, fields.password, clock::now()).await,
         // They get no session yet: the provider must first say that the address is theirs.
-        false => {
-            console.admin.name_first_admin(&link, &fields.email, clock::now()).await.map(|()| sessions::new_cookie())
-        }
+        false => pages
+            .admin
+            .onboarding
+            .name_first_admin(&link, &fields.email, clock::now())
+            .await
+            .map(|()| sessions::new_cookie()),
     };
-    console.welcome(session, page)
+    pages.welcome(session, page)
 }
 
 pub async fn show_invitation(
-    State(console): State<Arc<Console>>,
+    State(pages): State<LinkPages>,
     visitor: Visitor,
     Path(link): Path<Token>,
 ) -> Result<Response, Problem> {
-    let user = console.invited(&link).await?;
+    let user = pages.invited(&link).await?;
     Ok(render(&AccountPage {
         visitor: &visitor,
-        ways: console.ways(),
+        ways: Ways::of(&pages.config),
         is_first_admin: false,
         email: &user.email,
         error: None,
@@ -85,20 +92,26 @@ pub async fn show_invitation(
 }
 
 pub async fn submit_invitation(
-    State(console): State<Arc<Console>>,
+    State(pages): State<LinkPages>,
     visitor: Visitor,
     Path(link): Path<Token>,
     Form(fields): Form<Fields>,
 ) -> Result<Response, Problem> {
-    let user = console.invited(&link).await?;
-    let session = console.admin.accept_invitation(&link, &user, fields.password, clock::now()).await;
-    console.welcome(
+    let user = pages.invited(&link).await?;
+    let session = pages.admin.onboarding.accept_invitation(&link, &user, fields.password, clock::now()).await;
+    pages.welcome(
         session,
-        AccountPage { visitor: &visitor, ways: console.ways(), is_first_admin: false, email: &user.email, error: None },
+        AccountPage {
+            visitor: &visitor,
+            ways: Ways::of(&pages.config),
+            is_first_admin: false,
+            email: &user.email,
+            error: None,
+        },
     )
 }
 
-impl Console {
+impl LinkPages {
     async fn check_setup(&self, link: &Token) -> Result<(), Problem> {
         let advice = "If Postern has an admin, sign in. If not, restart it and open the link that it prints.";
         links::is_open_setup(&self.db, link, clock::now()).await?.then_some(()).ok_or_else(|| dead_link(advice))
@@ -111,7 +124,7 @@ impl Console {
 
     fn welcome(&self, session: admin::Result<Token>, page: AccountPage<'_>) -> Result<Response, Problem> {
         match session {
-            Ok(session) => Ok((self.cookie().set(&session), Redirect::to("/")).into_response()),
+            Ok(session) => Ok((SessionCookie::new(&self.config).set(&session), Redirect::to("/")).into_response()),
             Err(error) => Ok(render_refused(&AccountPage { error: Some(why_refused(error)?), ..page })),
         }
     }

@@ -6,12 +6,14 @@ mod audit;
 mod boards;
 mod chart;
 mod editors;
+mod grants;
 mod guard;
 mod home;
 mod import;
 mod inbox;
 mod links;
 mod notes;
+mod notices;
 mod overview;
 mod people;
 mod profile;
@@ -19,42 +21,18 @@ mod provider;
 mod roles;
 mod routes;
 mod sign_in;
+mod state;
 mod tools;
 mod upload;
 mod upstreams;
 
-use std::sync::Arc;
-
 use axum::Router;
+use axum::extract::FromRef;
 use axum::routing::get;
 use http::header;
+pub use state::Console;
 
-use crate::admin::Admin;
-use crate::approval::Approvals;
-use crate::audit::Audit;
-use crate::config::Config;
-use crate::crypto::Signer;
-use crate::db::Db;
-use crate::gate::Coverage;
 use crate::http::html::{Pages, Problem};
-use crate::identity::Identity;
-use crate::policy::Policies;
-use crate::quota::Quotas;
-use crate::upstream::Upstreams;
-
-pub struct Console {
-    pub config: Arc<Config>,
-    pub db: Db,
-    pub audit: Audit,
-    pub coverage: Arc<Coverage>,
-    pub quotas: Arc<Quotas>,
-    pub admin: Arc<Admin>,
-    pub identity: Arc<Identity>,
-    pub policies: Arc<Policies>,
-    pub approvals: Arc<Approvals>,
-    pub upstreams: Arc<Upstreams>,
-    pub signer: Signer,
-}
 
 const STYLES: &str = concat!(
     include_str!("../../../assets/postern.css"),
@@ -68,13 +46,13 @@ const STYLES: &str = concat!(
 impl Console {
     /// Every page, `other_pages` included, is behind the one guard.
     pub fn router(self, other_pages: Pages) -> Router {
-        let console = Arc::new(self);
+        let guard = state::Guard::from_ref(&self);
         let asset = |kind: &'static str, text: &'static str| {
             get(move || async move { ([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=300")], text) })
         };
-        (routes::all().with_state(console.clone()).into_router())
+        (routes::all().with_state(self).into_router())
             .merge(other_pages.into_router())
-            .route_layer(axum::middleware::from_fn_with_state(console, guard::guard))
+            .route_layer(axum::middleware::from_fn_with_state(guard, guard::guard))
             .route("/assets/postern.css", asset("text/css; charset=utf-8", STYLES))
             .route(
                 "/assets/postern.js",

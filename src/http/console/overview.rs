@@ -1,7 +1,5 @@
 //! The admin's first page: how much is going through, and how the upstreams are doing.
 
-use std::sync::Arc;
-
 use askama::Template;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
@@ -9,9 +7,9 @@ use axum::response::Response;
 use http::StatusCode;
 use serde::Deserialize;
 
-use super::Console;
 use super::audit::{search, tone, written};
 use super::chart::{Chart, Column, count, duration};
+use super::state::OverviewPages;
 use crate::audit::{Busy, Figures, Overview, Period, UNRECORDED};
 use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::upstream::Health;
@@ -35,14 +33,14 @@ struct OverviewPage<'a> {
 }
 
 pub async fn show(
-    State(console): State<Arc<Console>>,
+    State(pages): State<OverviewPages>,
     visitor: Visitor,
     chosen: Result<Query<Chosen>, QueryRejection>,
 ) -> Result<Response, Problem> {
     let unknown = |_| Problem::page(StatusCode::BAD_REQUEST, "There is no such period", "Choose 24h, 7d or 30d.");
-    let overview = console.audit.overview(chosen.map_err(unknown)?.period, clock::now()).await?;
-    let with_health = |name: String| (name.clone(), console.upstreams.overall_health(&name));
-    let upstreams = console.upstreams.names().map(with_health).collect();
+    let overview = pages.audit.overview(chosen.map_err(unknown)?.period, clock::now()).await?;
+    let with_health = |name: String| (name.clone(), pages.upstreams.overall_health(&name));
+    let upstreams = pages.upstreams.names().map(with_health).collect();
     Ok(render(&OverviewPage { visitor: &visitor, overview, upstreams }))
 }
 

@@ -1,21 +1,19 @@
 //! Signing in through the team's identity provider.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 
 use axum::Form;
 use axum::extract::{ConnectInfo, Query, State};
 use axum::response::{IntoResponse, Redirect, Response};
 use http::StatusCode;
 
-use super::Console;
 use super::sign_in::Fields;
-use crate::config::Oidc;
+use super::state::SignInPages;
+use crate::config::{Config, Oidc};
 use crate::crypto::Token;
 use crate::http::html::text::sentence;
-use crate::http::html::{Problem, Visitor};
+use crate::http::html::{Problem, SessionCookie, Visitor};
 use crate::identity::provider::{Callback, Failure};
-use crate::identity::{Unconfirmed, User};
 use crate::util::clock;
 
 /// How people can sign in here.
@@ -27,24 +25,24 @@ pub struct Ways<'a> {
 }
 
 pub async fn leave(
-    State(console): State<Arc<Console>>,
+    State(pages): State<SignInPages>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     visitor: Visitor,
     Form(fields): Form<Fields>,
 ) -> Result<Redirect, Problem> {
-    let url = console.identity.leave_for_provider(&browser(&visitor), fields.next(), peer.ip(), clock::now()).await?;
+    let url = pages.identity.leave_for_provider(&browser(&visitor), fields.next(), peer.ip(), clock::now()).await?;
     Ok(Redirect::to(url.as_str()))
 }
 
 pub async fn callback(
-    State(console): State<Arc<Console>>,
+    State(pages): State<SignInPages>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     visitor: Visitor,
     Query(callback): Query<Callback>,
 ) -> Result<Response, Problem> {
     let (session, next) =
-        console.identity.return_from_provider(&browser(&visitor), callback, peer.ip(), clock::now()).await?;
-    Ok((console.cookie().set(&session), Redirect::to(&next)).into_response())
+        pages.identity.return_from_provider(&browser(&visitor), callback, peer.ip(), clock::now()).await?;
+    Ok((SessionCookie::new(&pages.config).set(&session), Redirect::to(&next)).into_response())
 }
 
 /// The CSRF token follows from the cookie, so no other browser can show it.
@@ -52,21 +50,9 @@ fn browser(visitor: &Visitor) -> Token {
     visitor.browser.as_str().into()
 }
 
-impl Console {
-    pub(super) fn ways(&self) -> Ways<'_> {
-        Ways { password: self.config.local_passwords, provider: self.config.oidc.as_ref().map(Oidc::name) }
-    }
-
-    /// Whose session this is, for a request to `path`.
-    pub(super) async fn user_of(&self, session: &Token, path: &str) -> Result<Option<User>, Problem> {
-        match self.identity.session_user(session, clock::now()).await {
-            Ok(user) => Ok(user),
-            Err(Unconfirmed::SignInAgain) => Ok(None),
-            // While the provider is down, a person can still sign out, or in to a local account.
-            Err(Unconfirmed::Unreachable) if path == "/sign-out" || path.starts_with("/sign-in") => Ok(None),
-            Err(Unconfirmed::Unreachable) => Err(Failure::Unreachable.into()),
-            Err(Unconfirmed::Db(error)) => Err(error.into()),
-        }
+impl Ways<'_> {
+    pub fn of(config: &Config) -> Ways<'_> {
+        Ways { password: config.local_passwords, provider: config.oidc.as_ref().map(Oidc::name) }
     }
 }
 

@@ -1,11 +1,9 @@
 //! Every page, and who may use it.
 
-use std::sync::Arc;
-
 use super::*;
 use crate::http::html::Access::{Admin, Anyone, SignedIn};
 
-pub fn all() -> Pages<Arc<Console>> {
+pub fn all() -> Pages<Console> {
     Pages::new()
         // Signing in
         .get(Anyone, "/sign-in", sign_in::show)

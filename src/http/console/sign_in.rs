@@ -1,7 +1,6 @@
 //! Signing in and out.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 
 use askama::Template;
 use axum::Form;
@@ -11,9 +10,9 @@ use http::{StatusCode, header};
 use secrecy::SecretString;
 use serde::Deserialize;
 
-use super::Console;
 use super::provider::Ways;
-use crate::http::html::{Problem, Visitor, render};
+use super::state::SignInPages;
+use crate::http::html::{Problem, SessionCookie, Visitor, render};
 use crate::identity::{SignInError, members, sessions};
 use crate::util::clock;
 
@@ -49,17 +48,17 @@ impl Fields {
 }
 
 pub async fn show(
-    State(console): State<Arc<Console>>,
+    State(pages): State<SignInPages>,
     visitor: Visitor,
     Query(fields): Query<Fields>,
 ) -> Result<Response, Problem> {
     if visitor.user.is_some() {
         return Ok(Redirect::to(fields.next()).into_response());
     }
-    let needs_setup = !members::has_admin(&console.db).await?;
+    let needs_setup = !members::has_admin(&pages.db).await?;
     Ok(render(&SignInPage {
         visitor: &visitor,
-        ways: console.ways(),
+        ways: Ways::of(&pages.config),
         next: fields.next(),
         email: "",
         error: None,
@@ -68,7 +67,7 @@ pub async fn show(
 }
 
 pub async fn submit(
-    State(console): State<Arc<Console>>,
+    State(pages): State<SignInPages>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     visitor: Visitor,
     Form(fields): Form<Fields>,
@@ -76,18 +75,18 @@ pub async fn submit(
     let again = |error: String| {
         render(&SignInPage {
             visitor: &visitor,
-            ways: console.ways(),
+            ways: Ways::of(&pages.config),
             next: fields.next(),
             email: &fields.email,
             error: Some(error),
             needs_setup: false,
         })
     };
-    if !console.config.local_passwords {
+    if !pages.config.local_passwords {
         return Ok((StatusCode::FORBIDDEN, again("Passwords are switched off.".into())).into_response());
     }
-    Ok(match console.identity.sign_in(&fields.email, fields.password.clone(), peer.ip(), clock::now()).await {
-        Ok(session) => (console.cookie().set(&session), Redirect::to(fields.next())).into_response(),
+    Ok(match pages.identity.sign_in(&fields.email, fields.password.clone(), peer.ip(), clock::now()).await {
+        Ok(session) => (SessionCookie::new(&pages.config).set(&session), Redirect::to(fields.next())).into_response(),
         Err(SignInError::Wrong) => {
             (StatusCode::UNAUTHORIZED, again("The email or password is wrong.".into())).into_response()
         }
@@ -104,9 +103,9 @@ pub async fn submit(
     })
 }
 
-pub async fn sign_out(State(console): State<Arc<Console>>, visitor: Visitor) -> Result<Response, Problem> {
+pub async fn sign_out(State(pages): State<SignInPages>, visitor: Visitor) -> Result<Response, Problem> {
     if let Some(session) = &visitor.cookie {
-        console.identity.sign_out(session, clock::now()).await?;
+        pages.identity.sign_out(session, clock::now()).await?;
     }
-    Ok((console.cookie().set(&sessions::new_cookie()), Redirect::to("/sign-in")).into_response())
+    Ok((SessionCookie::new(&pages.config).set(&sessions::new_cookie()), Redirect::to("/sign-in")).into_response())
 }

@@ -43,7 +43,7 @@ impl<S: Clone + Send + Sync + 'static> Pages<S> {
 
     fn add(self, access: Access, method: &str, path: &str, route: MethodRouter<S>) -> Pages<S> {
         // A test reads these lines, to try every route as each kind of person.
-        tracing::debug!(method, path, ?access, "page");
+        tracing::debug!(target: "postern::console::pages", method, path, ?access, "page");
         Pages(self.0.route(path, route.route_layer(from_fn(move |request, next| admit(access, request, next)))))
     }
 }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 
-use super::{Endpoint, Rejection};
+use super::Rejection;
 use crate::gate::{Code, Refusal};
-use crate::identity::{Caller, Unconfirmed};
+use crate::identity::{Caller, Identity, Unconfirmed};
 use crate::mcp::{self, RpcError, headers};
 use crate::policy::Class;
+use crate::upstream::Upstreams;
 use crate::util::clock;
 
 /// Stops a web page from reaching the endpoint through the browser, as by DNS rebinding.
@@ -19,7 +20,14 @@ pub fn check_origin(allowed: &[HeaderValue], headers: &HeaderMap) -> Result<(), 
     Err(Rejection::new(StatusCode::FORBIDDEN, RpcError::invalid_request("this Origin is not in `allowed_origins`")))
 }
 
-impl Endpoint {
+pub struct Authenticator {
+    /// The public URL.
+    pub base: String,
+    pub identity: Arc<Identity>,
+    pub upstreams: Arc<Upstreams>,
+}
+
+impl Authenticator {
     pub(super) async fn admit(&self, headers: &HeaderMap, upstream: Option<&str>) -> Result<Arc<Caller>, Rejection> {
         let unauthorized = |error: Option<&str>, message: &str| {
             self.challenge(StatusCode::UNAUTHORIZED, upstream, error, Class::Destructive, message)
@@ -56,8 +64,7 @@ impl Endpoint {
     ) -> Rejection {
         // The name is from the request's path, so only a real one goes into the header.
         let upstream = upstream.filter(|name| self.upstreams.has(name));
-        let metadata =
-            mcp::endpoint_url(&format!("{}/.well-known/oauth-protected-resource", self.config.public_url()), upstream);
+        let metadata = mcp::endpoint_url(&format!("{}/.well-known/oauth-protected-resource", self.base), upstream);
         let error = error.map(|error| format!("error=\"{error}\", ")).unwrap_or_default();
         let challenge = format!("Bearer {error}resource_metadata=\"{metadata}\", scope=\"{}\"", scope.scopes());
         Rejection { challenge: Some(challenge), ..Rejection::new(status, RpcError::invalid_request(message)) }

@@ -3,14 +3,22 @@
 //! A modern request says so itself. A legacy one carries back the signed note that `initialize`
 //! gave it as `Mcp-Session-Id`, and is served without one too.
 
-use super::{Endpoint, Post};
+use std::sync::Arc;
+
+use super::{Post, Sessions};
 use crate::calls::Client;
-use crate::crypto;
+use crate::crypto::{self, Signer};
 use crate::mcp::{Capabilities, Kind, LogLevel, Object, RpcError, Version, headers, meta};
 
 const PURPOSE: &str = "mcp session";
 
-impl Endpoint {
+#[derive(Clone)]
+pub struct Eras {
+    pub signer: Signer,
+    pub sessions: Arc<Sessions>,
+}
+
+impl Eras {
     pub(super) fn client<'a>(
         &self,
         post: &'a Post,

@@ -11,24 +11,41 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::broadcast;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval};
+use tokio_util::sync::CancellationToken;
 
+use super::lists::Lists;
 use super::session_cache::CachedSession;
-use super::{Endpoint, Post, Rejection, respond};
+use super::{Post, Rejection, Sessions, respond};
 use crate::calls::{KEEP_ALIVE, Source};
-use crate::gate::Refusal;
-use crate::identity::Caller;
+use crate::config::Config;
+use crate::gate::{Access, Listing, Refusal};
+use crate::identity::{Caller, Identity};
 use crate::mcp::{self, List, Object, Reply, RpcError, json, meta};
-use crate::policy::Policy;
-use crate::quota::Usage;
-use crate::upstream::{Catalog, Change, Notice};
+use crate::policy::{Policies, Policy};
+use crate::quota::{Quotas, Usage};
+use crate::upstream::{Catalog, Change, Notice, Upstreams};
 use crate::util::clock;
 
-/// How often a stream checks its token and its lists. Both are in memory.
+/// How often a stream checks its token and its lists. Both are in session.
 const CHECK: Duration = Duration::from_millis(500);
 const CAPABILITIES: [&str; 3] = ["tools", "prompts", "resources"];
 
+/// What the streams share.
+pub struct Listeners {
+    pub config: Arc<Config>,
+    pub access: Arc<Access>,
+    pub identity: Arc<Identity>,
+    pub policies: Arc<Policies>,
+    pub upstreams: Arc<Upstreams>,
+    pub quotas: Arc<Quotas>,
+    pub sessions: Arc<Sessions>,
+    pub listing: Listing,
+    pub lists: Arc<Lists>,
+    pub stopping: CancellationToken,
+}
+
 struct Listener {
-    endpoint: Arc<Endpoint>,
+    shared: Arc<Listeners>,
     post: Post,
     /// The id of the modern era's request, which every message carries.
     subscription_id: Option<String>,
@@ -36,7 +53,7 @@ struct Listener {
     lists: HashMap<&'static str, u64>,
     /// What those hashes were made from.
     seen: (Arc<Policy>, Arc<Catalog>),
-    memory: Arc<Mutex<CachedSession>>,
+    session: Arc<Mutex<CachedSession>>,
     notices: broadcast::Receiver<Notice>,
     ticks: Interval,
     queued: VecDeque<String>,
@@ -44,10 +61,10 @@ struct Listener {
     usage: Arc<Usage>,
 }
 
-impl Endpoint {
+impl Listeners {
     pub(super) async fn listen_legacy(self: &Arc<Self>, post: &Post) -> Result<BoxStream<'static, String>, Rejection> {
         let listener = Listener::new(self, post, None, &CAPABILITIES, self.sessions.cache.of(post))?;
-        self.sessions.recall(post, &listener.memory).await?;
+        self.sessions.recall(post, &listener.session).await?;
         // Sent at once, or a proxy may hold the headers back.
         Ok(stream::iter([respond::QUIET.to_owned()]).chain(listener.into_stream()).boxed())
     }
@@ -66,21 +83,21 @@ impl Endpoint {
         let mut agreed = json!({});
         lists.iter().for_each(|capability| agreed[format!("{capability}ListChanged")] = true.into());
 
-        let mut memory = CachedSession::default();
+        let mut session = CachedSession::default();
         let uris = filter.get("resourceSubscriptions").and_then(json::elements).unwrap_or_default();
         for uri in uris.into_iter().filter_map(json::unquote).take(self.config.limits.subscriptions as usize) {
             // One that cannot be had is left out of the acknowledgment.
             if let Ok(subscription) = self.listing.subscribe(&post.source.caller, post.source.upstream.as_deref(), &uri)
             {
-                memory.subscriptions.insert(uri.into_owned(), subscription);
+                session.subscriptions.insert(uri.into_owned(), subscription);
             }
         }
-        if !memory.subscriptions.is_empty() {
-            agreed["resourceSubscriptions"] = memory.subscriptions.keys().map(String::as_str).collect();
+        if !session.subscriptions.is_empty() {
+            agreed["resourceSubscriptions"] = session.subscriptions.keys().map(String::as_str).collect();
         }
-        let in_force = join_all(memory.subscriptions.values().map(|subscription| subscription.in_force()));
+        let in_force = join_all(session.subscriptions.values().map(|subscription| subscription.in_force()));
 
-        let mut listener = Listener::new(self, post, Some(id), &lists, Arc::new(memory.into()))?;
+        let mut listener = Listener::new(self, post, Some(id), &lists, Arc::new(session.into()))?;
         let mut acknowledgment = Object::default();
         acknowledgment.set("notifications", agreed.to_string());
         listener.queue("notifications/subscriptions/acknowledged", acknowledgment);
@@ -90,30 +107,30 @@ impl Endpoint {
 
 impl Listener {
     fn new(
-        endpoint: &Arc<Endpoint>,
+        shared: &Arc<Listeners>,
         post: &Post,
         id: Option<&str>,
         lists: &[&'static str],
-        memory: Arc<Mutex<CachedSession>>,
+        session: Arc<Mutex<CachedSession>>,
     ) -> Result<Listener, Rejection> {
-        let usage = endpoint.quotas.of(&post.source.caller.email);
-        if !usage.open_stream(endpoint.config.limits.open_streams) {
+        let usage = shared.quotas.of(&post.source.caller.email);
+        if !usage.open_stream(shared.config.limits.open_streams) {
             let refusal = Refusal::rate_limited("open_streams", "You have too many streams open.", None);
             return Err(Rejection::new(StatusCode::TOO_MANY_REQUESTS, refusal.to_rpc_error()));
         }
         let mut ticks = interval(CHECK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut listener = Listener {
-            endpoint: endpoint.clone(),
+            shared: shared.clone(),
             post: Post {
                 source: Source { memory: None, watch: Default::default(), ..post.source.clone() },
                 headers: post.headers.clone(),
             },
             subscription_id: id.map(String::from),
             lists: HashMap::new(),
-            seen: (endpoint.policies.get(), endpoint.upstreams.catalog()),
-            memory,
-            notices: endpoint.upstreams.notices(),
+            seen: (shared.policies.get(), shared.upstreams.catalog()),
+            session,
+            notices: shared.upstreams.notices(),
             ticks,
             queued: VecDeque::new(),
             is_ended: false,
@@ -137,9 +154,9 @@ impl Listener {
                 return None;
             }
             if quiet_since.elapsed() >= KEEP_ALIVE {
-                self.endpoint.upstreams.refresh_for(&self.post.source.caller.user_id);
+                self.shared.upstreams.refresh_for(&self.post.source.caller.user_id);
                 if self.subscription_id.is_none() {
-                    self.memory = self.endpoint.sessions.cache.of(&self.post);
+                    self.session = self.shared.sessions.cache.of(&self.post);
                 }
                 return Some(respond::QUIET.to_owned());
             }
@@ -154,17 +171,17 @@ impl Listener {
     }
 
     async fn still_admitted(&self) -> Option<Arc<Caller>> {
-        let endpoint = &self.endpoint;
+        let shared = &self.shared;
         let token = mcp::headers::bearer(&self.post.headers)?;
-        if endpoint.stopping.is_cancelled() || endpoint.access.freshness.stale().is_some() {
+        if shared.stopping.is_cancelled() || shared.access.freshness.stale().is_some() {
             return None;
         }
-        endpoint.identity.authenticate(token, clock::now()).await.ok()?
+        shared.identity.authenticate(token, clock::now()).await.ok()?
     }
 
     /// Tells of each list that differs, whether an upstream, the policy or the person's roles changed it.
     fn compare(&mut self, caller: Arc<Caller>) {
-        let now = (self.endpoint.policies.get(), self.endpoint.upstreams.catalog());
+        let now = (self.shared.policies.get(), self.shared.upstreams.catalog());
         if Arc::ptr_eq(&now.0, &self.seen.0)
             && Arc::ptr_eq(&now.1, &self.seen.1)
             && caller.member == self.post.source.caller.member
@@ -180,7 +197,7 @@ impl Listener {
     }
 
     fn hear(&mut self, Notice { upstream, owner, about }: Notice) {
-        let (endpoint, caller) = (&self.endpoint, &self.post.source.caller);
+        let (shared, caller) = (&self.shared, &self.post.source.caller);
         if owner.is_some_and(|owner| *owner != caller.user_id)
             || self.post.source.upstream.as_ref().is_some_and(|only| *only != upstream)
         {
@@ -188,14 +205,13 @@ impl Listener {
         }
         match about {
             Change::List(capability)
-                if self.lists.contains_key(capability)
-                    && endpoint.policies.get().reaches(&caller.member, &upstream) =>
+                if self.lists.contains_key(capability) && shared.policies.get().reaches(&caller.member, &upstream) =>
             {
                 self.list_changed(capability)
             }
             Change::Resource(params)
                 if let Some(uri) = self.as_subscribed(&upstream, &params)
-                    && endpoint.listing.may_read(caller, &upstream) =>
+                    && shared.listing.may_read(caller, &upstream) =>
             {
                 let mut params = Object::clone(&params);
                 params.set("uri", json::quote(&uri));
@@ -208,7 +224,7 @@ impl Listener {
     /// The updated URI as the client knows it, if it is or lies under one that it subscribed to.
     fn as_subscribed(&self, upstream: &str, params: &Object) -> Option<String> {
         let updated = params.text("uri")?;
-        self.memory.lock().subscriptions.iter().filter(|(_, own)| own.upstream() == upstream).find_map(
+        self.session.lock().subscriptions.iter().filter(|(_, own)| own.upstream() == upstream).find_map(
             |(asked, own)| {
                 let rest = updated
                     .strip_prefix(&own.uri)
@@ -226,7 +242,7 @@ impl Listener {
     fn hash(&self, capability: &str) -> u64 {
         let lists = List::ALL.into_iter().filter(|list| list.capability() == capability);
         let rendered =
-            lists.filter_map(|list| self.endpoint.rendered(list, &self.post, self.subscription_id.is_some()));
+            lists.filter_map(|list| self.shared.lists.rendered(list, &self.post, self.subscription_id.is_some()));
         rendered.fold(0, |hash, list| hash.rotate_left(1) ^ list.hash)
     }
 

@@ -5,19 +5,28 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
+use super::Post;
 use super::methods::cacheable;
-use super::{Endpoint, Post};
+use crate::gate::Listing;
 use crate::mcp::{List, json};
-use crate::policy::{Class, Policy};
+use crate::policy::{Class, Policies, Policy};
 use crate::telemetry::{Limit, METRICS};
-use crate::upstream::Catalog;
+use crate::upstream::{Catalog, Upstreams};
 
 /// Lists are nobody's own, and draw on the memory budget under this name.
 const SHARE: &str = "lists for all";
 
-#[derive(Default)]
 pub struct Lists {
+    policies: Arc<Policies>,
+    upstreams: Arc<Upstreams>,
+    listing: Listing,
+    cache: Mutex<Cache>,
+}
+
+#[derive(Default)]
+struct Cache {
     made_from: (Arc<Policy>, Arc<Catalog>),
     rendered: HashMap<Audience, Rendered>,
     bytes: usize,
@@ -42,11 +51,15 @@ pub struct Rendered {
     pub hash: u64,
 }
 
-impl Endpoint {
+impl Lists {
+    pub fn new(policies: Arc<Policies>, upstreams: Arc<Upstreams>, listing: Listing) -> Lists {
+        Lists { policies, upstreams, listing, cache: Mutex::default() }
+    }
+
     /// `None` while too many other lists are still being sent.
     pub(super) fn rendered(&self, list: List, post: &Post, modern: bool) -> Option<Rendered> {
         let caller = &post.source.caller;
-        let mut lists = self.lists.lock();
+        let mut cache = self.cache.lock();
         let (policy, catalog) = (self.policies.get(), self.upstreams.catalog());
         let audience = Audience {
             list: list.method(),
@@ -56,12 +69,12 @@ impl Endpoint {
             modern,
             user_id: catalog.has_own_listing(&caller.user_id).then(|| caller.user_id.clone()),
         };
-        let is_current = Arc::ptr_eq(&lists.made_from.0, &policy) && Arc::ptr_eq(&lists.made_from.1, &catalog);
-        if let Some(rendered) = lists.rendered.get(&audience).filter(|_| is_current) {
+        let is_current = Arc::ptr_eq(&cache.made_from.0, &policy) && Arc::ptr_eq(&cache.made_from.1, &catalog);
+        if let Some(rendered) = cache.rendered.get(&audience).filter(|_| is_current) {
             return Some(rendered.clone());
         }
-        if !is_current || lists.bytes > self.upstreams.memory.size() / 8 {
-            *lists = Lists { made_from: (policy, catalog), ..Lists::default() };
+        if !is_current || cache.bytes > self.upstreams.memory.size() / 8 {
+            *cache = Cache { made_from: (policy, catalog), ..Cache::default() };
         }
 
         let entries = json::array(self.listing.list(list, caller, post.source.upstream.as_deref(), modern));
@@ -70,13 +83,13 @@ impl Endpoint {
         let memory = self.upstreams.memory.permit(SHARE, Some(SHARE));
         if !memory.try_take_own_share(result.len()) {
             METRICS.overloaded(Limit::RequestMemory);
-            (lists.rendered, lists.bytes) = Default::default();
+            (cache.rendered, cache.bytes) = Default::default();
             return None;
         }
-        lists.bytes += result.len();
+        cache.bytes += result.len();
         let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&entries);
         let rendered = Rendered { hash, json: Arc::new(memory).attach(result) };
-        lists.rendered.insert(audience, rendered.clone());
+        cache.rendered.insert(audience, rendered.clone());
         Some(rendered)
     }
 }

@@ -2,16 +2,20 @@
 
 use std::sync::Arc;
 
+use bytestring::ByteString;
 use http::StatusCode;
 use serde_json::{Value, json};
 
-use super::era::log_level;
+use super::era::{Eras, log_level};
+use super::listen::Listeners;
+use super::lists::Lists;
 use super::respond::Handled;
 use super::session_state::SessionChange;
-use super::{Endpoint, Post, Rejection};
-use crate::calls::{CallHandle, Client};
-use crate::gate::Refusal;
+use super::{Post, Rejection, Sessions};
+use crate::calls::{CallHandle, Calls, Client};
+use crate::gate::{Access, Refusal};
 use crate::mcp::{self, Call, Capabilities, Kind, List, Message, Object, Reply, RpcError, Version, json, meta};
+use crate::upstream::Upstreams;
 
 const INSTRUCTIONS: &str = "Postern is the team's gateway to its tools. A refused call returns JSON whose `error.code` and \
     `error.message` say what to do next. On `confirmation_required`, show the person `approval_url`, then call \
@@ -21,25 +25,33 @@ const INSTRUCTIONS: &str = "Postern is the team's gateway to its tools. A refuse
 /// How long a client may keep a list. Changes to roles and tools reach it no later than this.
 const LIST_TTL_MS: u32 = 10_000;
 
-impl Endpoint {
-    pub(super) async fn handle(
-        self: &Arc<Self>,
-        post: &Post,
-        text: &str,
-        may_stream: bool,
-    ) -> Result<Handled, Rejection> {
-        let message = Message::parse(text)?;
-        let unambiguous = json::check(text, self.config.limits.json_depth).map_err(RpcError::invalid_request);
+pub struct Methods {
+    pub json_depth: u16,
+    pub calls: Arc<Calls>,
+    pub access: Arc<Access>,
+    pub upstreams: Arc<Upstreams>,
+    pub sessions: Arc<Sessions>,
+    pub eras: Eras,
+    pub lists: Arc<Lists>,
+    pub listeners: Arc<Listeners>,
+}
+
+impl Methods {
+    pub(super) async fn handle(&self, post: &Post, text: ByteString, may_stream: bool) -> Result<Handled, Rejection> {
+        let message = Message::parse(&text)?;
+        let unambiguous = json::check(&text, self.json_depth).map_err(RpcError::invalid_request);
         match message {
             Message::Request { id, method, params } => {
                 let handled = match unambiguous {
-                    Ok(()) => self.request(post, id, &method, params, may_stream).await,
+                    Ok(()) => {
+                        self.request(post, id, &method, params.map(|params| text.slice_ref(params)), may_stream).await
+                    }
                     Err(error) => Err(error.into()),
                 };
                 return handled.map_err(|rejection| rejection.of_request(id));
             }
             Message::Notification { method, params } => {
-                unambiguous.and_then(|()| self.legacy_version(post))?;
+                unambiguous.and_then(|()| self.eras.legacy_version(post))?;
                 let params = params.and_then(Object::parse).unwrap_or_default();
                 if let Some(id) = params.get("requestId").filter(|_| method == "notifications/cancelled") {
                     Box::pin(self.calls.cancel(&post.source.caller, post.session(), id)).await?;
@@ -54,22 +66,22 @@ impl Endpoint {
     }
 
     async fn request(
-        self: &Arc<Self>,
+        &self,
         post: &Post,
         id: &str,
         method: &str,
-        params: Option<&str>,
+        params: Option<ByteString>,
         may_stream: bool,
     ) -> Result<Handled, Rejection> {
-        let object = |json: Option<&str>, name: &str| match json {
-            None | Some("null") => Ok(Object::default()),
+        let object = |json: Option<ByteString>, name: &str| match json.filter(|json| json != "null") {
+            None => Ok(Object::default()),
             Some(json) => {
                 Object::open(json).ok_or_else(|| RpcError::invalid_params(format!("`{name}` must be an object")))
             }
         };
         let params = object(params, "params")?;
-        let meta = object(params.get("_meta"), "_meta")?;
-        let client = self.client(post, method, &params, &meta)?;
+        let meta = object(params.shared("_meta"), "_meta")?;
+        let client = self.eras.client(post, method, &params, &meta)?;
 
         let reply =
             |result: Result<String, RpcError>| mcp::response(id, &result.map_or_else(Reply::from, Reply::Result));
@@ -107,12 +119,14 @@ impl Endpoint {
             ("server/discover", true) => {
                 Ok(cacheable(&introduce(json!({ "supportedVersions": Version::SERVED.map(Version::as_str) }))))
             }
-            ("subscriptions/listen", true) => return Ok(Handled::Stream(self.listen_modern(post, id, &params)?)),
+            ("subscriptions/listen", true) => {
+                return Ok(Handled::Stream(self.listeners.listen_modern(post, id, &params)?));
+            }
             (_, true) => return Err(Rejection::new(StatusCode::NOT_FOUND, RpcError::method_not_found(method))),
             ("initialize", _) => text("protocolVersion").map(|asked| {
                 let version =
                     Version::served(&asked).filter(|version| !version.is_modern()).unwrap_or(Version::NEWEST_LEGACY);
-                session = Some(self.new_session(version, &params.object("capabilities").unwrap_or_default()));
+                session = Some(self.eras.new_session(version, &params.object("capabilities").unwrap_or_default()));
                 introduce(json!({ "protocolVersion": version.as_str(), "serverInfo": mcp::implementation() }))
             }),
             ("ping", _) => Ok("{}".into()),
@@ -152,7 +166,8 @@ impl Endpoint {
 
     fn list(&self, list: List, post: &Post, id: &str, modern: bool) -> Result<Handled, Rejection> {
         self.upstreams.refresh_for(&post.source.caller.user_id);
-        let list = self.rendered(list, post, modern).ok_or_else(|| Rejection::unavailable(&Refusal::overloaded()))?;
+        let list =
+            self.lists.rendered(list, post, modern).ok_or_else(|| Rejection::unavailable(&Refusal::overloaded()))?;
         let start = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":"#);
         Ok(Handled::List(vec![start.into(), list.json, "}".into()]))
     }

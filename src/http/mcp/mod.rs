@@ -11,48 +11,44 @@ mod reject;
 mod respond;
 mod session_cache;
 mod session_state;
+mod wiring;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Path, Request, State};
+use axum::middleware::map_request;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, any};
+use axum::routing::any;
+use bytestring::ByteString;
+use futures_util::future::BoxFuture;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
-use tokio_util::sync::CancellationToken;
-use tower::ServiceExt;
-use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
-
+use reject::Rejection;
+use respond::Accepts;
 pub use session_state::Sessions;
+use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
+pub use wiring::Dependencies;
 
 use crate::calls::{Calls, Source};
 use crate::config::Config;
-use crate::crypto::Signer;
-use crate::gate::{Access, Listing};
-use crate::http::server;
-use crate::identity::Identity;
+use crate::gate::Access;
+use crate::http::server::{self, FastPath};
+use crate::limits::MemoryBudget;
 use crate::mcp::{RpcError, headers};
 use crate::net;
-use crate::policy::Policies;
-use crate::quota::Quotas;
-use crate::upstream::Upstreams;
-use reject::Rejection;
-use respond::Accepts;
 
 pub struct Endpoint {
-    pub config: Arc<Config>,
-    pub calls: Arc<Calls>,
-    pub access: Arc<Access>,
-    pub listing: Listing,
-    pub sessions: Arc<Sessions>,
-    pub identity: Arc<Identity>,
-    pub policies: Arc<Policies>,
-    pub upstreams: Arc<Upstreams>,
-    pub quotas: Arc<Quotas>,
-    pub signer: Signer,
-    pub stopping: CancellationToken,
-    pub lists: parking_lot::Mutex<lists::Lists>,
+    config: Arc<Config>,
+    access: Arc<Access>,
+    calls: Arc<Calls>,
+    memory: Arc<MemoryBudget>,
+    sessions: Arc<Sessions>,
+    authenticator: admit::Authenticator,
+    eras: era::Eras,
+    listeners: Arc<listen::Listeners>,
+    methods: methods::Methods,
 }
 
 /// What the messages of one POST have in common.
@@ -69,6 +65,21 @@ impl Post {
     }
 }
 
+impl FastPath for Endpoint {
+    /// An editor's messages. A browser's need the CORS layer, and an escaped name needs decoding.
+    fn takes(&self, method: &Method, path: &str, headers: &HeaderMap) -> bool {
+        let is_name =
+            |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        let is_endpoint = path == "/mcp" || path.strip_prefix("/mcp/").is_some_and(is_name);
+        is_endpoint && method == Method::POST && !headers.contains_key(header::ORIGIN)
+    }
+
+    fn serve(&self, request: Request) -> BoxFuture<'_, Response> {
+        let upstream = request.uri().path().strip_prefix("/mcp/").map(Into::into);
+        Box::pin(async move { self.answer(upstream, request).await.unwrap_or_else(Rejection::into_response) })
+    }
+}
+
 impl Endpoint {
     pub fn router(self: &Arc<Self>) -> Router {
         let base = self.config.public_url();
@@ -81,64 +92,52 @@ impl Endpoint {
             .allow_headers(AllowHeaders::mirror_request())
             .expose_headers([header::WWW_AUTHENTICATE, headers::SESSION, headers::VERSION])
             .max_age(Duration::from_secs(3600));
-        let for_pages: Arc<MethodRouter> = Arc::new(any(serve).layer(cors).with_state(self.clone()));
-        // Only a browser needs the layer, which would otherwise take its share of every call.
-        let any_caller = move |State(endpoint): State<Arc<Endpoint>>, upstream, request: Request| async move {
-            if !request.headers().contains_key(header::ORIGIN) && request.method() != Method::OPTIONS {
-                return serve(State(endpoint), upstream, request).await;
-            }
-            admit::check_origin(&origins, request.headers())?;
-            let Ok(response) = MethodRouter::<()>::clone(&for_pages).oneshot(request).await;
-            Ok(response)
+        let serve = async |State(endpoint): State<Arc<Endpoint>>, upstream: Option<Path<Arc<str>>>, request| {
+            endpoint.answer(upstream.map(|Path(name)| name), request).await
         };
-        let routes = ["/mcp", "/mcp/", "/mcp/{upstream}", "/mcp/{upstream}/"];
-        routes
-            .into_iter()
-            .fold(Router::new(), |router, path| router.route(path, any(any_caller.clone())))
-            .with_state(self.clone())
+        let check_origin = map_request(move |request: Request| {
+            std::future::ready(admit::check_origin(&origins, request.headers()).map(|()| request))
+        });
+        let route = any(serve).layer::<_, Infallible>(cors).layer(check_origin);
+        let paths = ["/mcp", "/mcp/", "/mcp/{upstream}", "/mcp/{upstream}/"];
+        paths.into_iter().fold(Router::new(), |router, path| router.route(path, route.clone())).with_state(self.clone())
     }
-}
 
-async fn serve(
-    State(endpoint): State<Arc<Endpoint>>,
-    upstream: Option<Path<Arc<str>>>,
-    request: Request,
-) -> Result<Response, Rejection> {
-    let (parts, body) = request.into_parts();
-    let upstream = upstream.map(|Path(name)| name);
-    let watch = endpoint.access.watch();
-    // Before the body is read, so that a stranger cannot make Postern hold one.
-    let caller = endpoint.admit(&parts.headers, upstream.as_deref()).await?;
-    server::mark_authenticated(&parts.extensions, &caller.user_id);
-    let mut post = Post { source: Source { caller, upstream, memory: None, watch }, headers: parts.headers };
-    match parts.method {
-        Method::POST => {}
-        Method::GET
-            if Accepts::of(&post.headers).is_some_and(|accepts| accepts.events)
-                && !endpoint.legacy_version(&post)?.is_modern() =>
-        {
-            return Ok(respond::event_stream(Box::pin(endpoint.listen_legacy(&post)).await?));
+    async fn answer(&self, upstream: Option<Arc<str>>, request: Request) -> Result<Response, Rejection> {
+        let (parts, body) = request.into_parts();
+        let watch = self.access.watch();
+        // Before the body is read, so that a stranger cannot make Postern hold one.
+        let caller = self.authenticator.admit(&parts.headers, upstream.as_deref()).await?;
+        server::mark_authenticated(&parts.extensions, &caller.user_id);
+        let mut post = Post { source: Source { caller, upstream, memory: None, watch }, headers: parts.headers };
+        match parts.method {
+            Method::POST => {}
+            Method::GET
+                if Accepts::of(&post.headers).is_some_and(|accepts| accepts.events)
+                    && !self.eras.legacy_version(&post)?.is_modern() =>
+            {
+                return Ok(respond::event_stream(Box::pin(self.listeners.listen_legacy(&post)).await?));
+            }
+            Method::DELETE if post.headers.contains_key(headers::SESSION) => {
+                Box::pin(self.sessions.forget(&post)).await?;
+                return Ok(StatusCode::NO_CONTENT.into_response());
+            }
+            _ => return Ok((StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response()),
         }
-        Method::DELETE if post.headers.contains_key(headers::SESSION) => {
-            Box::pin(endpoint.sessions.forget(&post)).await?;
-            return Ok(StatusCode::NO_CONTENT.into_response());
+        let refuse = |status: StatusCode, message: &str| Rejection::new(status, RpcError::invalid_request(message));
+        if !net::has_media_type(&post.headers, "application/json") {
+            return Err(refuse(StatusCode::UNSUPPORTED_MEDIA_TYPE, "Content-Type must be application/json"));
         }
-        _ => return Ok((StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response()),
-    }
-    let refuse = |status: StatusCode, message: &str| Rejection::new(status, RpcError::invalid_request(message));
-    if !net::has_media_type(&post.headers, "application/json") {
-        return Err(refuse(StatusCode::UNSUPPORTED_MEDIA_TYPE, "Content-Type must be application/json"));
-    }
-    let accepts = Accepts::of(&post.headers)
-        .ok_or_else(|| refuse(StatusCode::NOT_ACCEPTABLE, "Accept must list application/json and text/event-stream"))?;
+        let accepts = Accepts::of(&post.headers).ok_or_else(|| {
+            refuse(StatusCode::NOT_ACCEPTABLE, "Accept must list application/json and text/event-stream")
+        })?;
 
-    let body = endpoint.read_body(&mut post, body).await?;
-    let text = str::from_utf8(&body).map_err(RpcError::parse)?;
-
-    if text.trim_ascii_start().starts_with('[') {
-        return Box::pin(endpoint.serve_batch(&post, text)).await;
+        let body = body::read(&self.config.limits, &self.memory, &mut post, body).await?;
+        let text = ByteString::try_from(body).map_err(RpcError::parse)?;
+        if text.trim_ascii_start().starts_with('[') {
+            return Box::pin(batch::serve(&self.methods, &post, &text)).await;
+        }
+        let handled = self.methods.handle(&post, text, accepts.events).await?;
+        Ok(respond::to(handled, accepts, &post, &self.calls, &self.authenticator).await)
     }
-    let handled = endpoint.handle(&post, text, accepts.events).await?;
-    drop(body);
-    Ok(endpoint.respond(&post, handled, accepts).await)
 }

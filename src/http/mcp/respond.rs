@@ -9,8 +9,9 @@ use bytes::Bytes;
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 
-use super::{Endpoint, Post};
-use crate::calls::{CallHandle, Last, Step};
+use super::Post;
+use super::admit::Authenticator;
+use crate::calls::{CallHandle, Calls, Last, Step};
 use crate::mcp::{self, headers};
 
 pub const QUIET: &str = ":\n\n";
@@ -75,53 +76,57 @@ impl Accepts {
     }
 }
 
-impl Endpoint {
-    pub(super) async fn respond(self: &Arc<Self>, post: &Post, handled: Handled, accepts: Accepts) -> Response {
-        let first = match handled {
-            Handled::Accepted => return StatusCode::ACCEPTED.into_response(),
-            Handled::Reply { message, session } => {
-                return (session.map(|id| [(headers::SESSION, id)]), accepts.one(Last::of(message))).into_response();
-            }
-            Handled::List(parts) => return accepts.in_parts(parts),
-            Handled::Stream(events) => return event_stream(events),
-            Handled::Call(call) if accepts.events => self.calls.step(call).await,
-            Handled::Call(call) => Step::Last(self.calls.last_step(call).await),
-        };
-        match first {
-            Step::Last(Last { needs_scope: Some((scope, id)), .. }) => {
-                let message = format!("this call needs the `{scope}` scope");
-                let challenge = self.challenge(
-                    StatusCode::FORBIDDEN,
-                    post.source.upstream.as_deref(),
-                    Some("insufficient_scope"),
-                    scope,
-                    &message,
-                );
-                challenge.of_request(&id).into_response()
-            }
-            Step::Last(last @ Last { status: StatusCode::OK, .. }) => accepts.one(last),
-            Step::Last(last) => (last.status, json(into_body(last, false))).into_response(),
-            Step::More(message, call) => {
-                let rest = stream::unfold(Some((self.calls.clone(), call)), async |state| {
-                    let (calls, call) = state?;
-                    Some(match calls.step(call).await {
-                        Step::More(message, call) => (event_or_quiet(message), Some((calls, call))),
-                        Step::Last(last) => (into_body(last, true), None),
-                    })
-                });
-                event_stream(stream::iter([event_or_quiet(message)]).chain(rest))
-            }
+pub(super) async fn to(
+    handled: Handled,
+    accepts: Accepts,
+    post: &Post,
+    calls: &Arc<Calls>,
+    authenticator: &Authenticator,
+) -> Response {
+    let first = match handled {
+        Handled::Accepted => return StatusCode::ACCEPTED.into_response(),
+        Handled::Reply { message, session } => {
+            return (session.map(|id| [(headers::SESSION, id)]), accepts.one(Last::of(message))).into_response();
+        }
+        Handled::List(parts) => return accepts.in_parts(parts),
+        Handled::Stream(events) => return event_stream(events),
+        Handled::Call(call) if accepts.events => calls.step(call).await,
+        Handled::Call(call) => Step::Last(calls.last_step(call).await),
+    };
+    match first {
+        Step::Last(Last { needs_scope: Some((scope, id)), .. }) => {
+            let message = format!("this call needs the `{scope}` scope");
+            let challenge = authenticator.challenge(
+                StatusCode::FORBIDDEN,
+                post.source.upstream.as_deref(),
+                Some("insufficient_scope"),
+                scope,
+                &message,
+            );
+            challenge.of_request(&id).into_response()
+        }
+        Step::Last(last @ Last { status: StatusCode::OK, .. }) => accepts.one(last),
+        Step::Last(last) => (last.status, json(into_body(last, false))).into_response(),
+        Step::More(message, call) => {
+            let rest = stream::unfold(Some((calls.clone(), call)), async |state| {
+                let (calls, call) = state?;
+                Some(match calls.step(call).await {
+                    Step::More(message, call) => (event_or_quiet(message), Some((calls, call))),
+                    Step::Last(last) => (into_body(last, true), None),
+                })
+            });
+            event_stream(stream::iter([event_or_quiet(message)]).chain(rest))
         }
     }
+}
 
-    /// The parts of the reply, for a member of a batch.
-    pub(super) async fn message(self: &Arc<Self>, handled: Handled) -> Vec<Bytes> {
-        match handled {
-            Handled::Accepted | Handled::Stream(_) => Vec::new(),
-            Handled::Reply { message, .. } => vec![message.into()],
-            Handled::List(parts) => parts,
-            Handled::Call(call) => vec![into_body(self.calls.last_step(call).await, false)],
-        }
+/// The parts of the reply, for a member of a batch.
+pub async fn message(calls: &Arc<Calls>, handled: Handled) -> Vec<Bytes> {
+    match handled {
+        Handled::Accepted | Handled::Stream(_) => Vec::new(),
+        Handled::Reply { message, .. } => vec![message.into()],
+        Handled::List(parts) => parts,
+        Handled::Call(call) => vec![into_body(calls.last_step(call).await, false)],
     }
 }
 

@@ -6,7 +6,7 @@ mod document;
 mod error;
 mod metadata;
 mod params;
-mod redirect;
+pub mod redirect;
 mod register;
 mod resource;
 mod revoke;

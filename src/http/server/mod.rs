@@ -13,7 +13,14 @@ use std::time::Duration;
 
 use anyhow::Context;
 use axum::Router;
+use axum::extract::Request;
+use axum::response::Response;
 use axum::serve::Listener;
+use connections::ConnectionSlot;
+pub use connections::{Connections, mark_authenticated};
+use futures_util::future::BoxFuture;
+pub use health::{Health, unless_stale};
+use http::{HeaderMap, Method};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -22,11 +29,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use connections::{Connections, mark_authenticated};
-pub use health::{Health, unless_stale};
-
 use crate::config::Config;
-use connections::ConnectionSlot;
 
 const BACKLOG: u32 = 4096;
 const LARGEST_HEAD: usize = 64 << 10;
@@ -42,8 +45,15 @@ const FULL: &str = "HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\nret
     content-type: application/json\r\n\r\n\
     {\"error\":{\"code\":\"unavailable\",\"message\":\"Postern has too many connections. Try again in 1 s.\"}}";
 
+/// Serves some requests ahead of the router, whose matching and extractors would be a cost on every call.
+pub trait FastPath: Send + Sync {
+    fn takes(&self, method: &Method, path: &str, headers: &HeaderMap) -> bool;
+    fn serve(&self, request: Request) -> BoxFuture<'_, Response>;
+}
+
 pub struct Server {
     pub config: Arc<Config>,
+    pub fast_path: Option<Arc<dyn FastPath>>,
     pub router: Router,
     pub connections: Arc<Connections>,
     pub stopping: CancellationToken,
@@ -157,7 +167,7 @@ fn close(listener: TcpListener) -> Vec<(TcpStream, SocketAddr)> {
 }
 
 async fn turn_away(mut stream: TcpStream) {
-    // A new connection's buffer has room for it, so this does not wait on the client.
+    // It fits a new connection's buffer, so this does not wait on the client.
     let _ = stream.write_all(FULL.as_bytes()).await;
     let _ = stream.shutdown().await;
     // Closing over an unread request would reset the connection, and the reply could be lost.

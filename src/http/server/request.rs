@@ -9,6 +9,7 @@ use std::task::{Context, Poll};
 
 use axum::extract::ConnectInfo;
 use axum::response::Response;
+use futures_util::FutureExt;
 use http::{HeaderMap, HeaderName, HeaderValue, Request, header};
 use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
 use tower::ServiceExt;
@@ -29,14 +30,22 @@ impl Server {
     ) -> Result<Response, Infallible> {
         let given = request.headers().get(REQUEST_ID).filter(|_| self.trusts(peer.ip())).and_then(as_id);
         let id: Arc<str> = given.map_or_else(|| crypto::new_id().into(), Into::into);
-        let client = client_address(peer.ip(), request.headers(), |address| self.trusts(address));
-        request.extensions_mut().insert(ConnectInfo(SocketAddr::new(client, peer.port())));
-        request.extensions_mut().insert(slot.clone());
+        if slot.is_anonymous() {
+            request.extensions_mut().insert(slot.clone());
+        }
         let door = door(request.uri().path());
-        let request = request.map(|body| WatchedBody { body, slot: slot.clone() });
+        let mut request = request.map(|body| axum::body::Body::new(WatchedBody { body, slot: slot.clone() }));
 
         slot.advance(&[Phase::Idle], Phase::Handling);
-        let mut response = telemetry::in_request(Some(id.clone()), self.router.clone().oneshot(request)).await?;
+        let handling = match &self.fast_path {
+            Some(fast) if fast.takes(request.method(), request.uri().path(), request.headers()) => fast.serve(request),
+            _ => {
+                let client = client_address(peer.ip(), request.headers(), |address| self.trusts(address));
+                request.extensions_mut().insert(ConnectInfo(SocketAddr::new(client, peer.port())));
+                self.router.clone().oneshot(request).map(|Ok(response)| response).boxed()
+            }
+        };
+        let mut response = telemetry::in_request(Some(id.clone()), handling).await;
         slot.advance(&[Phase::Receiving, Phase::Handling], Phase::Idle);
 
         response.headers_mut().extend(id.parse().ok().map(|id: HeaderValue| (REQUEST_ID, id)));

@@ -7,17 +7,17 @@ mod enrol;
 mod recheck;
 mod sign_in;
 
-use crate::audit::Audit;
-use crate::config::{Config, Oidc};
-use crate::crypto::Cipher;
-use crate::db::Db;
-use crate::net::Guarded;
-
 pub(super) use accounts::has_lapsed;
 pub use accounts::unlink;
 pub(super) use recheck::Credential;
 pub use recheck::Unconfirmed;
 pub use sign_in::{CALLBACK_PATH, Callback, Failure};
+
+use crate::audit::Audit;
+use crate::config::{Config, Oidc};
+use crate::crypto::Cipher;
+use crate::db::Db;
+use crate::net::Guarded;
 
 pub(super) struct Provider {
     settings: Oidc,

@@ -1,6 +1,6 @@
 //! A rule's `when`: a CEL expression over `args`.
 
-mod boards;
+mod partitions;
 mod paths;
 mod prepare;
 mod reads;
@@ -10,11 +10,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
 use cel::{Context, Env, ExecutionError, IdedExpr, Value};
+use prepare::Found;
+use reads::Read;
 
 use super::Declared;
 use super::arguments::{Arguments, Parsed, fold, is_malformed};
-use prepare::Found;
-use reads::Read;
 
 const LONGEST: usize = 1000;
 /// The library parses and evaluates by recursion.
@@ -49,8 +49,8 @@ pub enum Unevaluable {
     LetterCase,
     #[error("a path has `//`, `.` or `..` in it, and the rule would decide otherwise without")]
     PathSpelling,
-    #[error("the call names its board in another way than the rule does")]
-    BoardSpelling,
+    #[error("the call names its {0} in another way than the rule does")]
+    Spelling(&'static str),
     #[error("the arguments are too large or too deeply nested")]
     TooLarge,
 }

@@ -3,8 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::Tool;
-use crate::db::{self, Db, Source, Tx, sql};
+use sqlx::AssertSqlSafe;
+
+use super::{Listing, Tool};
+use crate::db::{self, Db, Param, Source, Tx, sql};
 use crate::policy::{self, Class};
 
 /// How a tool differs from what has been seen and accepted.
@@ -73,14 +75,22 @@ impl Pins {
         self.pinned.get(&tool.name).is_some_and(|pin| pin.digest != tool.digest)
     }
 
-    /// Pins a tool that is new, and raises the floor of one that has become stricter.
-    pub async fn raise(&self, tx: &mut Tx, tool: &Tool) -> db::Result<()> {
-        let is_accepted = self.accepted.contains(&(tool.name.clone(), tool.digest.clone()));
-        let class = if is_accepted { tool.verdict.class } else { tool.own_class() };
-        if self.pinned.get(&tool.name).is_none_or(|pin| pin.floor < class) {
-            let raise = "INSERT INTO tool_pins (name, definition, digest, floor) VALUES ($1, $2, $3, $4)
-                         ON CONFLICT (name) DO UPDATE SET floor = excluded.floor";
-            sql(raise).bind(&tool.name).bind(&tool.definition).bind(&tool.digest).bind(class.as_str()).run(tx).await?;
+    /// Pins the tools that are new, and raises the floor of those that have become stricter.
+    pub async fn raise(&self, db: &Db, tx: &mut Tx, listing: &Listing) -> db::Result<()> {
+        let raised = Vec::from_iter(listing.tools().filter_map(|tool| {
+            let is_accepted = self.accepted.contains(&(tool.name.clone(), tool.digest.clone()));
+            let class = if is_accepted { tool.verdict.class } else { tool.own_class() };
+            let row: [Param<'_>; 4] = [&*tool.name, &tool.definition, &tool.digest, class.as_str()].map(Into::into);
+            self.pinned.get(&tool.name).is_none_or(|pin| pin.floor < class).then_some(row)
+        }));
+        let mut rows = raised.into_iter();
+        while let count @ 1.. = rows.len().min(100) {
+            let raise = format!(
+                "INSERT INTO tool_pins (name, definition, digest, floor) VALUES {}
+                 ON CONFLICT (name) DO UPDATE SET floor = excluded.floor",
+                db.placeholders(count, 4)
+            );
+            sql(AssertSqlSafe(raise)).bind_all(rows.by_ref().take(count).flatten()).run(tx).await?;
         }
         Ok(())
     }
@@ -173,10 +183,12 @@ pub async fn mark_shown(db: &Db, tools: &[&Arc<Tool>]) -> db::Result<()> {
 
 /// A tool that was shown with one definition and now has another.
 pub async fn changed_since_shown<'a>(tx: &mut Tx, tools: &'a [Arc<Tool>]) -> db::Result<Option<&'a Tool>> {
-    let shown: Vec<(String, String)> = sql("SELECT name, digest FROM shown_tools").all(tx).await?;
+    let mut shown: HashMap<String, Vec<String>> = HashMap::new();
+    for (name, digest) in sql("SELECT name, digest FROM shown_tools").all(tx).await? {
+        shown.entry(name).or_default().push(digest);
+    }
     let is_unseen = |tool: &&Tool| {
-        let mut digests = shown.iter().filter(|(name, _)| *name == tool.name).peekable();
-        tool.novelty.is_some() && digests.peek().is_some() && digests.all(|(_, digest)| *digest != tool.digest)
+        tool.novelty.is_some() && shown.get(&tool.name).is_some_and(|digests| !digests.contains(&tool.digest))
     };
     Ok(tools.iter().map(Arc::as_ref).find(is_unseen))
 }

@@ -14,11 +14,13 @@ use crate::cluster::{Area, Snapshot};
 use crate::config::Config;
 use crate::crypto::{Cipher, sha256_hex};
 use crate::db::{self, Db, Tx, sql};
-use crate::upstream::{builtin, stored};
+use crate::upstream::stored;
 use crate::util::clock;
 
 pub struct Catalogs {
     config: Arc<Config>,
+    /// The built-in servers' listings, which change only with Postern itself.
+    builtin: Vec<Arc<Listing>>,
     db: Db,
     audit: Audit,
     cipher: Cipher,
@@ -26,8 +28,9 @@ pub struct Catalogs {
 }
 
 impl Catalogs {
-    pub fn new(config: Arc<Config>, db: Db, audit: Audit, cipher: Cipher) -> Catalogs {
-        Catalogs { config, db, audit, cipher, current: Snapshot::new(Area::Catalog, Catalog::default()) }
+    pub fn new(config: Arc<Config>, builtin: Vec<(&str, String)>, db: Db, audit: Audit, cipher: Cipher) -> Catalogs {
+        let builtin = builtin.iter().map(|(name, document)| Arc::new(Listing::parse(name, document, None))).collect();
+        Catalogs { config, builtin, db, audit, cipher, current: Snapshot::new(Area::Catalog, Catalog::default()) }
     }
 
     pub fn get(&self) -> Arc<Catalog> {
@@ -65,13 +68,11 @@ impl Catalogs {
         };
         let rows: Vec<_> =
             rows.into_iter().filter(|(upstream, owner, source, _)| is_current(upstream, owner, source)).collect();
-        let config = self.config.clone();
+        for listing in &self.builtin {
+            catalog.upstreams.entry(listing.upstream.clone()).or_default().shared = Some(listing.clone());
+        }
         // Classifying thousands of tools would stall the calls on this thread.
         let build = move || {
-            for (name, tools) in config.builtin.iter().copied().map(builtin::listing) {
-                catalog.upstreams.entry(name.into()).or_default().shared =
-                    Some(Arc::new(Listing::parse(name, &tools, None)));
-            }
             let mut parsed: HashMap<(String, String), Arc<Listing>> = HashMap::new();
             for (upstream, owner, _, digest) in rows {
                 let Some(entry) = catalog.entries.get(&upstream) else { continue };
@@ -121,9 +122,7 @@ impl Catalogs {
             before.tool(tool.local_name()).map_or_else(|| pins.differs(tool), |old| old.digest != tool.digest)
         };
         let changed: Vec<&str> = listing.tools().filter(is_changed).map(|tool| tool.name.as_str()).collect();
-        for tool in listing.tools() {
-            pins.raise(&mut tx, tool).await?;
-        }
+        pins.raise(&self.db, &mut tx, &listing).await?;
         for tool in &changed {
             approval::void(&mut tx, tool, owner).await?;
         }

@@ -9,7 +9,7 @@ use crate::builtin::board;
 use crate::crypto::sha256_hex;
 use crate::mcp::headers::Mirrored;
 use crate::mcp::{Object, json};
-use crate::policy::{BOARD, Class, Declared, Policy, Subject};
+use crate::policy::{Class, Declared, Partitioning, Policy, Subject};
 use crate::upstream::classify::{self, OutputFiles, Verdict, classify};
 
 pub const STATUS: &str = "postern_status";
@@ -200,14 +200,21 @@ impl Subject for Tool {
         self.own_class().max(self.floor)
     }
 
-    fn boards(&self, arguments: &str) -> Vec<String> {
-        board::address::named_in(&self.own_name, arguments)
+    fn partitioning(&self) -> Option<&'static Partitioning> {
+        (self.upstream == board::NAME).then_some(&board::PARTITIONING)
+    }
+
+    fn partitions(&self, arguments: &str) -> Vec<String> {
+        self.partitioning().map(|_| board::address::named_in(&self.own_name, arguments)).unwrap_or_default()
     }
 
     fn declared(&self) -> &Declared {
         self.declared.get_or_init(|| {
             let definition: Value = serde_json::from_str(&self.definition).unwrap_or_default();
-            Declared { nodes: classify::properties(&definition["inputSchema"]), has_aliases: self.upstream == BOARD }
+            Declared {
+                nodes: classify::properties(&definition["inputSchema"]),
+                has_aliases: self.upstream == board::NAME,
+            }
         })
     }
 

@@ -15,12 +15,12 @@ mod schema;
 mod tests;
 mod words;
 
-use serde_json::Value;
-
-use crate::policy::Class;
 pub use declared::properties;
 use evidence::{Evidence, Weight};
 pub use output::OutputFiles;
+use serde_json::Value;
+
+use crate::policy::Class;
 
 /// A tool's class and the grounds for it.
 #[derive(Clone, Debug, PartialEq, Eq)]

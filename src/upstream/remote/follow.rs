@@ -7,15 +7,15 @@ use serde::Serialize;
 use tokio::time::{sleep, timeout};
 
 use super::Account;
+use crate::crypto::Token;
 use crate::upstream::Failure;
-use crate::upstream::session::{Change, RequestSlot};
+use crate::upstream::backend::session::Change;
 
 pub const WHEN_UP: Duration = Duration::from_secs(60);
 const FIRST_WHEN_DOWN: Duration = Duration::from_secs(1);
 const LONGEST_WHEN_DOWN: Duration = Duration::from_secs(10);
 /// However often the listing is marked stale, the server is asked no more often than this.
 const SHORTEST: Duration = Duration::from_millis(250);
-const PAGE_TIMEOUT: Duration = Duration::from_secs(20);
 /// A refresh that takes this long to fail shows a server that calls should not wait for.
 const HANGING: Duration = Duration::from_secs(2);
 const PERSONAL_IDLE: Duration = Duration::from_secs(10 * 60);
@@ -46,7 +46,7 @@ impl Account {
 
     /// Asks for a refresh, unless the last is more recent than `age`.
     pub fn mark_stale(&self, age: Duration) {
-        if let Some(lister) = self.lister.as_ref().filter(|_| self.pool.is_empty()) {
+        if let Some(lister) = self.lister.as_ref().filter(|_| self.has_no_session()) {
             return lister.mark_stale(age);
         }
         if self.last_refresh.lock().is_some_and(|looked| looked.elapsed() > age) {
@@ -63,7 +63,7 @@ impl Account {
             loop {
                 // A user's own child or session is opened by their call or subscription, and never just to list.
                 let is_unused =
-                    self.lister.is_some() && self.pool.is_empty() && self.signals.wanted.borrow().is_empty();
+                    self.lister.is_some() && self.has_no_session() && self.signals.wanted.borrow().is_empty();
                 if is_unused {
                     self.health.send_replace(Health::Connecting);
                     self.signals.stale.notified().await;
@@ -75,8 +75,8 @@ impl Account {
                 sleep(SHORTEST).await;
                 let gives_up = is_personal && backoff == LONGEST_WHEN_DOWN && self.signals.wanted.borrow().is_empty();
                 while timeout(pause.min(idle.unwrap_or(pause)), self.signals.stale.notified()).await.is_err() {
-                    idle.into_iter().for_each(|idle| self.pool.retire(idle));
-                    let is_dormant = idle.is_some() && self.pool.is_empty() && (is_up || gives_up);
+                    idle.into_iter().for_each(|idle| self.backend.close_idle_sessions(idle));
+                    let is_dormant = idle.is_some() && self.has_no_session() && (is_up || gives_up);
                     if !is_dormant {
                         break;
                     }
@@ -90,28 +90,9 @@ impl Account {
     pub async fn refresh(&self) -> bool {
         let (remote, started) = (&self.remote, Instant::now());
         let changed = std::mem::take(&mut *self.signals.changed.lock());
-        let max_wait = PAGE_TIMEOUT.min(remote.entry.settings.timeout);
-        let had_several = self.pool.size() > 1;
-        let list = |slot: RequestSlot, _| async move {
-            let (session, previous, started) = (&slot.session, self.last_listing.lock().clone(), Instant::now());
-            let listing = session.listing(&previous, max_wait, remote.reply_limit).await;
-            if listing.is_err() && session.demux.was_stopped() {
-                return Err(Failure::Busy("its child made way for another").into());
-            }
-            if listing.is_err() && remote.program().is_some() && started.elapsed() >= max_wait {
-                // A child that does one thing at a time is only busy. One that has hung is replaced.
-                if session.demux.is_working() {
-                    return Err(Failure::Busy("its child is busy").into());
-                }
-                session.closed.cancel();
-            }
-            listing
-        };
-        let mut listing = self.on_a_session(None, list).await.map_err(Failure::from);
-        // One bad child of several does not make the upstream down for those on the others.
-        if listing.is_err() && had_several && !self.pool.is_empty() {
-            listing = self.on_a_session(None, list).await.map_err(Failure::from);
-        }
+        let previous = &self.last_listing.lock().clone();
+        let list = |token: Option<Token>, _| async move { self.backend.list(previous, token.as_ref()).await };
+        let listing = self.with_token(list).await.map_err(Failure::from);
         *self.last_refresh.lock() = Some(Instant::now());
         let health = match listing {
             Ok(listing) => {
@@ -136,9 +117,10 @@ impl Account {
                 return false;
             }
             Err(Failure::NeedsConnecting) => Health::NeedsConnecting,
-            Err(failure) => {
-                Health::Down { cause: failure.to_string(), hangs: started.elapsed() >= HANGING.min(max_wait) }
-            }
+            Err(failure) => Health::Down {
+                cause: failure.to_string(),
+                hangs: started.elapsed() >= HANGING.min(remote.entry.settings.timeout),
+            },
         };
         let before = self.health.send_replace(health.clone());
         let is_news = self.lister.is_none() || (&before, &health) != (&Health::Connecting, &Health::Up);

@@ -2,36 +2,32 @@
 
 mod account;
 mod follow;
-mod pool;
 mod subscription;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytesize::ByteSize;
+pub use account::Account;
+pub use follow::{Health, WHEN_UP};
 use parking_lot::Mutex;
+pub use subscription::Subscription;
 use tokio::sync::{Semaphore, broadcast};
 use tokio_util::sync::CancellationToken;
 
-pub use account::Account;
-pub use follow::{Health, WHEN_UP};
-pub use subscription::Subscription;
-
 use super::Failure;
+use super::backend::session::{Dialer, Notice, Pool, Signals};
+use super::backend::{Backend, Dispatch, Fault, SharedReply};
 use super::catalog::{Catalogs, Entry};
 use super::credentials::Credentials;
-use super::session::{Dialer, Dispatch, Notice, Signals};
 use crate::config::{Program, Server};
-use crate::mcp::Reply;
 
 pub const REPLACED: &str = "an admin has just removed or changed it";
 
 /// What all accounts of one upstream have in common.
 pub struct Remote {
     pub entry: Arc<Entry>,
-    pub dialer: Dialer,
-    pub reply_limit: ByteSize,
+    pub dialer: Arc<Dialer>,
     /// Present where each user connects an account of their own.
     pub credentials: Option<Arc<Credentials>>,
     pub catalogs: Arc<Catalogs>,
@@ -53,6 +49,15 @@ pub struct Accounts {
 }
 
 impl Remote {
+    /// The backend for one account. It winds up when `closed` is cancelled.
+    fn backend(&self, signals: &Arc<Signals>, closed: &CancellationToken) -> Box<dyn Backend> {
+        match self.entry.settings.server {
+            Server::Http { .. } | Server::Stdio(_) => {
+                Box::new(Pool::new(self.dialer.clone(), signals.clone(), closed.clone()))
+            }
+        }
+    }
+
     fn signals(&self, owner: Option<&str>) -> Arc<Signals> {
         Arc::new(Signals::new(&self.entry.name, owner, self.notices.clone()))
     }
@@ -104,14 +109,13 @@ impl Accounts {
     }
 
     /// Sends the call once.
-    pub async fn call(&self, dispatch: Dispatch<'_>) -> Result<Reply, Failure> {
+    pub async fn call(&self, dispatch: Dispatch<'_>) -> Result<SharedReply, Failure> {
         let user_id = &dispatch.caller.user_id;
         let mut account = self.of(user_id).ok_or(Failure::NeedsConnecting)?;
         loop {
-            match account.call(dispatch).await? {
-                Some(reply) => return Ok(reply),
-                // The server has only now turned out to keep sessions.
-                None => account = self.own_session(&account, user_id),
+            match account.call(dispatch).await {
+                Err(Fault::NeedsOwnSession) => account = self.own_session(&account, user_id),
+                reply => return Ok(reply?),
             }
         }
     }

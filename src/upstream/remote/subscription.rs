@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Account;
-use crate::upstream::session::Signals;
+use crate::upstream::backend::session::Signals;
 
 /// Lasts until it is dropped.
 pub struct Subscription {
@@ -26,7 +26,7 @@ impl Account {
             }
             is_new
         });
-        if self.pool.is_empty() {
+        if self.has_no_session() {
             self.signals.stale.notify_one();
         }
         is_added.then(|| Subscription {

@@ -3,10 +3,9 @@
 //! `data_dir/backups` has a file for each folder, which lists the backups there. A child cannot open
 //! what is added to such a folder later, so only a new folder outdates the children that are running.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+use std::{fs, io};
 
 use crate::config::Config;
 use crate::crypto::sha256_hex;

@@ -2,4 +2,5 @@
 
 mod calls;
 mod catalog;
+mod route;
 mod streams;

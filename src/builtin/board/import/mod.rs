@@ -16,7 +16,6 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 use clap::ValueEnum;
-
 pub use dates::DateOrder;
 pub use report::Report;
 

@@ -16,12 +16,11 @@ mod tests;
 
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
-
-pub(super) use document::Document;
+pub use document::Document;
 pub use export::Export;
 #[cfg(test)]
 use export::write;
+use regex::{Captures, Regex};
 
 use super::Board;
 use super::address::{number, numbered};

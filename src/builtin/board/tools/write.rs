@@ -9,7 +9,7 @@ use crate::builtin::board::draft::{Draft, Edit};
 use crate::builtin::board::{Board, Boards, Kind, Property, Schema, loss, store};
 use crate::builtin::{self, BuiltinContext, Loss, Result, refused};
 use crate::db;
-use crate::policy::BoardReach;
+use crate::policy::Partitions;
 
 pub async fn create_board(boards: &Boards, context: &BuiltinContext, asked: CreateBoard) -> Result<Value> {
     let usual = [("Due", Kind::Date), ("Tags", Kind::MultiSelect), ("Assignee", Kind::People)];
@@ -97,13 +97,13 @@ impl Boards {
 
     async fn lost_card(&self, asked: DeleteTask) -> Result<Loss> {
         let (name, id) = card_of(&asked.id, asked.board.as_deref())?;
-        let found = self.card(&BoardReach::only(&name), &name, &id).await?;
+        let found = self.card(&Partitions::only(&name), &name, &id).await?;
         Ok(loss::of_card(&found.board, &found.card))
     }
 
     async fn lost_board(&self, asked: DeleteBoard) -> Result<Loss> {
         let name = board_name(Some(&asked.board));
         self.check_deletable(&name)?;
-        Ok(store::loss(&self.db, &self.stored(&BoardReach::only(&name), &name).await?).await?)
+        Ok(store::loss(&self.db, &self.stored(&Partitions::only(&name), &name).await?).await?)
     }
 }

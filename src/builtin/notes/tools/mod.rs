@@ -4,6 +4,7 @@ mod params;
 
 use std::sync::Arc;
 
+use params::*;
 use rmcp::handler::server::common::Extension;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, tool, tool_handler, tool_router};
@@ -13,7 +14,6 @@ use super::lessons::{Recall, Submission};
 use super::{Author, Item, Listing, Notes, view};
 use crate::builtin::{self, BuiltinContext, Loss, Reply};
 use crate::db;
-use params::*;
 
 #[derive(Clone)]
 pub struct Server(pub Arc<Notes>);

@@ -10,8 +10,9 @@ use axum::extract::{Path, RawQuery, State as Shared};
 use axum::response::{Redirect, Response};
 use http::StatusCode;
 use serde::Deserialize;
+use shown_call::{Compact, ShownCall};
 
-use super::Console;
+use super::state::ApprovalPages;
 use crate::approval::{Approval, DecidedIn, State, Verdict};
 use crate::builtin::Loss;
 use crate::http::html::page::Fields;
@@ -20,7 +21,6 @@ use crate::http::html::{Choice, Problem, Visible, Visitor, render};
 use crate::limits::SMALL_REQUEST;
 use crate::mcp::Object;
 use crate::util::clock;
-use shown_call::{Compact, ShownCall};
 
 const LONGEST_REASON: usize = 1000;
 /// How many times over a call is held while its page is made and sent.
@@ -58,18 +58,18 @@ pub struct Decided {
 }
 
 pub async fn show(
-    Shared(console): Shared<Arc<Console>>,
+    Shared(pages): Shared<ApprovalPages>,
     visitor: Visitor,
     Path(id): Path<String>,
     RawQuery(query): RawQuery,
 ) -> Result<Response, Problem> {
     let (user, now) = (visitor.signed_in()?, clock::now());
-    let (approval, may_decide) = console.approval_for(&visitor, &id).await?;
+    let (approval, may_decide) = pages.approval_for(&visitor, &id).await?;
     let size = usize::try_from(approval.size).ok().filter(|size| *size > SMALL_REQUEST).unwrap_or(0);
-    let memory = console.upstreams.memory.reserve(&user.id, size * COPIES).await.ok_or_else(|| {
+    let memory = pages.upstreams.memory.reserve(&user.id, size * COPIES).await.ok_or_else(|| {
         Problem::page(StatusCode::SERVICE_UNAVAILABLE, "Postern is busy", "This call is large. Reload in a moment.")
     })?;
-    let stored = console.approvals.stored_call(&approval).await?;
+    let stored = pages.approvals.stored_call(&approval).await?;
     let definition = Object::parse(&stored.definition).unwrap_or_default();
     // An approval of arguments that were not shown would be worthless.
     let call = ShownCall::of(&stored).ok_or_else(|| {
@@ -79,19 +79,19 @@ pub async fn show(
             "Its arguments are not readable text.",
         )
     })?;
-    let lost = if approval.state.is_open() { console.coverage.loss(&approval).await? } else { None };
+    let lost = if approval.state.is_open() { pages.coverage.loss(&approval).await? } else { None };
     let has_loss_changed = match approval.state {
         State::Approved => lost.as_ref().map(|lost| &lost.digest) != approval.loss.as_ref(),
         State::Pending => query.as_deref() == Some(CHANGED),
         _ => false,
     };
-    let earlier_denial = console.approvals.earlier_denial(&approval, now).await?;
+    let earlier_denial = pages.approvals.earlier_denial(&approval, now).await?;
     let (head, body) = render(&ApprovalPage {
         visitor: &visitor,
         approval: &approval,
         is_own: approval.user_id == user.id,
         may_decide,
-        reviewers: console.policies.get().reviewers(approval.review_role.as_deref().unwrap_or_default()).join(" or "),
+        reviewers: pages.policies.get().reviewers(approval.review_role.as_deref().unwrap_or_default()).join(" or "),
         description: definition.text("description").as_deref(),
         call,
         lost,
@@ -107,12 +107,12 @@ pub async fn show(
 }
 
 pub async fn decide(
-    Shared(console): Shared<Arc<Console>>,
+    Shared(pages): Shared<ApprovalPages>,
     visitor: Visitor,
     Path(id): Path<String>,
     Fields(form): Fields<Decided>,
 ) -> Result<Redirect, Problem> {
-    let (approval, may_decide) = console.approval_for(&visitor, &id).await?;
+    let (approval, may_decide) = pages.approval_for(&visitor, &id).await?;
     if !may_decide {
         let message = "A review is decided by one of the role’s reviewers, and never by the person who made the call.";
         return Err(Problem::page(StatusCode::FORBIDDEN, "Someone else must decide", message));
@@ -127,7 +127,7 @@ pub async fn decide(
     let loss = form.loss.or_else(|| approval.loss.clone());
     if approve
         && approval.state == State::Pending
-        && console.coverage.loss(&approval).await?.map(|now| now.digest) != loss
+        && pages.coverage.loss(&approval).await?.map(|now| now.digest) != loss
     {
         return Ok(Redirect::to(&format!("{page}?{CHANGED}")));
     }
@@ -140,11 +140,11 @@ pub async fn decide(
     };
     // A second press of the same button changes nothing, and is no news.
     let was_so = matches!(approval.state, State::Approved | State::Spent);
-    let is_in_time = console.approvals.decide(&approval, verdict, clock::now()).await?;
+    let is_in_time = pages.approvals.decide(&approval, verdict, clock::now()).await?;
     Ok(Redirect::to(&if !approve || is_in_time || was_so { page } else { format!("{page}?{TOO_LATE}") }))
 }
 
-impl Console {
+impl ApprovalPages {
     /// An approval that the visitor may see, and whether it is theirs to decide.
     async fn approval_for(&self, visitor: &Visitor, id: &str) -> Result<(Approval, bool), Problem> {
         let user = visitor.signed_in()?;

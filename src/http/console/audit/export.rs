@@ -1,7 +1,5 @@
 //! Downloads of what a search finds.
 
-use std::sync::Arc;
-
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
@@ -10,18 +8,18 @@ use http::header;
 
 use super::{Search, misread};
 use crate::audit::Format;
-use crate::http::console::Console;
+use crate::http::console::state::AuditPages;
 use crate::http::html::Problem;
 
-pub async fn csv(State(console): State<Arc<Console>>, search: Search) -> Result<Response, Problem> {
-    download(&console, search, Format::Csv).await
+pub async fn csv(State(pages): State<AuditPages>, search: Search) -> Result<Response, Problem> {
+    download(&pages, search, Format::Csv).await
 }
 
-pub async fn jsonl(State(console): State<Arc<Console>>, search: Search) -> Result<Response, Problem> {
-    download(&console, search, Format::Jsonl).await
+pub async fn jsonl(State(pages): State<AuditPages>, search: Search) -> Result<Response, Problem> {
+    download(&pages, search, Format::Jsonl).await
 }
 
-async fn download(console: &Console, Search(criteria): Search, format: Format) -> Result<Response, Problem> {
+async fn download(pages: &AuditPages, Search(criteria): Search, format: Format) -> Result<Response, Problem> {
     let (kind, disposition) = match format {
         Format::Csv => ("text/csv; charset=utf-8", "attachment; filename=\"audit.csv\""),
         Format::Jsonl => ("application/jsonl", "attachment; filename=\"audit.jsonl\""),
@@ -32,7 +30,7 @@ async fn download(console: &Console, Search(criteria): Search, format: Format) -
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::CACHE_CONTROL, "no-store"),
     ];
-    let lines = console.audit.export_matching(format, criteria.parse().map_err(misread)?).await?;
+    let lines = pages.audit.export_matching(format, criteria.parse().map_err(misread)?).await?;
     // An error breaks the connection, so a part is never taken for the whole.
     let lines = lines.inspect_err(|error| tracing::error!("an export of the audit failed: {error:#}"));
     Ok((headers, Body::from_stream(lines)).into_response())

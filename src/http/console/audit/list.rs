@@ -1,7 +1,6 @@
 //! The list of records, with its filters.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use askama::Template;
 use axum::extract::State;
@@ -10,7 +9,8 @@ use axum::response::Response;
 use super::changes::gist;
 use super::{Search, View, link, tone, written};
 use crate::audit::{Criteria, Entry, Found, Length, outcome};
-use crate::http::console::{Console, chart};
+use crate::http::console::chart;
+use crate::http::console::state::AuditPages;
 use crate::http::html::page::render_refused;
 use crate::http::html::text::sentence;
 use crate::http::html::{Problem, Visible, Visitor, render};
@@ -68,22 +68,22 @@ fn selected(chosen: &str, value: &str) -> &'static str {
 }
 
 pub async fn everyone(
-    State(console): State<Arc<Console>>,
+    State(pages): State<AuditPages>,
     visitor: Visitor,
     Search(criteria): Search,
 ) -> Result<Response, Problem> {
-    show(&console, &visitor, View::Everyone, criteria).await
+    show(&pages, &visitor, View::Everyone, criteria).await
 }
 
 pub async fn own(
-    State(console): State<Arc<Console>>,
+    State(pages): State<AuditPages>,
     visitor: Visitor,
     Search(criteria): Search,
 ) -> Result<Response, Problem> {
-    show(&console, &visitor, View::Own, Criteria { user: String::new(), kind: String::new(), ..criteria }).await
+    show(&pages, &visitor, View::Own, Criteria { user: String::new(), kind: String::new(), ..criteria }).await
 }
 
-async fn show(console: &Console, visitor: &Visitor, view: View, criteria: Criteria) -> Result<Response, Problem> {
+async fn show(pages: &AuditPages, visitor: &Visitor, view: View, criteria: Criteria) -> Result<Response, Problem> {
     let (found, people, tools) = Default::default();
     let mut page = ListPage { visitor, view, criteria, error: None, found, people, tools };
     let mut filter = match page.criteria.parse() {
@@ -97,10 +97,10 @@ async fn show(console: &Console, visitor: &Visitor, view: View, criteria: Criter
     if view == View::Own {
         filter = filter.own_calls(&visitor.signed_in()?.email);
     } else {
-        page.people.extend(users::list(&console.db).await?.into_iter().map(|person| person.email));
-        page.tools.extend(console.upstreams.catalog().all_tools().iter().map(|tool| tool.name.to_string()));
+        page.people.extend(users::list(&pages.db).await?.into_iter().map(|person| person.email));
+        page.tools.extend(pages.upstreams.catalog().all_tools().iter().map(|tool| tool.name.to_string()));
     }
-    page.found = console.audit.search(&filter, Length::Brief).await?;
+    page.found = pages.audit.search(&filter, Length::Brief).await?;
     page.tools.extend(page.found.entries.iter().map(|entry| entry.name.clone()));
     // A suggestion cannot mark an invisible character.
     for names in [&mut page.people, &mut page.tools] {

@@ -1,7 +1,5 @@
 //! One record in full.
 
-use std::sync::Arc;
-
 use askama::Template;
 use axum::extract::{Path, State};
 use axum::response::Response;
@@ -9,7 +7,8 @@ use axum::response::Response;
 use super::changes::{self, Change, Member};
 use super::{View, search, tone, written};
 use crate::audit::{Entry, outcome};
-use crate::http::console::{Console, chart};
+use crate::http::console::chart;
+use crate::http::console::state::AuditPages;
 use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::mcp::json;
 
@@ -27,28 +26,28 @@ struct RecordPage<'a> {
 }
 
 pub async fn any(
-    State(console): State<Arc<Console>>,
+    State(pages): State<AuditPages>,
     visitor: Visitor,
     Path(seq): Path<String>,
 ) -> Result<Response, Problem> {
-    Ok(show(&visitor, View::Everyone, &find(&console, &seq).await?))
+    Ok(show(&visitor, View::Everyone, &find(&pages, &seq).await?))
 }
 
 pub async fn own(
-    State(console): State<Arc<Console>>,
+    State(pages): State<AuditPages>,
     visitor: Visitor,
     Path(seq): Path<String>,
 ) -> Result<Response, Problem> {
     let user = visitor.signed_in()?;
-    let entry = find(&console, &seq).await?;
+    let entry = find(&pages, &seq).await?;
     if entry.is_event() || entry.email.as_ref() != Some(&user.email) {
         return Err(Problem::not_found());
     }
     Ok(show(&visitor, View::Own, &entry))
 }
 
-async fn find(console: &Console, seq: &str) -> Result<Entry, Problem> {
-    console.audit.find(seq.parse().map_err(|_| Problem::not_found())?).await?.ok_or_else(Problem::not_found)
+async fn find(pages: &AuditPages, seq: &str) -> Result<Entry, Problem> {
+    pages.audit.find(seq.parse().map_err(|_| Problem::not_found())?).await?.ok_or_else(Problem::not_found)
 }
 
 fn show(visitor: &Visitor, view: View, entry: &Entry) -> Response {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use http::StatusCode;
 use serde_json::Value;
 
-use super::Console;
+use super::state::NotePages;
 use crate::builtin::notes::{Author, NAME, Notes};
 use crate::http::html::{Problem, Visitor};
 use crate::policy::{Arguments, Decision, Policy, Ruling};
@@ -19,7 +19,7 @@ use crate::util::clock::{self, whole_seconds};
 
 pub const NEW: &str = "/notes/new";
 
-impl Console {
+impl NotePages {
     /// For a page that stands for this call of a tool. It counts against the same quota.
     async fn notes_for(&self, visitor: &Visitor, tool: &str, arguments: Value) -> Result<&Arc<Notes>, Problem> {
         let (notes, policy) = (self.upstreams.notes().ok_or_else(Problem::not_found)?, self.policies.get());

@@ -1,7 +1,5 @@
 //! Searching, listing and reading notes.
 
-use std::sync::Arc;
-
 use askama::Template;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
@@ -9,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::builtin::notes::{Kind, Listing, Note, Progress, Relation, Searched};
-use crate::http::console::Console;
+use crate::http::console::state::NotePages;
 use crate::http::html::text::{ago, count};
 use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::util::clock::{self, Time};
@@ -57,41 +55,41 @@ struct NotePage<'a> {
 }
 
 pub async fn list(
-    State(console): State<Arc<Console>>,
+    State(pages): State<NotePages>,
     visitor: Visitor,
     Query(asked): Query<Asked>,
 ) -> Result<Response, Problem> {
     let page = asked.page.unwrap_or(1).clamp(1, 1_000_000);
     let (notes, shown) = if asked.q.trim().is_empty() {
-        let notes = console.notes_for(&visitor, "list_notes", json!({ "tag": asked.tag, "page": page })).await?;
+        let notes = pages.notes_for(&visitor, "list_notes", json!({ "tag": asked.tag, "page": page })).await?;
         (notes, Shown::Newest(notes.list(Some(&asked.tag), None, page).await?))
     } else {
-        let notes = console.notes_for(&visitor, "search_knowledge", json!({ "query": asked.q, "limit": HITS })).await?;
+        let notes = pages.notes_for(&visitor, "search_knowledge", json!({ "query": asked.q, "limit": HITS })).await?;
         (notes, Shown::Hits(notes.search(&asked.q, HITS).await?))
     };
     let progress =
         notes.progress().await?.filter(|progress| progress.done < progress.total || progress.problem.is_some());
-    let may_add = console.offers(&visitor, "add_item");
+    let may_add = pages.offers(&visitor, "add_item");
     Ok(render(&ListPage { visitor: &visitor, now: clock::now(), asked: &asked, page, shown, progress, may_add }))
 }
 
 pub async fn show(
-    State(console): State<Arc<Console>>,
+    State(pages): State<NotePages>,
     visitor: Visitor,
     Path(id): Path<String>,
 ) -> Result<Response, Problem> {
     let id = super::id(&id)?;
-    let notes = console.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?;
+    let notes = pages.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?;
     // Read first, so that it never covers more than the page shows.
     let loss = notes.lost_with(id).await?.digest;
     let (note, parts) = notes.get(id).await?;
     Ok(render(&NotePage {
         visitor: &visitor,
         now: clock::now(),
-        relations: if console.offers(&visitor, "get_relations") { notes.relations(id).await? } else { Vec::new() },
+        relations: if pages.offers(&visitor, "get_relations") { notes.relations(id).await? } else { Vec::new() },
         parts: parts.len(),
-        may_retry: console.offers(&visitor, "add_item"),
-        may_delete: visitor.author()?.may_delete(&note) && console.offers(&visitor, "delete_note"),
+        may_retry: pages.offers(&visitor, "add_item"),
+        may_delete: visitor.author()?.may_delete(&note) && pages.offers(&visitor, "delete_note"),
         note: &note,
         loss,
     }))

@@ -1,7 +1,5 @@
 //! The memories that the quality gate turned away.
 
-use std::sync::Arc;
-
 use askama::Template;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
@@ -9,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::builtin::notes::Receipt;
-use crate::http::console::Console;
+use crate::http::console::state::NotePages;
 use crate::http::html::page::Fields;
 use crate::http::html::text::ago;
 use crate::http::html::{Problem, Visible, Visitor, render};
@@ -46,51 +44,51 @@ pub struct Promotion {
 }
 
 pub async fn list(
-    State(console): State<Arc<Console>>,
+    State(pages): State<NotePages>,
     visitor: Visitor,
     Query(paging): Query<Paging>,
 ) -> Result<Response, Problem> {
-    let notes = console.notes_for(&visitor, "list_notes", json!({})).await?;
+    let notes = pages.notes_for(&visitor, "list_notes", json!({})).await?;
     let (receipts, has_more) = notes.receipts(paging.before.unwrap_or(i64::MAX)).await?;
     Ok(render(&ListPage { visitor: &visitor, now: clock::now(), receipts, has_more }))
 }
 
 pub async fn show(
-    State(console): State<Arc<Console>>,
+    State(pages): State<NotePages>,
     visitor: Visitor,
     Path(id): Path<String>,
 ) -> Result<Response, Problem> {
     let id = super::id(&id)?;
-    let receipt = console.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?.receipt(id).await?;
-    let may_promote = console.offers(&visitor, "write_task_memory");
-    let may_delete = visitor.author()?.may_delete(&receipt.note) && console.offers(&visitor, "delete_note");
+    let receipt = pages.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?.receipt(id).await?;
+    let may_promote = pages.offers(&visitor, "write_task_memory");
+    let may_delete = visitor.author()?.may_delete(&receipt.note) && pages.offers(&visitor, "delete_note");
     Ok(render(&ReceiptPage { visitor: &visitor, now: clock::now(), receipt, may_promote, may_delete }))
 }
 
 pub async fn promote(
-    State(console): State<Arc<Console>>,
+    State(pages): State<NotePages>,
     visitor: Visitor,
     Path(id): Path<String>,
     Fields(Promotion { title }): Fields<Promotion>,
 ) -> Result<Response, Problem> {
     let id = super::id(&id)?;
-    let receipt = console.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?.receipt(id).await?;
-    let notes = console.notes_for(&visitor, "write_task_memory", json!(receipt.submission)).await?;
+    let receipt = pages.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?.receipt(id).await?;
+    let notes = pages.notes_for(&visitor, "write_task_memory", json!(receipt.submission)).await?;
     let written = notes.promote(&visitor.author()?, id, &title).await?;
     let notice = if written.decision == "merged" {
         "It is merged into this memory, which says much the same."
     } else {
         "It is a memory now."
     };
-    Ok(console.done(&visitor, &format!("/notes/{}", written.id.unwrap_or_default()), notice))
+    Ok(pages.notices.done(&visitor, &format!("/notes/{}", written.id.unwrap_or_default()), notice))
 }
 
 pub async fn delete(
-    State(console): State<Arc<Console>>,
+    State(pages): State<NotePages>,
     visitor: Visitor,
     Path(id): Path<String>,
 ) -> Result<Response, Problem> {
     let id = super::id(&id)?;
-    console.notes_for(&visitor, "delete_note", json!({ "id": id })).await?.discard(&visitor.author()?, id).await?;
-    Ok(console.done(&visitor, "/notes/receipts", "The receipt is deleted."))
+    pages.notes_for(&visitor, "delete_note", json!({ "id": id })).await?.discard(&visitor.author()?, id).await?;
+    Ok(pages.notices.done(&visitor, "/notes/receipts", "The receipt is deleted."))
 }

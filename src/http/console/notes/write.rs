@@ -1,7 +1,5 @@
 //! Adding a note, trying its page or summary again, and deleting it.
 
-use std::sync::Arc;
-
 use askama::Template;
 use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Response};
@@ -12,7 +10,7 @@ use serde_json::json;
 use super::NEW;
 use crate::builtin::notes::{Item, Status};
 use crate::builtin::{self, Loss, refused};
-use crate::http::console::Console;
+use crate::http::console::state::NotePages;
 use crate::http::html::page::{Fields, render_refused};
 use crate::http::html::text::Quoting;
 use crate::http::html::{Problem, Visitor, render};
@@ -46,7 +44,7 @@ pub async fn form(visitor: Visitor) -> Response {
 }
 
 pub async fn add(
-    State(console): State<Arc<Console>>,
+    State(pages): State<NotePages>,
     visitor: Visitor,
     Fields(form): Fields<Form>,
 ) -> Result<Response, Problem> {
@@ -57,7 +55,7 @@ pub async fn add(
     let arguments =
         json!({ "content": content, "type": if is_url { "url" } else { "text" }, "title": form.title, "tags": tags });
     let again = |refusal| render_refused(&NewPage { visitor: &visitor, form: &form, refusal: Some(refusal) });
-    let notes = match console.notes_for(&visitor, "add_item", arguments).await {
+    let notes = match pages.notes_for(&visitor, "add_item", arguments).await {
         // What was typed is not lost to a quota.
         Err(Problem::Page { status, message, .. }) => return Ok((status, again(message)).into_response()),
         notes => notes?,
@@ -73,29 +71,29 @@ pub async fn add(
         Status::Created if saved.parts[0].unread.is_some() => "The link is saved.".into(),
         Status::Created => "Saved.".into(),
     };
-    Ok(console.done(&visitor, &format!("/notes/{}", saved.parts[0].id), &notice))
+    Ok(pages.notices.done(&visitor, &format!("/notes/{}", saved.parts[0].id), &notice))
 }
 
 pub async fn retry(
-    State(console): State<Arc<Console>>,
+    State(pages): State<NotePages>,
     visitor: Visitor,
     Path(id): Path<String>,
 ) -> Result<Response, Problem> {
     let id = super::id(&id)?;
-    let (note, _) = console.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?.get(id).await?;
+    let (note, _) = pages.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?.get(id).await?;
     let arguments = json!({ "content": note.url.as_ref().unwrap_or(&note.content), "type": note.kind });
-    console.notes_for(&visitor, "add_item", arguments).await?.retry(&visitor.author()?, id).await?;
-    Ok(console.done(&visitor, &format!("/notes/{id}"), "It was tried again."))
+    pages.notes_for(&visitor, "add_item", arguments).await?.retry(&visitor.author()?, id).await?;
+    Ok(pages.notices.done(&visitor, &format!("/notes/{id}"), "It was tried again."))
 }
 
 pub async fn delete(
-    State(console): State<Arc<Console>>,
+    State(pages): State<NotePages>,
     visitor: Visitor,
     Path(id): Path<String>,
     Fields(Deletion { loss: shown }): Fields<Deletion>,
 ) -> Result<Response, Problem> {
     let (id, mut has_changed) = (super::id(&id)?, false);
-    let notes = console.notes_for(&visitor, "delete_note", json!({ "id": id })).await?;
+    let notes = pages.notes_for(&visitor, "delete_note", json!({ "id": id })).await?;
     let check = |loss: &Loss| {
         has_changed = loss.digest != shown;
         match has_changed {
@@ -104,7 +102,7 @@ pub async fn delete(
         }
     };
     match notes.delete(&visitor.author()?, id, check).await {
-        Ok(_) => Ok(console.done(&visitor, "/notes", "The note is deleted.")),
+        Ok(_) => Ok(pages.notices.done(&visitor, "/notes", "The note is deleted.")),
         Err(why) if has_changed => {
             Err(Problem::page(StatusCode::CONFLICT, "The note was not deleted", why.to_string()))
         }

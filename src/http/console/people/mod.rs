@@ -2,14 +2,12 @@
 
 pub mod person;
 
-use std::sync::Arc;
-
 use askama::Template;
 use axum::extract::{Query, State as Shared};
 use axum::response::Response;
 use serde::Deserialize;
 
-use super::Console;
+use super::state::PeoplePages;
 use crate::http::html::page::{Fields, SecretPage, render_refused, why_refused};
 use crate::http::html::text::roughly;
 use crate::http::html::{Problem, Visible, Visitor, render};
@@ -56,28 +54,28 @@ pub struct Search {
 }
 
 pub async fn list(
-    Shared(console): Shared<Arc<Console>>,
+    Shared(pages): Shared<PeoplePages>,
     visitor: Visitor,
     Query(search): Query<Search>,
 ) -> Result<Response, Problem> {
-    Ok(render(&console.people(&visitor, &search.q).await?))
+    Ok(render(&pages.people(&visitor, &search.q).await?))
 }
 
 pub async fn invite(
-    Shared(console): Shared<Arc<Console>>,
+    Shared(pages): Shared<PeoplePages>,
     visitor: Visitor,
     Fields(given): Fields<Membership>,
 ) -> Result<Response, Problem> {
-    match console.admin.add_user(&visitor.by()?, &given.email, &given.roles, &given.groups, None).await {
-        Ok(link) => Ok(console.show_invitation(&visitor, &users::normalize(&given.email), link, "/admin/people")),
+    match pages.admin.people.add_user(&visitor.by()?, &given.email, &given.roles, &given.groups, None).await {
+        Ok(link) => Ok(pages.show_invitation(&visitor, &users::normalize(&given.email), link, "/admin/people")),
         Err(error) => {
             let error = Some(why_refused(error)?);
-            Ok(render_refused(&PeoplePage { given, error, ..console.people(&visitor, "").await? }))
+            Ok(render_refused(&PeoplePage { given, error, ..pages.people(&visitor, "").await? }))
         }
     }
 }
 
-impl Console {
+impl PeoplePages {
     async fn people<'a>(&self, visitor: &'a Visitor, search: &'a str) -> Result<PeoplePage<'a>, Problem> {
         let (now, wanted) = (clock::now(), search.trim().to_lowercase());
         let mut people = users::list(&self.db).await?;
@@ -103,7 +101,7 @@ impl Console {
 
     fn show_invitation(&self, visitor: &Visitor, email: &str, link: Option<String>, back: &str) -> Response {
         let Some(link) = link else {
-            return self.done(visitor, back, &format!("{email} can sign in through the identity provider."));
+            return self.notices.done(visitor, back, &format!("{email} can sign in through the identity provider."));
         };
         let lasts = roughly(self.config.lifetimes.invitation.0);
         let advice = &format!("Postern sends no email, so pass this link to {email}. It works once, within {lasts}.");

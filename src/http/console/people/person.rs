@@ -1,7 +1,5 @@
 //! One person, as an admin manages them.
 
-use std::sync::Arc;
-
 use askama::Template;
 use axum::extract::{Path, State as Shared};
 use axum::response::Response;
@@ -10,7 +8,7 @@ use serde::Deserialize;
 use super::{Choices, Membership};
 use crate::admin::{Change, Error};
 use crate::db;
-use crate::http::console::Console;
+use crate::http::console::state::PeoplePages;
 use crate::http::html::page::{Fields, render_refused, why_refused};
 use crate::http::html::text::{ago, until};
 use crate::http::html::{Problem, Visible, Visitor, render};
@@ -44,73 +42,73 @@ pub struct Pressed {
 type Id = Path<String>;
 type Reply = Result<Response, Problem>;
 
-pub async fn show(Shared(console): Shared<Arc<Console>>, visitor: Visitor, Path(id): Id) -> Reply {
-    Ok(render(&console.person_page(&visitor, &id).await?))
+pub async fn show(Shared(pages): Shared<PeoplePages>, visitor: Visitor, Path(id): Id) -> Reply {
+    Ok(render(&pages.person_page(&visitor, &id).await?))
 }
 
 pub async fn assign(
-    Shared(console): Shared<Arc<Console>>,
+    Shared(pages): Shared<PeoplePages>,
     visitor: Visitor,
     Path(id): Id,
     Fields(given): Fields<Membership>,
 ) -> Reply {
     let change =
         Change { roles: Some(given.roles), groups: Some(given.groups), disabled: None, digest: Some(given.base) };
-    console.change_person(&visitor, &id, change, "Roles and groups are saved, and in force.").await
+    pages.change_person(&visitor, &id, change, "Roles and groups are saved, and in force.").await
 }
 
 /// Never refused as out of date: it only takes access away, and may be urgent.
-pub async fn disable(Shared(console): Shared<Arc<Console>>, visitor: Visitor, Path(id): Id) -> Reply {
+pub async fn disable(Shared(pages): Shared<PeoplePages>, visitor: Visitor, Path(id): Id) -> Reply {
     let change = Change { disabled: Some(true), ..Change::default() };
-    console.change_person(&visitor, &id, change, "Disabled. Their browsers, editors and tokens have stopped.").await
+    pages.change_person(&visitor, &id, change, "Disabled. Their browsers, editors and tokens have stopped.").await
 }
 
 pub async fn enable(
-    Shared(console): Shared<Arc<Console>>,
+    Shared(pages): Shared<PeoplePages>,
     visitor: Visitor,
     Path(id): Id,
     Fields(form): Fields<Pressed>,
 ) -> Reply {
     let change = Change { disabled: Some(false), digest: form.seen, ..Change::default() };
-    console.change_person(&visitor, &id, change, "Enabled. Their editors and tokens work again.").await
+    pages.change_person(&visitor, &id, change, "Enabled. Their editors and tokens work again.").await
 }
 
 pub async fn reset(
-    Shared(console): Shared<Arc<Console>>,
+    Shared(pages): Shared<PeoplePages>,
     visitor: Visitor,
     Path(id): Id,
     Fields(form): Fields<Membership>,
 ) -> Reply {
-    let person = console.person(&id).await?;
-    match console.admin.reset_user(&visitor.by()?, &person.email, None, Some(&form.base)).await {
-        Ok(link) => Ok(console.show_invitation(&visitor, &person.email, link, &path_of(&person))),
-        Err(error) => console.person_refused(&visitor, &id, error).await,
+    let person = pages.person(&id).await?;
+    match pages.admin.people.reset_user(&visitor.by()?, &person.email, None, Some(&form.base)).await {
+        Ok(link) => Ok(pages.show_invitation(&visitor, &person.email, link, &path_of(&person))),
+        Err(error) => pages.person_refused(&visitor, &id, error).await,
     }
 }
 
 pub async fn revoke(
-    Shared(console): Shared<Arc<Console>>,
+    Shared(pages): Shared<PeoplePages>,
     visitor: Visitor,
     Path((id, grant)): Path<(String, String)>,
 ) -> Reply {
-    let person = console.person(&id).await?;
-    console.revoke_of(&person.id, &visitor, &grant).await?;
-    Ok(console.done(&visitor, &path_of(&person), "Revoked."))
+    let person = pages.person(&id).await?;
+    pages.revoker.revoke_of(&person.id, &visitor, &grant).await?;
+    Ok(pages.notices.done(&visitor, &path_of(&person), "Revoked."))
 }
 
 fn path_of(person: &Person) -> String {
     format!("/admin/people/{}", person.id)
 }
 
-impl Console {
+impl PeoplePages {
     async fn person(&self, id: &str) -> Result<Person, Problem> {
         users::list(&self.db).await?.into_iter().find(|person| person.id == id).ok_or_else(Problem::not_found)
     }
 
     async fn change_person(&self, visitor: &Visitor, id: &str, change: Change, notice: &str) -> Reply {
         let person = self.person(id).await?;
-        match self.admin.change_user(&visitor.by()?, &person.email, change).await {
-            Ok(()) => Ok(self.done(visitor, &path_of(&person), notice)),
+        match self.admin.people.change_user(&visitor.by()?, &person.email, change).await {
+            Ok(()) => Ok(self.notices.done(visitor, &path_of(&person), notice)),
             Err(error) => self.person_refused(visitor, id, error).await,
         }
     }

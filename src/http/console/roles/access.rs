@@ -1,14 +1,12 @@
 //! "What can this person do?"
 
-use std::sync::Arc;
-
 use askama::Template;
 use axum::extract::{Query, State};
 use axum::response::Response;
 use serde::Deserialize;
 
 use crate::admin::{self, Error, Explanation};
-use crate::http::console::Console;
+use crate::http::console::state::RolePages;
 use crate::http::html::page::render_refused;
 use crate::http::html::text::sentence;
 use crate::http::html::{Problem, Visible, Visitor, render};
@@ -35,11 +33,11 @@ pub struct Question {
 }
 
 pub async fn show(
-    State(console): State<Arc<Console>>,
+    State(pages): State<RolePages>,
     visitor: Visitor,
     Query(asked): Query<Question>,
 ) -> Result<Response, Problem> {
-    let emails = users::list(&console.db).await?.into_iter().map(|person| person.email).collect();
+    let emails = users::list(&pages.db).await?.into_iter().map(|person| person.email).collect();
     let mut page = AccessPage {
         visitor: &visitor,
         asked: &asked,
@@ -49,7 +47,7 @@ pub async fn show(
         answer: None,
         error: None,
     };
-    match answer(&console, &mut page).await {
+    match answer(&pages, &mut page).await {
         Ok(()) => Ok(render(&page)),
         Err(Error::Refused(why) | Error::Missing(why)) => {
             Ok(render_refused(&AccessPage { error: Some(sentence(&why)), ..page }))
@@ -58,17 +56,17 @@ pub async fn show(
     }
 }
 
-async fn answer(console: &Console, page: &mut AccessPage<'_>) -> admin::Result<()> {
+async fn answer(pages: &RolePages, page: &mut AccessPage<'_>) -> admin::Result<()> {
     let [user, tool, arguments] = [&page.asked.user, &page.asked.tool, &page.asked.arguments].map(|text| text.trim());
     if user.is_empty() {
         return Ok(());
     }
-    let person = console.admin.person(user).await?;
-    page.roles = console.policies.get().roles_of(&person.member());
-    page.abilities = Some(console.admin.abilities(&person));
+    let person = pages.admin.people.person(user).await?;
+    page.roles = pages.policies.get().roles_of(&person.member());
+    page.abilities = Some(pages.admin.explainer.abilities(&person));
     if !tool.is_empty() {
         page.answer =
-            Some(console.admin.explain(user, tool, if arguments.is_empty() { "{}" } else { arguments }).await?);
+            Some(pages.admin.explainer.explain(user, tool, if arguments.is_empty() { "{}" } else { arguments }).await?);
     }
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! The page on which one role and its rules are written.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use askama::Template;
 use axum::extract::{Query, State};
@@ -10,7 +9,7 @@ use serde::Deserialize;
 
 use super::form::{RoleForm, RuleFields, WAIVE, digest};
 use crate::admin::{self, Error, Trial};
-use crate::http::console::Console;
+use crate::http::console::state::RolePages;
 use crate::http::html::page::{Fields, render_refused, why_refused};
 use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::policy::{self, Class, Decision, PolicyFile, Role};
@@ -43,37 +42,37 @@ fn in_words(decision: &Decision) -> &'static str {
 }
 
 pub async fn show(
-    State(console): State<Arc<Console>>,
+    State(pages): State<RolePages>,
     visitor: Visitor,
     Query(Which { name }): Query<Which>,
 ) -> Result<Response, Problem> {
-    let roles = policy::stored(&console.db).await?.all_roles();
+    let roles = policy::stored(&pages.db).await?.all_roles();
     let form = match name {
         Some(name) => RoleForm::of(&name, Some(roles.get(&name).ok_or_else(Problem::not_found)?)),
         None => RoleForm::of("", None),
     };
-    Ok(render(&console.role_editor(&visitor, &form).await?))
+    Ok(render(&pages.role_editor(&visitor, &form).await?))
 }
 
 /// Every button comes here, so that the form can be worked without JavaScript and loses nothing.
 pub async fn submit(
-    State(console): State<Arc<Console>>,
+    State(pages): State<RolePages>,
     visitor: Visitor,
     Fields(mut form): Fields<RoleForm>,
 ) -> Result<Response, Problem> {
     let (action, by) = (form.action.clone(), visitor.by()?);
     let outcome = match &*action {
-        "save" | "delete" => match console.admin.change_policy(&by, |policy| edit(policy, &form)).await {
-            Ok(changes) => return Ok(console.policy_changed(&visitor, &changes)),
+        "save" | "delete" => match pages.admin.policy.change_policy(&by, |policy| edit(policy, &form)).await {
+            Ok(changes) => return Ok(pages.policy_changed(&visitor, &changes)),
             Err(error) => Err(error),
         },
-        "try" => console.admin.try_policy(|policy| edit(policy, &form)).await.map(Some),
+        "try" => pages.admin.policy.try_policy(|policy| edit(policy, &form)).await.map(Some),
         _ => {
             rearrange(&mut form, &action);
             Ok(None)
         }
     };
-    let page = console.role_editor(&visitor, &form).await?;
+    let page = pages.role_editor(&visitor, &form).await?;
     Ok(match outcome {
         Ok(trial) => render(&EditorPage { trial, ..page }),
         Err(error) => render_refused(&EditorPage { error: Some(why_refused(error)?), ..page }),
@@ -107,7 +106,7 @@ fn rearrange(form: &mut RoleForm, action: &str) {
     form.set_rules(rules);
 }
 
-impl Console {
+impl RolePages {
     async fn role_editor<'a>(&self, visitor: &'a Visitor, form: &'a RoleForm) -> Result<EditorPage<'a>, Problem> {
         let upstreams = BTreeSet::from_iter(self.upstreams.names().chain(form.upstreams.clone()));
         let names = Vec::from_iter(self.upstreams.catalog().all_tools().iter().map(|tool| tool.name.clone()));

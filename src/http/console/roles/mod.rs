@@ -5,14 +5,13 @@ pub mod editor;
 mod form;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use askama::Template;
 use axum::extract::State;
 use axum::response::Response;
 use serde::Deserialize;
 
-use super::Console;
+use super::state::RolePages;
 use crate::admin;
 use crate::http::html::page::{Fields, render_refused, why_refused};
 use crate::http::html::text::sentence;
@@ -49,12 +48,12 @@ pub struct GroupForm {
     remove: Option<String>,
 }
 
-pub async fn show(State(console): State<Arc<Console>>, visitor: Visitor) -> Result<Response, Problem> {
-    Ok(render(&console.roles(&visitor).await?))
+pub async fn show(State(pages): State<RolePages>, visitor: Visitor) -> Result<Response, Problem> {
+    Ok(render(&pages.roles(&visitor).await?))
 }
 
 pub async fn save_group(
-    State(console): State<Arc<Console>>,
+    State(pages): State<RolePages>,
     visitor: Visitor,
     Fields(GroupForm { name, roles, base, remove }): Fields<GroupForm>,
 ) -> Result<Response, Problem> {
@@ -71,17 +70,21 @@ pub async fn save_group(
         };
         Ok(())
     };
-    match console.admin.change_policy(&visitor.by()?, edit).await {
-        Ok(changes) => Ok(console.policy_changed(&visitor, &changes)),
+    match pages.admin.policy.change_policy(&visitor.by()?, edit).await {
+        Ok(changes) => Ok(pages.policy_changed(&visitor, &changes)),
         Err(error) => {
-            Ok(render_refused(&RolesPage { error: Some(why_refused(error)?), ..console.roles(&visitor).await? }))
+            Ok(render_refused(&RolesPage { error: Some(why_refused(error)?), ..pages.roles(&visitor).await? }))
         }
     }
 }
 
-impl Console {
+impl RolePages {
     fn policy_changed(&self, visitor: &Visitor, changes: &[String]) -> Response {
-        self.done(visitor, "/admin/roles", &sentence(changes.first().map_or("nothing has changed", String::as_str)))
+        self.notices.done(
+            visitor,
+            "/admin/roles",
+            &sentence(changes.first().map_or("nothing has changed", String::as_str)),
+        )
     }
 
     async fn roles<'a>(&self, visitor: &'a Visitor) -> Result<RolesPage<'a>, Problem> {
@@ -102,7 +105,7 @@ impl Console {
             });
             Row { holders: held.iter().filter(|held| **held == name).count(), reach: reach.collect(), name, role }
         });
-        let (rows, warnings) = (rows.collect(), self.admin.policy_warnings(&file));
+        let (rows, warnings) = (rows.collect(), self.admin.policy.warnings(&file));
         Ok(RolesPage { visitor, upstreams, rows, groups: file.groups, warnings, error: None })
     }
 }

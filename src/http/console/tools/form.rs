@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use crate::admin::{Admin, By, Error, Seen, Selection};
+use crate::admin::{By, Error, Seen, Selection, ToolAdmin};
 use crate::http::html::text::count;
 use crate::policy::Class;
 
@@ -32,7 +32,7 @@ enum Action {
 
 impl ToolsForm {
     /// Returns what to tell the admin.
-    pub async fn apply(&self, admin: &Admin, by: &By) -> Result<String, Error> {
+    pub async fn apply(&self, admin: &ToolAdmin, by: &By) -> Result<String, Error> {
         if self.tool.is_empty() && self.action != Action::AcceptShown {
             return Err(Error::Refused("tick at least one tool first".into()));
         }
@@ -57,7 +57,7 @@ impl ToolsForm {
         chosen.collect()
     }
 
-    async fn accept(&self, admin: &Admin, by: &By) -> Result<String, Error> {
+    async fn accept(&self, admin: &ToolAdmin, by: &By) -> Result<String, Error> {
         let accepted = admin.accept_tools(by, &Selection::Seen(self.chosen())).await?;
         Ok(match BTreeSet::from_iter(accepted.iter().map(|tool| &tool.name)).len() {
             0 => "None of those was waiting to be accepted.".into(),
@@ -65,7 +65,7 @@ impl ToolsForm {
         })
     }
 
-    async fn set_class(&self, admin: &Admin, by: &By) -> Result<String, Error> {
+    async fn set_class(&self, admin: &ToolAdmin, by: &By) -> Result<String, Error> {
         let (class, tools) = (Class::named(&self.class), count(self.tool.len(), "tool"));
         if class.is_none() && self.class != "auto" {
             return Err(Error::Refused("choose a class first".into()));

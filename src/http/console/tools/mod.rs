@@ -3,20 +3,18 @@
 mod filter;
 mod form;
 
-use std::sync::Arc;
-
 use askama::Template;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
+use filter::{Filter, PAGE};
+use form::ToolsForm;
 
-use super::Console;
+use super::state::ToolPages;
 use crate::admin::{ToolFilter, ToolPage, ToolView};
 use crate::http::html::page::{Fields, render_refused, why_refused};
 use crate::http::html::{Problem, Visible, Visitor, render, text};
 use crate::policy::Class;
 use crate::upstream::Novelty;
-use filter::{Filter, PAGE};
-use form::ToolsForm;
 
 #[derive(Template)]
 #[template(path = "tools/list.html")]
@@ -58,60 +56,61 @@ impl ListPage<'_> {
 }
 
 pub async fn list(
-    State(console): State<Arc<Console>>,
+    State(pages): State<ToolPages>,
     visitor: Visitor,
     Query(filter): Query<Filter>,
 ) -> Result<Response, Problem> {
-    Ok(render(&console.tools_page(&visitor, filter).await?))
+    Ok(render(&pages.tools_page(&visitor, filter).await?))
 }
 
 pub async fn change_listed(
-    State(console): State<Arc<Console>>,
+    State(pages): State<ToolPages>,
     visitor: Visitor,
     Query(filter): Query<Filter>,
     Fields(form): Fields<ToolsForm>,
 ) -> Result<Response, Problem> {
-    match form.apply(&console.admin, &visitor.by()?).await {
-        Ok(notice) => Ok(console.done(&visitor, &filter.address(filter.offset), &notice)),
+    match form.apply(&pages.admin.tools, &visitor.by()?).await {
+        Ok(notice) => Ok(pages.notices.done(&visitor, &filter.address(filter.offset), &notice)),
         Err(error) => {
-            let (refusal, page) = (Some(why_refused(error)?), console.tools_page(&visitor, filter).await?);
+            let (refusal, page) = (Some(why_refused(error)?), pages.tools_page(&visitor, filter).await?);
             Ok(render_refused(&ListPage { ticked: form.tool, refusal, ..page }))
         }
     }
 }
 
 pub async fn show(
-    State(console): State<Arc<Console>>,
+    State(pages): State<ToolPages>,
     visitor: Visitor,
     Path(name): Path<String>,
 ) -> Result<Response, Problem> {
-    Ok(render(&OnePage { visitor: &visitor, tool: console.admin.tool(&name).await?, refusal: None }))
+    Ok(render(&OnePage { visitor: &visitor, tool: pages.admin.tool_views.tool(&name).await?, refusal: None }))
 }
 
 pub async fn change_one(
-    State(console): State<Arc<Console>>,
+    State(pages): State<ToolPages>,
     visitor: Visitor,
     Path(name): Path<String>,
     Fields(mut form): Fields<ToolsForm>,
 ) -> Result<Response, Problem> {
-    let tool = console.admin.tool(&name).await?;
+    let tool = pages.admin.tool_views.tool(&name).await?;
     form.tool = vec![name];
-    match form.apply(&console.admin, &visitor.by()?).await {
-        Ok(notice) => Ok(console.done(&visitor, &format!("/admin/tools/{}", tool.name), &notice)),
+    match form.apply(&pages.admin.tools, &visitor.by()?).await {
+        Ok(notice) => Ok(pages.notices.done(&visitor, &format!("/admin/tools/{}", tool.name), &notice)),
         Err(error) => Ok(render_refused(&OnePage { visitor: &visitor, tool, refusal: Some(why_refused(error)?) })),
     }
 }
 
-impl Console {
+impl ToolPages {
     async fn tools_page<'a>(&self, visitor: &'a Visitor, mut filter: Filter) -> Result<ListPage<'a>, Problem> {
-        let mut page = self.admin.list_tools(&filter.for_admin()).await?;
+        let mut page = self.admin.tool_views.list_tools(&filter.for_admin()).await?;
         // Accepting the last page of waiting tools leaves nothing at its address.
         if page.tools.is_empty() && filter.offset > 0 {
             filter.offset = page.total.saturating_sub(1) / PAGE * PAGE;
-            page = self.admin.list_tools(&filter.for_admin()).await?;
+            page = self.admin.tool_views.list_tools(&filter.for_admin()).await?;
         }
         let waiting = ToolFilter { waiting: Some(true), limit: Some(0), ..ToolFilter::default() };
-        let (waiting, upstreams) = (self.admin.list_tools(&waiting).await?.total, self.upstreams.names().collect());
+        let (waiting, upstreams) =
+            (self.admin.tool_views.list_tools(&waiting).await?.total, self.upstreams.names().collect());
         Ok(ListPage { visitor, filter, upstreams, page, waiting, ticked: Vec::new(), refusal: None })
     }
 }

@@ -1,11 +1,15 @@
-//! The frame around each change that could take away the last admin.
+//! Commits a change together with its record, and keeps any change from taking away the last admin.
 
-use super::{Admin, Result, refused};
-use crate::audit::Record;
+use std::sync::Arc;
+
+use super::{Result, refused};
+use crate::audit::{Audit, Record};
 use crate::cluster::Area;
-use crate::db::Tx;
-use crate::identity::members;
+use crate::db::{Db, Tx};
 use crate::identity::users::State;
+use crate::identity::{Identity, members};
+use crate::policy::Policies;
+use crate::upstream::Upstreams;
 
 /// Whether there is any admin, and whether there is one who has a way to sign in.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,8 +20,25 @@ pub enum Admins {
     Active,
 }
 
-impl Admin {
-    /// All such changes queue behind one lock, so two cannot each leave the last admin to the other.
+pub struct Committer {
+    pub db: Db,
+    pub audit: Audit,
+    pub identity: Arc<Identity>,
+    pub policies: Arc<Policies>,
+    pub upstreams: Arc<Upstreams>,
+}
+
+impl Committer {
+    /// The change is in force in this process at once, and elsewhere within a second.
+    pub(super) async fn commit(&self, tx: Tx, event: Record) -> Result<()> {
+        self.audit.commit_with(tx, event).await?;
+        // The change stands even if these fail, and the timer tries them again.
+        let _ =
+            Box::pin(async { tokio::join!(self.identity.sync(), self.policies.sync(), self.upstreams.sync()) }).await;
+        Ok(())
+    }
+
+    /// Changes to access queue behind one lock, so two cannot each leave the last admin to the other.
     pub(super) async fn begin_access_change(&self) -> Result<(Tx, Admins)> {
         let mut tx = self.db.begin().await?;
         Area::Identity.bump(&mut tx).await?;

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::io::{AsyncRead, BufReader};
 
-use super::rate::ByteRate;
-use super::stdio::next_piece;
+use super::next_piece;
 use crate::config::Program;
+use crate::upstream::backend::rate::ByteRate;
 use crate::upstream::sandbox;
 
 const LONGEST_LINE: usize = 4096;

@@ -16,7 +16,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 impl Session {
-    pub(super) async fn listen(self: Arc<Self>) {
+    pub async fn listen(self: Arc<Self>) {
         let listening = async {
             match self.version.is_modern() {
                 true => self.listen_by_request().await,

@@ -1,34 +1,30 @@
 //! One open connection to a server of either era: an HTTP session, or a child process.
 
-mod child_log;
 mod demux;
-mod http;
 mod list;
 mod listen;
 mod open;
-mod process;
-mod rate;
+mod pool;
 mod relay;
-mod slots;
-mod stdio;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
 
-use ::http::HeaderMap;
+use demux::RequestSlot;
+pub use demux::{Change, Demux, Notice, Signals};
+use http::HeaderMap;
+pub use open::Dialer;
+pub use pool::Pool;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-pub use demux::{Change, Notice, RequestSlot, Signals};
-pub use http::{HttpServer, Rejection};
-pub use open::Dialer;
-pub use relay::Dispatch;
-
-use super::Failure;
+use super::http::{HttpSession, Rejection};
+use super::stdio::Pipes;
+use super::{Fault, SharedReply};
 use crate::limits::MemoryPermit;
 use crate::mcp::{self, Capabilities, Object, Reply, Version, json, meta};
-use demux::Demux;
+use crate::upstream::Failure;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -46,21 +42,16 @@ pub struct Session {
 }
 
 enum Transport {
-    Http(http::HttpSession),
-    Stdio(stdio::Pipes),
+    Http(HttpSession),
+    Stdio(Pipes),
 }
 
-pub enum Fault {
-    Rejected(Rejection),
-    Failed(Failure),
-}
-
-struct Request {
-    id: u64,
-    method: &'static str,
-    params: String,
+pub struct Request {
+    pub id: u64,
+    pub method: &'static str,
+    pub params: String,
     /// The modern era's mirrors of the body, for HTTP.
-    headers: HeaderMap,
+    pub headers: HeaderMap,
 }
 
 impl Session {
@@ -96,14 +87,14 @@ impl Session {
         method: &'static str,
         params: &[(&str, Option<&str>)],
         max_wait: Duration,
-    ) -> Result<Reply, Fault> {
+    ) -> Result<SharedReply, Fault> {
         timeout(max_wait, self.own_exchange(self.own_request(method, params)))
             .await
             .map_err(|_| Failure::NotRun(late(max_wait)))?
     }
 
     fn own_request(&self, method: &'static str, params: &[(&str, Option<&str>)]) -> Request {
-        let meta = Object::default().with(&self.meta(&Capabilities::SHARED.to_json()));
+        let meta = Object::default().with(&self.meta(Capabilities::SHARED.as_json()));
         let meta = [("_meta", self.version.is_modern().then_some(meta.as_str()))];
         Request {
             id: self.next_id(),
@@ -128,12 +119,12 @@ impl Session {
         }
     }
 
-    async fn own_exchange(&self, request: Request) -> Result<Reply, Fault> {
+    async fn own_exchange(&self, request: Request) -> Result<SharedReply, Fault> {
         self.exchange(request, &Arc::new(self.demux.memory())).await
     }
 
     /// `memory` comes to hold the reply.
-    async fn exchange(&self, request: Request, memory: &Arc<MemoryPermit>) -> Result<Reply, Fault> {
+    async fn exchange(&self, request: Request, memory: &Arc<MemoryPermit>) -> Result<SharedReply, Fault> {
         match &self.transport {
             Transport::Http(http) => http.exchange(self.version, request, &self.demux, memory).await,
             Transport::Stdio(pipes) => Ok(pipes.exchange(request, memory).await?),
@@ -164,31 +155,16 @@ impl Session {
     }
 }
 
-impl From<Failure> for Fault {
-    fn from(failure: Failure) -> Fault {
-        Fault::Failed(failure)
-    }
-}
-
-impl From<Fault> for Failure {
-    fn from(fault: Fault) -> Failure {
-        match fault {
-            Fault::Rejected(rejection) => rejection.into(),
-            Fault::Failed(failure) => failure,
-        }
-    }
-}
-
 fn late(limit: Duration) -> String {
     format!("it did not answer within {}", humantime::format_duration(limit))
 }
 
 /// Some servers give a numeric id back as a string.
-fn id_of(json: &str) -> Option<u64> {
+pub fn id_of(json: &str) -> Option<u64> {
     json.trim_matches('"').parse().ok()
 }
 
-fn is_well_formed(reply: &Reply) -> bool {
+pub fn is_well_formed(reply: Reply<&str>) -> bool {
     let Reply::Error(error) = reply else { return true };
     Object::parse(error).is_some_and(|error| {
         error.text("message").is_some() && error.get("code").is_some_and(|code| code.parse::<i64>().is_ok())

@@ -2,34 +2,22 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use futures_util::future::{AbortHandle, BoxFuture, abortable};
+use futures_util::future::{AbortHandle, abortable};
 use futures_util::stream::FuturesUnordered;
 use http::HeaderMap;
 use tokio::time::{Instant, sleep};
 
 use super::demux::Inbound;
 use super::{Fault, Request, RequestSlot, Session, Transport, late};
-use crate::identity::Caller;
-use crate::mcp::{self, Call, Capabilities, Reply, RpcError, headers, json, meta};
-use crate::upstream::{Channel, Failure, Tool};
+use crate::mcp::{self, Capabilities, RpcError, headers, json, meta};
+use crate::upstream::backend::{Dispatch, SharedReply};
+use crate::upstream::{Channel, Failure};
 
 const MAX_OPEN_QUESTIONS: usize = 16;
-
-#[derive(Clone, Copy)]
-pub struct Dispatch<'a> {
-    pub tool: &'a Tool,
-    pub caller: &'a Caller,
-    pub call: &'a Call,
-    pub channel: &'a Channel,
-    /// Asked right before each send, since a token, a child or a session may have taken a while.
-    pub may_send: &'a (dyn Fn() -> BoxFuture<'a, Result<(), Failure>> + Sync),
-    /// Set once the call may have reached the server, whatever that made of it.
-    pub has_left: &'a AtomicBool,
-}
 
 impl RequestSlot {
     /// The time that the caller takes over a question does not count against `time_left`.
@@ -38,12 +26,12 @@ impl RequestSlot {
         dispatch: Dispatch<'_>,
         timeout: Duration,
         mut time_left: Duration,
-    ) -> Result<Reply, Fault> {
+    ) -> Result<SharedReply, Fault> {
         let (session, channel) = (self.session.clone(), dispatch.channel);
         if channel.cancelled.is_cancelled() {
             return Err(Failure::CancelledUnsent.into());
         }
-        (dispatch.may_send)().await?;
+        dispatch.may_send.check().await?;
         let had_left = dispatch.has_left.swap(true, Ordering::Relaxed);
         let mut exchange = pin!(session.exchange(session.forwarded(self.id, dispatch), &channel.memory));
         let mut deadline = pin!(sleep(time_left));
@@ -100,15 +88,15 @@ impl RequestSlot {
 
 impl Session {
     /// Ids and progress tokens are ours, because callers share the session.
-    fn forwarded(&self, id: u64, Dispatch { tool, call, channel, .. }: Dispatch<'_>) -> Request {
-        let is_http = matches!(self.transport, Transport::Http(_));
+    fn forwarded(&self, id: u64, Dispatch { permit, call, channel, .. }: Dispatch<'_>) -> Request {
+        let (tool, is_http) = (permit.tool(), matches!(self.transport, Transport::Http(_)));
         // A child would take a client's roots as folders on this machine that it may open.
         let capabilities =
             if is_http { channel.capabilities } else { channel.capabilities.without(Capabilities::ROOTS) };
-        let (capabilities, token) = (capabilities.to_json(), id.to_string());
+        let (capabilities, token) = (capabilities.as_json(), id.to_string());
         let level = channel.log_level.filter(|_| self.version.is_modern()).map(|level| json::quote(level.as_str()));
         let trace = call.trace_meta(is_http);
-        let mut meta = self.meta(&capabilities);
+        let mut meta = self.meta(capabilities);
         meta.extend(trace.iter().map(|(key, value)| (*key, Some(value.as_str()))));
         meta.extend([("progressToken", call.progress_token().and(Some(&*token))), (meta::LOG_LEVEL, level.as_deref())]);
 

@@ -10,17 +10,15 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::child_log::ChildLog;
-use super::process::Process;
-use super::slots::ProcessSlots;
-use super::stdio::Pipes;
-use super::{Demux, Fault, HttpServer, Session, Signals, Transport, late};
+use super::{Demux, Fault, Session, Signals, Transport, late};
 use crate::config::{self, Config, Server};
 use crate::crypto::Token;
 use crate::limits::MemoryBudget;
 use crate::mcp::{self, Capabilities, Object, Reply, Version, json};
 use crate::net::Guard;
 use crate::upstream::Failure;
+use crate::upstream::backend::http::HttpServer;
+use crate::upstream::backend::stdio::{ChildLog, Pipes, Process, ProcessSlots};
 use crate::upstream::sandbox::{Owner, Sandbox, backups};
 
 /// Some older servers never answer a method that they do not know.
@@ -32,11 +30,11 @@ const STDIO_TIMEOUT: Duration = Duration::from_secs(120);
 /// What it takes to open sessions to one upstream.
 pub struct Dialer {
     target: Target,
-    timeout: Duration,
-    is_shared: bool,
-    pub(super) reply_limit: ByteSize,
+    pub(super) timeout: Duration,
+    pub(super) is_shared: bool,
+    pub reply_limit: ByteSize,
     memory: Arc<MemoryBudget>,
-    pub(super) tasks: TaskTracker,
+    pub tasks: TaskTracker,
     /// The child is of the legacy era, or did not survive the probe.
     skips_probe: AtomicBool,
     /// As the last session that was opened could.
@@ -56,7 +54,7 @@ impl Dialer {
         guard: Option<&Guard>,
         memory: Arc<MemoryBudget>,
         tasks: TaskTracker,
-    ) -> reqwest::Result<Dialer> {
+    ) -> anyhow::Result<Dialer> {
         let reply_limit = config.limits.upstream_reply;
         let target = match &settings.server {
             Server::Http { url, headers, .. } => Target::Http(HttpServer::new(url, headers, guard, reply_limit)?),
@@ -94,6 +92,14 @@ impl Dialer {
         match &self.target {
             Target::Http(server) => Some(server),
             Target::Stdio { .. } => None,
+        }
+    }
+
+    /// How many sessions one account may have.
+    pub(super) fn max_sessions(&self) -> usize {
+        match &self.target {
+            Target::Stdio { sandbox, .. } if self.is_shared => sandbox.program.max_processes,
+            _ => 1,
         }
     }
 
@@ -227,14 +233,11 @@ impl Session {
         self.version = Version::V2024_11_05;
         let (asked, capabilities, client) = (
             json!(Version::NEWEST_LEGACY.as_str()).to_string(),
-            Capabilities::SHARED.to_json(),
+            Capabilities::SHARED.as_json(),
             mcp::implementation().to_string(),
         );
-        let hello = [
-            ("protocolVersion", Some(&*asked)),
-            ("capabilities", Some(&*capabilities)),
-            ("clientInfo", Some(&*client)),
-        ];
+        let hello =
+            [("protocolVersion", Some(&*asked)), ("capabilities", Some(capabilities)), ("clientInfo", Some(&*client))];
         let Reply::Result(result) = self.ask("initialize", &hello, max_wait).await? else {
             return Ok(false);
         };

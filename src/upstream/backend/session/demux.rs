@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, broadcast, mpsc, watch};
 
-use super::rate::ByteRate;
 use super::{Session, id_of};
 use crate::limits::{MemoryBudget, MemoryPermit};
 use crate::mcp::{self, List, Message, Object, Reply, RpcError};
+use crate::upstream::backend::rate::ByteRate;
 
 /// For this long, a server may still be working on a call that was given up, and asking about it.
 const ABANDONED_LINGERS: Duration = Duration::from_secs(30);
@@ -22,7 +22,7 @@ const LARGEST_UPDATE: usize = 16 << 10;
 pub struct Demux {
     pub signals: Arc<Signals>,
     /// Whoever reads from the server keeps to this, for all but the replies that callers wait for.
-    pub(super) unasked: ByteRate,
+    pub unasked: ByteRate,
     budget: Arc<MemoryBudget>,
     requests: Mutex<Requests>,
 }
@@ -55,10 +55,10 @@ pub struct Inbound {
 /// One call's slot on a session.
 pub struct RequestSlot {
     pub session: Arc<Session>,
-    pub(super) id: u64,
-    /// Read as fast as `unasked` lets it fill. Boxed, because each channel starts with room for 32.
-    pub(super) inbox: mpsc::UnboundedReceiver<Box<Inbound>>,
-    pub(super) is_abandoned: bool,
+    pub id: u64,
+    /// Read as fast as `unasked` lets it fill. Boxed, because a channel allocates 32 at a time.
+    pub inbox: mpsc::UnboundedReceiver<Box<Inbound>>,
+    pub is_abandoned: bool,
 }
 
 /// What passes between the sessions of one account and those who follow it.
@@ -75,7 +75,7 @@ pub struct Signals {
     pub wanted: watch::Sender<BTreeMap<String, Vec<String>>>,
     /// Those that the server has been told of.
     pub subscribed: watch::Sender<BTreeSet<String>>,
-    pub(super) acknowledged: Notify,
+    pub acknowledged: Notify,
 }
 
 /// A change notification, for whoever listens and may see it.
@@ -114,7 +114,7 @@ impl Signals {
 }
 
 impl Demux {
-    pub(super) fn new(signals: Arc<Signals>, budget: Arc<MemoryBudget>) -> Demux {
+    pub fn new(signals: Arc<Signals>, budget: Arc<MemoryBudget>) -> Demux {
         let requests = Requests {
             taken: BTreeMap::new(),
             abandoned: BTreeMap::new(),
@@ -126,7 +126,7 @@ impl Demux {
     }
 
     /// For what is read on no one call's behalf.
-    pub(super) fn memory(&self) -> MemoryPermit {
+    pub fn memory(&self) -> MemoryPermit {
         self.budget.permit(self.signals.owner.as_deref().unwrap_or_default(), Some(&self.signals.upstream))
     }
 
@@ -135,7 +135,7 @@ impl Demux {
     }
 
     /// `on` is the request whose stream carried the message. Returns an answer for the server.
-    pub(super) fn route(&self, on: Option<u64>, message: Message<'_>) -> Option<String> {
+    pub fn route(&self, on: Option<u64>, message: Message<'_>) -> Option<String> {
         let (id, method, params) = match message {
             Message::Request { id, method, params } => (Some(id), method, params),
             Message::Notification { method, params } => (None, method, params),
@@ -153,7 +153,7 @@ impl Demux {
             return None;
         }
         let on = match &*method {
-            "ping" => return Some(mcp::response(id?, &Reply::Result("{}".into()))),
+            "ping" => return Some(mcp::response(id?, &Reply::Result("{}"))),
             "notifications/resources/updated" => {
                 self.signals.publish(Change::Resource(Arc::new(params)));
                 return None;

@@ -1,4 +1,4 @@
-//! An account's open sessions: one over HTTP or to a child, or a few children that the team shares.
+//! The backend for an MCP server. It holds an account's open sessions: one over HTTP or to a child, or a few children that the team shares.
 //!
 //! A second shared child is started only so that a question from the server is not ambiguous.
 
@@ -6,15 +6,18 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::Remote;
+use super::{Dialer, RequestSlot, Session, Signals};
 use crate::crypto::Token;
+use crate::mcp::{Capabilities, Object};
 use crate::upstream::Failure;
-use crate::upstream::session::{Fault, RequestSlot, Session, Signals};
+use crate::upstream::backend::{Backend, Dispatch, Fault, SharedReply};
 
+const PAGE_TIMEOUT: Duration = Duration::from_secs(20);
 /// A child that ends sooner than this after its start counts as having failed.
 const STEADY_AFTER: Duration = Duration::from_secs(20);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
@@ -22,7 +25,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
 const WAITED_BACKOFF: Duration = Duration::from_secs(1);
 
 pub struct Pool {
-    remote: Arc<Remote>,
+    dialer: Arc<Dialer>,
     signals: Arc<Signals>,
     closed: CancellationToken,
     sessions: Mutex<Vec<Arc<Session>>>,
@@ -37,20 +40,101 @@ struct Attempts {
     failures_in_a_row: u32,
 }
 
+impl Backend for Pool {
+    fn list<'a>(&'a self, previous: &'a Object, token: Option<&'a Token>) -> BoxFuture<'a, Result<Object, Fault>> {
+        let (max_wait, is_child) = (PAGE_TIMEOUT.min(self.dialer.timeout), self.dialer.http().is_none());
+        let list = move |slot: RequestSlot| async move {
+            let (session, started) = (&slot.session, Instant::now());
+            let listing = session.listing(previous, max_wait, self.dialer.reply_limit).await;
+            if listing.is_err() && session.demux.was_stopped() {
+                return Err(Failure::Busy("its child made way for another").into());
+            }
+            if listing.is_err() && is_child && started.elapsed() >= max_wait {
+                // A child that does one thing at a time is only busy. One that has hung is replaced.
+                if session.demux.is_working() {
+                    return Err(Failure::Busy("its child is busy").into());
+                }
+                session.closed.cancel();
+            }
+            listing
+        };
+        Box::pin(async move {
+            let had_several = self.open_sessions() > 1;
+            match self.on_a_session(None, token, list).await {
+                // One bad child of several does not make the upstream down for those on the others.
+                Err(_) if had_several && self.open_sessions() > 0 => self.on_a_session(None, token, list).await,
+                listing => listing,
+            }
+        })
+    }
+
+    fn call<'a>(
+        &'a self,
+        dispatch: Dispatch<'a>,
+        token: Option<&'a Token>,
+        time_left: Duration,
+    ) -> BoxFuture<'a, Result<SharedReply, Fault>> {
+        let can_be_asked = dispatch.channel.capabilities.has(Capabilities::SHARED);
+        let relay = move |slot: RequestSlot| async move {
+            if self.signals.owner.is_none() && !self.dialer.is_shared && slot.session.keeps_state() {
+                return Err(Fault::NeedsOwnSession);
+            }
+            slot.relay(dispatch, self.dialer.timeout, time_left).await
+        };
+        Box::pin(self.on_a_session(Some((&dispatch.caller.grant_id, can_be_asked)), token, relay))
+    }
+
+    fn open_sessions(&self) -> usize {
+        self.sessions.lock().iter().filter(|session| !session.closed.is_cancelled()).count()
+    }
+
+    /// One is kept while it holds subscriptions.
+    fn close_idle_sessions(&self, idle: Duration) {
+        let kept = usize::from(!self.signals.wanted.borrow().is_empty());
+        let sessions = self.sessions.lock();
+        let open = sessions.iter().filter(|session| !session.closed.is_cancelled());
+        open.skip(kept).for_each(|session| _ = session.stop_if_idle(idle));
+    }
+}
+
 impl Pool {
-    pub fn new(remote: Arc<Remote>, signals: Arc<Signals>, closed: CancellationToken) -> Pool {
-        Pool { remote, signals, closed, sessions: Mutex::default(), attempts: Default::default() }
+    pub fn new(dialer: Arc<Dialer>, signals: Arc<Signals>, closed: CancellationToken) -> Pool {
+        Pool { dialer, signals, closed, sessions: Mutex::default(), attempts: Default::default() }
+    }
+
+    /// Does `work` a second time only when the server turned it away unrun, for a session that it no longer
+    /// knows. `caller` is a grant, and whether its client can be asked for input.
+    async fn on_a_session<T, F>(
+        &self,
+        caller: Option<(&str, bool)>,
+        token: Option<&Token>,
+        work: impl Fn(RequestSlot) -> F,
+    ) -> Result<T, Fault>
+    where
+        F: Future<Output = Result<T, Fault>>,
+    {
+        for _ in 0..2 {
+            let slot = self.slot(caller, token).await?;
+            let session = slot.session.clone();
+            match work(slot).await {
+                Err(Fault::Rejected(rejection)) if Box::pin(session.is_lost(&rejection)).await => {
+                    session.closed.cancel()
+                }
+                outcome => return outcome,
+            }
+        }
+        Err(Failure::NotRun("it does not keep the session that it opened".into()).into())
     }
 
     /// Without a caller, the slot is for Postern's own requests.
-    pub async fn slot(&self, caller: Option<(&str, bool)>, token: Option<&Token>) -> Result<RequestSlot, Fault> {
+    async fn slot(&self, caller: Option<(&str, bool)>, token: Option<&Token>) -> Result<RequestSlot, Fault> {
         let slot = match self.choose(caller, false) {
             Some(slot) => slot,
             None => {
                 let growing = Box::pin(self.grow(caller, token));
                 let late = || Err(Failure::NotRun("it did not answer in time".into()).into());
                 let grown = match caller {
-                    Some(_) => timeout(self.remote.entry.settings.timeout, growing).await.unwrap_or_else(|_| late()),
+                    Some(_) => timeout(self.dialer.timeout, growing).await.unwrap_or_else(|_| late()),
                     None => growing.await,
                 };
                 grown.or_else(|fault| self.choose(caller, true).ok_or(fault))?
@@ -60,33 +144,16 @@ impl Pool {
         Ok(slot)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.size() == 0
-    }
-
-    pub fn size(&self) -> usize {
-        self.sessions.lock().iter().filter(|session| !session.closed.is_cancelled()).count()
-    }
-
-    /// Closes the sessions that have had no call for `idle`, but for one that holds subscriptions.
-    pub fn retire(&self, idle: Duration) {
-        let kept = usize::from(!self.signals.wanted.borrow().is_empty());
-        let sessions = self.sessions.lock();
-        let open = sessions.iter().filter(|session| !session.closed.is_cancelled());
-        open.skip(kept).for_each(|session| _ = session.stop_if_idle(idle));
-    }
-
     /// `None` asks for one more session, unless `must_share`.
     fn choose(&self, caller: Option<(&str, bool)>, must_share: bool) -> Option<RequestSlot> {
         let mut sessions = self.sessions.lock();
         sessions.retain(|session| !session.closed.is_cancelled());
-        for outdated in sessions.extract_if(.., |session| self.remote.dialer.is_outdated(session)) {
+        for outdated in sessions.extract_if(.., |session| self.dialer.is_outdated(session)) {
             if !outdated.stop_if_idle(Duration::ZERO) {
                 tokio::spawn(stop_once_idle(outdated));
             }
         }
-        let shared = self.remote.program().filter(|_| self.remote.entry.settings.shared);
-        let size = shared.map_or(1, |program| program.max_processes);
+        let size = self.dialer.max_sessions();
         let Some((grant, can_be_asked)) = caller.filter(|_| size > 1) else {
             // A refresh goes to the child that last left a call unanswered, in case it has hung.
             let rank = |session: &&Arc<Session>| (session.demux.last_abandoned(), Reverse(session.demux.calls()));
@@ -110,19 +177,19 @@ impl Pool {
         if let Some((_, Err(failure))) = attempts.last.as_ref().filter(|(ended, _)| *ended > arrived) {
             return Err(failure.clone().into());
         }
-        if self.remote.program().is_some() {
+        if self.dialer.http().is_none() {
             attempts.back_off().await?;
         }
-        let opened = self.remote.dialer.open(&self.signals, token, &self.closed, caller.is_some()).await;
+        let opened = self.dialer.open(&self.signals, token, &self.closed, caller.is_some()).await;
         attempts.last = match &opened {
             Ok(session) => Some((Instant::now(), Ok(session.clone()))),
             Err(Fault::Failed(Failure::Busy(_))) => None,
             Err(Fault::Failed(failure)) => Some((Instant::now(), Err(failure.clone()))),
-            Err(Fault::Rejected(_)) => None,
+            Err(Fault::Rejected(_) | Fault::NeedsOwnSession) => None,
         };
         let session = opened?;
         let slot = RequestSlot::take(&session, caller).ok_or_else(|| Failure::NotRun("it was stopped".into()))?;
-        self.remote.dialer.register(&session);
+        self.dialer.register(&session);
         self.sessions.lock().push(session);
         if caller.is_some() {
             // The server may have come back with other tools.

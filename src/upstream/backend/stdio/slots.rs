@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
-use super::Session;
 use crate::upstream::Failure;
+use crate::upstream::backend::session::Session;
 
 /// For a slot whose child is starting or stopping.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);

@@ -1,20 +1,22 @@
 //! Changes to the policy.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-use super::access::keep_an_admin;
-use super::replay::Replay;
+use super::commit::{Committer, keep_an_admin};
+use super::replay::{Replay, replay};
 use super::tools::by_name;
-use super::{Admin, By, Result, refused};
+use super::{By, Result, refused};
+use crate::audit::Audit;
 use crate::cluster::Area;
-use crate::db::Tx;
+use crate::db::{Db, Tx};
 use crate::identity::{members, users};
 use crate::policy::{self, PolicyFile};
-use crate::upstream::{Catalog, Tool};
+use crate::upstream::{Catalog, Tool, Upstreams};
 use crate::util::text::INVISIBLE;
 
 #[derive(Serialize, ToSchema)]
@@ -81,7 +83,14 @@ impl Staged {
     }
 }
 
-impl Admin {
+pub struct PolicyAdmin {
+    pub(super) committer: Arc<Committer>,
+    pub(super) db: Db,
+    pub(super) audit: Audit,
+    pub(super) upstreams: Arc<Upstreams>,
+}
+
+impl PolicyAdmin {
     /// Edits the policy, all or nothing, and returns what changed.
     pub async fn change_policy(
         &self,
@@ -100,7 +109,7 @@ impl Admin {
         reaffirmed: &[String],
         edit: impl FnOnce(&mut PolicyFile) -> Result<()>,
     ) -> Result<Vec<String>> {
-        let (mut tx, admins) = self.begin_access_change().await?;
+        let (mut tx, admins) = self.committer.begin_access_change().await?;
         let staged = Staged::new(&mut tx, edit).await?;
         let Staged { before, after, roles_taken, groups_left } = &staged;
         let set = BTreeSet::from_iter(after.overridden_since(before).chain(reaffirmed).map(String::as_str));
@@ -125,18 +134,26 @@ impl Admin {
             if !reviewed.is_empty() {
                 detail["changed_tools"] = json!(reviewed);
             }
-            self.commit_access_change(tx, admins, by.event("policy.applied", detail)).await?;
+            self.committer.commit_access_change(tx, admins, by.event("policy.applied", detail)).await?;
         }
         Ok(changes)
     }
 
+    pub fn warnings(&self, file: &PolicyFile) -> Vec<String> {
+        super::warnings::warnings(&self.upstreams, file)
+    }
+
     /// What `change_policy` would do, or why it would refuse. Nothing is changed.
     pub async fn try_policy(&self, edit: impl FnOnce(&mut PolicyFile) -> Result<()>) -> Result<Trial> {
-        let (mut tx, admins) = self.begin_access_change().await?;
+        let (mut tx, admins) = self.committer.begin_access_change().await?;
         let staged = Staged::new(&mut tx, edit).await?;
         keep_an_admin(&mut tx, admins).await?;
         drop(tx);
-        let (changes, warnings) = (staged.changes(), self.policy_warnings(&staged.after));
-        Ok(Trial { changes, warnings, replay: self.replay(staged.before, staged.after).await? })
+        let (changes, warnings) = (staged.changes(), self.warnings(&staged.after));
+        Ok(Trial {
+            changes,
+            warnings,
+            replay: replay(&self.db, &self.audit, &self.upstreams.catalog(), staged.before, staged.after).await?,
+        })
     }
 }

@@ -48,7 +48,7 @@ impl Session {
         let (mut cursor, mut cursors) = (None::<String>, HashSet::new());
         loop {
             let page = match self.ask(list.method(), &[("cursor", cursor.as_deref())], max_wait).await? {
-                Reply::Result(page) => Object::parse(&page).unwrap_or_default(),
+                Reply::Result(page) => Object::open(page).unwrap_or_default(),
                 Reply::Error(_) => Object::default(),
             };
             let Some(listed) = page.get(list.key()).and_then(json::elements) else {

@@ -1,23 +1,29 @@
 //! The stdio transport: one message a line, on a child's standard streams.
 
+mod child_log;
+mod process;
+mod slots;
+
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+pub use child_log::ChildLog;
 use parking_lot::Mutex;
+pub use process::Process;
+pub use slots::ProcessSlots;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::child_log::ChildLog;
-use super::process::Process;
-use super::{Demux, Dialer, Request, id_of, is_well_formed};
+use super::SharedReply;
+use super::session::{Demux, Dialer, Request, id_of, is_well_formed};
 use crate::limits::MemoryPermit;
-use crate::mcp::{self, Message, Reply, json};
+use crate::mcp::{self, Message, json};
 use crate::upstream::Failure;
 
 const MAX_REMEMBERED: usize = 64;
@@ -36,7 +42,7 @@ pub struct Pipes {
     pending: Arc<Mutex<Pending>>,
 }
 
-type Waiter = oneshot::Sender<Result<(Reply, MemoryPermit), Failure>>;
+type Waiter = oneshot::Sender<Result<(SharedReply, MemoryPermit), Failure>>;
 
 #[derive(Default)]
 struct Pending {
@@ -93,7 +99,7 @@ impl Pipes {
         Ok(pipes)
     }
 
-    pub(super) async fn exchange(&self, request: Request, memory: &MemoryPermit) -> Result<Reply, Failure> {
+    pub async fn exchange(&self, request: Request, memory: &MemoryPermit) -> Result<SharedReply, Failure> {
         let (waiter, answered) = oneshot::channel();
         {
             let mut pending = self.pending.lock();
@@ -147,7 +153,8 @@ impl Pipes {
         match message_in(line) {
             Some(Message::Response { id, .. }) if !is_clean && id.is_some_and(|id| asked.remove(id)) => {}
             Some(Message::Response { id, reply }) => {
-                let reply = is_well_formed(&reply).then_some((reply, memory)).ok_or("its reply is not JSON-RPC");
+                let reply =
+                    is_well_formed(reply).then(|| (reply.map(Into::into), memory)).ok_or("its reply is not JSON-RPC");
                 return self.finish(id.and_then(id_of), reply);
             }
             Some(Message::Request { method, .. }) if !QUESTIONS.contains(&&*method) && !is_clean => {}
@@ -207,7 +214,7 @@ impl Pipes {
     }
 
     /// False if nobody waits for it.
-    fn finish(&self, id: Option<u64>, reply: Result<(Reply, MemoryPermit), &str>) -> bool {
+    fn finish(&self, id: Option<u64>, reply: Result<(SharedReply, MemoryPermit), &str>) -> bool {
         let waiter = id.and_then(|id| self.pending.lock().waiters.remove(&id));
         waiter.is_some_and(|waiter| waiter.send(reply.map_err(|cause| Failure::MayHaveRun(cause.into()))).is_ok())
     }
@@ -244,7 +251,7 @@ async fn next_line(
 }
 
 /// The rest of a line, up to `limit` bytes, and whether that was all of it.
-pub(super) async fn next_piece<R: AsyncRead + Unpin>(
+async fn next_piece<R: AsyncRead + Unpin>(
     reader: &mut BufReader<R>,
     limit: usize,
 ) -> io::Result<Option<(Vec<u8>, bool)>> {

@@ -1,0 +1,87 @@
+//! What each group of pages may use. A handler names its group as its `State`.
+
+use std::sync::Arc;
+
+use axum::extract::FromRef;
+
+use crate::admin::Admin;
+use crate::approval::Approvals;
+use crate::audit::Audit;
+use crate::cluster::Cluster;
+use crate::config::Config;
+use crate::crypto::Signer;
+use crate::db::Db;
+use crate::gate::Coverage;
+use crate::identity::Identity;
+use crate::policy::Policies;
+use crate::quota::Quotas;
+use crate::upstream::Upstreams;
+
+/// All that any page uses. Only the router holds it.
+macro_rules! console {
+    ($($field:ident: $type:ty,)*) => {
+        #[derive(Clone)]
+        pub struct Console {
+            $(pub $field: $type,)*
+        }
+
+        $(impl FromRef<Console> for $type {
+            fn from_ref(console: &Console) -> $type {
+                console.$field.clone()
+            }
+        })*
+    };
+}
+
+/// A struct for each group, whose fields are taken from the [`Console`] by their types.
+macro_rules! groups {
+    ($($name:ident { $($field:ident: $type:ty),* })*) => {$(
+        #[derive(Clone)]
+        pub struct $name {
+            $(pub(super) $field: $type,)*
+        }
+
+        impl FromRef<Console> for $name {
+            fn from_ref(console: &Console) -> $name {
+                $name { $($field: FromRef::from_ref(console),)* }
+            }
+        }
+    )*};
+}
+
+console! {
+    config: Arc<Config>,
+    db: Db,
+    cluster: Cluster,
+    audit: Audit,
+    coverage: Arc<Coverage>,
+    quotas: Arc<Quotas>,
+    admin: Arc<Admin>,
+    identity: Arc<Identity>,
+    policies: Arc<Policies>,
+    approvals: Arc<Approvals>,
+    upstreams: Arc<Upstreams>,
+    signer: Signer,
+}
+
+groups! {
+    Guard { config: Arc<Config>, db: Db, cluster: Cluster, identity: Arc<Identity>, policies: Arc<Policies>, upstreams: Arc<Upstreams>, signer: Signer, notices: Notices }
+    Notices { signer: Signer }
+    Revoker { db: Db, admin: Arc<Admin> }
+    AccountPages { db: Db, policies: Arc<Policies>, upstreams: Arc<Upstreams>, signer: Signer }
+    InboxPages { coverage: Arc<Coverage>, approvals: Arc<Approvals> }
+    ApprovalPages { coverage: Arc<Coverage>, policies: Arc<Policies>, approvals: Arc<Approvals>, upstreams: Arc<Upstreams> }
+    AuditPages { db: Db, audit: Audit, upstreams: Arc<Upstreams> }
+    BoardPages { policies: Arc<Policies>, upstreams: Arc<Upstreams> }
+    HomePages { config: Arc<Config>, db: Db, revoker: Revoker, accounts: AccountPages, inbox: InboxPages }
+    ImportPages { admin: Arc<Admin> }
+    LinkPages { config: Arc<Config>, db: Db, admin: Arc<Admin> }
+    NotePages { quotas: Arc<Quotas>, policies: Arc<Policies>, upstreams: Arc<Upstreams>, notices: Notices }
+    OverviewPages { audit: Audit, upstreams: Arc<Upstreams> }
+    PeoplePages { config: Arc<Config>, db: Db, quotas: Arc<Quotas>, admin: Arc<Admin>, policies: Arc<Policies>, notices: Notices, revoker: Revoker }
+    ProfilePages { config: Arc<Config>, db: Db, quotas: Arc<Quotas>, admin: Arc<Admin>, identity: Arc<Identity>, policies: Arc<Policies>, notices: Notices, revoker: Revoker }
+    RolePages { db: Db, admin: Arc<Admin>, policies: Arc<Policies>, upstreams: Arc<Upstreams>, notices: Notices }
+    SignInPages { config: Arc<Config>, db: Db, identity: Arc<Identity> }
+    ToolPages { admin: Arc<Admin>, upstreams: Arc<Upstreams>, notices: Notices }
+    UpstreamPages { config: Arc<Config>, admin: Arc<Admin>, notices: Notices, accounts: AccountPages }
+}
