@@ -2,10 +2,10 @@
 
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderValue};
+use postern::parsers::mcp::headers::{self, Mirrored, NAME};
 use serde_json::json;
 
-use crate::mcp::headers::{self, Mirrored, NAME};
-use crate::tree::Tree;
+use super::tree::Tree;
 
 pub fn check_text(text: &str) {
     let encoded = headers::encode(text).unwrap();

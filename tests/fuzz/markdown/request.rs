@@ -1,7 +1,6 @@
 //! The change that an input asks for.
 
-use super::draft::Draft;
-use super::{Card, Schema};
+use postern::parsers::board::{Card, Draft, Schema};
 
 #[derive(Default)]
 pub struct Request<'a> {

@@ -1,7 +1,8 @@
 //! Redaction takes secrets out, changes nothing else, and gives JSON of a bounded size.
 
-use crate::redact::{redact, redact_refused};
-use crate::tree::{Tree, string};
+use postern::parsers::{redact, redact_refused};
+
+use super::tree::{Tree, string};
 
 const SECRET: &str = "ghp_0123456789abcdefghijklmnopqrstuvwxyz";
 

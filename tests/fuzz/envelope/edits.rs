@@ -1,7 +1,8 @@
 //! An edit of an object leaves the other members in their order, byte for byte.
 
-use crate::mcp::{Object, json};
-use crate::tree::{Tree, string};
+use postern::parsers::mcp::{Object, json};
+
+use super::tree::{Tree, string};
 
 pub fn check(text: &str, tree: Option<&Tree>) {
     let (object, tree) = (Object::parse(text), tree.filter(|tree| tree.is('{')));

@@ -1,33 +1,12 @@
 //! Redirect matching. An input is a registered URI, a newline, and the URI that is asked for.
 
-#![cfg_attr(feature = "engine", no_main)]
-
-#[path = "../entry.rs"]
-mod entry;
-#[path = "../../../../src/http/oauth/redirect.rs"]
-mod redirect;
-
 use std::sync::LazyLock;
 
-#[cfg(not(feature = "engine"))]
-use entry::main;
+use postern::parsers::{is_loopback, redirect};
 use regex::Regex;
 use url::{Position, Url};
 
-/// Stands in for the network guard, which needs an HTTP client.
-mod net {
-    use url::{Host, Url};
-
-    pub fn is_loopback(url: &Url) -> bool {
-        match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        }
-    }
-}
-
-fn check(input: &str) {
+pub fn check(input: &str) {
     let (registered, asked) = input.split_once('\n').unwrap_or((input, input));
     for uri in [registered, asked] {
         if let Ok(url) = redirect::parse(uri) {
@@ -40,7 +19,7 @@ fn check(input: &str) {
     assert!(matches || registered != asked);
     if matches && registered != asked {
         let [a, b] = [registered, asked].map(|uri| redirect::parse(uri).unwrap());
-        assert!(a.scheme() == "http" && net::is_loopback(&a));
+        assert!(a.scheme() == "http" && is_loopback(&a));
         assert_eq!((a.scheme(), a.host(), a.path(), a.query()), (b.scheme(), b.host(), b.path(), b.query()));
         assert_eq!(around_port(registered), around_port(asked), "two spellings passed for one");
     }
@@ -57,7 +36,7 @@ fn is_safe(url: &Url) {
     assert_eq!(read.query_pairs().last(), Some(("code".into(), "c".into())));
     assert!(!["javascript", "data", "file", "blob"].contains(&read.scheme()));
     if read.scheme() == "http" {
-        assert!(net::is_loopback(&read));
+        assert!(is_loopback(&read));
     }
 }
 

@@ -1,7 +1,8 @@
 //! Which texts are JSON-RPC messages, and that their parts arrive as they were sent.
 
-use crate::mcp::message::{self, Message, Reply};
-use crate::tree::Tree;
+use postern::parsers::mcp::{self as message, Message, Reply};
+
+use super::tree::Tree;
 
 const FIELDS: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
 
@@ -49,8 +50,8 @@ fn parts(message: &Message) -> Parts {
     let parts = match message {
         Message::Request { id, method, params } => [Some(*id), Some(method), *params, None, None],
         Message::Notification { method, params } => [None, Some(&**method), *params, None, None],
-        Message::Response { id, reply: Reply::Result(result) } => [*id, None, None, Some(result), None],
-        Message::Response { id, reply: Reply::Error(error) } => [*id, None, None, None, Some(error)],
+        Message::Response { id, reply: Reply::Result(result) } => [*id, None, None, Some(*result), None],
+        Message::Response { id, reply: Reply::Error(error) } => [*id, None, None, None, Some(*error)],
     };
     parts.map(|part| part.map(String::from))
 }

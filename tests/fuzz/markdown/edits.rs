@@ -1,11 +1,9 @@
 //! An edit is refused, or does what was asked to one card and leaves every other line alone.
 
-use super::Card;
-use super::draft::Edit;
-use super::markdown::Document;
+use postern::parsers::board::{Card, Document, Edit};
+use postern::parsers::{Time, folded};
+
 use super::request::Request;
-use crate::clock::Time;
-use crate::text::folded;
 
 const NOW: Time = Time(0);
 

@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
+use postern::parsers::mcp::json::{self, Token};
 use serde_json::Value;
 
-use crate::mcp::json::{self, Token};
-use crate::tree::{Tree, string, units};
+use super::tree::{Tree, string, units};
 
 const DEPTH: u16 = 6;
 
-pub fn durability(text: &str) {
+pub fn survives(text: &str) {
     let _ = (json::check(text, DEPTH), json::fingerprint(text), json::indent(text), json::unquote(text));
     assert_eq!(json::elements(text), None);
 }
@@ -53,12 +53,12 @@ fn tokens<'a>(tree: &Tree<'a>) -> Vec<Token<'a>> {
     all
 }
 
-fn is_plain(tree: &Tree, room: u16) -> bool {
+fn is_plain(tree: &Tree, depth: u16) -> bool {
     let mut seen = HashSet::new();
     tree.is_scalar()
-        || room > 0
+        || depth > 0
             && tree.members().all(|(key, _)| key != "$serde_json::private::RawValue" && seen.insert(key))
-            && tree.children.iter().all(|child| is_plain(child, room - 1))
+            && tree.children.iter().all(|child| is_plain(child, depth - 1))
 }
 
 fn is_read_as(tree: &Tree, value: &Value) {

@@ -2,11 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::address::{number, numbered};
-use super::markdown::{Export, read};
+use postern::parsers::Time;
+use postern::parsers::board::{Board, Card, Export, number, numbered, read};
+
 use super::request::Request;
-use super::{Board, Card};
-use crate::clock::Time;
 
 pub fn check(text: &str, request: &str) {
     let Ok(mut board) = read("b", text, Time(0)) else { return };
@@ -16,7 +15,7 @@ pub fn check(text: &str, request: &str) {
     let (request, edit) = request.split_once("\0e").unwrap_or((request, ""));
     add_card(&mut board, request);
     let export = write(&board);
-    assert_eq!(read("b", &export, Time(1)), Ok(board), "{export}");
+    assert_eq!(read("b", &export, Time(1)).map_err(|why| why.to_string()), Ok(board), "{export}");
     if !edit.is_empty() {
         super::edits::check(&export, edit);
     }
