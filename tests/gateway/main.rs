@@ -13,6 +13,7 @@ mod audit;
 mod board;
 mod bridge;
 mod cli;
+mod contract;
 mod endpoint;
 mod health;
 mod hosting;
