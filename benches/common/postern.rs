@@ -11,6 +11,7 @@ use tempfile::TempDir;
 pub struct Postern {
     folder: TempDir,
     pub database_url: Option<String>,
+    pub program: PathBuf,
 }
 
 /// Killed when dropped.
@@ -28,7 +29,8 @@ pub fn new_folder() -> Result<TempDir> {
 
 impl Postern {
     pub fn new(database_url: Option<&str>) -> Result<Postern> {
-        Ok(Postern { folder: new_folder()?, database_url: database_url.map(Into::into) })
+        let program = std::env::var_os("POSTERN_BIN").map_or(env!("CARGO_BIN_EXE_postern").into(), PathBuf::from);
+        Ok(Postern { program, folder: new_folder()?, database_url: database_url.map(Into::into) })
     }
 
     pub fn folder(&self) -> &Path {
@@ -51,8 +53,7 @@ impl Postern {
     }
 
     fn command(&self, args: &[&str]) -> Command {
-        let program = std::env::var_os("POSTERN_BIN").map_or(env!("CARGO_BIN_EXE_postern").into(), PathBuf::from);
-        let mut command = Command::new(program);
+        let mut command = Command::new(&self.program);
         command.args(args).current_dir(&self.folder).env_clear().stdout(Stdio::piped());
         command.envs(self.database_url.iter().map(|url| ("POSTERN_DATABASE_URL", url)));
         command.env("POSTERN_LISTEN", "127.0.0.1:0");

@@ -13,7 +13,7 @@ use crate::programs::{self, Program};
 use crate::wrk::{self, Figures, Load, Rounds};
 use crate::{CONNECTIONS, is_wanted};
 
-const TOOLS: usize = 97;
+pub const TOOLS: usize = 97;
 const RATES: &str = "| Case | nginx, calls/s | Postern, calls/s | Of nginx |\n|---|---|---|---|";
 
 struct Baseline {
@@ -63,6 +63,13 @@ pub async fn rates(echo: SocketAddr) -> Result<()> {
             gateway.account_for(&rounds).await?;
         }
         peaks.push(format!("| {name} | {:.0} |", gateway.memory("VmHWM")?));
+    }
+    if let name = "Read, with JSON logs"
+        && is_wanted(name)
+    {
+        let (mut logging, call) =
+            (Gateway::start(echo, TOOLS, None, "log_format = \"json\"").await?, modern("read", 100));
+        logging.account_for(&baseline.compare(name, &call, &logging, &logging.load(&call)?, CONNECTIONS)?).await?;
     }
     println!("\n| By the end of | Most memory, MB |\n|---|---|\n{}", peaks.join("\n"));
     println!("\nA sync of this disk takes {} µs.", sync_time()?);

@@ -18,8 +18,8 @@ const STREAMS: usize = 5000;
 const REST: Duration = Duration::from_secs(16);
 
 pub async fn measure(echo: SocketAddr) -> Result<()> {
-    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
+    let (_, max_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, max_files, max_files)?;
     println!("| Measure | Figure |\n|---|---|");
     for era in [Era::Modern, Era::Legacy] {
         // One user holds them all, which the default forbids.

@@ -44,7 +44,10 @@ pub struct Gateway {
 impl Gateway {
     /// The modern upstream has `tools` numbered tools. `settings` come first in the file.
     pub async fn start(echo: SocketAddr, tools: usize, database_url: Option<&str>, settings: &str) -> Result<Gateway> {
-        let postern = Postern::new(database_url)?;
+        Gateway::of(Postern::new(database_url)?, echo, tools, settings).await
+    }
+
+    pub async fn of(postern: Postern, echo: SocketAddr, tools: usize, settings: &str) -> Result<Gateway> {
         let settings = format!(
             "public_url = \"http://127.0.0.1\"\n{settings}\n\
              [upstreams.modern]\nurl = \"http://{echo}/modern/{tools}\"\n\
@@ -85,8 +88,10 @@ impl Gateway {
         let (mut stream, mut reply) = (TcpStream::connect(self.serving()?.address)?, String::new());
         stream.set_read_timeout(Some(Duration::from_secs(5)))?;
         stream.write_all(request.as_bytes())?;
-        while !reply.contains(expected) {
-            let mut buffer = [0; 4096];
+        let mut unsearched = 0;
+        while !reply[unsearched..].contains(expected) {
+            unsearched = reply.floor_char_boundary(reply.len().saturating_sub(expected.len()));
+            let mut buffer = [0; 64 << 10];
             let length = stream.read(&mut buffer).unwrap_or(0);
             ensure!(length > 0, "a wrong reply: {reply}");
             reply += str::from_utf8(&buffer[..length])?;

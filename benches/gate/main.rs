@@ -3,9 +3,11 @@
 //! `docs/internals/performance.md` explains the method.
 
 mod call;
+mod catalog;
 #[path = "../common/mod.rs"]
 mod common;
 mod compare;
+mod earlier;
 mod echo;
 mod footprint;
 mod gateway;
@@ -16,7 +18,7 @@ mod wrk;
 use anyhow::{Context, Result, bail};
 
 const CONNECTIONS: u64 = 32;
-const PARTS: [&str; 6] = ["rates", "latency", "postgres", "fastmcp", "scale", "footprint"];
+const PARTS: [&str; 8] = ["rates", "latency", "postgres", "fastmcp", "earlier", "scale", "catalog", "footprint"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
@@ -29,6 +31,8 @@ async fn main() -> Result<()> {
             "latency" => compare::latency(echo).await?,
             "postgres" => compare::postgres(echo).await?,
             "fastmcp" => compare::fastmcp(echo).await?,
+            "earlier" => earlier::measure(echo).await?,
+            "catalog" => catalog::measure(echo).await?,
             "scale" => scale::measure(echo).await?,
             "footprint" => footprint::measure(echo).await?,
             _ => bail!("there is no such part; there are {}", PARTS.join(", ")),
