@@ -8,13 +8,13 @@ given. A tool with neither hint has no label and is left out.
 
 import argparse
 import json
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from gateway import new_postern
 
 Tool = dict[str, Any]
 
@@ -51,20 +51,17 @@ VIEWS: dict[str, Callable[[Tool], Tool]] = {
 }
 
 
-def classify(postern: Path, tools: list[Tool]) -> list[dict[str, Any]]:
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "tools.json")
-        file.write_text(json.dumps({"tools": tools}), encoding="utf-8")
-        command = [str(postern), "classify", str(file), "--json"]
-        output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-    verdicts: list[dict[str, Any]] = json.loads(output)
+def classify(tools: list[Tool]) -> list[dict[str, Any]]:
+    with new_postern() as postern:
+        (postern.folder / "tools.json").write_text(json.dumps({"tools": tools}), encoding="utf-8")
+        verdicts: list[dict[str, Any]] = json.loads(postern.run("classify", "tools.json", "--json"))
     return verdicts
 
 
-def score(postern: Path, file: Path, view: Callable[[Tool], Tool]) -> list[Result]:
+def score(file: Path, view: Callable[[Tool], Tool]) -> list[Result]:
     listed = json.loads(file.read_text(encoding="utf-8"))["tools"]
     tools = [tool for tool in listed if label(tool) is not None]
-    verdicts = classify(postern, [view(tool) for tool in tools])
+    verdicts = classify([view(tool) for tool in tools])
     return [
         Result(
             server=file.stem,
@@ -85,18 +82,14 @@ def share_read(results: list[Result]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dir", type=Path, metavar="DIR")
-    parser.add_argument("--postern", type=Path, default=Path("target/release/postern"))
     args = parser.parse_args()
     files = sorted(args.dir.glob("*.json"))
     if not files:
         sys.exit(f"{args.dir} holds no .json files")
 
     try:
-        runs = {
-            title: [row for file in files for row in score(args.postern, file, view)]
-            for title, view in VIEWS.items()
-        }
-    except (OSError, subprocess.CalledProcessError) as error:
+        runs = {title: [row for file in files for row in score(file, view)] for title, view in VIEWS.items()}
+    except (OSError, AssertionError) as error:
         sys.exit(str(error))
 
     print(f"{'':15}{'Reads found':20}Changes passed as reads")

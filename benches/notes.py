@@ -8,7 +8,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterable
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from gateway import Client, new_gateway
@@ -70,29 +70,30 @@ def other_calls(client: Client, when: str, goes_on: Callable[[int], bool]) -> No
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--postern", type=Path, default=Path("target/release/postern"))
     parser.add_argument("--notes", type=int, default=100_000)
     args = parser.parse_args()
     both = languages()
-    with new_gateway(args.postern) as gateway:
-        (gateway.folder / "notes").mkdir()
+    with new_gateway() as gateway:
+        notes = gateway.postern.folder / "notes"
+        notes.mkdir()
         for number in range(args.notes):
-            (gateway.folder / f"notes/{number}.md").write_text(both[number % 2].note(), encoding="utf-8")
+            (notes / f"{number}.md").write_text(both[number % 2].note(), encoding="utf-8")
         print("| Call | Calls | Median, ms | p95, ms | Slowest, ms |\n|---|---|---|---|---|")
         with gateway.serving() as client:
             client.call("board_create_board", {"name": "quiet"})
             other_calls(client, "before the import", lambda count: count < 200)
             started = time.monotonic()
-            with gateway.start("notes", "import", "notes") as importing:
-                other_calls(client, "during the import", lambda _: importing.poll() is None)
+            with ThreadPoolExecutor() as pool:
+                importing = pool.submit(gateway.postern.run, "notes", "import", "notes", timeout=None)
+                other_calls(client, "during the import", lambda _: not importing.done())
+                importing.result()
             import_time = time.monotonic() - started
         with gateway.serving() as client:
             first = timed(client, "notes_search_knowledge", {"query": both[0].say(5)})
             queries = [both[number % 2].say(2 + number % 7) for number in range(1000)]
             p95 = report("Search", (timed(client, "notes_search_knowledge", {"query": q}) for q in queries))
             total = client.call("notes_list_notes", {})["total"]
-            status = Path(f"/proc/{gateway.pid}/status").read_text(encoding="utf-8")
-    memory = int(status.split("VmRSS:")[1].split()[0]) // 1024
+            memory = int(client.server.mebibytes("VmRSS"))
     print(f"\n{total} notes, imported in {import_time:.0f} s.")
     print(f"After a restart the first search took {first / 1000:.1f} s, and the server held {memory} MiB.")
     if total != args.notes or p95 > TARGET_MS:

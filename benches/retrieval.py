@@ -40,11 +40,11 @@ def ndcg(client: Client, queries: list[dict[str, Any]], texts: dict[int, list[st
     return statistics.mean(scores)
 
 
-def score(postern: Path, folder: Path, language: str, model: str) -> str:
+def score(folder: Path, language: str, model: str) -> str:
     queries = [query for query in lines(folder / f"{language}-queries.jsonl") if query["positives"]]
     # Equal texts are one note.
     texts: dict[int, list[str]] = {}
-    with new_gateway(postern) as gateway:
+    with new_gateway() as gateway:
         with gateway.serving() as client:
             for text in lines(folder / f"{language}-candidates.jsonl"):
                 saved = client.call("notes_add_item", {"content": text["text"]})
@@ -64,13 +64,12 @@ def score(postern: Path, folder: Path, language: str, model: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dir", type=Path, metavar="DIR")
-    parser.add_argument("--postern", type=Path, default=Path("target/release/postern"))
     parser.add_argument("--model", default=MODEL, help="a name on Hugging Face, or a folder's full path")
     parser.add_argument("--languages", nargs="+", default=["zh", "en"])
     args = parser.parse_args()
     print("| Language | Notes | Queries | Keywords | Fused | Indexing |\n|---|---|---|---|---|---|")
     for language in args.languages:
-        print(score(args.postern, args.dir, language, args.model), flush=True)
+        print(score(args.dir, language, args.model), flush=True)
 
 
 if __name__ == "__main__":

@@ -3,12 +3,16 @@ import secrets
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+
+# For tests.support.
+sys.path.append(str(Path(__file__).resolve().parents[2]))
 from container import Container
 from helpers import DEPLOY, output
 from upstream import Upstream
@@ -30,7 +34,7 @@ def container(folder):
     yield container
     if container.server:
         print(container.log.read_text())
-        if container.server.poll() is None:
+        if container.server.is_running():
             container.stop()
 
 

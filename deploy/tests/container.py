@@ -9,19 +9,21 @@ import subprocess
 from pathlib import Path
 
 import dockerfile
-from helpers import POSTERN_BIN, output, wait_for
+from helpers import output, wait_for
+from tests.support.postern import Postern, binary
+from tests.support.process import Process
 
 
 class Container:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.env = dict(dockerfile.ENV)
-        self.server: subprocess.Popen[bytes] | None = None
+        self.server: Process | None = None
         self.log = root.with_name("postern.log")
-        libraries = re.findall(r"/\S+", output("ldd", POSTERN_BIN))
+        libraries = re.findall(r"/\S+", output("ldd", binary()))
         for file in [*libraries, "/etc/hosts", "/etc/ssl/certs/ca-certificates.crt"]:
             self.add(file, file)
-        self.add(POSTERN_BIN, dockerfile.PROGRAM)
+        self.add(binary(), dockerfile.PROGRAM)
         for folder in ["/proc", "/dev", dockerfile.WORKDIR, *dockerfile.VOLUMES]:
             self.path(folder).mkdir(parents=True)
         for volume in dockerfile.VOLUMES:
@@ -42,24 +44,24 @@ class Container:
             *command,
         ]
 
-    def postern(self, *arguments: str) -> str:
-        return output(*self.command(*dockerfile.ENTRYPOINT, *arguments))
+    @property
+    def postern(self) -> Postern:
+        return Postern(self.root, command=self.command(*dockerfile.ENTRYPOINT))
 
     def token(self) -> str:
-        self.postern("user", "add", "sam@example.com", "--role", "editor")
-        return self.postern("token", "create", "sam@example.com").strip()
+        return self.postern.add_user("sam@example.com", "editor")
 
     def is_healthy(self) -> bool:
         return subprocess.run(self.command(*dockerfile.HEALTHCHECK)).returncode == 0
 
     def start(self) -> None:
-        with self.log.open("a") as log:
-            self.server = subprocess.Popen(self.command(*dockerfile.ENTRYPOINT, *dockerfile.CMD), stderr=log)
+        self.server = Process(self.command(*dockerfile.ENTRYPOINT, *dockerfile.CMD), self.log, stdout=None)
+        self.server.spawn()
         wait_for(self.is_healthy)
 
     def stop(self) -> int:
         assert self.server
         # unshare passes no signal on.
-        for child in output("pgrep", "--parent", str(self.server.pid)).split():
+        for child in output("pgrep", "--parent", str(self.server.child.pid)).split():
             os.kill(int(child), signal.SIGTERM)
-        return self.server.wait(30)
+        return self.server.child.wait(30)

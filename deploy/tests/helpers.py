@@ -1,4 +1,3 @@
-import os
 import re
 import socket
 import subprocess
@@ -11,7 +10,6 @@ from typing import Any
 import httpx2
 
 DEPLOY = Path(__file__).parents[1]
-POSTERN_BIN = os.environ["POSTERN_BIN"]
 
 
 def output(*command: str | Path) -> str:

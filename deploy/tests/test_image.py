@@ -45,14 +45,14 @@ def test_a_backup_in_its_volume_restores_to_a_new_volume(container, folder):
     container.env["POSTERN_MASTER_KEY"] = secrets.token_hex(32)
     container.start()
     token = container.token()
-    container.postern("backup", f"{volume}/backup.db")
+    container.postern.run("backup", f"{volume}/backup.db")
     container.stop()
 
     fresh = Container(folder / "fresh")
     fresh.env = container.env
     fresh.add(container.path(f"{volume}/backup.db"), "/backup.db")
     fresh.path("/backup.db").chmod(0o444)
-    fresh.postern("restore", "/backup.db")
+    fresh.postern.run("restore", "/backup.db")
     fresh.start()
     try:
         with editor(URL, token) as client:

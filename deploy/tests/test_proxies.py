@@ -86,7 +86,7 @@ def test_a_client_cannot_choose_its_address_or_its_request_id(client, composed):
     client.headers.update({"X-Forwarded-For": "127.0.0.66", "X-Request-Id": "chosen-by-the-client"})
     assert works(client)
     fail_to_sign_in(client)
-    *_, call, failure = map(json.loads, composed.postern("audit", "export").splitlines())
+    *_, call, failure = map(json.loads, composed.postern.run("audit", "export").splitlines())
     assert failure["detail"]["address"] == CLIENT
     assert call["detail"]["request_id"] != "chosen-by-the-client"
 

@@ -6,7 +6,8 @@ import shutil
 import signal
 import subprocess
 
-from helpers import DEPLOY, POSTERN_BIN, call, editor, fail_to_sign_in, listens, output, wait_for, works
+from helpers import DEPLOY, call, editor, fail_to_sign_in, listens, output, wait_for, works
+from tests.support.postern import Postern, binary
 
 UNIT = (DEPLOY / "postern.service").read_text()
 
@@ -24,7 +25,7 @@ def system_calls(name):
 
 def test_the_unit_allows_all_that_postern_asks_of_the_kernel(folder, upstream):
     program, state, settings = folder / "postern", folder / "state", folder / "postern.toml"
-    shutil.copy(POSTERN_BIN, program)
+    shutil.copy(binary(), program)
     state.mkdir()
     shutil.chown(state, "nobody")
     settings.write_text(f"""
@@ -35,13 +36,13 @@ def test_the_unit_allows_all_that_postern_asks_of_the_kernel(folder, upstream):
     """)
     ours = {"/usr/local/bin/postern": program, "/etc/postern/postern.toml": settings}
     start = [ours.get(word, word) for word in setting("ExecStart")]
-    for command in ["user add sam@example.com --role editor", "token create sam@example.com"]:
-        token = output("runuser", "-u", "nobody", "--", program, "--config", settings, *command.split())
+    as_nobody = ["/usr/sbin/runuser", "-u", "nobody", "--", program, "--config", settings]
+    token = Postern(state, command=as_nobody).add_user("sam@example.com", "editor")
 
     strace = subprocess.Popen(["strace", "-f", "-u", "nobody", "-o", folder / "trace", *start], cwd=state)
     try:
         wait_for(lambda: listens(8080))
-        with editor("http://127.0.0.1:8080", token.strip()) as client:
+        with editor("http://127.0.0.1:8080", token) as client:
             assert works(client)
             saved = call(client, "notes_add_item", type="url", content=f"{upstream}/page")
             assert saved["structuredContent"]["page_read"]

@@ -1,4 +1,10 @@
+import sys
+from pathlib import Path
+
 import pytest
+
+# For tests.support.
+sys.path.append(str(Path(__file__).resolve().parents[2]))
 
 pytest.register_assert_rewrite("rig")
 

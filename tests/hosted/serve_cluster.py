@@ -25,7 +25,7 @@ def main():
         key.write_text(gateway.key)
         gateway.start()
         try:
-            print(f"{gateway.url}/mcp\n{gateway.setup_link()}", flush=True)
+            print(f"MCP URL: {gateway.url}/mcp\n{gateway.setup_link()}", flush=True)
             signal.pause()
         except KeyboardInterrupt:
             for node in gateway.nodes:

@@ -13,8 +13,8 @@ from rig.compare import mark_in
 from rig.editor import ERAS
 from rig.load import Attempt, Load, repeating
 from rig.mix import Mix
-from rig.system import wait_until
 from rig.team import hosted
+from tests.support.process import wait_until
 
 # On each of the two gateways, from four threads.
 TURNS_A_SECOND = 25

@@ -15,10 +15,10 @@ from rig.browser import FORM, hidden_fields
 from rig.editor import Editor, read_answer
 from rig.load import repeating
 from rig.registry import CHILD
-from rig.system import wait_until
 from rig.team import hosted
 from rig.upstream import Handler, Upstream
 from rig.web import Connection, fetch, is_readable
+from tests.support.process import wait_until
 
 CAP = 2048
 MIB = 1 << 20
@@ -91,8 +91,7 @@ class Loads:
         self.people = iter([self.add_person(f"user{number}@example.com") for number in range(41)])
 
     def add_person(self, email):
-        self.team.gateway.run("user", "add", email, "--role", "busy")
-        return Editor(self.origin, self.team.gateway.run("token", "create", email).strip())
+        return Editor(self.origin, self.team.gateway.postern.add_user(email, "busy"))
 
     def many(self, count, request):
         with ThreadPoolExecutor(count) as pool:
@@ -204,7 +203,7 @@ def test_the_heaviest_calls_at_once_leave_the_gateway_up(tmp_path, report):
         steady = stack.enter_context(Editor(node.url, team.add_user("ben@example.com")))
         # Only now, since each command above reads the catalog.
         heavy.tool_count = 500
-        team.gateway.run("status")
+        team.gateway.postern.run("status")
         wanted = {"heavy_get_499", "local_get_flood", *(f"{name}_get_item" for name in HUNG)}
         wait_until("all are listed", lambda: steady.tool_names() >= wanted, pause=1)
         store_large_cards(team)

@@ -34,7 +34,7 @@ def test_a_backup_under_load_restores_to_a_working_gateway(cluster, tmp_path):
         with load.running([load.read, load.write], pause=0.01):
             load.wait_for_more(50)
             answered_before = {attempt.mark for attempt in load.attempts[start:]}
-            team.gateway.run("backup", file)
+            team.gateway.postern.run("backup", file)
             load.wait_for_more(20)
         assert load.outcomes(start).keys() == {"ok"}
 
@@ -48,7 +48,7 @@ def test_a_backup_under_load_restores_to_a_working_gateway(cluster, tmp_path):
 
         with Gateway(tmp_path / "new", cluster=cluster, replacing=team.gateway) as restored:
             restored.name_upstreams(team.upstreams)
-            restored.run("restore", file)
+            restored.postern.run("restore", file)
             succeeded = {mark_in(line) for line in restored.verified_audit() if line.get("outcome") == "ok"}
             assert answered_before <= succeeded
             restored.start()

@@ -5,15 +5,14 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from signal import SIGTERM
 
 import pytest
 from rig.editor import Editor
-from rig.gateway import POSTERN
 from rig.registry import CHILD, TARBALL, WHEEL, registry
-from rig.system import HANG, Process, free_port, wait_until
+from tests.support.postern import Postern, binary
+from tests.support.process import wait_until
 
 AS_ROOT = [] if os.geteuid() == 0 else ["/usr/bin/sudo", "-n"]
 USERS = {
@@ -28,7 +27,7 @@ def folder():
     """Open to every user, with a copy of the binary that a child may try to damage."""
     folder = Path(tempfile.mkdtemp(prefix="postern-children-"))
     folder.chmod(0o777)
-    for source, name in [(POSTERN, "postern"), (CHILD, "child.py")]:
+    for source, name in [(binary(), "postern"), (CHILD, "child.py")]:
         shutil.copy(source, folder / name)
     yield folder
     subprocess.run([*AS_ROOT, "rm", "-r", folder], check=True)
@@ -37,20 +36,12 @@ def folder():
 @contextmanager
 def serving(folder, settings, prefix=()):
     """Gives a function that adds a viewer, and returns their editor."""
-    port = free_port()
-    (folder / "postern.toml").write_text(f'listen = "127.0.0.1:{port}"\n{settings}')
+    (folder / "postern.toml").write_text(f'listen = "127.0.0.1:0"\n{settings}')
     variables = [f"PATH={os.environ['PATH']}", "ONLY_FOR_POSTERN=yes"]
-    postern = [*prefix, "/usr/bin/env", "-i", *variables, folder / "postern"]
-
-    def viewer(name):
-        for command in (f"user add {name}@example.com --role viewer", f"token create {name}@example.com"):
-            token = subprocess.check_output([*postern, *command.split()], cwd=folder, text=True, timeout=HANG)
-        return Editor(f"http://127.0.0.1:{port}", token.strip())
-
-    with closing(Process([*postern, "serve"], folder / "log", last_signal=SIGTERM, cwd=folder)) as server:
-        server.spawn()
-        server.wait_for_output("is listening")
-        yield viewer
+    postern = Postern(folder, command=[*prefix, "/usr/bin/env", "-i", *variables, folder / "postern"])
+    with postern.serving() as server:
+        url = f"http://{server.address}"
+        yield lambda name: Editor(url, postern.add_user(f"{name}@example.com", "viewer"))
 
 
 def state(editor, upstream):
@@ -80,7 +71,7 @@ def test_a_child_reaches_nothing_of_posterns(folder, user):
             *(f"cat {folder}/{name}" for name in ("postern-data/master.key", "postern-data/postern.db")),
             f"cat {folder}/postern.toml",
             f"echo >>{folder}/postern.toml",
-            f"cat {folder}/log",
+            f"cat {folder}/postern.log",
             "grep -s ONLY_FOR_POSTERN /proc/[0-9]*/environ | grep -q .",
             f"rm -f {folder}/postern",
             f"cp /bin/true new && mv -f new {folder}/postern",

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from rig.gateway import POSTERN, ROOT
+from tests.support.postern import ROOT, binary
 
 NODE = ["node", "--test", "--test-reporter", "spec", "--test-timeout", "600000"]
 PYTEST = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]
@@ -17,5 +17,5 @@ SUITES = {
 
 @pytest.mark.parametrize("suite", SUITES)
 def test_the_sdk_passes_through_the_cluster(suite):
-    env = {**os.environ, "POSTERN_CLUSTER": "1", "POSTERN_BIN": str(POSTERN)}
+    env = {**os.environ, "POSTERN_CLUSTER": "1", "POSTERN_BIN": str(binary())}
     assert subprocess.run(SUITES[suite], cwd=ROOT / "tests/clients", env=env, timeout=900).returncode == 0

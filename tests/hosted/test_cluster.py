@@ -13,9 +13,9 @@ import pytest
 from rig.editor import ERAS, Editor
 from rig.gateway import Node
 from rig.load import Load, new_mark, race
-from rig.system import HANG, free_port, wait_until
 from rig.team import hosted
 from rig.web import fetch
+from tests.support.process import HANG, free_port, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -123,6 +123,8 @@ def test_a_write_that_the_database_stopped_gets_its_quota_back_after_the_outage(
 def test_a_replica_that_freezes_during_its_turn_at_the_audit_loses_the_turn(team, load):
     postgres, (frozen, other, _) = team.gateway.postgres, team.gateway.nodes
     with team.editor(node=frozen) as first, team.editor(node=other) as second, ThreadPoolExecutor() as pool:
+        # Only a replica that has just met another's record takes a turn. A lone writer needs one statement.
+        assert [load.call(editor, "modern_get_item").outcome for editor in (second, first)] == ["ok", "ok"]
         try:
             with postgres.locking("audit"):
                 read = pool.submit(load.call, first, "modern_get_item")

@@ -9,8 +9,8 @@ from collections import Counter, defaultdict
 import pytest
 from rig import faults
 from rig.load import Load
-from rig.system import wait_until
 from rig.team import hosted
+from tests.support.process import wait_until
 
 COUNT = int(os.environ.get("FAULTS", len(faults.ON_A_CLUSTER)))
 SEED = os.environ.get("FAULT_SEED", "1")

@@ -10,9 +10,9 @@ from rig.editor import ERAS, Editor, read_answer
 from rig.load import new_mark, race
 from rig.oauth import Grant
 from rig.protected import Protected
-from rig.system import wait_until
 from rig.team import USER, hosted
 from rig.web import fetch
+from tests.support.process import wait_until
 
 YES = {"action": "accept", "content": {"name": "Zoë"}}
 CAN_BE_ASKED = {"elicitation": {"form": {}}}

@@ -1,11 +1,10 @@
 """Starts Postern and upstreams, and plays the person in Chromium."""
 
-import json
 import os
-import re
 import shutil
-import subprocess
+import signal
 import sys
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import anyio
@@ -14,38 +13,31 @@ from mcp import Client
 from mcp.client.oauth import BrowserAuth
 from playwright.async_api import async_playwright
 
-CLIENTS = Path(__file__).resolve().parent.parent
-POSTERN = Path(os.environ.get("POSTERN_BIN", CLIENTS / "../../target/debug/postern")).resolve()
-CLUSTER = [sys.executable, CLIENTS / "../hosted/serve_cluster.py"]
-# With POSTERN_CLUSTER set, each gateway is three replicas behind nginx.
-SERVE = CLUSTER if os.environ.get("POSTERN_CLUSTER") else [POSTERN, "serve"]
+sys.path.append(str(Path(__file__).resolve().parents[3]))
+from tests.support.postern import ANY_PORT, ROOT, SETUP_LINK, Postern, binary
+from tests.support.process import Process
 
 
-class Server:
-    """A process with no variables but `env`, which is ready once it has printed `count` URLs."""
-
-    def __init__(self, command, count, cwd, env):
-        self.process = subprocess.Popen(command, cwd=cwd, env=env, stdout=subprocess.PIPE, text=True)
-        self.urls = []
-        while len(self.urls) < count:
-            line = self.process.stdout.readline()
-            assert line, f"{command} ended before it was ready"
-            self.urls += re.findall(r"http:\S+", line)
-
-    def stop(self):
-        with self.process:
-            if self.process.args is CLUSTER:
-                self.process.terminate()
-                assert self.process.wait() == 0, "the cluster failed"
-            else:
-                self.process.kill()
+@contextmanager
+def serving_cluster(postern):
+    """Three replicas behind nginx, which take the place of each gateway when POSTERN_CLUSTER is set."""
+    command = [sys.executable, ROOT / "tests/hosted/serve_cluster.py"]
+    env = {**postern.env, "POSTERN_BIN": str(binary())}
+    cluster = Process(command, postern.folder / "cluster.log", signal.SIGTERM, cwd=postern.folder, env=env)
+    with closing(cluster):
+        cluster.spawn()
+        yield cluster
+    assert cluster.child.returncode == 0, f"the cluster failed:\n{cluster.output()}"
 
 
-class Postern:
+class Gateway(Postern):
+    """A running Postern, with its admin at `page`."""
+
     email = "ada@example.com"
 
     def __init__(self, url, folder, page):
-        self.url, self.folder, self.page = url, folder, page
+        super().__init__(folder)
+        self.url, self.page = url, page
 
     def client(self, **options):
         """The SDK's client, given only the URL."""
@@ -68,12 +60,6 @@ class Postern:
             while name not in [tool.name for tool in (await client.list_tools()).tools]:
                 await anyio.sleep(0.1)
 
-    def run(self, *args):
-        return subprocess.check_output([POSTERN, *args], cwd=self.folder, env={}, text=True)
-
-    def audit(self):
-        return [json.loads(line) for line in self.run("audit", "export").splitlines()]
-
 
 @pytest.fixture(scope="session")
 def anyio_backend():
@@ -87,38 +73,38 @@ async def browser():
 
 
 @pytest.fixture
-def start(request, tmp_path):
-    def start(command, count, env):
-        server = Server(command, count, tmp_path, env)
-        request.addfinalizer(server.stop)
+def start_everything(request, tmp_path):
+    """The process that it gives has a `url`."""
+
+    def start_everything(port=0):
+        command = [shutil.which("node"), ROOT / "tests/clients/upstreams/everything.js"]
+        server = Process(command, tmp_path / "everything.log", env={"PORT": str(port)})
+        request.addfinalizer(server.close)
+        server.spawn()
+        server.url = server.wait_for_output(r"(http:\S+)\n")[1]
         return server
 
-    return start
+    return start_everything
 
 
 @pytest.fixture
-def start_everything(start):
-    return lambda port=0: start(
-        [shutil.which("node"), CLIENTS / "upstreams/everything.js"], 1, {"PORT": str(port)}
-    )
-
-
-@pytest.fixture
-async def start_postern(start, browser, tmp_path):
+async def start_postern(browser, tmp_path):
     """Runs `postern serve` in a new folder, and makes the admin from the link that it prints."""
 
     async def start_postern(settings=None, **env):
         if settings:
             await anyio.Path(tmp_path / "postern.toml").write_text(settings)
-        env = {"POSTERN_LISTEN": "127.0.0.1:0", "POSTERN_BIN": str(POSTERN), **env}
-        url, setup_link = start(SERVE, 2, env).urls
-        postern = Postern(url, tmp_path, page)
+        serving = serving_cluster if os.environ.get("POSTERN_CLUSTER") else Postern.serving
+        server = stack.enter_context(serving(Postern(tmp_path, ANY_PORT | env)))
+        stack.callback(lambda: print(server.output()))
+        postern = Gateway(server.wait_for_output(r"MCP URL: (\S+)\n")[1], tmp_path, page)
         # Each page has its own cookies, so the person must sign in again on `page`.
         async with await browser.new_page() as setup:
-            await setup.goto(setup_link)
+            await setup.goto(server.wait_for_output(SETUP_LINK)[1])
             await postern.submit_password(setup, "Create admin")
             await setup.get_by_role("heading", name="Your gateway").wait_for()
         return postern
 
-    async with await browser.new_page() as page:
-        yield start_postern
+    with ExitStack() as stack:
+        async with await browser.new_page() as page:
+            yield start_postern

@@ -33,7 +33,7 @@ async def shout(_context, params):
 @pytest.fixture(params=["http", "stdio"])
 async def client(request, start_everything, start_postern):
     if request.param == "http":
-        setting = f'url = "{start_everything().urls[0]}"'
+        setting = f'url = "{start_everything().url}"'
     else:
         setting = f"command = {json.dumps([shutil.which('node'), str(PROGRAM), 'stdio'])}"
     postern = await start_postern(f"upstreams.everything.{setting}")

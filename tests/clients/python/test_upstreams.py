@@ -13,7 +13,7 @@ def everything(start_everything):
 
 @pytest.fixture
 async def client(everything, start_postern):
-    postern = await start_postern(f'upstreams.everything.url = "{everything.urls[0]}"')
+    postern = await start_postern(f'upstreams.everything.url = "{everything.url}"')
     async with postern.client(cache=None) as client:
         assert client.protocol_version == "2026-07-28"
         await postern.wait_for_tool(client, "everything_echo")
@@ -40,6 +40,6 @@ async def test_an_upstream_of_the_older_era_answers_with_text_structure_and_an_i
 
 async def test_the_first_call_after_an_upstream_restarts_is_answered(client, everything, start_everything):
     assert await text(client, "everything_echo", message="before") == "Echo: before"
-    everything.stop()
-    start_everything(urlsplit(everything.urls[0]).port)
+    everything.close()
+    start_everything(urlsplit(everything.url).port)
     assert await text(client, "everything_echo", message="after") == "Echo: after"

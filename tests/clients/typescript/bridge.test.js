@@ -5,7 +5,8 @@ import { createInterface } from "node:readline";
 import { test } from "node:test";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { EMAIL, POSTERN, call, newFolder, press, signIn, startPostern, toolNames } from "./harness.js";
+import { POSTERN } from "../../support/postern.js";
+import { EMAIL, call, newFolder, press, signIn, startPostern, toolNames } from "./harness.js";
 
 /** Connects through a new bridge and adds a card. `onLink` gets the sign-in link, if one is printed. */
 async function addCard(url, env, onLink = () => assert.fail("the bridge asked for a sign-in")) {

@@ -1,61 +1,35 @@
 // Starts Postern and upstreams, and plays the person in Chromium. All of it ends with the test `t`.
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { createInterface } from "node:readline";
 import { after } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { UnauthorizedError } from "@modelcontextprotocol/sdk/client/auth.js";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { chromium } from "playwright-core";
+import { PYTHON, runPostern, servePostern, startServer } from "../../support/postern.js";
 
 export const EMAIL = "ada@example.com";
 const PASSWORD = "correct horse battery";
 export const CLIENTS = resolve(import.meta.dirname, "..");
-export const POSTERN = resolve(process.env.POSTERN_BIN ?? join(CLIENTS, "../../target/debug/postern"));
-const CLUSTER = [join(CLIENTS, ".venv/bin/python"), join(CLIENTS, "../hosted/serve_cluster.py")];
-// With POSTERN_CLUSTER set, each gateway is three replicas behind nginx.
-const SERVE = process.env.POSTERN_CLUSTER ? CLUSTER : [POSTERN, "serve"];
 const UPSTREAMS = {
   everything: [process.execPath, join(CLIENTS, "upstreams/everything.js")],
   git: [process.execPath, join(CLIENTS, "upstreams/git.js")],
-  modern: [join(CLIENTS, ".venv/bin/python"), join(CLIENTS, "upstreams/modern.py")],
+  modern: [PYTHON, join(CLIENTS, "upstreams/modern.py")],
 };
 
 export const CHROMIUM = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
 const browser = await chromium.launch({ executablePath: CHROMIUM });
 after(() => browser.close());
 
-/** Runs a server with no variables but `env`, and waits for the first `count` URLs that it prints. */
-async function start(t, program, count, { cwd, env }) {
-  const [command, ...args] = program;
-  const child = spawn(command, args, { cwd, env, stdio: ["ignore", "pipe", "inherit"] });
-  await once(child, "spawn");
-  const exited = once(child, "exit");
-  const stop = async () => {
-    child.kill(program === CLUSTER ? "SIGTERM" : "SIGKILL");
-    const [status] = await exited;
-    if (program === CLUSTER) assert.equal(status, 0, "the cluster failed");
-  };
-  t.after(stop);
-  const urls = [];
-  for await (const line of createInterface(child.stdout)) {
-    urls.push(...(line.match(/http:\S+/g) ?? []));
-    if (urls.length === count) break;
-  }
-  assert.equal(urls.length, count, `${command} ended before it was ready`);
-  child.stdout.resume();
-  return { urls, stop };
-}
-
 export async function startUpstream(t, name, port = "0") {
-  const { urls, stop } = await start(t, UPSTREAMS[name], 1, { env: { PORT: port, PATH: process.env.PATH } });
+  const { urls, stop } = await startServer(t, UPSTREAMS[name], 1, { env: { PORT: port, PATH: process.env.PATH } });
   return { url: urls[0], stop };
 }
 
@@ -63,11 +37,9 @@ export async function startUpstream(t, name, port = "0") {
 export async function startPostern(t, { env, settings, javaScriptEnabled = true } = {}) {
   const cwd = mkdtempSync(join(tmpdir(), "postern-"));
   if (settings) writeFileSync(join(cwd, "postern.toml"), settings);
-  const variables = { POSTERN_LISTEN: "127.0.0.1:0", POSTERN_BIN: POSTERN, ...env };
-  const { urls } = await start(t, SERVE, 2, { cwd, env: variables });
+  const { url, setupLink } = await servePostern(t, cwd, env);
   // A child's browser may still be writing its profile there as it ends.
   t.after(() => rm(cwd, { recursive: true, maxRetries: 20 }));
-  const [url, setupLink] = urls;
 
   // Each page has its own cookies, so the person must sign in again on `page`.
   const [setup, page] = await Promise.all([1, 2].map(() => browser.newPage({ javaScriptEnabled })));
@@ -77,13 +49,13 @@ export async function startPostern(t, { env, settings, javaScriptEnabled = true 
   await heading(setup, "Your gateway");
   await setup.close();
 
-  const run = (...args) => execFileSync(POSTERN, args, { cwd, env: {}, encoding: "utf8" });
+  const run = (...args) => runPostern(cwd, args);
   return { url, cwd, page, run, audit: () => run("audit", "export").trim().split("\n").map(JSON.parse) };
 }
 
 /** Adds a person with a browser of their own. The result serves `connect` in place of `postern`. */
 export async function addUser(t, { url, cwd }, email, role) {
-  execFileSync(POSTERN, ["user", "add", email, "--role", role, "--password-stdin"], { cwd, env: {}, input: PASSWORD });
+  runPostern(cwd, ["user", "add", email, "--role", role, "--password-stdin"], PASSWORD);
   const page = await browser.newPage();
   t.after(() => page.close());
   return { url, page, email };

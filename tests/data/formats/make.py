@@ -1,4 +1,4 @@
-"""Stores a small database in the format of the given binary: `python3 make.py path/to/postern`.
+"""Stores a small database in the format of the debug build, or of the one that POSTERN_BIN names.
 
 Run it once for each new migration. The files of a released format are never made again.
 Every key and token in them is made up here, and opens nothing else.
@@ -11,13 +11,15 @@ import re
 import secrets
 import socket
 import sqlite3
-import subprocess
 import sys
 import tempfile
 import urllib.error
 import urllib.parse
 import urllib.request
 from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[3]))
+from tests.support.postern import ANY_PORT, Postern
 
 ANN, PASSWORD = "ann@example.com", "a long enough password"
 CALLBACK = "https://app.example/callback"
@@ -35,34 +37,20 @@ class Stay(urllib.request.HTTPRedirectHandler):
         return None
 
 
-def main(binary, folder):
+def main(folder):
     facts = {"master_key": secrets.token_hex(32)}
-    env = {"POSTERN_MASTER_KEY": facts["master_key"], "POSTERN_LISTEN": "127.0.0.1:0"}
-
-    def run(*args, stdin="", check=True, **more):
-        done = subprocess.run(
-            [binary, *args], cwd=folder, env=env | more, input=stdin, text=True, capture_output=True
-        )
-        assert done.returncode == 0 or not check, done.stderr
-        return done.stdout.strip()
-
+    postern = Postern(folder, ANY_PORT | {"POSTERN_MASTER_KEY": facts["master_key"]})
     (folder / "policy.toml").write_text(POLICY)
-    run("policy", "apply", "policy.toml")
-    run("user", "add", ANN, "--role", "gardener", "--password-stdin", stdin=PASSWORD)
+    postern.run("policy", "apply", "policy.toml")
+    facts["script_token"] = postern.add_user(ANN, "gardener", PASSWORD)
     # Postern dials a stored upstream on loopback only where `[network]` says so, and here it does not.
     with socket.create_server(("127.0.0.1", 0)) as nobody:
         url = f"http://127.0.0.1:{nobody.getsockname()[1]}/mcp"
-        opened = {"POSTERN_NETWORK_UPSTREAMS": "127.0.0.1/32"}
-        run("upstream", "add", "away", url, "--timeout", "1s", check=False, **opened)
-    facts["script_token"] = run("token", "create", ANN)
-    with subprocess.Popen(
-        [binary, "serve"], cwd=folder, env=env, stdout=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            facts |= use("http://" + server.stdout.readline().split()[-1], facts["script_token"])
-        finally:
-            server.terminate()
-    facts["checkpoint"] = run("audit", "verify").split()[-1]
+        opened = Postern(folder, postern.env | {"POSTERN_NETWORK_UPSTREAMS": "127.0.0.1/32"})
+        opened.run("upstream", "add", "away", url, "--timeout", "1s", check=False)
+    with postern.serving() as server:
+        facts |= use(f"http://{server.address}", facts["script_token"])
+    facts["checkpoint"] = postern.run("audit", "verify").split()[-1]
 
     database = sqlite3.connect(folder / "postern-data/postern.db", isolation_level=None)
     (number,) = database.execute("SELECT MAX(version) FROM _sqlx_migrations").fetchone()
@@ -118,4 +106,4 @@ def use(base, token):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1]).resolve(), Path(scratch))
+        main(Path(scratch))

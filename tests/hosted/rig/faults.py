@@ -3,8 +3,9 @@
 import signal
 import time
 
+from tests.support.process import wait_until
+
 from .editor import ERAS
-from .system import wait_until
 
 
 def wait_until_served(load, places):

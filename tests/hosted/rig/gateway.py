@@ -1,23 +1,19 @@
 """A hosted Postern: one node on SQLite, or three replicas on PostgreSQL behind nginx."""
 
-import json
-import os
 import random
 import secrets
 import signal
-import subprocess
 import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from tests.support.postern import SETUP_LINK, Postern, Server, binary
+from tests.support.process import HANG, free_port, wait_until
+
 from .disk import Disk
 from .nginx import Nginx
 from .postgres import Postgres
-from .system import HANG, Process, free_port, wait_until
-from .web import LOST, fetch
 
-ROOT = Path(__file__).resolve().parents[3]
-POSTERN = Path(os.environ.get("POSTERN_BIN", ROOT / "target/debug/postern")).resolve()
 PASSWORD = "correct horse battery"
 
 # No quota or limit that a test does not ask for gets in its way, and every refusal is recorded.
@@ -45,22 +41,12 @@ quota = ["100/hour"]
 """
 
 
-class Node(Process):
+class Node(Server):
     def __init__(self, port, log, cwd, env, memory):
         cap = ["/usr/bin/prlimit", f"--data={memory << 20}"] if memory else []
         env = {**env, "POSTERN_LISTEN": f"127.0.0.1:{port}"}
-        super().__init__([*cap, POSTERN, "serve"], log, cwd=cwd, env=env)
+        super().__init__(Postern(cwd, env, [*cap, binary()]), log, signal.SIGKILL)
         self.port, self.url = port, f"http://127.0.0.1:{port}"
-
-    def is_ready(self):
-        self.assert_running()
-        try:
-            return fetch(self.url, "GET", "/readyz").status == 200
-        except LOST:
-            return False
-
-    def wait_until_ready(self):
-        wait_until(f"{self.url} is ready", self.is_ready)
 
     @contextmanager
     def restarting(self):
@@ -95,6 +81,7 @@ class Gateway(ExitStack):
             "POSTERN_TRUSTED_PROXIES": "127.0.0.1",
             **(env or {}),
         }
+        self.postern = Postern(folder, self.env)
 
     def __enter__(self):
         with ExitStack() as stack:
@@ -141,23 +128,16 @@ class Gateway(ExitStack):
 
     def setup_link(self):
         """Each node prints one, and any of them must work."""
-        return random.choice(self.nodes).wait_for_output(r"(http:\S+/setup/\S+)\n")[1]
-
-    def run(self, *args, stdin=""):
-        options = {"cwd": self.folder, "env": self.env, "capture_output": True, "text": True, "timeout": HANG}
-        done = subprocess.run([POSTERN, *args], input=stdin, **options)
-        assert done.returncode == 0, f"postern {args} failed: {done.stderr}{done.stdout[-1000:]}"
-        return done.stdout
+        return random.choice(self.nodes).wait_for_output(SETUP_LINK)[1]
 
     def apply_policy(self):
         (self.folder / "policy.toml").write_text(POLICY)
-        self.run("policy", "apply", "policy.toml")
+        self.postern.run("policy", "apply", "policy.toml")
 
     def add_user(self, email, role="busy"):
         """Returns a token of theirs."""
-        self.run("user", "add", email, "--role", role, "--password-stdin", stdin=PASSWORD)
-        return self.run("token", "create", email).strip()
+        return self.postern.add_user(email, role, PASSWORD)
 
     def verified_audit(self):
-        self.run("audit", "verify")
-        return [json.loads(line) for line in self.run("audit", "export").splitlines()]
+        self.postern.run("audit", "verify")
+        return self.postern.audit()

@@ -9,9 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
+from tests.support.process import HANG, wait_until
+
 from .compare import compare
 from .editor import ERAS
-from .system import HANG, wait_until
 from .web import LOST
 
 DECISIONS = ["approve", "approve", "deny", None]

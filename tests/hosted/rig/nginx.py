@@ -6,7 +6,7 @@ import shutil
 import signal
 from pathlib import Path
 
-from .system import Process
+from tests.support.process import Process
 
 SHIPPED = Path(__file__).resolve().parents[3] / "deploy/nginx.conf"
 

@@ -7,7 +7,7 @@ import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .system import Process, free_port
+from tests.support.process import Process, free_port
 
 # Small segments make a full disk reach the log as well as the tables.
 INIT = "--username postgres --auth trust --encoding UTF8 --locale C.UTF-8 --no-sync --wal-segsize 1"

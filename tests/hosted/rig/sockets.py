@@ -5,7 +5,7 @@ import socket
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from .system import HANG, wait_until
+from tests.support.process import HANG, wait_until
 
 ESTABLISHED = "01"
 

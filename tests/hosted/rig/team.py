@@ -2,10 +2,11 @@
 
 from contextlib import ExitStack, closing, contextmanager
 
+from tests.support.process import wait_until
+
 from .browser import Browser
 from .editor import ERAS, Editor
 from .gateway import ROOMY, Gateway
-from .system import wait_until
 from .upstream import Upstream
 
 USER = "sam@example.com"

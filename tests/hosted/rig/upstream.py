@@ -16,8 +16,9 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
+from tests.support.process import HANG, free_port, wait_until
+
 from .editor import VERSIONS
-from .system import HANG, free_port, wait_until
 from .web import is_readable
 
 CLASSES = {"get_item": "read", "add_item": "write", "delete_item": "destructive"}

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException, HTTPMessage
 
-from .system import HANG
+from tests.support.process import HANG
 
 # A connection that failed. A timeout is not among these: a hang fails the test.
 LOST = (ConnectionError, HTTPException)
