@@ -18,11 +18,12 @@ mod wiring;
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 pub use catch_up::catch_up;
 pub use explain::Explanation;
 pub use people::Change;
 pub use policy::{PolicyAdmin, Trial};
-use serde_json::Value;
 pub use tokens::{Listed as ListedGrant, Reach};
 pub use tools::{Seen, Selection, ToolAdmin, ToolFilter, ToolPage, ToolView};
 pub use upstreams::{DefinedIn, UpstreamAuth, UpstreamDraft, UpstreamSettings, UpstreamView};

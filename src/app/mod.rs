@@ -12,6 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+
 pub use serve::serve;
 
 use crate::admin::{self, Admin, By};

@@ -5,10 +5,11 @@ mod lookup;
 
 use std::time::Duration;
 
-pub use decide::{DecidedIn, Verdict};
-pub use lookup::{Approval, State, StoredCall};
 use serde_json::json;
 use tokio::sync::Notify;
+
+pub use decide::{DecidedIn, Verdict};
+pub use lookup::{Approval, State, StoredCall};
 
 use crate::audit::{Audit, Record};
 use crate::crypto::{self, Cipher};

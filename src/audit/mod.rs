@@ -18,7 +18,8 @@ mod writer;
 
 use std::sync::Arc;
 
-use chain::Chain;
+use tokio::sync::{Mutex, mpsc, oneshot};
+
 pub use entry::{Entry, Line};
 pub use export::Format;
 pub use index::UNRECORDED;
@@ -26,14 +27,14 @@ pub use overview::{Busy, Figures, Overview, Period};
 pub use record::{CallRecord, Record};
 pub use redact::{redact, redact_refused};
 pub use search::{Criteria, Filter, Found, Length};
-use tokio::sync::{Mutex, mpsc, oneshot};
 pub use verify::Checkpoint;
 pub use writer::CommitHook;
-use writer::Writer;
 
 use crate::crypto::Keys;
 use crate::db::{self, Db, Tx};
 use crate::telemetry;
+use chain::Chain;
+use writer::Writer;
 
 #[derive(Clone)]
 pub struct Audit {

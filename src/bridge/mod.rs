@@ -17,11 +17,11 @@ mod stdio;
 mod token_file;
 
 use anyhow::{Context, Result, ensure};
-use credentials::Credentials;
-use remote::Remote;
 use url::Url;
 
 use crate::net;
+use credentials::Credentials;
+use remote::Remote;
 
 #[derive(clap::Args)]
 #[command(after_help = "Signs in through the browser, unless POSTERN_TOKEN holds a token.")]

@@ -9,14 +9,11 @@ mod task;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parked::{Called, Parked};
-use remote::RemoteCall;
-use running::Running;
-pub use step::{KEEP_ALIVE, Last, Step};
-use task::CallTask;
 use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
+
+pub use step::{KEEP_ALIVE, Last, Step};
 
 use crate::cluster::Cluster;
 use crate::config::Config;
@@ -27,6 +24,10 @@ use crate::mcp::{Call, Capabilities, Kind, LogLevel, Reply};
 use crate::quota::Quotas;
 use crate::upstream::{Channel, Queued};
 use crate::{db, telemetry};
+use parked::{Called, Parked};
+use remote::RemoteCall;
+use running::Running;
+use task::CallTask;
 
 const QUEUED_EVENTS: usize = 256;
 

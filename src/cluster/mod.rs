@@ -8,12 +8,12 @@ mod revision;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bus::Bus;
 pub use revision::{Area, Snapshot};
 
 use crate::crypto::Cipher;
 use crate::db::{self, Db, Tx};
 use crate::util::clock::Time;
+use bus::Bus;
 
 /// By when every replica has seen a revision move.
 const SPREAD: Duration = Duration::from_millis(350);

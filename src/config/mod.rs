@@ -15,15 +15,16 @@ use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
-pub use board::LiveBoard;
 use ipnet::IpNet;
+use secrecy::SecretString;
+use serde::Deserialize;
+
+pub use board::LiveBoard;
 pub use limits::{Lifetimes, Limits};
 pub use notes::{ApiUrl, Embedding, Llm, Notes};
 pub use notify::Notify;
 pub use oidc::Oidc;
 pub use operations::{LogFormat, OtlpEndpoint, Proxy};
-use secrecy::SecretString;
-use serde::Deserialize;
 pub use units::{Origin, Period, PublicUrl, Rate};
 pub use upstream::{Auth, Definition, OAuthClient, Program, Server, Upstream, UpstreamName};
 

@@ -16,6 +16,7 @@ use std::cell::RefCell;
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+
 pub use cipher::Cipher;
 pub use detect::{MASK, masked};
 pub use keys::Keys;

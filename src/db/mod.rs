@@ -10,10 +10,11 @@ mod writer;
 use std::fmt::Write;
 use std::time::Duration;
 
-pub use batch::{Append, BatchConnection, IS_IN_TIME, SideWrite};
-pub use query::{Param, Query, Source, sql, without_nul};
 use sqlx::error::DatabaseError;
 use sqlx::{Executor, PgPool, Postgres, SqlitePool, Transaction};
+
+pub use batch::{Append, BatchConnection, IS_IN_TIME, SideWrite};
+pub use query::{Param, Query, Source, sql, without_nul};
 
 pub type Error = sqlx::Error;
 pub type Result<T> = std::result::Result<T, Error>;

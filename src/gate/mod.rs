@@ -24,19 +24,19 @@ mod telemetry;
 mod wiring;
 
 pub use access::{Access, Watch};
-use context::CallContext;
 pub use context::Request;
 pub use coverage::Coverage;
-use ending::CallError;
 pub use ending::Outcome;
 pub use freshness::Snapshot;
 pub use listing::Listing;
-use own_tools::Next;
 pub use record::record_counts;
 pub use refusal::{Code, Refusal};
 pub use wiring::Dependencies;
 
 use crate::upstream::{Answer, Channel};
+use context::CallContext;
+use ending::CallError;
+use own_tools::Next;
 
 pub struct Gate {
     admission: admit::Admission,

@@ -8,11 +8,12 @@ mod message;
 mod object;
 mod version;
 
+use serde_json::Value;
+
 pub use call::{Call, CallResult, Kind};
 pub use capabilities::{Capabilities, List, LogLevel};
 pub use message::{Message, Reply, RpcError, notification, request, response};
 pub use object::Object;
-use serde_json::Value;
 pub use version::Version;
 
 /// The `_meta` keys that take the place of `initialize` in the modern era.

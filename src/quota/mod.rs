@@ -11,12 +11,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use bucket::Bucket;
 use futures_util::future::Either;
-use own::Own;
 use parking_lot::Mutex;
 use serde::Serialize;
-use shared::Shared;
+
+pub use bucket::Bucket;
 pub use throttle::{Throttle, ThrottleError, ThrottleStore};
 pub use usage::Usage;
 
@@ -25,6 +24,8 @@ use crate::cluster::Cluster;
 use crate::config::Rate;
 use crate::db::{self, Db};
 use crate::util::clock::Time;
+use own::Own;
+use shared::Shared;
 
 pub struct Quotas {
     /// By email. Entries are small, and there is one for each person at most.

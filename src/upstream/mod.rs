@@ -16,29 +16,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use backend::builtin;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use tokio::sync::broadcast;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
 pub use backend::http::client as mcp_client;
 pub use backend::session::{Change, Notice};
 pub use backend::{Dispatch, MaySend};
-use catalog::Catalogs;
 pub use catalog::{
     Catalog, Difference, Entry, Novelty, RUN_APPROVED, STATUS, Tool, accept, changed_since_shown, differences,
     mark_shown,
 };
 pub use channel::{Channel, Event, Queued};
 pub use classify::classify;
-use credentials::Credentials;
-use futures_util::future::join_all;
 pub use health::Tested;
-use parking_lot::Mutex;
-use registry::Registry;
-use remote::{Account, Accounts, REPLACED};
 pub use remote::{Health, Subscription};
 pub use stored::Stored;
-use tokio::sync::broadcast;
-use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
 use crate::audit::Audit;
 use crate::builtin::Loss;
@@ -50,6 +46,11 @@ use crate::db::{self, Db};
 use crate::limits::MemoryBudget;
 use crate::mcp::{CallResult, Object, Reply};
 use crate::policy::Permitted;
+use backend::builtin;
+use catalog::Catalogs;
+use credentials::Credentials;
+use registry::Registry;
+use remote::{Account, Accounts, REPLACED};
 
 pub struct Upstreams {
     builtin: builtin::Servers,

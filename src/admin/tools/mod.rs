@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
+
 pub use view::{ToolFilter, ToolPage, ToolView, ToolViews};
 
 use super::commit::Committer;

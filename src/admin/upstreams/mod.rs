@@ -7,8 +7,9 @@ mod view;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use draft::{UpstreamAuth, UpstreamDraft};
 use serde_json::{Value, json};
+
+pub use draft::{UpstreamAuth, UpstreamDraft};
 pub use view::{DefinedIn, UpstreamSettings, UpstreamView, UpstreamViews};
 
 use super::commit::Committer;

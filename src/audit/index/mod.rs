@@ -8,9 +8,10 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use sqlx::AssertSqlSafe;
+
 pub use bitmap::Bitmap;
 pub use fact::{Facet, Fact, Field, UNRECORDED};
-use sqlx::AssertSqlSafe;
 
 use super::Audit;
 use crate::db::{self, Db, Durability, Param, Tx, sql};

@@ -6,17 +6,18 @@ mod filter;
 
 use std::time::{Duration, Instant};
 
-use candidates::Candidates;
-pub use criteria::Criteria;
-pub use filter::Filter;
 use sqlx::AssertSqlSafe;
 use tokio::task::spawn_blocking;
+
+pub use criteria::Criteria;
+pub use filter::Filter;
 
 use super::batch::{self, SIZE, Size};
 use super::index::{self, Extent};
 use super::{Audit, Entry};
 use crate::db::{self, sql};
 use crate::util::clock::Time;
+use candidates::Candidates;
 
 /// Records checked by one statement.
 const AT_ONCE: usize = 512;

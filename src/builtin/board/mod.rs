@@ -20,15 +20,12 @@ mod value;
 
 use std::sync::Arc;
 
-use draft::Edit;
-use live::Live;
-pub use model::{Board, Card, Kind, Property, Schema};
-use model::{folded, no_card, pick};
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
-use rows::{Permit, Rows};
-pub use snapshot::Snapshot;
 use tokio::sync::{Mutex, Semaphore};
+
+pub use model::{Board, Card, Kind, Property, Schema};
+pub use snapshot::Snapshot;
 pub use tools::Server;
 pub use value::{Moment, Value};
 
@@ -36,6 +33,10 @@ use crate::builtin::{BuiltinContext, Problem, Result, refused};
 use crate::config::Config;
 use crate::db::{self, Db, Tx};
 use crate::policy::{Partitioning, Partitions};
+use draft::Edit;
+use live::Live;
+use model::{folded, no_card, pick};
+use rows::{Permit, Rows};
 
 pub const NAME: &str = "board";
 pub static PARTITIONING: Partitioning = Partitioning { argument: "board", implied: "default" };

@@ -28,6 +28,8 @@ pub mod view;
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 pub use browse::Listing;
 pub use lessons::Receipt;
 pub use model::{Kind, Note};
@@ -35,7 +37,6 @@ pub use relations::Relation;
 pub use save::{Item, Saved, Status};
 pub use search::{Hit, Searched};
 pub use semantic::Progress;
-use serde_json::Value;
 pub use tools::Server;
 
 use crate::audit::{Audit, Record};

@@ -10,10 +10,10 @@ mod refusals;
 use std::future::pending;
 use std::sync::Arc;
 
-pub use notify::Notifier;
-use refusals::no_longer_stands;
-pub use refusals::{already_used, declined};
 use tokio_util::sync::CancellationToken;
+
+pub use notify::Notifier;
+pub use refusals::{already_used, declined};
 
 use super::authorize::{Authorized, Authorizer};
 use super::resolve::Resolver;
@@ -25,6 +25,7 @@ use crate::identity::Caller;
 use crate::mcp::RpcError;
 use crate::policy::{Clearance, Decision, Policies, Terms};
 use crate::util::clock;
+use refusals::no_longer_stands;
 
 #[derive(Clone)]
 pub struct Approver {

@@ -14,7 +14,6 @@ use std::sync::Arc;
 use axum::routing::{any, get};
 use axum::{Json, Router};
 use http::StatusCode;
-use reply::Failure;
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
@@ -30,6 +29,7 @@ use crate::identity::Identity;
 use crate::policy::Policies;
 use crate::quota::Quotas;
 use crate::upstream::Upstreams;
+use reply::Failure;
 
 pub struct Api {
     pub config: Arc<Config>,

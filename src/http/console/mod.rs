@@ -30,6 +30,7 @@ use axum::Router;
 use axum::extract::FromRef;
 use axum::routing::get;
 use http::header;
+
 pub use state::Console;
 
 use crate::http::html::{Pages, Problem};

@@ -25,10 +25,9 @@ use axum::routing::any;
 use bytestring::ByteString;
 use futures_util::future::BoxFuture;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
-use reject::Rejection;
-use respond::Accepts;
-pub use session_state::Sessions;
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
+
+pub use session_state::Sessions;
 pub use wiring::Dependencies;
 
 use crate::calls::{Calls, Source};
@@ -38,6 +37,8 @@ use crate::http::server::{self, FastPath};
 use crate::limits::MemoryBudget;
 use crate::mcp::{RpcError, headers};
 use crate::net;
+use reject::Rejection;
+use respond::Accepts;
 
 pub struct Endpoint {
     config: Arc<Config>,

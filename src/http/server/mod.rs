@@ -16,10 +16,7 @@ use axum::Router;
 use axum::extract::Request;
 use axum::response::Response;
 use axum::serve::Listener;
-use connections::ConnectionSlot;
-pub use connections::{Connections, mark_authenticated};
 use futures_util::future::BoxFuture;
-pub use health::{Health, unless_stale};
 use http::{HeaderMap, Method};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -29,7 +26,11 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use connections::{Connections, mark_authenticated};
+pub use health::{Health, unless_stale};
+
 use crate::config::Config;
+use connections::ConnectionSlot;
 
 const BACKLOG: u32 = 4096;
 const LARGEST_HEAD: usize = 64 << 10;

@@ -10,11 +10,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
 use cel::{Context, Env, ExecutionError, IdedExpr, Value};
-use prepare::Found;
-use reads::Read;
 
 use super::Declared;
 use super::arguments::{Arguments, Parsed, fold, is_malformed};
+use prepare::Found;
+use reads::Read;
 
 const LONGEST: usize = 1000;
 /// The library parses and evaluates by recursion.

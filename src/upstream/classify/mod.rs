@@ -15,12 +15,13 @@ mod schema;
 mod tests;
 mod words;
 
-pub use declared::properties;
-use evidence::{Evidence, Weight};
-pub use output::OutputFiles;
 use serde_json::Value;
 
+pub use declared::properties;
+pub use output::OutputFiles;
+
 use crate::policy::Class;
+use evidence::{Evidence, Weight};
 
 /// A tool's class and the grounds for it.
 #[derive(Clone, Debug, PartialEq, Eq)]

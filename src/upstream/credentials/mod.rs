@@ -7,12 +7,13 @@ mod discovery;
 
 use std::sync::Arc;
 
-pub use connect::Callback;
-pub use connection::Connection;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio_util::task::TaskTracker;
 use url::Url;
+
+pub use connect::Callback;
+pub use connection::Connection;
 
 use super::backend::http::HttpServer;
 use super::catalog::Catalogs;

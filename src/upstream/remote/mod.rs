@@ -8,12 +8,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use account::Account;
-pub use follow::{Health, WHEN_UP};
 use parking_lot::Mutex;
-pub use subscription::Subscription;
 use tokio::sync::{Semaphore, broadcast};
 use tokio_util::sync::CancellationToken;
+
+pub use account::Account;
+pub use follow::{Health, WHEN_UP};
+pub use subscription::Subscription;
 
 use super::Failure;
 use super::backend::session::{Dialer, Notice, Pool, Signals};

@@ -15,18 +15,19 @@ use std::io;
 use std::path::{Path, PathBuf, absolute};
 use std::sync::Arc;
 
-use folders::Folders;
-pub use folders::Owner;
-pub use helper::{COMMAND, FAILED, serve};
 use nix::unistd::{Uid, User};
-use rules::{Access, Rules};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use tokio::process::Command;
 
+pub use folders::Owner;
+pub use helper::{COMMAND, FAILED, serve};
+
 use crate::config::{Config, Program};
 use crate::util::child::own_program;
+use folders::Folders;
+use rules::{Access, Rules};
 
 /// Starts the children of one upstream.
 #[derive(Clone)]

@@ -8,6 +8,7 @@ mod tree;
 mod walk;
 
 use postern::parsers::mcp;
+
 use tree::Tree;
 
 pub fn check(text: &str) {

@@ -8,11 +8,11 @@ mod stored;
 mod tokens;
 mod using;
 
-use notion::Notion;
 use serde_json::Value;
 use url::Url;
 
 use crate::harness::*;
+use notion::Notion;
 
 struct Scene {
     gateway: Gateway,

@@ -8,9 +8,9 @@ mod sign_in;
 mod stand_in;
 
 use serde_json::{Value, json};
-use stand_in::{Provider, SECRET};
 
 use crate::harness::*;
+use stand_in::{Provider, SECRET};
 
 const USUAL: &str = "oidc.default_role = 'viewer'\noidc.groups_claim = 'groups'\n";
 const POLICY: &str =

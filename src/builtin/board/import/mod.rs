@@ -16,6 +16,7 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 use clap::ValueEnum;
+
 pub use dates::DateOrder;
 pub use report::Report;
 

@@ -6,8 +6,6 @@ mod history;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use file::{Contents, Lock};
-use history::{History, News};
 use parking_lot::Mutex;
 
 use super::draft::{Draft, Edit};
@@ -17,6 +15,8 @@ use super::{Board, Card, Snapshot, blocking, loss};
 use crate::builtin::{BuiltinContext, Problem, Result, refused};
 use crate::crypto;
 use crate::db::Db;
+use file::{Contents, Lock};
+use history::{History, News};
 
 const MAX_ATTEMPTS: usize = 10;
 

@@ -18,6 +18,7 @@ use std::sync::LazyLock;
 
 pub use document::Document;
 pub use export::Export;
+
 #[cfg(test)]
 use export::write;
 use regex::{Captures, Regex};

@@ -11,16 +11,17 @@ mod worker;
 
 use std::sync::Arc;
 
+use serde_json::{Value, json};
+
 pub use engine::serve;
 pub use pool::Pool;
-use serde_json::{Value, json};
-use table::{columns, quoted};
 pub use table::{create_table, example};
-use wire::{Failure, Query};
 
 use super::address::{board_name, collection};
 use super::{Boards, LONGEST_QUERY, Snapshot};
 use crate::builtin::{BuiltinContext, Result, refused};
+use table::{columns, quoted};
+use wire::{Failure, Query};
 
 /// The hidden command that calls [`serve`].
 pub const COMMAND: &str = "board-sql-worker";

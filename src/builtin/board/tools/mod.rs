@@ -10,7 +10,6 @@ mod write;
 
 use std::sync::Arc;
 
-use params::*;
 use rmcp::handler::server::common::Extension;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, tool, tool_handler, tool_router};
@@ -20,6 +19,7 @@ use super::Boards;
 use super::address::{Address, board_name};
 use super::model::folded;
 use crate::builtin::{self, BuiltinContext, Reply, refused};
+use params::*;
 
 #[derive(Clone)]
 pub struct Server(pub Arc<Boards>);

@@ -3,9 +3,10 @@
 mod extractive;
 mod llm;
 
-pub use llm::Llm;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use serde::{Deserialize, Serialize};
+
+pub use llm::Llm;
 
 use super::Note;
 use super::memory::Snippet;

@@ -7,11 +7,11 @@ mod local;
 
 use std::path::{Path, PathBuf};
 
-use local::Model;
 use tokio::sync::OnceCell;
 
 use super::openai::{Api, Fault};
 use crate::config::Embedding;
+use local::Model;
 
 pub enum Embedder {
     Remote(Api),

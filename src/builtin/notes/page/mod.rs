@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use encoding_rs::{Encoding, UTF_8};
-pub use extract::serve;
 use http::{HeaderValue, Method, header};
 use ipnet::IpNet;
 use regex::Regex;
@@ -17,6 +16,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use url::Url;
+
+pub use extract::serve;
 
 use super::save::LONGEST_ITEM;
 use crate::net::{self, Guarded};

@@ -12,6 +12,7 @@ mod vocabulary;
 use self::evidence::Evidence;
 use self::noise::{Noise, PLACEHOLDER};
 use self::terms::Terms;
+
 use super::memory::{Memory, Outcome};
 
 /// A memory is accepted when there are no reasons.

@@ -4,7 +4,6 @@ mod params;
 
 use std::sync::Arc;
 
-use params::*;
 use rmcp::handler::server::common::Extension;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{ServerHandler, tool, tool_handler, tool_router};
@@ -14,6 +13,7 @@ use super::lessons::{Recall, Submission};
 use super::{Author, Item, Listing, Notes, view};
 use crate::builtin::{self, BuiltinContext, Loss, Reply};
 use crate::db;
+use params::*;
 
 #[derive(Clone)]
 pub struct Server(pub Arc<Notes>);

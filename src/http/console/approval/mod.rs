@@ -10,7 +10,6 @@ use axum::extract::{Path, RawQuery, State as Shared};
 use axum::response::{Redirect, Response};
 use http::StatusCode;
 use serde::Deserialize;
-use shown_call::{Compact, ShownCall};
 
 use super::state::ApprovalPages;
 use crate::approval::{Approval, DecidedIn, State, Verdict};
@@ -21,6 +20,7 @@ use crate::http::html::{Choice, Problem, Visible, Visitor, render};
 use crate::limits::SMALL_REQUEST;
 use crate::mcp::Object;
 use crate::util::clock;
+use shown_call::{Compact, ShownCall};
 
 const LONGEST_REASON: usize = 1000;
 /// How many times over a call is held while its page is made and sent.

@@ -6,8 +6,6 @@ mod form;
 use askama::Template;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
-use filter::{Filter, PAGE};
-use form::ToolsForm;
 
 use super::state::ToolPages;
 use crate::admin::{ToolFilter, ToolPage, ToolView};
@@ -15,6 +13,8 @@ use crate::http::html::page::{Fields, render_refused, why_refused};
 use crate::http::html::{Problem, Visible, Visitor, render, text};
 use crate::policy::Class;
 use crate::upstream::Novelty;
+use filter::{Filter, PAGE};
+use form::ToolsForm;
 
 #[derive(Template)]
 #[template(path = "tools/list.html")]

@@ -5,7 +5,6 @@ mod form;
 use askama::Template;
 use axum::extract::{Path, RawQuery, State};
 use axum::response::Response;
-use form::{SignIn, UpstreamForm};
 
 use super::accounts::Account;
 use super::state::UpstreamPages;
@@ -14,6 +13,7 @@ use crate::http::html::page::{Fields, render_refused, why_refused};
 use crate::http::html::text::{self, Quoting};
 use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::upstream::{Health, Tested};
+use form::{SignIn, UpstreamForm};
 
 /// On an upstream's own page. The tools page has the rest.
 const TOOLS_SHOWN: usize = 60;

@@ -9,12 +9,12 @@ use std::time::Duration;
 use arc_swap::ArcSwapOption;
 use bytesize::ByteSize;
 use bytestring::ByteString;
-use client::{Bounds, Events, McpClient, Position, is_event_stream};
 use http::header::{AUTHORIZATION, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderValue, StatusCode};
-pub use rejection::Rejection;
 use tokio::time::timeout;
 use url::Url;
+
+pub use rejection::Rejection;
 
 use super::session::{Demux, Request, id_of, is_well_formed};
 use super::{Fault, SharedReply};
@@ -24,6 +24,7 @@ use crate::mcp::{self, Message, Reply, Version, headers};
 use crate::net::{BodyError, Guard, Response, SendError};
 use crate::upstream::Failure;
 use crate::util::clock::{self, Time};
+use client::{Bounds, Events, McpClient, Position, is_event_stream};
 
 const RESUME_PAUSE: Duration = Duration::from_millis(100);
 /// For a message that no call waits on.

@@ -11,13 +11,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
 
-use demux::RequestSlot;
-pub use demux::{Change, Demux, Notice, Signals};
 use http::HeaderMap;
-pub use open::Dialer;
-pub use pool::Pool;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
+
+pub use demux::{Change, Demux, Notice, Signals};
+pub use open::Dialer;
+pub use pool::Pool;
 
 use super::http::{HttpSession, Rejection};
 use super::stdio::Pipes;
@@ -25,6 +25,7 @@ use super::{Fault, SharedReply};
 use crate::limits::MemoryPermit;
 use crate::mcp::{self, Capabilities, Object, Reply, Version, json, meta};
 use crate::upstream::Failure;
+use demux::RequestSlot;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 

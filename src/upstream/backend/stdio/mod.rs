@@ -10,15 +10,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-pub use child_log::ChildLog;
 use parking_lot::Mutex;
-pub use process::Process;
-pub use slots::ProcessSlots;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
+
+pub use child_log::ChildLog;
+pub use process::Process;
+pub use slots::ProcessSlots;
 
 use super::SharedReply;
 use super::session::{Demux, Dialer, Request, id_of, is_well_formed};
