@@ -20,7 +20,7 @@ pub struct Admission {
 
 pub struct Admitted {
     /// The approval that `postern_run_approved` has named. The context then holds its stored call.
-    pub named: Option<Approval>,
+    pub named: Option<Box<Approval>>,
     _proof: (),
 }
 
@@ -43,7 +43,7 @@ impl Admission {
     ) -> Result<Admitted, Refusal> {
         context.slot = None;
         self.take_slot(Some(named.upstream()), context)?;
-        Ok(Admitted { named: Some(named), _proof: () })
+        Ok(Admitted { named: Some(Box::new(named)), _proof: () })
     }
 
     /// The upstream that a call is for, if there is one of that name.

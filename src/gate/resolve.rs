@@ -32,7 +32,7 @@ impl Resolver {
             context.check_limit()?;
             Box::pin(self.connector.make_ready(&upstream, context)).await?;
         }
-        self.find(call.named, context)
+        self.find(call.named.map(|named| *named), context)
     }
 
     /// In the catalog as it is now.

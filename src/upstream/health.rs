@@ -90,7 +90,7 @@ impl Upstreams {
 
     async fn probe_one(&self, accounts: &Accounts) -> Health {
         let (remote, shared) = (&accounts.remote, &accounts.shared);
-        match (shared, remote.dialer.http()) {
+        match (shared, remote.kind.http()) {
             (Some(account), _) => {
                 account.refresh().await;
                 account.health()
@@ -117,7 +117,7 @@ impl Upstreams {
             };
             tested.health = timeout(TEST, ask).await.unwrap_or_else(|_| late());
             if let (Health::Down { hangs: false, .. }, None, Some(server)) =
-                (&tested.health, &remote.credentials, remote.dialer.http())
+                (&tested.health, &remote.credentials, remote.kind.http())
                 && let Ok(Ok((status, challenge))) = timeout(FIRST_LISTING, server.challenge()).await
             {
                 tested.hint = match status {

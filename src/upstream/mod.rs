@@ -27,8 +27,8 @@ pub use backend::http::client as mcp_client;
 pub use backend::session::{Change, Notice};
 pub use backend::{Dispatch, MaySend};
 pub use catalog::{
-    Catalog, Difference, Entry, Novelty, RUN_APPROVED, STATUS, Tool, accept, changed_since_shown, differences,
-    mark_shown,
+    Catalog, Difference, Entry, Novelty, OWN_NAMES, RUN_APPROVED, STATUS, Tool, accept, changed_since_shown,
+    differences, mark_shown,
 };
 pub use channel::{Channel, Event, Queued};
 pub use classify::classify;

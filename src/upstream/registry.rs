@@ -8,9 +8,8 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::backend::session::Dialer;
 use super::credentials::Credentials;
-use super::remote::{Accounts, Remote};
+use super::remote::{Accounts, Kind, Remote};
 use super::{Catalog, Entry, Upstreams};
 use crate::config::Server;
 use crate::net::{Guard, Guarded};
@@ -77,9 +76,8 @@ impl Upstreams {
     fn remote(&self, entry: &Arc<Entry>) -> anyhow::Result<Remote> {
         let Entry { name, settings, .. } = &**entry;
         let guard = settings.server.url().and_then(|url| self.guard_for(url));
-        let dialer =
-            Dialer::new(&self.config, name, settings, guard.as_ref(), self.memory.clone(), self.tasks.clone())?;
-        let credentials = match (&settings.server, dialer.http()) {
+        let kind = Kind::new(entry, &self.config, guard.as_ref(), self.memory.clone(), self.tasks.clone())?;
+        let credentials = match (&settings.server, kind.http()) {
             (Server::Http { url, oauth: Some(client), .. }, Some(server)) => Some(Arc::new(Credentials {
                 upstream: name.clone(),
                 source: entry.source.clone(),
@@ -98,7 +96,7 @@ impl Upstreams {
         };
         Ok(Remote {
             entry: entry.clone(),
-            dialer: Arc::new(dialer),
+            kind,
             credentials,
             catalogs: self.catalogs.clone(),
             notices: self.notices.clone(),

@@ -16,10 +16,10 @@ use crate::approval::Approvals;
 use crate::mcp::{Call, Kind};
 use crate::policy::Policies;
 use crate::quota::Quotas;
-use crate::upstream::{Answer, Upstreams};
+use crate::upstream::{Answer, OWN_NAMES, Upstreams};
 
-/// In the order in which they are listed.
-pub const ALL: [OwnTool; 2] = [run_approved::TOOL, status::TOOL];
+/// In the order in which they are listed. The catalog reserves their names.
+pub const ALL: [OwnTool; OWN_NAMES.len()] = [run_approved::TOOL, status::TOOL];
 
 pub struct OwnTool {
     pub name: &'static str,

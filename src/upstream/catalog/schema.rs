@@ -96,7 +96,7 @@ fn rename_keywords(schema: &mut Object, is_old: bool) {
             schema.set("$anchor", anchor);
         }
     }
-    let dependencies = schema.remove("dependencies").and_then(|all| Object::open(all)).unwrap_or_default();
+    let dependencies = schema.remove("dependencies").and_then(Object::open).unwrap_or_default();
     for (key, are_lists) in [("dependentRequired", true), ("dependentSchemas", false)] {
         let mut group = dependencies.clone();
         group.retain(|_, dependency| dependency.starts_with('[') == are_lists);

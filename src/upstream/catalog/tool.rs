@@ -14,6 +14,8 @@ use crate::upstream::classify::{self, OutputFiles, Verdict, classify};
 
 pub const STATUS: &str = "postern_status";
 pub const RUN_APPROVED: &str = "postern_run_approved";
+/// No upstream's tool is listed under one of these.
+pub const OWN_NAMES: [&str; 2] = [RUN_APPROVED, STATUS];
 
 const LONGEST_NAME: usize = 48;
 const DEEPEST_DEFINITION: u16 = 64;
@@ -171,7 +173,7 @@ impl Tool {
 
     /// Its name on its upstream's endpoint, where Postern's own two tools keep theirs.
     pub fn local_name(&self) -> &str {
-        if [STATUS, RUN_APPROVED].contains(&self.own_name.as_str()) { &self.name } else { &self.own_name }
+        if OWN_NAMES.contains(&self.own_name.as_str()) { &self.name } else { &self.own_name }
     }
 
     /// The entry in `tools/list`, with annotations that show the class in force.

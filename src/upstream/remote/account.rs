@@ -46,7 +46,7 @@ impl Account {
 
         let closed = remote.stopping.child_token();
         Account {
-            backend: remote.backend(&signals, &closed),
+            backend: remote.kind.backend(&signals, &closed),
             connection: remote
                 .credentials
                 .clone()

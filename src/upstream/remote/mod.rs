@@ -2,6 +2,7 @@
 
 mod account;
 mod follow;
+mod kind;
 mod subscription;
 
 use std::collections::HashMap;
@@ -14,11 +15,12 @@ use tokio_util::sync::CancellationToken;
 
 pub use account::Account;
 pub use follow::{Health, WHEN_UP};
+pub use kind::Kind;
 pub use subscription::Subscription;
 
 use super::Failure;
-use super::backend::session::{Dialer, Notice, Pool, Signals};
-use super::backend::{Backend, Dispatch, Fault, SharedReply};
+use super::backend::session::{Notice, Signals};
+use super::backend::{Dispatch, Fault, SharedReply};
 use super::catalog::{Catalogs, Entry};
 use super::credentials::Credentials;
 use crate::config::{Program, Server};
@@ -28,7 +30,7 @@ pub const REPLACED: &str = "an admin has just removed or changed it";
 /// What all accounts of one upstream have in common.
 pub struct Remote {
     pub entry: Arc<Entry>,
-    pub dialer: Arc<Dialer>,
+    pub kind: Kind,
     /// Present where each user connects an account of their own.
     pub credentials: Option<Arc<Credentials>>,
     pub catalogs: Arc<Catalogs>,
@@ -50,15 +52,6 @@ pub struct Accounts {
 }
 
 impl Remote {
-    /// The backend for one account. It winds up when `closed` is cancelled.
-    fn backend(&self, signals: &Arc<Signals>, closed: &CancellationToken) -> Box<dyn Backend> {
-        match self.entry.settings.server {
-            Server::Http { .. } | Server::Stdio(_) => {
-                Box::new(Pool::new(self.dialer.clone(), signals.clone(), closed.clone()))
-            }
-        }
-    }
-
     fn signals(&self, owner: Option<&str>) -> Arc<Signals> {
         Arc::new(Signals::new(&self.entry.name, owner, self.notices.clone()))
     }
@@ -103,7 +96,7 @@ impl Accounts {
     /// The account that the user's calls go through. `None` if they have yet to connect.
     pub fn of(&self, user_id: &str) -> Option<Arc<Account>> {
         match &self.shared {
-            Some(lister) if self.remote.dialer.keeps_people_apart() => Some(self.own_session(lister, user_id)),
+            Some(lister) if self.remote.kind.keeps_people_apart() => Some(self.own_session(lister, user_id)),
             Some(shared) => Some(shared.clone()),
             None => self.own_account(user_id),
         }

@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 pub use demux::{Change, Demux, Notice, Signals};
-pub use open::Dialer;
+pub use open::{Dialer, Target};
 pub use pool::Pool;
 
 use super::http::{HttpSession, Rejection};

@@ -11,11 +11,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::{Demux, Fault, Session, Signals, Transport, late};
-use crate::config::{self, Config, Server};
+use crate::config::{self, Config, Program};
 use crate::crypto::Token;
 use crate::limits::MemoryBudget;
 use crate::mcp::{self, Capabilities, Object, Reply, Version, json};
-use crate::net::Guard;
 use crate::upstream::Failure;
 use crate::upstream::backend::http::HttpServer;
 use crate::upstream::backend::stdio::{ChildLog, Pipes, Process, ProcessSlots};
@@ -41,30 +40,34 @@ pub struct Dialer {
     keeps_state: AtomicBool,
 }
 
-enum Target {
+pub enum Target {
     Http(HttpServer),
-    Stdio { sandbox: Sandbox, slots: ProcessSlots, log: Arc<ChildLog> },
+    Stdio { sandbox: Box<Sandbox>, slots: ProcessSlots, log: Arc<ChildLog> },
+}
+
+impl Target {
+    pub fn child(config: &Arc<Config>, upstream: &str, program: &Program) -> Target {
+        Target::Stdio {
+            sandbox: Box::new(Sandbox {
+                config: config.clone(),
+                upstream: upstream.to_owned(),
+                program: program.clone(),
+            }),
+            slots: ProcessSlots::new(program.max_processes),
+            log: Arc::new(ChildLog::new(upstream, program)),
+        }
+    }
 }
 
 impl Dialer {
     pub fn new(
-        config: &Arc<Config>,
-        name: &str,
+        target: Target,
         settings: &config::Upstream,
-        guard: Option<&Guard>,
+        reply_limit: ByteSize,
         memory: Arc<MemoryBudget>,
         tasks: TaskTracker,
-    ) -> anyhow::Result<Dialer> {
-        let reply_limit = config.limits.upstream_reply;
-        let target = match &settings.server {
-            Server::Http { url, headers, .. } => Target::Http(HttpServer::new(url, headers, guard, reply_limit)?),
-            Server::Stdio(program) => Target::Stdio {
-                sandbox: Sandbox { config: config.clone(), upstream: name.to_owned(), program: program.clone() },
-                slots: ProcessSlots::new(program.max_processes),
-                log: Arc::new(ChildLog::new(name, program)),
-            },
-        };
-        Ok(Dialer {
+    ) -> Dialer {
+        Dialer {
             keeps_state: matches!(target, Target::Stdio { .. }).into(),
             target,
             timeout: settings.timeout,
@@ -73,7 +76,7 @@ impl Dialer {
             memory,
             tasks,
             skips_probe: false.into(),
-        })
+        }
     }
 
     /// Whether each person needs a session of their own, as far as is known.
