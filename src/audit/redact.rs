@@ -1,6 +1,7 @@
 //! Arguments as the audit keeps them: secrets taken out, long values cut, every digit left alone.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use crate::crypto::{MASK, masked, sha256_hex};
 use crate::mcp::Object;
@@ -60,7 +61,10 @@ pub(super) fn is_altered(arguments: &str) -> bool {
 /// Cuts the long arguments first, so that padding one does not hide the others.
 fn fit(sent: &str, limit: usize) -> String {
     let cleaned = clean(sent, VALUE_LIMIT);
-    if cleaned.len() <= limit.min(VALUE_LIMIT) {
+    // A string has been cut already.
+    let is_long = |[_, value]: [Range<usize>; 2]| value.len() > VALUE_LIMIT && !cleaned[value].starts_with('"');
+    let has_long_value = || json::members(&cleaned).is_none_or(|mut members| members.any(is_long));
+    if cleaned.len() <= limit && (cleaned.len() <= VALUE_LIMIT || !has_long_value()) {
         return cleaned;
     }
     let share = || (limit / 2 / json::members(sent).map_or(1, Iterator::count).max(1)).clamp(128, VALUE_LIMIT);
@@ -89,7 +93,7 @@ fn has_only_short_parts(value: &str) -> bool {
 }
 
 fn clean(arguments: &str, string_limit: usize) -> String {
-    let mut writer = Writer::default();
+    let mut writer = Writer::with_capacity(arguments.len().min(string_limit));
     let mut tokens = json::tokens(arguments);
     while let Some(token) = tokens.next() {
         match token {

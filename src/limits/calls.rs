@@ -61,14 +61,15 @@ impl CallSlots {
     /// `upstream` must not be a caller's own text, since each name is owed slots.
     pub fn take<'a>(&'a self, person: &'a str, upstream: &str) -> Result<CallSlot<'a>, Full> {
         let Taken { by_person, all } = &mut *self.taken.lock();
-        let own = entry(by_person, person);
-        // One who is over their own limit is told so, whatever the others do.
-        own.admits(&self.per_person, upstream).then_some(()).ok_or(Full::Person)?;
-        (all.admits(&self.total, upstream) || own.total < self.owed_to_each_person)
-            .then_some(())
-            .ok_or(Full::Server)?;
-        [own, all].into_iter().for_each(|counts| counts.add(upstream, 1));
-        Ok(CallSlot { slots: self, person, upstream: upstream.into() })
+        update(by_person, person, |own| {
+            // One who is over their own limit is told so, whatever the others do.
+            own.admits(&self.per_person, upstream).then_some(()).ok_or(Full::Person)?;
+            (all.admits(&self.total, upstream) || own.total < self.owed_to_each_person)
+                .then_some(())
+                .ok_or(Full::Server)?;
+            [own, all].into_iter().for_each(|counts| counts.add(upstream, 1));
+            Ok(CallSlot { slots: self, person, upstream: upstream.into() })
+        })
     }
 }
 
@@ -78,20 +79,23 @@ impl Counts {
     }
 
     fn add(&mut self, upstream: &str, change: i32) {
-        for count in [&mut self.total, entry(&mut self.by_upstream, upstream)] {
-            *count = count.saturating_add_signed(change);
-        }
+        self.total = self.total.saturating_add_signed(change);
+        update(&mut self.by_upstream, upstream, |count| *count = count.saturating_add_signed(change));
     }
 }
 
-fn entry<'a, T: Default>(map: &'a mut HashMap<String, T>, key: &str) -> &'a mut T {
-    map.entry(key.to_owned()).or_default()
+/// `HashMap::entry` would copy the key for each call.
+fn update<T: Default, R>(map: &mut HashMap<String, T>, key: &str, change: impl FnOnce(&mut T) -> R) -> R {
+    match map.get_mut(key) {
+        Some(value) => change(value),
+        None => change(map.entry(key.to_owned()).or_default()),
+    }
 }
 
 impl Drop for CallSlot<'_> {
     fn drop(&mut self) {
         let Taken { by_person, all } = &mut *self.slots.taken.lock();
-        [entry(by_person, self.person), all].into_iter().for_each(|counts| counts.add(&self.upstream, -1));
+        by_person.get_mut(self.person).into_iter().chain([all]).for_each(|counts| counts.add(&self.upstream, -1));
     }
 }
 

@@ -86,9 +86,7 @@ impl Call {
             }
         }
         // These speak of the hop from the client to Postern, or of a feature that it does not relay.
-        for key in [meta::VERSION, meta::CAPABILITIES, meta::CLIENT, meta::LOG_LEVEL] {
-            meta.remove(key);
-        }
+        meta.retain(|key, _| ![meta::VERSION, meta::CAPABILITIES, meta::CLIENT, meta::LOG_LEVEL].contains(&key));
         params.remove("task");
         let mut take = |key: &str| params.remove(key).filter(|value| value != "null");
         let (request_state, input_responses) = (take("requestState"), take("inputResponses"));

@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 
-use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Version, json};
@@ -41,51 +40,34 @@ struct Envelope<'a> {
 }
 
 impl<'a> Envelope<'a> {
-    fn parse(text: &'a str) -> serde_json::Result<Envelope<'a>> {
-        let mut deserializer = serde_json::Deserializer::from_str(text);
-        let envelope = deserializer.deserialize_map(Envelope::default())?;
-        deserializer.end().map(|()| envelope)
-    }
-}
-
-/// A derived one would refuse a message for half a surrogate pair in a key that it does not even need.
-impl<'a> Visitor<'a> for Envelope<'a> {
-    type Value = Envelope<'a>;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("a JSON object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Envelope<'a>, A::Error> {
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            let name = json::unquote(key.get()).unwrap_or_default();
+    fn parse(text: &'a str) -> Result<Envelope<'a>, RpcError> {
+        let not_an_object = || match serde_json::from_str::<IgnoredAny>(text) {
+            Ok(_) => RpcError::invalid_request("a message must be a JSON object"),
+            Err(error) => RpcError::parse(error),
+        };
+        let mut envelope = Envelope::default();
+        for [key, value] in json::parse_object(text).ok_or_else(not_an_object)? {
+            let name = json::unquote(&text[key]).unwrap_or_default();
             let field = match &*name {
-                "jsonrpc" => &mut self.jsonrpc,
-                "id" => &mut self.id,
-                "method" => &mut self.method,
-                "params" => &mut self.params,
-                "result" => &mut self.result,
-                "error" => &mut self.error,
+                "jsonrpc" => &mut envelope.jsonrpc,
+                "id" => &mut envelope.id,
+                "method" => &mut envelope.method,
+                "params" => &mut envelope.params,
+                "result" => &mut envelope.result,
+                "error" => &mut envelope.error,
                 _ => continue,
             };
-            if field.replace(value.get()).is_some() {
-                return Err(A::Error::custom(format_args!("duplicate field `{name}`")));
+            if field.replace(&text[value]).is_some() {
+                return Err(RpcError::invalid_request(format!("duplicate field `{name}`")));
             }
         }
-        Ok(self)
+        Ok(envelope)
     }
 }
 
 impl<'a> Message<'a> {
     pub fn parse(text: &'a str) -> Result<Message<'a>, RpcError> {
-        let invalid = |message: &str| match serde_json::from_str::<IgnoredAny>(text) {
-            Ok(_) => RpcError::invalid_request(message),
-            Err(error) => RpcError::parse(error),
-        };
-        if !text.trim_ascii_start().starts_with('{') {
-            return Err(invalid("a message must be a JSON object"));
-        }
-        let envelope = Envelope::parse(text).map_err(|error| invalid(&error.to_string()))?;
+        let (envelope, invalid) = (Envelope::parse(text)?, RpcError::invalid_request);
         if envelope.jsonrpc.and_then(json::unquote).as_deref() != Some("2.0") {
             return Err(invalid("`jsonrpc` must be \"2.0\""));
         }

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use bytestring::ByteString;
-use serde::de::IgnoredAny;
 
 use super::json;
 
@@ -28,13 +27,16 @@ struct Member {
 
 impl Object {
     pub fn parse(json: &str) -> Option<Object> {
-        serde_json::from_str::<IgnoredAny>(json).ok().and_then(|_| Object::open(json))
+        Object::of(json::parse_object(json)?, &json.into())
     }
 
     /// For text that is known to be JSON, such as a part of a parsed message.
     pub fn open(json: impl Into<ByteString>) -> Option<Object> {
         let json: ByteString = json.into();
-        let members = json::members(&json)?;
+        Object::of(json::members(&json)?, &json)
+    }
+
+    fn of(members: impl IntoIterator<Item = [Range<usize>; 2]>, json: &ByteString) -> Option<Object> {
         let mut object = Object { source: json.clone(), ..Object::default() };
         for [quoted, value] in members {
             let key = match json::unquote(&json[quoted.clone()])? {

@@ -12,8 +12,9 @@ use postern::parsers::mcp;
 use tree::Tree;
 
 pub fn check(text: &str) {
-    let tree = Tree::parse(text);
-    if tree.is_none() && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() {
+    let (tree, is_json) = (Tree::parse(text), serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok());
+    assert_eq!(mcp::json::parse_object(text).is_some(), is_json && text.trim_start().starts_with('{'));
+    if tree.is_none() && is_json {
         // The only JSON that serde_json does not split is that with its reserved key.
         return assert!(mcp::json::check(text, u16::MAX).is_err());
     }

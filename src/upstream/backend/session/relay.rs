@@ -18,6 +18,7 @@ use crate::upstream::backend::{Dispatch, SharedReply};
 use crate::upstream::{Channel, Failure};
 
 const MAX_OPEN_QUESTIONS: usize = 16;
+const USUAL_HEADERS: usize = 6;
 
 impl RequestSlot {
     /// The time that the caller takes over a question does not count against `time_left`.
@@ -100,7 +101,7 @@ impl Session {
         meta.extend(trace.iter().map(|(key, value)| (*key, Some(value.as_str()))));
         meta.extend([("progressToken", call.progress_token().and(Some(&*token))), (meta::LOG_LEVEL, level.as_deref())]);
 
-        let mut mirrors = HeaderMap::new();
+        let mut mirrors = HeaderMap::with_capacity(if is_http { USUAL_HEADERS } else { 0 });
         call.write_trace(&mut mirrors);
         if is_http && self.version.is_modern() && !call.kind.is_completion() {
             mirrors.extend(headers::encode(&tool.own_name).map(|name| (headers::NAME, name)));

@@ -1,6 +1,9 @@
-//! Walks JSON text that serde has already validated.
+//! Walks JSON text that is known to be valid.
 //!
 //! A parsed `Value` would round long numbers, reorder keys and refuse half a surrogate pair.
+
+mod syntax;
+mod writer;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -8,6 +11,9 @@ use std::ops::Range;
 use serde::Deserializer;
 use serde::de::Visitor;
 use serde_json::value::RawValue;
+
+pub use syntax::parse_object;
+pub use writer::{Writer, indent};
 
 use crate::crypto::sha256;
 
@@ -210,70 +216,6 @@ pub fn fingerprint(json: &str) -> String {
         }
     }
     hex::encode(open.concat().concat())
-}
-
-/// Writes tokens back out, with the commas and colons between them.
-#[derive(Default)]
-pub struct Writer {
-    text: String,
-    indented: bool,
-    depth: usize,
-    last: Last,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Last {
-    #[default]
-    Key,
-    Open,
-    Value,
-}
-
-impl Writer {
-    pub fn push(&mut self, token: Token<'_>) {
-        let (Token::Open(text) | Token::Close(text) | Token::Key(text) | Token::String(text) | Token::Literal(text)) =
-            token;
-        let closes = matches!(token, Token::Close(_));
-        self.depth = self.depth.saturating_sub(closes.into());
-        if self.last == Last::Value && !closes {
-            self.text.push(',');
-        }
-        if self.indented && self.last != Last::Key && !(closes && self.last == Last::Open) {
-            self.text.push('\n');
-            // Capped, or deep nesting would multiply the size.
-            self.text.extend(std::iter::repeat_n("  ", self.depth.min(12)));
-        }
-        self.text.push_str(text);
-        self.last = match token {
-            Token::Open(_) => {
-                self.depth += 1;
-                Last::Open
-            }
-            Token::Key(_) => {
-                self.text.push_str(if self.indented { ": " } else { ":" });
-                Last::Key
-            }
-            _ => Last::Value,
-        };
-    }
-
-    pub fn finish(self) -> String {
-        self.text
-    }
-}
-
-/// Laid out on lines, unless that would make it much larger, as it does a long list that is nested deeply.
-pub fn indent(json: &str) -> String {
-    let mut writer = Writer { indented: true, ..Writer::default() };
-    for token in tokens(json) {
-        writer.push(token);
-        if writer.text.len() > 2 * json.len() + (16 << 10) {
-            writer = Writer::default();
-            tokens(json).for_each(|token| writer.push(token));
-            break;
-        }
-    }
-    writer.finish()
 }
 
 #[cfg(test)]
