@@ -43,7 +43,7 @@ pub async fn read_reply(reply: reqwest::Response, limit: ByteSize) -> Result<Byt
 
 pub async fn read<B>(body: B, limit: ByteSize) -> Result<Bytes, BodyError>
 where
-    B: Body<Error: std::error::Error + Send + Sync + 'static>,
+    B: Body<Error: Into<tower::BoxError>>,
 {
     if body.size_hint().lower() > limit.as_u64() {
         return Err(BodyError::TooLarge(limit));

@@ -3,8 +3,10 @@
 mod body;
 mod connector;
 mod guard;
+mod nearby;
 mod oauth;
 mod origin;
+mod wake;
 
 pub use body::{ADMIN_BODY, BodyError, SMALL_BODY, has_media_type, read, read_reply, read_request};
 pub use guard::{Guard, Guarded, is_loopback};

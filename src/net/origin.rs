@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, HOST, LOCATION, PROXY_AUTHORIZATION, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, Request, Uri};
-use http_body_util::Full;
+use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use hyper_util::client::legacy::{self, Client};
 use hyper_util::client::proxy::matcher::Matcher;
@@ -17,19 +17,26 @@ use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
 use super::connector::Connector;
+use super::nearby::{self, NearbyPool};
 use super::{AGENT, Guard, is_loopback, root_cause};
 
 const MAX_REDIRECTS: usize = 3;
 const MAX_REFUSED_STREAMS: usize = 2;
 
-pub type Response = http::Response<Incoming>;
+pub type Response = http::Response<Either<nearby::Reply, Incoming>>;
 
 pub struct OriginClient {
-    pool: Client<Connector, Full<Bytes>>,
+    pool: Pool,
     url: Url,
     uri: Uri,
     /// For each request that has none of the same name.
     headers: HeaderMap,
+}
+
+enum Pool {
+    Nearby(NearbyPool),
+    /// Through TLS or a proxy.
+    Distant(Box<Client<Connector, Full<Bytes>>>),
 }
 
 /// Neither holds the URL, which may hold a secret.
@@ -55,33 +62,51 @@ impl OriginClient {
         // A write that meets a closing connection has an unknown outcome, so idle ones are dropped
         // first: before the 5 s of most application servers, or the 60 s of most TLS proxies.
         let idle = Duration::from_secs(if is_plain { 4 } else { 50 });
-        let mut pool = Client::builder(TokioExecutor::new());
-        pool.timer(TokioTimer::new()).pool_timer(TokioTimer::new()).pool_idle_timeout(idle);
-        Ok(OriginClient { pool: pool.build(Connector::new(url, guard, proxy)?), url: url.clone(), uri, headers })
+        let (is_nearby, connector) = (is_plain && proxy.is_none(), Connector::new(url, guard, proxy)?);
+        let pool = if is_nearby {
+            Pool::Nearby(NearbyPool::new(connector, uri.clone(), idle))
+        } else {
+            let mut pool = Client::builder(TokioExecutor::new());
+            pool.timer(TokioTimer::new()).pool_timer(TokioTimer::new()).pool_idle_timeout(idle);
+            Pool::Distant(Box::new(pool.build(connector)))
+        };
+        Ok(OriginClient { pool, url: url.clone(), uri, headers })
     }
 
     /// It is sent again only where the server has said that it did not handle it.
     pub async fn send(&self, method: Method, headers: &HeaderMap, body: Bytes) -> Result<Response, SendError> {
-        let (mut redirects, mut refusals, mut moved) = (0..MAX_REDIRECTS, 0..MAX_REFUSED_STREAMS, None::<(Url, Uri)>);
+        let (mut redirects, mut refusals, mut moved) =
+            (0..MAX_REDIRECTS, 0..MAX_REFUSED_STREAMS, None::<Box<(Url, Uri)>>);
         loop {
-            let (url, uri) = moved.as_ref().map_or((&self.url, &self.uri), |(url, uri)| (url, uri));
-            let mut request = Request::new(Full::new(body.clone()));
-            (*request.method_mut(), *request.uri_mut()) = (method.clone(), uri.clone());
-            let all = request.headers_mut();
-            all.reserve(self.headers.len() + headers.len() + 1);
-            for (name, value) in self.headers.iter().filter(|(name, _)| !headers.contains_key(*name)).chain(headers) {
-                all.append(name, value.clone());
-            }
-            match self.pool.request(request).await {
-                Ok(response) => match redirect(url, &response).filter(|_| redirects.next().is_some()) {
-                    Some(target) => moved = Some(target),
-                    None => return Ok(response),
+            let (url, uri) = moved.as_deref().map_or((&self.url, &self.uri), |(url, uri)| (url, uri));
+            let response = match &self.pool {
+                Pool::Nearby(pool) => {
+                    let path = uri.path_and_query().cloned().map(Uri::from).unwrap_or_default();
+                    pool.send(self.request(&method, path, headers, &body)).await?.map(Either::Left)
+                }
+                Pool::Distant(pool) => match pool.request(self.request(&method, uri.clone(), headers, &body)).await {
+                    Ok(response) => response.map(Either::Right),
+                    Err(error) if error.is_connect() => return Err(SendError::NotSent(root_cause(&error))),
+                    Err(error) if is_refused_stream(&error) && refusals.next().is_some() => continue,
+                    Err(error) => return Err(SendError::MayHaveArrived(root_cause(&error))),
                 },
-                Err(error) if error.is_connect() => return Err(SendError::NotSent(root_cause(&error))),
-                Err(error) if is_refused_stream(&error) && refusals.next().is_some() => {}
-                Err(error) => return Err(SendError::MayHaveArrived(root_cause(&error))),
+            };
+            match redirect(url, &response).filter(|_| redirects.next().is_some()) {
+                Some(target) => moved = Some(Box::new(target)),
+                None => return Ok(response),
             }
         }
+    }
+
+    fn request(&self, method: &Method, uri: Uri, headers: &HeaderMap, body: &Bytes) -> Request<Full<Bytes>> {
+        let mut request = Request::new(Full::new(body.clone()));
+        (*request.method_mut(), *request.uri_mut()) = (method.clone(), uri);
+        let all = request.headers_mut();
+        all.reserve(self.headers.len() + headers.len() + 1);
+        for (name, value) in self.headers.iter().filter(|(name, _)| !headers.contains_key(*name)).chain(headers) {
+            all.append(name, value.clone());
+        }
+        request
     }
 }
 

@@ -1,6 +1,7 @@
 //! The way to a server: redirects, credentials in its URL, TLS, HTTP/2 and proxies.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::Request;
@@ -134,4 +135,33 @@ async fn https_goes_through_a_tunnel_whose_credentials_the_server_never_sees() {
     let head = heads.lock()[0].clone();
     assert!(head.starts_with("CONNECT shop.test:443 ") && head.contains(BASIC), "{head}");
     assert!(!shop.seen("get_item")[0].headers.contains_key("proxy-authorization"));
+}
+
+#[tokio::test]
+async fn an_idle_connection_is_closed_and_one_that_the_server_closed_costs_no_write() {
+    let (shop, listener) = (Upstream::start(Era::Modern).await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let (url, relays) = (format!("http://{}/mcp", listener.local_addr().unwrap()), Arc::new(Mutex::new(Vec::new())));
+    let (noted, address) = (relays.clone(), url::Url::parse(&shop.url).unwrap().authority().to_owned());
+    tokio::spawn(async move {
+        while let Ok((mut client, _)) = listener.accept().await {
+            let mut server = TcpStream::connect(&address).await.unwrap();
+            let own = server.local_addr().unwrap();
+            let relay = tokio::spawn(async move { tokio::io::copy_bidirectional(&mut client, &mut server).await });
+            noted.lock().push((own, relay));
+        }
+    });
+    let (_gateway, ann) = editor_before(&url, &[]).await;
+    for _ in 0..3 {
+        ann.call("shop_add_item", "{}").await.ok();
+        for (_, relay) in std::mem::take(&mut *relays.lock()) {
+            relay.abort();
+        }
+        // For the close to arrive.
+        tokio::time::sleep(Duration::from_millis(300)).await;
+    }
+    ann.call("shop_add_item", "{}").await.ok();
+    let seen = shop.seen("add_item");
+    assert_eq!(seen.len(), 4);
+    let is_closed = async || relays.lock().iter().any(|(own, relay)| *own == seen[3].peer && relay.is_finished());
+    eventually("the idle connection is closed", is_closed).await;
 }
