@@ -106,7 +106,7 @@ impl KeyAdmin {
         let Some(active_at) = rotation.storage else { return Ok(()) };
         tokio::time::sleep((active_at + Duration::from_secs(1)).since(clock::now())).await;
         self.keys.reseal_values(&self.db).await?;
-        // SQLite's log still has the values as they were. If it is in use now, later writes overwrite them.
+        // SQLite's log still has the values as they were. If it stays in use, later writes overwrite them.
         let _ = self.db.fold_log().await;
         Ok(())
     }

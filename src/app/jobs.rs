@@ -18,6 +18,7 @@ use crate::{approval, cluster, crypto, db, identity, upstream};
 const BUS: Duration = Duration::from_millis(50);
 /// Well inside the second within which a change made elsewhere must be in force.
 const SYNC: Duration = Duration::from_millis(250);
+const CHECKPOINT: Duration = Duration::from_millis(100);
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
 const HOUR: Duration = Duration::from_secs(3600);
@@ -42,6 +43,7 @@ pub fn start(gateway: &Arc<Gateway>) {
     every(SYNC, "index the audit", until, gateway, |it| async move { it.app.audit.catch_up().await });
     let watching = Arc::new((gateway.clone(), Mutex::new(Watch::default())));
     every(SYNC, "settle approvals", until, &watching, |it| async move { settle(&it.0, &mut *it.1.lock().await).await });
+    every(CHECKPOINT, "checkpoint the database", until, gateway, |it| async move { it.app.db.checkpoint().await });
     every(SECOND, "save the quotas", until, &gateway.quotas, |quotas| async move { quotas.save().await });
     if let Some(notes) = gateway.app.upstreams.notes() {
         every(SECOND, "index the notes", until, notes, |notes| async move { notes.catch_up().await });

@@ -11,7 +11,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, S
 use sqlx::{ConnectOptions, Connection, Executor};
 
 use super::writer::Writer;
-use super::{Db, Result, in_time, when_unlocked};
+use super::{Db, Result, in_time, wal, when_unlocked};
 use crate::config::Config;
 
 /// A replica that freezes or is cut off must not keep its locks from the others.
@@ -51,6 +51,7 @@ impl Db {
         // Free space must not keep what an old key opens.
         let writing = writing.pragma("secure_delete", "ON");
         let writing = writing.pragma("temp_store", "MEMORY").statement_cache_capacity(CACHED_STATEMENTS);
+        let writing = writing.pragma("wal_autocheckpoint", wal::MAX_PAGES);
         let connect = async {
             loop {
                 match writing.connect().await {

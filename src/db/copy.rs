@@ -7,7 +7,7 @@ use sqlx::sqlite::{SqliteConnection, SqliteSynchronous};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, PgPool, Row};
 
 use super::connect::sqlite_options;
-use super::{Db, Durability, Error, Result, format};
+use super::{Db, Error, Result, format};
 
 const BATCH_VALUES: usize = 10_000;
 const BATCH_BYTES: usize = 4 << 20;
@@ -63,16 +63,6 @@ impl Db {
                 source.close().await
             }
             Db::Postgres(pool) => snapshot(pool, path).await,
-        }
-    }
-
-    /// Moves all of SQLite's log into the file itself, which can then be moved alone.
-    pub async fn fold_log(&self) -> Result<()> {
-        let Db::Sqlite { writer, .. } = self else { return Ok(()) };
-        let mut guard = writer.lock(Durability::PowerLoss).await?;
-        match sqlx::query_scalar::<_, bool>("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(guard.connection()?).await? {
-            true => Err(Error::InvalidArgument("the database is in use".into())),
-            false => Ok(()),
         }
     }
 

@@ -5,6 +5,7 @@ mod connect;
 mod copy;
 mod format;
 mod query;
+mod wal;
 mod writer;
 
 use std::fmt::Write;
