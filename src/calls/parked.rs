@@ -33,7 +33,14 @@ pub struct Repeat {
 
 /// By address. Each holds one of its user's slots for calls in flight.
 #[derive(Default)]
-pub struct Parked(Mutex<HashMap<String, (Attached, oneshot::Sender<String>)>>);
+pub struct Parked(Mutex<HashMap<String, ParkedCall>>);
+
+struct ParkedCall {
+    attached: Attached,
+    answers: oneshot::Sender<String>,
+    /// Other replicas can send a repeat to it.
+    has_inbox: bool,
+}
 
 impl Called {
     pub fn of(source: &Source, call: &Call) -> Called {
@@ -51,7 +58,7 @@ impl Called {
 
 impl Parked {
     pub fn resume(&self, address: &str, repeat: Repeat) -> Result<Attached, Repeat> {
-        let Some((attached, answers)) = self.0.lock().remove(address) else { return Err(repeat) };
+        let Some(ParkedCall { attached, answers, .. }) = self.0.lock().remove(address) else { return Err(repeat) };
         let _ = answers.send(repeat.responses);
         Ok(Attached { id: repeat.id, progress_token: repeat.progress_token, ..attached })
     }
@@ -75,6 +82,11 @@ impl Calls {
         state: &str,
     ) -> Result<CallHandle, ResumeError> {
         let address = Called::of(source, call).address(state);
+        // A repeat may be on its way from another replica. The one that takes the inbox's first frame has the call.
+        let has_inbox = self.parked.0.lock().get(&address).is_some_and(|parked| parked.has_inbox);
+        if has_inbox && !self.cluster.bus.send(&address, 0, "").await.map_err(ResumeError::Db)? {
+            return Err(ResumeError::NoSuchCall);
+        }
         let responses = call.input_responses.clone().unwrap_or_else(|| "{}".into());
         let repeat = Repeat { id: id.to_owned(), progress_token: call.progress_token().map(String::from), responses };
         match self.parked.resume(&address, repeat) {
@@ -99,7 +111,10 @@ impl Calls {
             None
         });
         let (repeat, repeated) = oneshot::channel();
-        self.parked.0.lock().insert(address.clone(), (attached, repeat));
+        self.parked
+            .0
+            .lock()
+            .insert(address.clone(), ParkedCall { attached, answers: repeat, has_inbox: inbox.is_some() });
         self.keep(address, inbox, repeated, answers);
         Object::default().with(&[
             ("resultType", Some("\"input_required\"")),
