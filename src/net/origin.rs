@@ -126,7 +126,7 @@ fn basic_auth(url: &Url) -> Option<HeaderValue> {
 fn redirect(from: &Url, response: &Response) -> Option<(Url, Uri)> {
     let keeps_method = matches!(response.status().as_u16(), 307 | 308);
     let location = keeps_method.then(|| response.headers().get(LOCATION))??.to_str().ok()?;
-    let to = from.join(location).ok().filter(|to| to.origin() == from.origin())?;
+    let to = from.join(location).ok().filter(|to| to.origin() == from.origin() && to != from)?;
     uri_of(&to).ok().map(|uri| (to, uri))
 }
 

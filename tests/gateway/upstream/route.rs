@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::Request;
 use axum::middleware::map_request;
-use axum::response::Redirect;
+use axum::response::{IntoResponse, Redirect};
 use axum::routing::post;
 use hyper::server::conn::http2;
 use hyper::service::service_fn;
@@ -164,4 +164,12 @@ async fn an_idle_connection_is_closed_and_one_that_the_server_closed_costs_no_wr
     assert_eq!(seen.len(), 4);
     let is_closed = async || relays.lock().iter().any(|(own, relay)| *own == seen[3].peer && relay.is_finished());
     eventually("the idle connection is closed", is_closed).await;
+}
+
+#[tokio::test]
+async fn a_redirect_to_the_same_url_sends_no_call_again() {
+    let team = Team::start().await;
+    team.shop.on("add_item", async |_| Redirect::temporary("/mcp").into_response());
+    assert_eq!(team.ann.call("shop_add_item", "{}").await.outcome(), "upstream_error");
+    assert_eq!(team.shop.seen("add_item").len(), 1);
 }
