@@ -31,6 +31,8 @@ const RESUME_PAUSE: Duration = Duration::from_millis(100);
 const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 /// How many of a server's requests that reach no caller are answered on one stream.
 const MAX_STRAY_REQUESTS: u32 = 1000;
+/// So many messages on a call's own stream skip the session's rate, which all of its callers share.
+const FREE_MESSAGES: u32 = 16;
 
 /// A server's address, and the pool of connections that all its sessions share.
 #[derive(Clone)]
@@ -187,6 +189,7 @@ impl HttpSession {
         memory: &Arc<MemoryPermit>,
     ) -> Result<SharedReply, Failure> {
         let (mut strays, mut position) = (0..MAX_STRAY_REQUESTS, Position::default());
+        let mut free = 0..asked.map_or(0, |_| FREE_MESSAGES);
         loop {
             let mut events = Events::of(response, self.server.bounds(memory));
             let failure = loop {
@@ -217,7 +220,9 @@ impl HttpSession {
                 let length = text.len();
                 drop(text);
                 memory.shrink_to(0);
-                demux.unasked.throttle(length).await;
+                if free.next().is_none() {
+                    demux.unasked.throttle(length).await;
+                }
             };
             if position.last_event.is_none() || asked.is_none() || version.is_modern() {
                 return Err(failure);
