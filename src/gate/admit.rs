@@ -25,24 +25,24 @@ pub struct Admitted {
 }
 
 impl Admission {
-    pub fn admit<'a>(&'a self, context: &mut CallContext<'a>) -> Result<Admitted, Refusal> {
+    pub async fn admit<'a>(&'a self, context: &mut CallContext<'a>) -> Result<Admitted, Refusal> {
         if let Some(snapshot) = self.access.freshness.stale() {
             context.note_output_schema(&self.upstreams);
             return Err(Refusal::stale(snapshot));
         }
-        self.take_slot(self.upstream_of(context).as_deref(), context)?;
+        self.take_slot(self.upstream_of(context).as_deref(), context).await?;
         Ok(Admitted { named: None, _proof: () })
     }
 
     /// Moves an admitted call's slot to the upstream of the stored call that it now stands for.
-    pub fn readmit<'a>(
+    pub async fn readmit<'a>(
         &'a self,
         _: Admitted,
         named: Approval,
         context: &mut CallContext<'a>,
     ) -> Result<Admitted, Refusal> {
         context.slot = None;
-        self.take_slot(Some(named.upstream()), context)?;
+        self.take_slot(Some(named.upstream()), context).await?;
         Ok(Admitted { named: Some(Box::new(named)), _proof: () })
     }
 
@@ -58,10 +58,13 @@ impl Admission {
     }
 
     /// Counts the call toward its caller's and its upstream's shares.
-    fn take_slot<'a>(&'a self, upstream: Option<&str>, context: &mut CallContext<'a>) -> Result<(), Refusal> {
-        let has_memory = upstream.is_none_or(|upstream| {
-            context.memory.iter().chain([&context.channel.memory]).all(|permit| permit.assign(upstream))
-        });
+    async fn take_slot<'a>(&'a self, upstream: Option<&str>, context: &mut CallContext<'a>) -> Result<(), Refusal> {
+        let mut has_memory = true;
+        for permit in [context.memory.as_ref(), Some(&context.channel.memory)] {
+            if let Some((permit, upstream)) = permit.zip(upstream) {
+                has_memory &= permit.assign(upstream).await;
+            }
+        }
         let limit = match self.slots.take(&context.caller.user_id, upstream.unwrap_or_default()) {
             // Someone who is over their own limit is told so only after what their role forbids.
             Err(Full::Person) => {

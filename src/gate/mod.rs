@@ -59,7 +59,7 @@ impl Gate {
     }
 
     async fn pass<'a>(&'a self, context: &mut CallContext<'a>) -> Result<Answer, CallError> {
-        let call = self.admission.admit(context)?;
+        let call = self.admission.admit(context).await?;
         let call = match self.own_tools.run(call, context).await? {
             Next::Answer(answer) => return Ok(answer),
             Next::Call(call) => call,

@@ -134,8 +134,13 @@ impl MemoryPermit {
         fits
     }
 
-    /// Counts it toward an upstream too, once that is known. False if that upstream has had its share.
-    pub fn assign(&self, upstream: &str) -> bool {
+    /// Counts it toward an upstream too, once that is known. False if its share stays full for a moment.
+    pub async fn assign(&self, upstream: &str) -> bool {
+        let fits = || self.try_assign(upstream);
+        fits() || Box::pin(timeout(REQUEST_WAIT, self.budget.until(fits))).await.is_ok()
+    }
+
+    fn try_assign(&self, upstream: &str) -> bool {
         let mut allocation = self.allocation.lock();
         if allocation.upstream.is_some() {
             return true;
@@ -285,7 +290,19 @@ mod tests {
         for _ in 0..4 {
             allocation.push(budget.reserve("ann", MIB).await.unwrap());
         }
-        assert_eq!(Vec::from_iter(allocation.iter().map(|request| request.assign("hung"))), [true, true, true, false]);
-        assert!(allocation[3].assign("healthy"));
+        assert_eq!(
+            Vec::from_iter(allocation.iter().map(|request| request.try_assign("hung"))),
+            [true, true, true, false]
+        );
+        assert!(allocation[3].try_assign("healthy"));
+    }
+
+    #[tokio::test]
+    async fn a_request_waits_for_its_share_of_an_upstream() {
+        let budget = MemoryBudget::new(ByteSize::mib(8));
+        let (first, second) =
+            (budget.reserve("ann", 3 * MIB).await.unwrap(), budget.reserve("ann", MIB).await.unwrap());
+        assert!(first.assign("busy").await && !second.try_assign("busy"));
+        assert!(tokio::join!(biased; second.assign("busy"), async { drop(first) }).0);
     }
 }

@@ -58,5 +58,5 @@ async fn recall<'a>(own: &'a OwnTools, call: Admitted, context: &mut CallContext
     }
     context.restore(own.approvals.stored_call(&approval).await?);
     context.record.arguments = audit::redact(context.call.arguments(), false);
-    Ok(Next::Call(own.admission.readmit(call, approval, context)?))
+    Ok(Next::Call(own.admission.readmit(call, approval, context).await?))
 }
