@@ -77,8 +77,11 @@ export class Home {
   async #remove() {
     for (const child of this.#children.filter((each) => each.pid && each.exitCode === null && !each.signalCode)) {
       // The whole group, since some editors are a launcher and a child.
-      process.kill(-child.pid, "SIGKILL");
+      // SIGTERM first, which `script` passes on to the editor in its terminal.
+      process.kill(-child.pid, "SIGTERM");
+      const timer = setTimeout(() => process.kill(-child.pid, "SIGKILL"), 5000);
       await once(child, "exit");
+      clearTimeout(timer);
     }
     rmSync(this.folder, { recursive: true, maxRetries: 20 });
   }
