@@ -48,6 +48,7 @@ pub fn start(gateway: &Arc<Gateway>) {
     if let Some(notes) = gateway.app.upstreams.notes() {
         every(SECOND, "index the notes", until, notes, |notes| async move { notes.catch_up().await });
         every(SECOND, "embed the notes", until, notes, |notes| async move { notes.embed_backlog().await });
+        every(10 * MINUTE, "retry embeddings", until, notes, |notes| async move { notes.retry_embeddings().await });
         every(SECOND, "summarise the notes", until, notes, |notes| async move { notes.summarise_backlog().await });
     }
     every(MINUTE, "record counts", until, gateway, |it| async move {

@@ -31,7 +31,8 @@ pub async fn serve(mut config: Config) -> Result<()> {
     config.metrics_listen = metrics_listener.as_ref().map(|listener| listener.local_addr()).transpose()?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let connections = Connections::within(&config.limits).context("cannot read the limit on open files")?;
-    config.otlp_endpoint.iter().try_for_each(telemetry::start_export).context("cannot use otlp_endpoint")?;
+    let export = |endpoint| telemetry::start_export(endpoint, &config.network.egress);
+    config.otlp_endpoint.iter().try_for_each(export).context("cannot use otlp_endpoint")?;
     let app = App::open(config).await?;
     app.upstreams.start(FIRST_LISTS).await?;
 

@@ -50,8 +50,7 @@ fn safe_url(text: &str) -> Result<Url> {
 }
 
 fn client_for(url: &Url) -> reqwest::ClientBuilder {
-    // A proxy would see a loopback token in the clear.
-    if net::is_loopback(url) { net::client().no_proxy() } else { net::client() }
+    net::Egress::default().client_for(url)
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use url::Url;
 
 use super::credentials::{Credentials, Refused};
-use crate::net::{Response, SendError};
+use crate::net::{Egress, Response, SendError};
 use crate::upstream::mcp_client::{Bounds, McpClient, Position};
 
 /// A message may be well above what a gateway lets through by default, and a stream may last for days.
@@ -28,7 +28,7 @@ enum Browser {
 
 impl Remote {
     pub fn new(url: Url, credentials: Credentials) -> Result<Remote> {
-        Ok(Remote { client: McpClient::new(&url, HeaderMap::new(), None)?, credentials })
+        Ok(Remote { client: McpClient::new(&url, HeaderMap::new(), None, &Egress::default())?, credentials })
     }
 
     pub async fn post(&self, headers: &HeaderMap, body: &Bytes) -> Result<Response> {

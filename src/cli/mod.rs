@@ -7,6 +7,7 @@ mod diff;
 mod health;
 mod keys;
 mod notes;
+mod oidc;
 mod policy;
 mod status;
 mod token;
@@ -45,6 +46,9 @@ enum Command {
     OnDatabase(OnDatabase),
     /// Succeed if the gateway on this machine is ready for calls
     Health,
+    /// The team's identity provider
+    #[command(subcommand)]
+    Oidc(oidc::Command),
     /// Write a consistent copy of the database, while it is in use or not
     Backup {
         /// A new file, or a folder for one [default: ./postern-backup-TIME.db]
@@ -170,6 +174,7 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
     let command = match cli.command {
         Command::Serve => return serve_and_flush(config()?).await,
         Command::Health => return health::run(&config()?).await,
+        Command::Oidc(oidc::Command::Check) => return oidc::check(&config()?).await,
         Command::Backup { file } => return backup::backup(&config()?, file).await,
         Command::Restore { file } => return backup::restore(config()?, &file).await,
         Command::Classify(classify) => return classify.run(),

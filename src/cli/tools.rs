@@ -103,7 +103,12 @@ impl Command {
                 }
                 let policy = app.policies.get();
                 for tool in accepted {
-                    output::line(&format!("accepted {} as {}", tool.name, tool.class_if_accepted(&policy)))?;
+                    let class = if tool.is_instructions() {
+                        String::new()
+                    } else {
+                        format!(" as {}", tool.class_if_accepted(&policy))
+                    };
+                    output::line(&format!("accepted {}{class}", tool.name))?;
                 }
                 Ok(())
             }

@@ -39,6 +39,15 @@ pub struct Add {
     /// Read that client's secret from stdin
     #[arg(long, requires = "client_id", conflicts_with = "headers_stdin")]
     client_secret_stdin: bool,
+    /// Add this to the authorization request; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", requires = "oauth")]
+    parameter: Vec<String>,
+    /// Accept this issuer in its authorization server's metadata
+    #[arg(long, value_name = "URL", requires = "oauth")]
+    issuer: Option<String>,
+    /// Its authorization server checks PKCE without saying so
+    #[arg(long, requires = "oauth")]
+    assume_pkce: bool,
     /// For one call [default: 120s]
     #[arg(long, value_name = "PERIOD")]
     timeout: Option<String>,
@@ -83,6 +92,12 @@ impl Add {
             auth: self.oauth.then_some(UpstreamAuth::OAuth),
             client_id: self.client_id,
             client_secret: stdin(self.client_secret_stdin)?,
+            parameters: Some(
+                UpstreamDraft::parse_parameters(self.parameter.iter().map(String::as_str))
+                    .map_err(anyhow::Error::msg)?,
+            ),
+            issuer: self.issuer,
+            assume_pkce: Some(self.assume_pkce),
             timeout: self.timeout,
             pin: Some(self.pin),
             shared: Some(self.shared),

@@ -13,7 +13,7 @@ use super::document::{Document, Mistake};
 const DEFAULT_FILE: &str = "postern.toml";
 
 // Other `POSTERN_` variables are left alone: Kubernetes, for one, sets its own.
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "listen",
     "public_url",
     "data_dir",
@@ -27,6 +27,7 @@ const KEYS: [&str; 13] = [
     "retry_wait",
     "refresh_grace",
     "local_passwords",
+    "client_documents",
 ];
 const TABLES: [&str; 4] = ["limits", "lifetimes", "network", "oidc"];
 
@@ -68,6 +69,9 @@ impl Config {
                 return Err(document.mistake_at(&["database_url".into()], message));
             }
         }
+        let no_proxy = variables.get("NO_PROXY").or(variables.get("no_proxy"));
+        (config.network.load_egress(no_proxy))
+            .map_err(|(key, why)| document.mistake_at(&["network".into(), key.into()], &why))?;
         super::board::check(&config.boards)
             .map_err(|(name, why)| document.mistake_at(&["boards".into(), name.into()], why))?;
         config
@@ -125,7 +129,7 @@ fn set_from_variable<'a>(document: &mut Document<'a>, variable: &'a str, text: &
     };
     let span = document.span_for(variable);
     let place = |value| Spanned::new(span.clone(), value);
-    let is_list = table == Some("network")
+    let is_list = table == Some("network") && !["proxy", "ca_file"].contains(&key)
         || ["allowed_origins", "trusted_proxies", "builtin", "allowed_domains", "scopes"].contains(&key)
         || key.contains("_per_");
     let value = match DeValue::parse(text).map(Spanned::into_inner) {
@@ -137,7 +141,7 @@ fn set_from_variable<'a>(document: &mut Document<'a>, variable: &'a str, text: &
             DeValue::Array(items.map(|item| place(DeValue::String(item.into()))).collect())
         }
         Ok(number @ DeValue::Integer(_)) if table == Some("limits") => number,
-        Ok(flag @ DeValue::Boolean(_)) if table.is_none() => flag,
+        Ok(flag @ DeValue::Boolean(_)) if table.is_none() || key == "trust_email" => flag,
         _ => DeValue::String(text.into()),
     };
 

@@ -4,10 +4,12 @@ mod board;
 pub mod document;
 mod limits;
 mod load;
+mod network;
 mod notes;
 mod notify;
 mod oidc;
 mod operations;
+mod provider;
 mod units;
 mod upstream;
 
@@ -15,16 +17,17 @@ use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
-use ipnet::IpNet;
 use secrecy::SecretString;
 use serde::Deserialize;
 
 pub use board::LiveBoard;
 pub use limits::{Lifetimes, Limits};
+pub use network::Network;
 pub use notes::{ApiUrl, Embedding, Llm, Notes};
 pub use notify::Notify;
 pub use oidc::Oidc;
 pub use operations::{LogFormat, OtlpEndpoint, Proxy};
+pub use provider::Provider;
 pub use units::{Origin, Period, PublicUrl, Rate};
 pub use upstream::{Auth, Definition, OAuthClient, Program, Server, Upstream, UpstreamName};
 
@@ -44,6 +47,8 @@ pub struct Config {
     pub retry_wait: Period,
     pub refresh_grace: Period,
     pub local_passwords: bool,
+    /// Editors may name themselves by a URL, which Postern must then fetch.
+    pub client_documents: bool,
     pub oidc: Option<Oidc>,
     pub upstreams: BTreeMap<UpstreamName, Upstream>,
     pub boards: BTreeMap<String, LiveBoard>,
@@ -70,16 +75,6 @@ pub enum Builtin {
     Notes,
 }
 
-/// Private address ranges that outbound fetches may reach, by purpose.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Network {
-    pub clients: Vec<IpNet>,
-    pub pages: Vec<IpNet>,
-    pub provider: Vec<IpNet>,
-    pub upstreams: Vec<IpNet>,
-}
-
 impl Default for Config {
     fn default() -> Config {
         Config {
@@ -96,6 +91,7 @@ impl Default for Config {
             retry_wait: Period::seconds(2),
             refresh_grace: Period::minutes(5),
             local_passwords: true,
+            client_documents: true,
             oidc: None,
             upstreams: BTreeMap::new(),
             boards: BTreeMap::new(),

@@ -7,7 +7,8 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use url::{Host, Url};
 
-use super::Period;
+use super::provider::is_shared_tenant;
+use super::{Period, Provider};
 
 const LONGEST_UNASKED: Period = Period::minutes(12 * 60);
 /// Where anyone can make an account. The last is the tenant of Microsoft's personal accounts.
@@ -19,7 +20,7 @@ const PUBLIC_ISSUERS: [&str; 5] = [
     "https://login.microsoftonline.com/9188040d-6c67-4c5b-b112-36a304b66dad/v2.0",
 ];
 /// What makes the flow safe is not for a setting to replace.
-const OWN_PARAMETERS: [&str; 9] = [
+pub(super) const OWN_PARAMETERS: [&str; 9] = [
     "client_id",
     "code_challenge",
     "code_challenge_method",
@@ -35,6 +36,7 @@ const OWN_PARAMETERS: [&str; 9] = [
 #[serde(deny_unknown_fields)]
 pub struct Oidc {
     pub issuer: Issuer,
+    provider: Option<Provider>,
     pub client_id: String,
     pub client_secret: Option<SecretString>,
     name: Option<String>,
@@ -42,7 +44,8 @@ pub struct Oidc {
     allowed_domains: Vec<Domain>,
     pub default_role: Option<String>,
     pub groups_claim: Option<String>,
-    email_verified_claim: Option<String>,
+    pub email_verified_claim: Option<String>,
+    trust_email: Option<bool>,
     pub scopes: Option<Vec<String>>,
     /// Added to the authorization request.
     pub parameters: Option<BTreeMap<String, String>>,
@@ -55,8 +58,36 @@ impl Oidc {
         self.name.as_deref().or(self.issuer.url.host_str()).unwrap_or_default()
     }
 
-    pub fn email_verified_claim(&self) -> &str {
-        self.email_verified_claim.as_deref().unwrap_or("email_verified")
+    pub fn provider(&self) -> Provider {
+        self.provider.unwrap_or_else(|| Provider::of(&self.issuer.url))
+    }
+
+    /// Whether an address that the provider has not verified counts. Where people may edit their own, or
+    /// the admin has named the claim to go by, it takes the admin's word.
+    pub fn trusts_email(&self) -> bool {
+        let is_usual = self.provider().has_managed_addresses() || self.provider.is_some_and(Provider::is_directory);
+        self.trust_email.unwrap_or(is_usual && self.email_verified_claim.is_none())
+            && self.limits_domains()
+            && !self.is_open_to_anyone()
+    }
+
+    /// What would let in people whose addresses the provider has not verified.
+    pub fn advice_on_unverified(&self) -> Option<&'static str> {
+        match self.provider() {
+            _ if self.trusts_email() || self.is_open_to_anyone() || self.trust_email == Some(false) => None,
+            provider if provider.has_managed_addresses() && !self.limits_domains() => {
+                Some("to trust the directory's addresses, set `allowed_domains` under `[oidc]`")
+            }
+            _ => Some(
+                "if only the directory's admins can set an address, set `trust_email = true` and `allowed_domains` under `[oidc]`",
+            ),
+        }
+    }
+
+    fn is_open_to_anyone(&self) -> bool {
+        PUBLIC_ISSUERS.contains(&self.issuer.url.as_str().trim_end_matches('/'))
+            || self.provider() == Provider::Google
+            || self.provider() == Provider::Entra && is_shared_tenant(&self.issuer.url)
     }
 
     /// How long the provider's word for a person holds.
@@ -79,7 +110,7 @@ impl Oidc {
 
     /// Google's metadata does not list `hd`. A proxy for it is known by the parameter of that name.
     pub fn is_google(&self) -> bool {
-        self.issuer.url.host_str() == Some("accounts.google.com")
+        [self.provider(), Provider::of(&self.issuer.url)].contains(&Provider::Google)
             || self.parameters.as_ref().is_some_and(|parameters| parameters.contains_key("hd"))
     }
 
@@ -99,8 +130,16 @@ impl Oidc {
         if !(Duration::from_secs(1)..=LONGEST_UNASKED.0).contains(&self.recheck()) {
             return Err(("recheck", "must be from \"1s\" to \"12h\"".into()));
         }
-        let is_public = PUBLIC_ISSUERS.contains(&self.issuer.url.as_str().trim_end_matches('/'));
-        if is_public && self.default_role.is_some() && !self.limits_domains() {
+        if self.trust_email == Some(true) && self.is_open_to_anyone() {
+            return Err((
+                "trust_email",
+                "anyone can make an account at this issuer; it must be your own tenant".into(),
+            ));
+        }
+        if self.trust_email == Some(true) && !self.limits_domains() {
+            return Err(("trust_email", "needs `allowed_domains`".into()));
+        }
+        if self.is_open_to_anyone() && self.default_role.is_some() && !self.limits_domains() {
             let advice = "anyone can make an account at this issuer and get the role; set `allowed_domains` too";
             return Err(("default_role", advice.into()));
         }

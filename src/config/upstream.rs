@@ -12,6 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use url::Url;
 
 use super::Period;
+use super::oidc::OWN_PARAMETERS;
 
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "Table")]
@@ -27,7 +28,7 @@ pub struct Upstream {
 
 #[derive(Clone)]
 pub enum Server {
-    Http { url: Url, headers: HeaderMap, oauth: Option<OAuthClient> },
+    Http { url: Url, headers: HeaderMap, oauth: Option<Box<OAuthClient>> },
     Stdio(Program),
 }
 
@@ -37,6 +38,12 @@ pub struct OAuthClient {
     pub id: Option<String>,
     pub secret: Option<SecretString>,
     pub scopes: Option<Vec<String>>,
+    /// Added to the authorization request. An empty one is left out.
+    pub parameters: BTreeMap<String, String>,
+    /// What the authorization server's metadata may call itself, besides its own address.
+    pub issuer: Option<String>,
+    /// It checks PKCE with S256, although its metadata does not say so.
+    pub assume_pkce: bool,
 }
 
 #[derive(Clone)]
@@ -65,6 +72,11 @@ pub struct Definition {
     pub pin: bool,
     #[serde(default)]
     pub shared: bool,
+    #[serde(default)]
+    pub parameters: BTreeMap<String, String>,
+    pub issuer: Option<String>,
+    #[serde(default)]
+    pub assume_pkce: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -78,6 +90,9 @@ struct Table {
     client_id: Option<String>,
     client_secret: Option<SecretString>,
     scopes: Option<Vec<String>>,
+    parameters: BTreeMap<String, String>,
+    issuer: Option<String>,
+    assume_pkce: bool,
     command: Option<Vec<String>>,
     env: Option<HashMap<String, SecretString>>,
     cwd: Option<PathBuf>,
@@ -109,24 +124,41 @@ impl Server {
 impl Definition {
     pub fn at(url: Url) -> Definition {
         let (headers, auth, client_id, client_secret, scopes, timeout, max_calls, pin, shared) = Default::default();
-        Definition { url, headers, auth, client_id, client_secret, scopes, timeout, max_calls, pin, shared }
+        let (parameters, issuer, assume_pkce) = Default::default();
+        Definition {
+            url,
+            headers,
+            auth,
+            client_id,
+            client_secret,
+            scopes,
+            timeout,
+            max_calls,
+            pin,
+            shared,
+            parameters,
+            issuer,
+            assume_pkce,
+        }
     }
 
     /// Checked as a table of the settings file is.
     pub fn settings(&self) -> Result<Upstream, String> {
-        let Definition { url, headers, auth, client_id, client_secret, scopes, timeout, max_calls, pin, shared } =
-            self.clone();
+        let own = self.clone();
         Upstream::try_from(Table {
-            url: Some(url),
-            headers: header_map(headers)?,
-            auth,
-            client_id,
-            client_secret: client_secret.map(Into::into),
-            scopes,
-            timeout: timeout.map(Period::try_from).transpose()?,
-            max_calls,
-            pin,
-            shared,
+            url: Some(own.url),
+            headers: header_map(own.headers)?,
+            auth: own.auth,
+            client_id: own.client_id,
+            client_secret: own.client_secret.map(Into::into),
+            scopes: own.scopes,
+            parameters: own.parameters,
+            issuer: own.issuer,
+            assume_pkce: own.assume_pkce,
+            timeout: own.timeout.map(Period::try_from).transpose()?,
+            max_calls: own.max_calls,
+            pin: own.pin,
+            shared: own.shared,
             ..Table::default()
         })
     }
@@ -148,6 +180,9 @@ impl TryFrom<Table> for Upstream {
             ("client_id", table.client_id.is_some(), "auth", is_oauth),
             ("client_secret", table.client_secret.is_some(), "client_id", table.client_id.is_some()),
             ("scopes", table.scopes.is_some(), "auth", is_oauth),
+            ("parameters", !table.parameters.is_empty(), "auth", is_oauth),
+            ("issuer", table.issuer.is_some(), "auth", is_oauth),
+            ("assume_pkce", table.assume_pkce, "auth", is_oauth),
             ("env", table.env.is_some(), "command", is_stdio),
             ("cwd", table.cwd.is_some(), "command", is_stdio),
             ("user", table.user.is_some(), "command", is_stdio),
@@ -161,10 +196,16 @@ impl TryFrom<Table> for Upstream {
         if is_oauth && table.headers.contains_key(http::header::AUTHORIZATION) {
             return Err("an Authorization header cannot go with `auth`".into());
         }
+        let is_own =
+            |name: &str, value: &str| OWN_PARAMETERS.contains(&name) || name == "resource" && !value.is_empty();
+        if let Some((name, _)) = table.parameters.iter().find(|(name, value)| is_own(name, value)) {
+            return Err(format!("`parameters` cannot have `{name}`, which Postern sets itself"));
+        }
         let count = |set: Option<NonZeroU16>, default: usize| set.map_or(default, |count| count.get().into());
         let server = match (table.url, table.command.as_deref()) {
             (Some(url), None) => {
-                let client = OAuthClient { id: table.client_id, secret: table.client_secret, scopes: table.scopes };
+                let Table { client_id: id, client_secret: secret, scopes, parameters, issuer, assume_pkce, .. } = table;
+                let client = Box::new(OAuthClient { id, secret, scopes, parameters, issuer, assume_pkce });
                 Server::Http { url, headers: table.headers, oauth: is_oauth.then_some(client) }
             }
             (None, Some([name, args @ ..])) => Server::Stdio(Program {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use secrecy::ExposeSecret;
 use sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, Connection, Executor};
+use sqlx::{ConnectOptions, Connection, Executor, Row};
 
 use super::writer::Writer;
 use super::{Db, Result, in_time, wal, when_unlocked};
@@ -87,8 +87,17 @@ async fn roll_back_journal(path: &Path) -> Result<()> {
 async fn postgres(url: &str) -> Result<Db> {
     let options =
         url.parse::<PgConnectOptions>()?.disable_statement_logging().statement_cache_capacity(CACHED_STATEMENTS);
-    // A lone connection fails at once with the cause, where a pool would retry and time out.
-    in_time(options.connect()).await?.close().await?;
+    // Postern stores no floats, and PgBouncer refuses the parameter.
+    let options = options.extra_float_digits(None);
+    // Lone connections fail at once with the cause, where a pool would retry and time out. Two that share one
+    // session of the server, as behind a pooler in transaction mode, prepare a statement under the same name.
+    let mut connections = [in_time(options.connect()).await?, in_time(options.connect()).await?];
+    for connection in &mut connections {
+        in_time(sqlx::query("SELECT 1").execute(connection)).await?;
+    }
+    for connection in connections {
+        connection.close().await?;
+    }
     let pool = PgPoolOptions::new()
         .max_connections(10)
         .after_connect(|connection, _| {
@@ -96,21 +105,27 @@ async fn postgres(url: &str) -> Result<Db> {
         })
         .test_before_acquire(false)
         .before_acquire(|connection, known| {
-            Box::pin(async move { if known.idle_for < TRUSTED_IDLE { Ok(true) } else { answers(connection).await } })
+            Box::pin(
+                async move { if known.idle_for < TRUSTED_IDLE { Ok(true) } else { takes_writes(connection).await } },
+            )
         })
         // The pool's own check has no time limit, so a connection gone silent would keep its place for ever.
-        .after_release(|connection, _| Box::pin(answers(connection)));
+        .after_release(|connection, _| Box::pin(takes_writes(connection)));
     Ok(Db::Postgres(pool.connect_lazy_with(options)))
 }
 
-async fn answers(connection: &mut PgConnection) -> Result<bool> {
-    in_time(connection.ping()).await.map(|()| true)
+/// After a failover, the old primary may live on as a standby. A new connection finds the new one.
+async fn takes_writes(connection: &mut PgConnection) -> Result<bool> {
+    let row = in_time(connection.fetch_one("SHOW transaction_read_only")).await?;
+    Ok(row.try_get::<&str, _>(0)? == "off")
 }
 
 pub(super) fn sqlite_options(path: &Path) -> SqliteConnectOptions {
     SqliteConnectOptions::new()
         .filename(path)
         .synchronous(SqliteSynchronous::Full)
+        // On macOS, a plain sync leaves the data in the drive's cache.
+        .pragma("fullfsync", "ON")
         .busy_timeout(Duration::from_secs(3))
         .disable_statement_logging()
 }

@@ -162,7 +162,17 @@ async fn when_unlocked(error: Error) -> Result<()> {
 }
 
 async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(TIMEOUT, work).await.unwrap_or_else(|_| Err(late()))
+    tokio::time::timeout(TIMEOUT, work).await.unwrap_or_else(|_| Err(late())).map_err(name_pooler)
+}
+
+/// A prepared statement that exists already, or no longer, shows that the server's session is not ours alone.
+fn name_pooler(error: Error) -> Error {
+    match error.as_database_error().and_then(DatabaseError::code).as_deref() {
+        Some("42P05" | "26000") => Error::InvalidArgument(format!(
+            "a pooler such as PgBouncer seems to be in transaction mode, and Postern needs `pool_mode = session` ({error})"
+        )),
+        _ => error,
+    }
 }
 
 fn late() -> Error {

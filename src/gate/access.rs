@@ -26,7 +26,7 @@ type Snapshots = (Arc<dyn Send + Sync>, Arc<Policy>, Arc<Catalog>);
 pub struct Access {
     identity: Arc<Identity>,
     policies: Arc<Policies>,
-    upstreams: Arc<Upstreams>,
+    pub(super) upstreams: Arc<Upstreams>,
     coverage: Arc<Coverage>,
     pub freshness: Freshness,
 }

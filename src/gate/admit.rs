@@ -27,7 +27,6 @@ pub struct Admitted {
 impl Admission {
     pub async fn admit<'a>(&'a self, context: &mut CallContext<'a>) -> Result<Admitted, Refusal> {
         if let Some(snapshot) = self.access.freshness.stale() {
-            context.note_output_schema(&self.upstreams);
             return Err(Refusal::stale(snapshot));
         }
         self.take_slot(self.upstream_of(context).as_deref(), context).await?;
@@ -79,7 +78,6 @@ impl Admission {
             }
         };
         METRICS.overloaded(limit);
-        context.note_output_schema(&self.upstreams);
         context.was_shed = true;
         Err(Refusal::overloaded())
     }

@@ -29,7 +29,17 @@ pub struct Connector {
 impl Connector {
     /// The link is for one user: the page checks it against whoever is signed in.
     pub fn url(&self, upstream: &str, user_id: &str) -> String {
-        self.base.clone() + &connect_path(&self.signer, upstream, user_id)
+        self.base.clone()
+            + &connect_path(&self.signer, upstream, user_id, self.upstreams.missing_scope(upstream, user_id).as_deref())
+    }
+
+    /// The upstream has answered a call with `insufficient_scope`.
+    pub fn scope_required(&self, upstream: &str, caller: &Caller, scope: &str) -> Refusal {
+        let url = self.base.clone() + &connect_path(&self.signer, upstream, &caller.user_id, Some(scope));
+        let message = format!(
+            "This call has not run: the person must give their `{upstream}` account the scope `{scope}`. Show them {url} and then try again."
+        );
+        Refusal::new(Code::ConnectRequired, message).with("connect_url", url)
     }
 
     pub fn required(&self, upstream: &str, caller: &Caller) -> Refusal {
@@ -77,8 +87,6 @@ impl Connector {
             if context.call.kind == Kind::Tool && context.endpoint.is_some() {
                 context.record.tool = format!("{upstream}_{}", context.record.tool);
             }
-            // Clients may hold an `outputSchema` from before the grant ended.
-            context.note_output_schema(&self.upstreams);
             return Err(self.required(upstream, caller).into());
         }
         context.while_wanted(&self.stopping, self.upstreams.settle(upstream, &caller.user_id)).await

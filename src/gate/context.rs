@@ -46,7 +46,7 @@ pub struct CallContext<'a> {
     pub memory: Option<Arc<MemoryPermit>>,
     /// Once it is resolved.
     pub tool: Option<Arc<Tool>>,
-    /// Clients check a refusal's `structuredContent` against the tool's `outputSchema` too.
+    /// The tool that the client named has one, which changes the form of a refusal.
     pub has_output_schema: bool,
     /// Its arguments are not abridged in the audit even if it is refused.
     pub is_kept_whole: bool,
@@ -158,7 +158,7 @@ impl<'a> CallContext<'a> {
     pub fn note_output_schema(&mut self, upstreams: &Upstreams) {
         let catalog = upstreams.catalog();
         let tool = catalog.view(&self.caller.user_id, self.endpoint).tool(&self.call.name);
-        self.has_output_schema = tool.is_some_and(|tool| tool.has_output_schema);
+        self.has_output_schema |= tool.is_some_and(|tool| tool.has_output_schema);
     }
 
     /// Runs a wait that comes before dispatch. It ends early when the server stops, and ends the

@@ -151,6 +151,7 @@ impl Dispatcher {
             Failure::RateLimited(_)
                 | Failure::Busy(_)
                 | Failure::NeedsConnecting
+                | Failure::NeedsScope(_)
                 | Failure::CancelledUnsent
                 | Failure::ApprovalOutdated
         );
@@ -168,6 +169,7 @@ impl Dispatcher {
                 Some(Duration::from_secs(1)),
             ),
             Failure::NeedsConnecting => self.connector.required(upstream, &permit.caller),
+            Failure::NeedsScope(scope) => self.connector.scope_required(upstream, &permit.caller, &scope),
             Failure::NotRun(cause) => {
                 Refusal::new(Code::UpstreamError, format!("`{upstream}` did not run the call: {cause}."))
             }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::connect::Connector;
 use super::{Code, Refusal, own_tools};
 use crate::identity::Caller;
@@ -26,20 +28,34 @@ impl Listing {
         let (policy, catalog) = (self.policies.get(), self.upstreams.catalog());
         let mut tools = Vec::new();
         let mut needs_approval = false;
-        for tool in catalog.view(&caller.user_id, endpoint).tools().filter(|tool| !tool.is_withheld) {
+        let is_served = |tool: &&Arc<Tool>| !tool.is_withheld && (endpoint.is_some() || !tool.is_app_only);
+        for tool in catalog.view(&caller.user_id, endpoint).tools().filter(is_served) {
             let class = policy.class_of(&**tool);
             let prospects = policy.prospects(&caller.member, &**tool);
             let passes =
                 Vec::from_iter(prospects.iter().filter_map(|ruling| policy.authorize(ruling, caller.scope, tool)));
             if !passes.is_empty() {
                 needs_approval |= passes.iter().any(|pass| matches!(pass, Clearance::OnceApproved(_)));
-                let name = if endpoint.is_some() { tool.local_name() } else { &tool.name };
-                tools.push(tool.listing(name, class, modern));
+                tools.push(tool.listing(endpoint.is_some(), class, modern));
             }
         }
         let own = own_tools::ALL.iter().filter(|tool| needs_approval || !tool.is_for_approvals);
-        tools.extend(own.map(|tool| (tool.definition)().to_string()));
+        for mut definition in own.map(|tool| (tool.definition)()) {
+            if endpoint.is_some_and(|upstream| catalog.entry(upstream).is_some()) {
+                // An app's page has no business with who is signed in.
+                definition["_meta"] = json!({ "ui": { "visibility": ["model"] } });
+            }
+            tools.push(definition.to_string());
+        }
         tools
+    }
+
+    /// What the upstreams that the caller reaches tell the model, each with its name.
+    pub fn instructions(&self, caller: &Caller, endpoint: Option<&str>) -> Vec<(String, String)> {
+        let (policy, catalog) = (self.policies.get(), self.upstreams.catalog());
+        let all = catalog.view(&caller.user_id, endpoint).instructions();
+        let shown = all.filter(|own| !own.is_withheld && policy.reaches(&caller.member, &own.upstream));
+        shown.filter_map(|own| Some((own.upstream.clone(), own.instructions_text()?.into_owned()))).collect()
     }
 
     pub fn may_read(&self, caller: &Caller, upstream: &str) -> bool {

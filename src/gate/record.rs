@@ -48,6 +48,9 @@ impl RecordGuard<'_> {
             ending = Err(refusal.into());
         }
         let has_result = ending.is_ok();
+        if !has_result {
+            context.note_output_schema(&access.upstreams);
+        }
         let is_refusal = !has_result && !context.was_dispatched && context.record.intent.is_none();
         let (mut name, mut outcome) = conclude(ending, context);
         if std::mem::replace(&mut self.is_recorded, true) {

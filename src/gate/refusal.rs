@@ -93,8 +93,18 @@ impl Refusal {
         Refusal::new(Code::OutcomeUnknown, message)
     }
 
+    /// Clients check an error's `structuredContent` against the tool's `outputSchema`, and Gemini CLI makes one of a
+    /// first block that is JSON. Others show the model only an error's first block, so that says it all.
     pub fn to_result(&self, has_output_schema: bool) -> CallResult {
-        CallResult::own(&self.to_value(), !has_output_schema, true)
+        if !has_output_schema {
+            return CallResult::own(&self.to_value(), true);
+        }
+        let line = |(name, value): (&String, &Value)| {
+            format!("\n{name}: {}", value.as_str().map_or(value.to_string(), String::from))
+        };
+        let prose =
+            format!("{}: {}{}", self.code.as_str(), self.message, String::from_iter(self.fields.iter().map(line)));
+        CallResult::own_in_prose(&prose, &self.to_value())
     }
 
     /// For a request that has no tool result to carry it.

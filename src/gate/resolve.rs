@@ -6,6 +6,7 @@ use super::admit::Admitted;
 use super::connect::Connector;
 use super::{CallContext, CallError, Code, Listing, Refusal};
 use crate::approval::Approval;
+use crate::audit;
 use crate::mcp::{Kind, RpcError};
 use crate::policy::Policies;
 use crate::upstream::{Health, Tool, Upstreams};
@@ -32,7 +33,15 @@ impl Resolver {
             context.check_limit()?;
             Box::pin(self.connector.make_ready(&upstream, context)).await?;
         }
-        self.find(call.named.map(|named| *named), context)
+        let resolved = self.find(call.named.map(|named| *named), context)?;
+        // Before any rule or person looks, so that all judge what will run.
+        if let Some(arguments) =
+            resolved.tool.unquoted(context.call.checked_arguments()).filter(|_| resolved.approval.is_none())
+        {
+            context.record.arguments = audit::redact(&arguments, false);
+            Arc::make_mut(&mut context.call).set_arguments(&arguments);
+        }
+        Ok(resolved)
     }
 
     /// In the catalog as it is now.
@@ -43,6 +52,7 @@ impl Resolver {
             Kind::Tool => self.upstreams.catalog().view(&context.caller.user_id, endpoint).tool(name).cloned(),
             kind => self.listing.readable(kind, name, context.caller, endpoint).map(Arc::new),
         };
+        let tool = tool.filter(|tool| !tool.is_app_only || context.endpoint.is_some() || approval.is_some());
         let tool = tool.ok_or_else(|| self.unknown(name, context))?;
         Ok(Resolved { tool, approval, _proof: () })
     }

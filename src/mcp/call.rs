@@ -2,6 +2,7 @@
 
 use bytestring::ByteString;
 use http::{HeaderMap, HeaderName};
+use serde_json::{Value, json};
 
 use super::{Object, RpcError, headers, json, meta};
 use crate::telemetry::Trace;
@@ -129,6 +130,10 @@ impl Call {
         self.params.shared("arguments").filter(|arguments| arguments != "null").unwrap_or_else(|| "{}".into())
     }
 
+    pub fn set_arguments(&mut self, arguments: &str) {
+        self.params.set("arguments", arguments);
+    }
+
     /// An object with whatever else would be forwarded, apart from what changes with each request.
     pub fn extras(&self) -> String {
         let meta = self.meta.with(&PER_REQUEST.map(|key| (key, None)));
@@ -206,13 +211,19 @@ impl CallResult {
         })
     }
 
-    /// One of Postern's own results: `value` as text, and as `structuredContent` if wanted.
-    pub fn own(value: &serde_json::Value, structured: bool, is_error: bool) -> CallResult {
-        let mut result =
-            serde_json::json!({ "content": [{ "type": "text", "text": value.to_string() }], "isError": is_error });
-        if structured {
-            result["structuredContent"] = value.clone();
-        }
+    /// One of Postern's own results: `value` as text, and as `structuredContent`.
+    pub fn own(value: &Value, is_error: bool) -> CallResult {
+        let content = json!([{ "type": "text", "text": value.to_string() }]);
+        CallResult::made(&json!({ "content": content, "isError": is_error, "structuredContent": value }), is_error)
+    }
+
+    /// An error of Postern's own that no client can take for the tool's structured output.
+    pub fn own_in_prose(prose: &str, value: &Value) -> CallResult {
+        let content = [prose, &value.to_string()].map(|text| json!({ "type": "text", "text": text }));
+        CallResult::made(&json!({ "content": content, "isError": true }), true)
+    }
+
+    fn made(result: &Value, is_error: bool) -> CallResult {
         CallResult {
             text: result.to_string().into(),
             is_error,

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde_json::json;
 
-use super::Object;
+use super::{Object, apps};
 
 /// The client capabilities that Postern relays, as bits so that a session note can hold them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,8 +25,11 @@ impl Capabilities {
     pub const URL: Capabilities = Capabilities(1 << 1);
     pub const SAMPLING: Capabilities = Capabilities(1 << 2);
     pub const ROOTS: Capabilities = Capabilities(1 << 5);
-    /// What is declared to a server whose session several clients share.
-    pub const SHARED: Capabilities = Capabilities(0b111);
+    /// It shows MCP Apps. This is an extension, and so not among [`BITS`].
+    pub const APPS: Capabilities = Capabilities(1 << BITS.len());
+    pub const QUESTIONS: Capabilities = Capabilities(0b111);
+    /// What is declared for a listing, and for a session that outlasts any one client.
+    pub const OWN: Capabilities = Capabilities(Capabilities::QUESTIONS.0 | Capabilities::APPS.0);
 
     pub fn declared(capabilities: &Object) -> Capabilities {
         let has = |(name, feature): (&str, &str)| {
@@ -37,7 +40,8 @@ impl Capabilities {
                     || (feature == "form" && features.object("url").is_none())
             })
         };
-        Capabilities(BITS.into_iter().rev().fold(0, |bits, bit| bits << 1 | u8::from(has(bit))))
+        let shows_apps = capabilities.object("extensions").is_some_and(|all| all.object(apps::EXTENSION).is_some());
+        Capabilities(BITS.into_iter().rev().fold(shows_apps.into(), |bits: u8, bit| bits << 1 | u8::from(has(bit))))
     }
 
     /// What a server's request to a client takes; `None` for one that is not relayed.
@@ -61,7 +65,7 @@ impl Capabilities {
 
     pub fn as_json(self) -> &'static str {
         static ALL: LazyLock<Vec<String>> =
-            LazyLock::new(|| (0..1 << BITS.len()).map(|bits| Capabilities(bits).to_json()).collect());
+            LazyLock::new(|| (0..2 << BITS.len()).map(|bits| Capabilities(bits).to_json()).collect());
         &ALL[usize::from(self.0) % ALL.len()]
     }
 
@@ -69,6 +73,9 @@ impl Capabilities {
         let mut declared = json!({});
         for (_, (name, feature)) in BITS.into_iter().enumerate().filter(|(bit, _)| self.0 >> bit & 1 == 1) {
             *(if feature.is_empty() { &mut declared[name] } else { &mut declared[name][feature] }) = json!({});
+        }
+        if self.has(Capabilities::APPS) {
+            declared["extensions"] = apps::capability();
         }
         declared.to_string()
     }

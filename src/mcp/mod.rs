@@ -1,5 +1,6 @@
 //! MCP's wire format. Payloads stay JSON text, so that what is forwarded arrives as it was sent.
 
+pub mod apps;
 mod call;
 mod capabilities;
 pub mod headers;

@@ -1,4 +1,4 @@
-//! Opens connections to one origin: directly, behind the address guard, or through the environment's proxy.
+//! Opens connections to one origin: directly or through a proxy, and behind the address guard if there is one.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -14,13 +14,11 @@ use hyper_util::client::legacy::connect::dns::Name;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
 use hyper_util::client::proxy::matcher::Intercept;
-use rustls::crypto::aws_lc_rs;
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::BuilderVerifierExt;
+use rustls::ClientConfig;
 use tower::{BoxError, Service, ServiceExt, service_fn};
 use url::Url;
 
-use super::{CONNECT_TIMEOUT, Guard};
+use super::{CONNECT_TIMEOUT, Egress, Guard};
 
 /// With these, a peer that has vanished is noticed within a minute.
 const KEEPALIVE: Duration = Duration::from_secs(15);
@@ -32,8 +30,7 @@ pub struct Connector(Arc<Route>);
 struct Route {
     tls: Arc<ClientConfig>,
     guard: Option<Guard>,
-    /// Why the guard refuses a literal address, which never meets the resolver.
-    refusal: Option<String>,
+    url: Url,
     proxy: Option<Intercept>,
 }
 
@@ -47,27 +44,30 @@ pub struct Stream {
 }
 
 impl Connector {
-    pub fn new(url: &Url, guard: Option<&Guard>, proxy: Option<Intercept>) -> Result<Connector, rustls::Error> {
+    pub fn new(
+        url: &Url,
+        guard: Option<&Guard>,
+        proxy: Option<Intercept>,
+        egress: &Egress,
+    ) -> Result<Connector, rustls::Error> {
         let has_tls =
             url.scheme() == "https" || proxy.as_ref().is_some_and(|proxy| proxy.uri().scheme_str() == Some("https"));
-        let tls = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()?;
-        // Loading the system's roots is slow.
-        let tls =
-            if has_tls { tls.with_platform_verifier()? } else { tls.with_root_certificates(RootCertStore::empty()) };
-        let mut tls = tls.with_no_client_auth();
+        let mut tls = egress.tls(has_tls)?;
         tls.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-        let refusal = guard.and_then(|guard| guard.refuses_literal(url));
-        Ok(Connector(Arc::new(Route { tls: tls.into(), guard: guard.cloned(), refusal, proxy })))
+        Ok(Connector(Arc::new(Route { tls: tls.into(), guard: guard.cloned(), url: url.clone(), proxy })))
     }
 }
 
 impl Route {
     async fn connect(self: Arc<Self>, origin: Uri) -> Result<Stream, BoxError> {
-        if let Some(refusal) = &self.refusal {
-            return Err(refusal.clone().into());
+        match &self.guard {
+            Some(guard) if self.proxy.is_some() => guard.check_for_proxy(&self.url).await?,
+            // A literal address never meets the resolver.
+            Some(guard) if let Some(refusal) = guard.refuses_literal(&self.url) => return Err(refusal.into()),
+            _ => {}
         }
-        let guard = self.guard.clone();
+        // The proxy's own address is the admin's choice.
+        let guard = self.guard.clone().filter(|_| self.proxy.is_none());
         let resolver = service_fn(move |name: Name| super::guard::resolve(guard.clone(), name.as_str().to_owned()));
         let mut tcp = HttpConnector::new_with_resolver(resolver);
         tcp.enforce_http(false);

@@ -11,6 +11,12 @@ use tokio::sync::OnceCell;
 use tower::BoxError;
 use url::{Host, Origin, Url};
 
+use super::Egress;
+
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
+/// Endings of names that only a private network resolves.
+const PRIVATE_NAMES: [&str; 8] =
+    [".localhost", ".localdomain", ".local", ".internal", ".home.arpa", ".lan", ".corp", ".svc"];
 const REFUSED: &str = "its address is not public, and `[network]` does not open it";
 
 /// IANA's special-purpose ranges. For IPv6, all that lies outside 2000::/3 is covered too.
@@ -26,10 +32,12 @@ static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
 
 pub struct Guarded {
     guard: Guard,
+    egress: Egress,
     /// An origin that the settings name, and that is reached wherever it is.
     exempt: Option<Origin>,
     /// Made on first use, because loading the system's roots would slow every start.
     guarded_client: OnceCell<reqwest::Client>,
+    proxied_client: OnceCell<reqwest::Client>,
     exempt_client: OnceCell<reqwest::Client>,
 }
 
@@ -41,12 +49,13 @@ pub struct Guard {
 }
 
 impl Guarded {
-    pub fn new(opened: &[IpNet], exempt: Option<Origin>) -> Guarded {
-        Guarded::behind(Guard { opened: opened.into(), setting: None }, exempt)
+    pub fn new(opened: &[IpNet], exempt: Option<Origin>, egress: &Egress) -> Guarded {
+        Guarded::behind(Guard { opened: opened.into(), setting: None }, exempt, egress)
     }
 
-    pub fn behind(guard: Guard, exempt: Option<Origin>) -> Guarded {
-        Guarded { guard, exempt, guarded_client: OnceCell::new(), exempt_client: OnceCell::new() }
+    pub fn behind(guard: Guard, exempt: Option<Origin>, egress: &Egress) -> Guarded {
+        let (guarded_client, proxied_client, exempt_client) = Default::default();
+        Guarded { guard, egress: egress.clone(), exempt, guarded_client, proxied_client, exempt_client }
     }
 
     pub async fn get_json(&self, url: Url) -> Result<reqwest::Response, String> {
@@ -58,17 +67,19 @@ impl Guarded {
     /// Redirects are not followed.
     pub async fn send(&self, request: reqwest::Request) -> Result<reqwest::Response, String> {
         let url = request.url();
-        let builder = super::client().timeout(Duration::from_secs(10));
+        let build = async |builder: reqwest::ClientBuilder| builder.timeout(Duration::from_secs(10)).build();
         let client = if self.exempt == Some(url.origin()) {
-            let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
-            self.exempt_client.get_or_try_init(|| async { builder.build() }).await
+            self.exempt_client.get_or_try_init(|| build(self.egress.client_for(url))).await
         // A literal address never meets the resolver.
         } else if let Some(refusal) = self.guard.refuses_literal(url) {
             return Err(refusal);
+        } else if self.egress.proxy_for(url, true).is_some() {
+            self.guard.check_for_proxy(url).await?;
+            self.proxied_client.get_or_try_init(|| build(self.egress.client_for(url))).await
         } else {
-            // A proxy would resolve the name itself, out of the guard's sight.
-            let builder = builder.no_proxy().dns_resolver(self.guard.clone());
-            self.guarded_client.get_or_try_init(|| async { builder.build() }).await
+            self.guarded_client
+                .get_or_try_init(|| build(self.egress.direct_client().dns_resolver(self.guard.clone())))
+                .await
         };
         client.map_err(super::cause)?.execute(request).await.map_err(super::cause)
     }
@@ -82,8 +93,21 @@ impl Guard {
     /// Why a connection would be refused just now, so that it can be said early. Each is still checked.
     pub async fn refuses(&self, url: &Url) -> Option<String> {
         let Some(Host::Domain(name)) = url.host() else { return self.refuses_literal(url) };
-        let found = tokio::time::timeout(Duration::from_secs(3), tokio::net::lookup_host((name, 0))).await;
-        self.sift(found.ok()?.ok()?.collect()).err()
+        self.sift(look_up(name).await?).err()
+    }
+
+    /// The proxy looks the name up again and picks the address, so every address that it has here must pass.
+    /// Behind a proxy, public names often have none here.
+    pub(super) async fn check_for_proxy(&self, url: &Url) -> Result<(), String> {
+        let Some(Host::Domain(name)) = url.host() else { return self.refuses_literal(url).map_or(Ok(()), Err) };
+        let bare = name.trim_end_matches('.');
+        match look_up(name).await {
+            Some(found) => found.into_iter().try_for_each(|address| self.sift(vec![address]).map(drop)),
+            None if !bare.contains('.') || PRIVATE_NAMES.iter().any(|ending| bare.ends_with(ending)) => {
+                Err("its name is not a public one, and has no address that Postern can check".into())
+            }
+            None => Ok(()),
+        }
     }
 
     pub(super) fn refuses_literal(&self, url: &Url) -> Option<String> {
@@ -128,6 +152,10 @@ pub(super) async fn resolve(guard: Option<Guard>, name: String) -> Result<std::v
         Some(guard) => guard.sift(found)?.into_iter(),
         None => found.into_iter(),
     })
+}
+
+async fn look_up(name: &str) -> Option<Vec<SocketAddr>> {
+    Some(tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((name, 0))).await.ok()?.ok()?.collect())
 }
 
 fn literal_address(url: &Url) -> Option<IpAddr> {

@@ -1,32 +1,30 @@
 //! A pooled client for one URL. Calls go through this; reqwest, which does more per request, fetches the rest.
 
 use std::error::Error;
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, HOST, LOCATION, PROXY_AUTHORIZATION, USER_AGENT};
-use http::{HeaderMap, HeaderValue, Method, Request, Uri};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri};
 use http_body_util::{Either, Full};
-use hyper::body::Incoming;
 use hyper_util::client::legacy::{self, Client};
-use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
 use super::connector::Connector;
-use super::nearby::{self, NearbyPool};
-use super::{AGENT, Guard, is_loopback, root_cause};
+use super::decode::{Response, decoded};
+use super::nearby::NearbyPool;
+use super::{AGENT, Egress, Guard, root_cause};
 
 const MAX_REDIRECTS: usize = 3;
 const MAX_REFUSED_STREAMS: usize = 2;
 
-pub type Response = http::Response<Either<nearby::Reply, Incoming>>;
-
 pub struct OriginClient {
-    pool: Pool,
+    pool: Arc<Pool>,
     url: Url,
     uri: Uri,
     /// For each request that has none of the same name.
@@ -47,10 +45,14 @@ pub enum SendError {
 }
 
 impl OriginClient {
-    pub fn new(url: &Url, mut headers: HeaderMap, guard: Option<&Guard>) -> anyhow::Result<OriginClient> {
+    pub fn new(
+        url: &Url,
+        mut headers: HeaderMap,
+        guard: Option<&Guard>,
+        egress: &Egress,
+    ) -> anyhow::Result<OriginClient> {
         let uri = uri_of(url)?;
-        // A proxy would resolve a guarded name out of the guard's sight, and see a loopback token in the clear.
-        let proxy = Matcher::from_env().intercept(&uri).filter(|_| guard.is_none() && !is_loopback(url));
+        let proxy = egress.proxy_for(url, guard.is_some());
         let is_plain = url.scheme() == "http";
         if is_plain {
             headers.entry(HOST).or_insert(url[Position::BeforeHost..Position::AfterPort].try_into()?);
@@ -62,7 +64,7 @@ impl OriginClient {
         // A write that meets a closing connection has an unknown outcome, so idle ones are dropped
         // first: before the 5 s of most application servers, or the 60 s of most TLS proxies.
         let idle = Duration::from_secs(if is_plain { 4 } else { 50 });
-        let (is_nearby, connector) = (is_plain && proxy.is_none(), Connector::new(url, guard, proxy)?);
+        let (is_nearby, connector) = (is_plain && proxy.is_none(), Connector::new(url, guard, proxy, egress)?);
         let pool = if is_nearby {
             Pool::Nearby(NearbyPool::new(connector, uri.clone(), idle))
         } else {
@@ -70,7 +72,21 @@ impl OriginClient {
             pool.timer(TokioTimer::new()).pool_timer(TokioTimer::new()).pool_idle_timeout(idle);
             Pool::Distant(Box::new(pool.build(connector)))
         };
-        Ok(OriginClient { pool, url: url.clone(), uri, headers })
+        Ok(OriginClient { pool: pool.into(), url: url.clone(), uri, headers })
+    }
+
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
+    /// The same connections and headers, for a URL relative to this one. `None` if that leaves the origin.
+    pub fn at(&self, relative: &str) -> Option<OriginClient> {
+        let url = self.url.join(relative).ok().filter(|url| url.origin() == self.url.origin())?;
+        Some(OriginClient { pool: self.pool.clone(), uri: uri_of(&url).ok()?, url, headers: self.headers.clone() })
+    }
+
+    pub fn header(&self, name: &HeaderName) -> Option<&HeaderValue> {
+        self.headers.get(name)
     }
 
     /// It is sent again only where the server has said that it did not handle it.
@@ -79,7 +95,7 @@ impl OriginClient {
             (0..MAX_REDIRECTS, 0..MAX_REFUSED_STREAMS, None::<Box<(Url, Uri)>>);
         loop {
             let (url, uri) = moved.as_deref().map_or((&self.url, &self.uri), |(url, uri)| (url, uri));
-            let response = match &self.pool {
+            let response = match &*self.pool {
                 Pool::Nearby(pool) => {
                     let path = uri.path_and_query().cloned().map(Uri::from).unwrap_or_default();
                     pool.send(self.request(&method, path, headers, &body)).await?.map(Either::Left)
@@ -93,7 +109,7 @@ impl OriginClient {
             };
             match redirect(url, &response).filter(|_| redirects.next().is_some()) {
                 Some(target) => moved = Some(Box::new(target)),
-                None => return Ok(response),
+                None => return Ok(decoded(response).await),
             }
         }
     }
@@ -123,7 +139,7 @@ fn basic_auth(url: &Url) -> Option<HeaderValue> {
 }
 
 /// Servers often redirect `/mcp` to `/mcp/`. Credentials never leave the origin.
-fn redirect(from: &Url, response: &Response) -> Option<(Url, Uri)> {
+fn redirect<B>(from: &Url, response: &http::Response<B>) -> Option<(Url, Uri)> {
     let keeps_method = matches!(response.status().as_u16(), 307 | 308);
     let location = keeps_method.then(|| response.headers().get(LOCATION))??.to_str().ok()?;
     let to = from.join(location).ok().filter(|to| to.origin() == from.origin() && to != from)?;

@@ -8,15 +8,17 @@ use anyhow::Result;
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::{Span as _, SpanContext, SpanKind, Status, TraceContextExt, Tracer, TracerProvider};
 use opentelemetry::{Context, KeyValue};
-use opentelemetry_otlp::{SpanExporter, WithExportConfig};
+use opentelemetry_otlp::{SpanExporter, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
 
 use crate::config::OtlpEndpoint;
+use crate::net::Egress;
 
 /// The most that the standard asks to be passed on.
 const LONGEST_STATE: usize = 512;
+const EXPORT_TIMEOUT: Duration = Duration::from_secs(10);
 
 static EXPORT: OnceLock<(SdkTracerProvider, SdkTracer)> = OnceLock::new();
 
@@ -31,8 +33,11 @@ pub struct Trace {
 pub struct Span(opentelemetry_sdk::trace::Span);
 
 /// Spans leave in batches, from a thread of their own. A collector that is down only loses them.
-pub fn start_export(endpoint: &OtlpEndpoint) -> Result<()> {
-    let exporter = SpanExporter::builder().with_http().with_endpoint(endpoint.0.as_str()).build()?;
+pub fn start_export(endpoint: &OtlpEndpoint, egress: &Egress) -> Result<()> {
+    let client = reqwest::blocking::ClientBuilder::from(egress.client_for(&endpoint.0)).timeout(EXPORT_TIMEOUT);
+    let client = tokio::task::block_in_place(|| client.build())?;
+    let exporter =
+        SpanExporter::builder().with_http().with_http_client(client).with_endpoint(endpoint.0.as_str()).build()?;
     let name = std::env::var("OTEL_SERVICE_NAME").unwrap_or_else(|_| "postern".into());
     let version = KeyValue::new("service.version", env!("CARGO_PKG_VERSION"));
     let resource = Resource::builder().with_service_name(name).with_attribute(version).build();

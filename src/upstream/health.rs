@@ -19,8 +19,7 @@ const OFFERS_OAUTH: &str = "It offers OAuth. Have each person connect their own 
                             the header `Authorization: Bearer TOKEN`.";
 const WANTS_TOKEN: &str = "It wants credentials. Give it a valid token as a header, usually `Authorization: Bearer \
                            TOKEN`, or use OAuth if people sign in to it.";
-const WRONG_PATH: &str = "The right URL is the one that an editor would be given, and often ends in `/mcp`. The old \
-                          HTTP transport, often at `/sse`, is not supported.";
+const WRONG_PATH: &str = "The right URL is the one that an editor would be given, and often ends in `/mcp` or `/sse`.";
 
 /// What a server said when it was asked just now.
 #[derive(Serialize, utoipa::ToSchema)]
@@ -52,6 +51,11 @@ impl Upstreams {
 
     pub fn needs_connecting(&self, name: &str, user_id: &str) -> bool {
         self.credentials(name).is_some() && self.catalog().connection(name, user_id).is_none()
+    }
+
+    /// The scope without which the upstream lists nothing to this user.
+    pub fn missing_scope(&self, name: &str, user_id: &str) -> Option<String> {
+        self.account(name, user_id)?.missing_scope.lock().clone()
     }
 
     /// Waits a while for an upstream that has not answered yet, or has just been connected.

@@ -93,6 +93,8 @@ pub enum Failure {
     ApprovalOutdated,
     #[error("the user has no account connected there")]
     NeedsConnecting,
+    #[error("the user's account there lacks the scope `{0}`")]
+    NeedsScope(String),
     #[error("{0}")]
     MayHaveRun(String),
     #[error("the database did not answer")]

@@ -18,6 +18,7 @@ mod endpoint;
 mod health;
 mod hosting;
 mod layers;
+mod network;
 mod notes;
 mod oauth;
 mod pages;

@@ -86,7 +86,8 @@ impl ToolAdmin {
         seen: &[Seen],
     ) -> Result<Vec<String>> {
         let catalog = self.upstreams.catalog();
-        let known = by_name(&catalog);
+        let mut known = by_name(&catalog);
+        known.retain(|_, variants| !variants.iter().any(|tool| tool.is_instructions()));
         let reaffirmed = if class.is_some() { names } else { &[] };
         self.policy
             .change_policy_for(by, &catalog, reaffirmed, |file| {
@@ -134,7 +135,7 @@ impl ToolAdmin {
 
 pub(super) fn by_name(catalog: &upstream::Catalog) -> ByName<'_> {
     let mut all = ByName::new();
-    for tool in catalog.all_tools() {
+    for tool in catalog.all_definitions() {
         all.entry(&tool.name).or_default().push(tool);
     }
     all

@@ -56,6 +56,10 @@ pub struct ToolView {
     pub withheld: bool,
     pub change: Option<Novelty>,
     pub class_if_accepted: Class,
+    /// It stands for its upstream's instructions, which are listed only while they wait.
+    pub is_instructions: bool,
+    /// What a model's API may refuse in its input schema.
+    pub schema_warnings: Vec<String>,
     /// Stands for these very definitions, and the override. Accepting needs it.
     pub digest: String,
     /// More than one where people with their own accounts see different ones.
@@ -73,8 +77,8 @@ pub struct ToolDefinition {
 
 impl ToolDefinition {
     pub fn description(&self) -> String {
-        let description = || Some(Object::parse(self.definition.get())?.text("description")?.into_owned());
-        description().unwrap_or_default()
+        let definition = Object::parse(self.definition.get()).unwrap_or_default();
+        definition.text("description").or_else(|| definition.text("instructions")).unwrap_or_default().into_owned()
     }
 
     pub fn indented(&self) -> String {
@@ -97,7 +101,8 @@ impl ToolViews {
         let mut matching = by_name(&catalog);
         matching.retain(|_, variants| {
             let tool = strictest(variants, &policy);
-            filter.upstream.as_ref().is_none_or(|upstream| *upstream == tool.upstream)
+            (!tool.is_instructions() || variants.iter().any(|tool| tool.waits(&policy)))
+                && filter.upstream.as_ref().is_none_or(|upstream| *upstream == tool.upstream)
                 && filter.class.is_none_or(|class| class == policy.class_of(tool))
                 && filter.waiting.is_none_or(|waiting| waiting == variants.iter().any(|tool| tool.waits(&policy)))
                 && part.as_ref().is_none_or(|part| tool.name.to_ascii_lowercase().contains(part))
@@ -135,6 +140,8 @@ impl ToolViews {
             withheld: variants.iter().any(|tool| tool.is_withheld),
             change: variants.iter().find_map(|tool| tool.novelty),
             class_if_accepted: policy.override_of(tool).unwrap_or(own),
+            is_instructions: tool.is_instructions(),
+            schema_warnings: tool.schema_warnings.clone(),
             digest: digest(variants, policy.override_of(tool)),
             definitions,
         })

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use utoipa::ToSchema;
 
-use super::mask::{HIDDEN, has_mask, masked};
 use crate::config::{Auth, Definition};
+use crate::net::mask::{HIDDEN, has_mask, masked};
 
 const LARGEST: usize = 32 << 10;
 
@@ -27,6 +27,12 @@ pub struct UpstreamDraft {
     pub client_id: Option<String>,
     pub client_secret: Option<String>,
     pub scopes: Option<Vec<String>>,
+    /// Added to the authorization request.
+    pub parameters: Option<BTreeMap<String, String>>,
+    /// What the authorization server's metadata may call itself, besides its own address.
+    pub issuer: Option<String>,
+    /// The authorization server checks PKCE with S256, although its metadata does not say so.
+    pub assume_pkce: Option<bool>,
     /// For one call, such as `120s`.
     pub timeout: Option<String>,
     #[schema(value_type = Option<u16>, minimum = 1)]
@@ -65,13 +71,26 @@ impl UpstreamDraft {
         Ok(headers)
     }
 
+    /// From pairs of `NAME=VALUE`.
+    pub fn parse_parameters<'a>(pairs: impl Iterator<Item = &'a str>) -> Result<BTreeMap<String, String>, String> {
+        let parse = |pair: &str| {
+            let (name, value) = pair.split_once('=').filter(|(name, _)| !name.trim().is_empty())?;
+            Some((name.trim().to_owned(), value.trim().to_owned()))
+        };
+        let pairs = pairs.filter(|pair| !pair.trim().is_empty()).map(parse);
+        Option::from_iter(pairs).ok_or_else(|| "write each parameter as NAME=VALUE".into())
+    }
+
     pub(super) fn over(&self, before: Option<&Definition>) -> Result<Definition, String> {
         let url = self.url_over(before.map(|before| &before.url))?;
         let mut after = Definition { url: url.clone(), ..before.cloned().unwrap_or_else(|| Definition::at(url)) };
         let text = |given: &String| Some(given.trim().to_owned()).filter(|given| !given.is_empty());
         match self.auth {
             Some(UpstreamAuth::OAuth) => after.auth = Some(Auth::OAuth),
-            Some(UpstreamAuth::None) => (after.auth, after.client_id, after.scopes) = (None, None, None),
+            Some(UpstreamAuth::None) => {
+                (after.auth, after.client_id, after.scopes) = Default::default();
+                (after.parameters, after.issuer, after.assume_pkce) = Default::default();
+            }
             None => {}
         }
         after.headers = self.headers.clone().unwrap_or(after.headers);
@@ -79,6 +98,9 @@ impl UpstreamDraft {
         let kept_secret = after.client_secret.filter(|_| after.client_id.is_some());
         after.client_secret = self.client_secret.as_ref().map_or(kept_secret, text);
         after.scopes = self.scopes.clone().or(after.scopes).filter(|scopes| !scopes.is_empty());
+        after.parameters = self.parameters.clone().unwrap_or(after.parameters);
+        after.issuer = self.issuer.as_ref().map_or(after.issuer, text);
+        after.assume_pkce = self.assume_pkce.unwrap_or(after.assume_pkce);
         after.timeout = self.timeout.as_ref().map_or(after.timeout, text);
         after.max_calls = self.max_calls.or(after.max_calls);
         after.pin = self.pin.unwrap_or(after.pin);

@@ -1,7 +1,6 @@
 //! Adding, changing and removing the upstreams that the database keeps.
 
 mod draft;
-mod mask;
 mod view;
 
 use std::collections::BTreeMap;
@@ -15,10 +14,13 @@ pub use view::{DefinedIn, UpstreamSettings, UpstreamView, UpstreamViews};
 use super::commit::Committer;
 use super::people::find_user;
 use super::{By, Error, Result, conflict, refused};
+use crate::audit::Record;
 use crate::cluster::Area;
 use crate::config::{Config, Definition, UpstreamName};
 use crate::db::{Db, Tx};
+use crate::net::mask;
 use crate::policy::{self, Class, Subject};
+use crate::upstream::credentials::Revocation;
 use crate::upstream::{Catalog, Tested, Tool, Upstreams};
 
 pub struct UpstreamAdmin {
@@ -65,6 +67,8 @@ impl UpstreamAdmin {
         let mut tx = self.begin_upstream_change().await?;
         let before = self.upstreams.stored(&mut tx, name).await?.filter(|before| before.definition == known);
         let before = before.ok_or_else(|| conflict(&format!("the upstream {name}")))?;
+        let forgets_accounts = (&known.url, known.auth) != (&after.url, after.auth);
+        let revocation = if forgets_accounts { self.revocation(&mut tx, name).await? } else { None };
         self.upstreams.store(&mut tx, name, Some(&before), &after).await?;
         let dropped =
             if known.has_address_of(&after) { BTreeMap::new() } else { self.drop_overrides(&mut tx, name).await? };
@@ -77,18 +81,33 @@ impl UpstreamAdmin {
                 || (known.url != after.url && mask::masked(&known.url) == mask::masked(&after.url)),
             "overrides_removed": dropped,
         });
-        self.committer.commit(tx, by.event("upstream.changed", detail)).await
+        self.commit_and_revoke(tx, by.event("upstream.changed", detail), revocation).await
     }
 
     pub async fn remove_upstream(&self, by: &By, name: &str, digest: Option<&str>) -> Result<()> {
         let mut tx = self.begin_upstream_change().await?;
         self.upstreams.sync().await?;
+        let revocation = self.revocation(&mut tx, name).await?;
         let removed = self.upstreams.remove(&mut tx, name).await?.ok_or_else(|| self.not_stored(name))?;
         check_unchanged(&self.upstreams.catalog(), name, digest)?;
         let dropped = if removed.was_in_force { self.drop_overrides(&mut tx, name).await? } else { BTreeMap::new() };
         let before = removed.definition.as_ref().map(on_record);
         let detail = json!({ "upstream": name, "before": before, "after": null, "overrides_removed": dropped });
-        self.committer.commit(tx, by.event("upstream.removed", detail)).await
+        self.commit_and_revoke(tx, by.event("upstream.removed", detail), revocation.filter(|_| removed.was_in_force))
+            .await
+    }
+
+    async fn revocation(&self, tx: &mut Tx, name: &str) -> Result<Option<Revocation>> {
+        let Some(credentials) = self.upstreams.credentials(name) else { return Ok(None) };
+        Ok(Some(credentials.revocation(tx, None).await?))
+    }
+
+    async fn commit_and_revoke(&self, tx: Tx, record: Record, revocation: Option<Revocation>) -> Result<()> {
+        self.committer.commit(tx, record).await?;
+        if let Some(revocation) = revocation {
+            revocation.send().await;
+        }
+        Ok(())
     }
 
     /// Asks the server now, through the admin's own account where it takes one.

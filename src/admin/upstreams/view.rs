@@ -1,17 +1,17 @@
 //! Upstreams as admins and the audit see them, with no secret.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::draft::UpstreamAuth;
-use super::mask::masked;
 use super::no_upstream;
 use crate::admin::Result;
 use crate::config::{self, Server};
 use crate::crypto::sha256_hex;
+use crate::net::mask::masked;
 use crate::policy::Policies;
 use crate::upstream::{Entry, Health, Upstreams};
 
@@ -31,8 +31,12 @@ pub struct UpstreamView {
     pub tools: usize,
     /// Tools that wait to be accepted.
     pub waiting: usize,
-    /// Each malformed tool, with its fault.
+    /// Each tool that cannot be served, with the cause.
     pub skipped: Vec<String>,
+    /// Each tool whose schema a model's API may refuse, with the cause.
+    pub schema_warnings: Vec<String>,
+    /// The name under which its instructions are shown and accepted, if it has any.
+    pub instructions: Option<String>,
     /// Where each person connects their own account.
     pub connected_users: Option<usize>,
 }
@@ -56,6 +60,9 @@ pub struct UpstreamSettings {
     pub client_id: Option<String>,
     pub has_client_secret: bool,
     pub scopes: Vec<String>,
+    pub parameters: BTreeMap<String, String>,
+    pub issuer: Option<String>,
+    pub assume_pkce: bool,
     pub timeout: String,
     pub max_calls: usize,
     pub pin: bool,
@@ -79,6 +86,9 @@ impl From<&config::Upstream> for UpstreamSettings {
                     client_id: client.id,
                     has_client_secret: client.secret.is_some(),
                     scopes: client.scopes.unwrap_or_default(),
+                    parameters: client.parameters,
+                    issuer: client.issuer,
+                    assume_pkce: client.assume_pkce,
                     ..common
                 }
             }
@@ -117,11 +127,13 @@ pub struct UpstreamViews {
 impl UpstreamViews {
     pub fn list_upstreams(&self) -> Vec<UpstreamView> {
         let (catalog, policy) = (self.upstreams.catalog(), self.policies.get());
-        let (tools, skipped) = (catalog.all_tools(), catalog.skipped());
+        let (tools, skipped) = (catalog.all_definitions(), catalog.skipped());
         let view = |name: String| {
             let entry = catalog.entry(&name);
             let tools = tools.iter().filter(|tool| tool.upstream == name);
             let waiting = tools.clone().filter(|tool| tool.waits(&policy));
+            let instructions = tools.clone().find(|tool| tool.is_instructions()).map(|tool| tool.name.clone());
+            let tools = tools.filter(|tool| !tool.is_instructions());
             let skipped = skipped.iter().filter(|(upstream, _)| *upstream == name);
             UpstreamView {
                 defined_in: match entry {
@@ -136,6 +148,8 @@ impl UpstreamViews {
                 tools: BTreeSet::from_iter(tools.map(|tool| &tool.name)).len(),
                 waiting: BTreeSet::from_iter(waiting.map(|tool| &tool.name)).len(),
                 skipped: skipped.map(|(_, fault)| (*fault).to_owned()).collect(),
+                schema_warnings: catalog.schema_warnings(&name),
+                instructions,
                 connected_users: self.upstreams.credentials(&name).map(|_| catalog.connected_users(&name)),
                 name,
             }

@@ -82,6 +82,12 @@ impl Property {
     pub(super) fn accept(&mut self, given: &Json) -> Result<Option<Value>> {
         let name = self.name.clone();
         let takes = |what: &str| refused(format!("{name:?} takes {what}."));
+        // Models often send a list or a range as its JSON text.
+        let is_structured = matches!(self.kind, Kind::MultiSelect | Kind::People | Kind::Date);
+        let unquoted =
+            given.as_str().filter(|_| is_structured).and_then(|text| serde_json::from_str::<Json>(text).ok());
+        let is_list = |value: &Json| value.as_array().is_some_and(|items| items.iter().all(Json::is_string));
+        let given = unquoted.as_ref().filter(|value| value.is_object() || is_list(value)).unwrap_or(given);
         let text = given.as_str().map(str::trim);
         if given.is_null() || text == Some("") {
             return Ok(None);

@@ -14,12 +14,12 @@ const BETWEEN_REPORTS: Duration = Duration::from_secs(30);
 const LEFT_AFTER: Duration = Duration::from_secs(20);
 
 impl Notes {
-    /// Returns when every note has its vectors.
+    /// Returns when no note waits for its vectors.
     pub async fn embed_backlog(&self) -> db::Result<()> {
         let (mut reported, mut last_problem) = (Instant::now(), None);
-        while let Some(Progress { done, total, problem }) = self.embed_some().await? {
+        while let Some(Progress { done, refused, total, problem }) = self.embed_some().await? {
             match &problem {
-                None if done == total => break,
+                None if done + refused == total => break,
                 None if reported.elapsed() > BETWEEN_REPORTS => {
                     tracing::info!(done, total, "indexing notes for semantic search");
                     reported = Instant::now();

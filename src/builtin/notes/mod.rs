@@ -70,12 +70,11 @@ pub struct Author {
 
 impl Notes {
     pub fn new(config: Arc<Config>, db: Db, audit: Audit) -> Notes {
-        let semantic =
-            config.notes.embedding.as_ref().map(|settings| semantic::Semantic::new(settings, &config.data_dir));
+        let semantic = config.notes.embedding.as_ref().map(|settings| semantic::Semantic::new(settings, &config));
         Notes {
             index: index::Following::new(semantic.as_ref().map(|semantic| semantic.model_key.clone())),
-            pages: page::Reader::new(&config.network.pages),
-            llm: config.notes.llm.as_ref().map(analysis::Llm::new),
+            pages: page::Reader::new(&config.network),
+            llm: config.notes.llm.as_ref().map(|settings| analysis::Llm::new(settings, &config.network.egress)),
             remembering: Default::default(),
             semantic,
             config,

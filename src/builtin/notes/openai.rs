@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 
 use super::model::{one_line, shortened};
 use crate::config::ApiUrl;
-use crate::net;
+use crate::net::{self, Egress};
 
 const LARGEST_REPLY: ByteSize = ByteSize::mib(32);
 
@@ -20,13 +20,14 @@ pub struct Api {
     pub model: String,
     key: Option<SecretString>,
     timeout: Duration,
+    egress: Egress,
     client: OnceCell<reqwest::Client>,
 }
 
 /// Each completes "the model".
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
-    /// It will never take this input.
+    /// It does not take this input.
     #[error("{0}")]
     Rejected(String),
     /// It may work in a while.
@@ -44,13 +45,23 @@ struct Embedded {
 }
 
 impl Api {
-    pub fn new(url: &ApiUrl, model: &str, key: Option<&SecretString>, timeout: Duration) -> Api {
-        Api { url: url.clone(), model: model.into(), key: key.cloned(), timeout, client: OnceCell::new() }
+    pub fn new(url: &ApiUrl, model: &str, key: Option<&SecretString>, timeout: Duration, egress: &Egress) -> Api {
+        Api {
+            url: url.clone(),
+            model: model.into(),
+            key: key.cloned(),
+            timeout,
+            egress: egress.clone(),
+            client: OnceCell::new(),
+        }
     }
 
     pub async fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>, Fault> {
         let mut reply = self.post("embeddings", json!({ "model": self.model, "input": texts })).await?;
         let all = reply.get_mut("data").and_then(|data| serde_json::from_value::<Vec<Embedded>>(data.take()).ok());
+        if all.as_ref().is_some_and(|all| (1..texts.len()).contains(&all.len())) {
+            return Err(Fault::Rejected("embedded only some of the texts".into()));
+        }
         let all = all.filter(|all| all.len() == texts.len() && all.iter().all(|one| !one.embedding.is_empty()));
         let mut all = all.ok_or_else(|| Fault::Failed("did not answer with one embedding for each text".into()))?;
         all.sort_by_key(|one| one.index);
@@ -67,7 +78,7 @@ impl Api {
     async fn post(&self, path: &str, body: Value) -> Result<Value, Fault> {
         let url = self.url.with_path(path);
         let unreachable = |error| Fault::Unavailable(format!("cannot be reached: {}", net::cause(error)));
-        let builder = if net::is_loopback(&url) { net::client().no_proxy() } else { net::client() };
+        let builder = self.egress.client_for(&url);
         let client = self.client.get_or_try_init(|| async { builder.timeout(self.timeout).build() }).await;
         let request =
             client.map_err(unreachable)?.post(url).header("content-type", "application/json").body(body.to_string());

@@ -1,7 +1,7 @@
 //! Gives every note its vectors, in the background.
 
-use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -13,7 +13,7 @@ use super::model::shortened;
 use super::openai::Fault;
 use super::store::{self, Turn};
 use super::{Note, Notes, split};
-use crate::config::Embedding;
+use crate::config::{Config, Embedding};
 use crate::db::{self, sql};
 
 /// In bytes, which is about 120 tokens in English and in Chinese.
@@ -36,21 +36,35 @@ pub struct Semantic {
     /// Held for a batch, so that no two do the same notes.
     working: tokio::sync::Mutex<()>,
     problem: Mutex<Option<String>>,
+    /// How many passages the model is sent at once. It falls to what the server takes.
+    batch: AtomicUsize,
 }
 
 #[derive(Default)]
 pub struct Progress {
     pub done: usize,
+    /// Only keywords find these, until the model takes them.
+    pub refused: usize,
     pub total: usize,
     /// Completes "the model".
     pub problem: Option<String>,
 }
 
+impl Progress {
+    pub fn waiting(&self) -> usize {
+        self.total - self.done - self.refused
+    }
+}
+
 impl Semantic {
-    pub fn new(settings: &Embedding, data_dir: &Path) -> Semantic {
+    pub fn new(settings: &Embedding, config: &Config) -> Semantic {
+        let embedder = Arc::new(Embedder::new(settings, config));
         Semantic {
-            embedder: Arc::new(Embedder::new(settings, data_dir)),
-            model_key: format!("{} {}", settings.model, settings.document_prefix).trim_end().into(),
+            model_key: format!("{}{} {}", settings.model, embedder.variant(), settings.document_prefix)
+                .trim_end()
+                .into(),
+            embedder,
+            batch: PASSAGES_AT_ONCE.into(),
             threshold: settings.threshold,
             query_prefix: settings.query_prefix.clone(),
             document_prefix: settings.document_prefix.clone(),
@@ -69,39 +83,51 @@ impl Semantic {
         Ok(Vector::of(&embedded.map_err(|fault| fault.to_string())?.concat()))
     }
 
+    /// A note with a passage that the model refuses gets no vectors, so that it cannot hold up the others.
     async fn vectors(&self, notes: &[Note]) -> Result<Vec<Vec<Vector>>, Fault> {
         let passages = Vec::from_iter(notes.iter().map(|note| self.passages(note)));
-        let mut vectors = Vec::new();
-        for texts in passages.concat().chunks(PASSAGES_AT_ONCE) {
-            vectors.extend(self.embedder.embed(texts).await?.iter().map(|embedding| Vector::of(embedding)));
-        }
-        let mut vectors = vectors.into_iter();
-        Ok(passages.iter().map(|own| vectors.by_ref().take(own.len()).collect()).collect())
+        let mut vectors = self.embed_all(&passages.concat()).await?.into_iter();
+        let of_note = |(note, own): (&Note, &Vec<String>)| {
+            let own = Vec::from_iter(vectors.by_ref().take(own.len()));
+            Result::from_iter(own).unwrap_or_else(|why| {
+                tracing::warn!(note = note.id, "only keywords find a note for now, since the embedding model {why}");
+                Vec::new()
+            })
+        };
+        Ok(notes.iter().zip(&passages).map(of_note).collect())
     }
 
-    /// A text that the model will never take gets no vectors, so that it cannot hold up the others.
-    async fn vectors_or_none(&self, notes: &[Note]) -> Result<Vec<Vec<Vector>>, Fault> {
-        match self.vectors(notes).await {
-            Err(Fault::Rejected(_)) => drop(self.embedder.embed(&["a test".into()]).await?),
-            outcome => return outcome,
-        }
-        let mut all = Vec::new();
-        for note in notes {
-            all.push(match self.vectors(std::slice::from_ref(note)).await {
-                Err(Fault::Rejected(_)) => {
-                    tracing::warn!(note = note.id, "the embedding model refuses a note, which only keywords will find");
-                    Vec::new()
+    /// A refused batch is halved, since servers limit how many texts they take, and each says so in its own way.
+    async fn embed_all(&self, mut texts: &[String]) -> Result<Vec<Result<Vector, Fault>>, Fault> {
+        let (mut size, mut vectors) = (self.batch.load(Ordering::Relaxed), Vec::new());
+        while !texts.is_empty() {
+            let batch = &texts[..size.min(texts.len())];
+            match self.embedder.embed(batch).await {
+                Ok(embeddings) => vectors.extend(embeddings.iter().map(|embedding| Ok(Vector::of(embedding)))),
+                Err(Fault::Rejected(_)) if batch.len() > 1 => {
+                    size = batch.len().div_ceil(2);
+                    continue;
                 }
-                outcome => outcome?.concat(),
-            });
+                Err(refusal @ Fault::Rejected(_)) => {
+                    // A model that refuses everything is down, which is no fault of this text.
+                    self.embedder.embed(&["a test".into()]).await?;
+                    vectors.push(Err(refusal));
+                    size = self.batch.load(Ordering::Relaxed);
+                }
+                Err(fault) => return Err(fault),
+            }
+            texts = &texts[batch.len()..];
         }
-        Ok(all)
+        self.batch.store(size, Ordering::Relaxed);
+        Ok(vectors)
     }
 
     fn passages(&self, note: &Note) -> Vec<String> {
         let title = if note.has_own_title() { shortened(&note.title, PASSAGE / 4) + "\n" } else { String::new() };
         let pieces = split::pieces(&note.content, PASSAGE).into_iter().map(str::trim).filter(|piece| !piece.is_empty());
-        pieces.take(MAX_PASSAGES).map(|piece| format!("{}{title}{piece}", self.document_prefix)).collect()
+        let mut pieces = Vec::from_iter(pieces.take(MAX_PASSAGES));
+        pieces.extend(pieces.is_empty().then_some(&*note.title));
+        pieces.iter().map(|piece| format!("{}{title}{piece}", self.document_prefix)).collect()
     }
 }
 
@@ -113,8 +139,16 @@ impl Notes {
     /// `None` without a model.
     pub async fn progress(&self) -> db::Result<Option<Progress>> {
         let Some(semantic) = &self.semantic else { return Ok(None) };
-        let (total, left) = self.index.read(&self.db, |index| (index.len(), index.unembedded.len())).await?;
-        Ok(Some(Progress { done: total - left, total, problem: semantic.problem.lock().clone() }))
+        let counts = |index: &Index| (index.len(), index.unembedded.len(), index.refused.len());
+        let (total, waiting, refused) = self.index.read(&self.db, counts).await?;
+        Ok(Some(Progress { done: total - waiting - refused, refused, total, problem: semantic.problem.lock().clone() }))
+    }
+
+    /// The model, or its server's limits, may have changed since it refused a note.
+    pub async fn retry_embeddings(&self) -> db::Result<()> {
+        let Some(semantic) = &self.semantic else { return Ok(()) };
+        semantic.batch.store(PASSAGES_AT_ONCE, Ordering::Relaxed);
+        self.index.requeue_refused(&self.db).await
     }
 
     /// Loads the model if need be, and embeds a few notes. The newest go first, so a re-indexing delays no save.
@@ -130,7 +164,7 @@ impl Notes {
         });
         let vectors = async {
             semantic.embedder.load().await?;
-            semantic.vectors_or_none(&notes).await
+            semantic.vectors(&notes).await
         };
         let vectors = vectors.await;
         *semantic.problem.lock() = vectors.as_ref().err().map(Fault::to_string);
@@ -145,7 +179,7 @@ impl Notes {
     /// So that what was just saved is found by its meaning.
     pub(super) async fn embed_the_latest(self: &Arc<Notes>) -> db::Result<Progress> {
         let progress = self.progress().await?.unwrap_or_default();
-        if !(1..=NOTES_AT_ONCE).contains(&(progress.total - progress.done)) {
+        if !(1..=NOTES_AT_ONCE).contains(&progress.waiting()) {
             return Ok(progress);
         }
         let notes = self.clone();

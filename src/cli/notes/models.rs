@@ -19,8 +19,11 @@ pub async fn check(notes: &Notes) -> Result<()> {
             Some(Err(why)) => failures.push(format!("{table}: {why}")),
         }
     }
-    if let Some(Progress { done, total, .. }) = notes.progress().await? {
+    if let Some(Progress { done, refused, total, .. }) = notes.progress().await? {
         output::line(&format!("Indexed with this model: {done} of {total} notes."))?;
+        if refused > 0 {
+            output::line(&format!("Refused by the model: {refused}. `postern notes index` tries them again."))?;
+        }
     }
     if failures.is_empty() { Ok(()) } else { bail!(failures.join("; ")) }
 }
@@ -30,13 +33,15 @@ pub async fn index(notes: &Notes) -> Result<()> {
         bail!("summaries are still waiting, because {why}");
     }
     let (bar, mut embedded) = (progress_bar(0, "notes")?, 0);
-    while let Some(Progress { done, total, problem }) = notes.embed_some().await? {
+    notes.retry_embeddings().await?;
+    while let Some(Progress { done, refused, total, problem }) = notes.embed_some().await? {
         bar.set_length(total as u64);
         bar.set_position(done as u64);
         embedded = done;
         match problem {
             Some(why) => bail!("the embedding model {why}"),
             None if done == total => break,
+            None if done + refused == total => bail!("the embedding model refuses {refused} of {total} notes"),
             None => {}
         }
     }

@@ -32,10 +32,11 @@ impl Notifier {
             review.url(&self.config.public_url()),
         );
         let message = json!({ "text": text, "mrkdwn": false, "unfurl_links": false }).to_string();
+        let egress = self.config.network.egress.clone();
         tokio::spawn(self.stopping.clone().run_until_cancelled_owned(async move {
             for pause in PAUSES {
                 tokio::time::sleep(pause).await;
-                match post(url.expose(), message.clone()).await {
+                match post(&egress, url.expose(), message.clone()).await {
                     Ok(status) if status.is_success() => return,
                     Ok(status) => {
                         tracing::warn!(%status, "the webhook refused the notice of a review");
@@ -50,9 +51,8 @@ impl Notifier {
     }
 }
 
-async fn post(url: &url::Url, message: String) -> reqwest::Result<http::StatusCode> {
-    let client = net::client().timeout(Duration::from_secs(10));
-    let client = if net::is_loopback(url) { client.no_proxy() } else { client }.build()?;
+async fn post(egress: &net::Egress, url: &url::Url, message: String) -> reqwest::Result<http::StatusCode> {
+    let client = egress.client_for(url).timeout(Duration::from_secs(10)).build()?;
     let request = client.post(url.clone()).header(http::header::CONTENT_TYPE, "application/json").body(message);
     Ok(request.send().await?.status())
 }

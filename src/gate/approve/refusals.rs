@@ -21,11 +21,11 @@ impl Approver {
         let message = match &approval.review_role {
             None => format!(
                 "This call has not run: a person must approve it. Show them {url} and then call {RUN_APPROVED} with \
-                 this approval_id, which waits for their decision."
+                 the approval_id given here, which waits for their decision."
             ),
             Some(role) => format!(
                 "This call has not run: someone else, with the role {}, must review it, which can take hours. Tell the \
-                 person, who can pass on {url} to a reviewer. Later call {RUN_APPROVED} with this approval_id.",
+                 person, who can pass on {url} to a reviewer. Later call {RUN_APPROVED} with the approval_id given here.",
                 self.policies.get().reviewers(role).join(" or "),
             ),
         };

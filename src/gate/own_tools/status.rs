@@ -74,7 +74,7 @@ async fn status(own: &OwnTools, context: &mut CallContext<'_>) -> Result<Next, C
     if let Some(needed) = allowed.map(|tool| policy.class_of(&**tool)).max().filter(|needed| *needed > caller.scope) {
         status["widen_scope"] = how_to_widen(caller, needed, base).into();
     }
-    Ok(Next::Answer(Answer::Result(CallResult::own(&status, true, false))))
+    Ok(Next::Answer(Answer::Result(CallResult::own(&status, false))))
 }
 
 fn how_to_widen(caller: &Caller, needed: Class, base: &str) -> String {

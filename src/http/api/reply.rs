@@ -55,7 +55,7 @@ impl From<db::Error> for Failure {
 impl From<Unconfirmed> for Failure {
     fn from(why: Unconfirmed) -> Failure {
         match why {
-            Unconfirmed::SignInAgain => Failure::new(StatusCode::UNAUTHORIZED, "unauthorized", why.to_string()),
+            Unconfirmed::SignInAgain(_) => Failure::new(StatusCode::UNAUTHORIZED, "unauthorized", why.to_string()),
             Unconfirmed::Unreachable => Failure::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", why.to_string()),
             Unconfirmed::Db(error) => error.into(),
         }

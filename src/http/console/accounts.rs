@@ -5,7 +5,8 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::response::Redirect;
-use http::{StatusCode, Uri};
+use http::StatusCode;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::state::AccountPages;
@@ -23,24 +24,31 @@ pub struct Account {
     pub connect_path: String,
 }
 
+#[derive(Deserialize)]
+pub struct Link {
+    #[serde(default, rename = "for")]
+    tag: String,
+    scope: Option<String>,
+}
+
 /// A GET may begin this, because its link is signed for the one user who may follow it.
 pub async fn connect(
     State(pages): State<AccountPages>,
     visitor: Visitor,
     Path(upstream): Path<String>,
-    uri: Uri,
+    Query(link): Query<Link>,
 ) -> Result<Redirect, Problem> {
     let (user, session) = visitor.session()?;
     if !pages.of(user).await?.iter().any(|account| account.upstream == upstream) {
         return Err(Problem::not_found());
     }
-    let tag = uri.query().and_then(|query| query.strip_prefix("for=")).unwrap_or_default();
-    if !is_connect_tag(&pages.signer, tag, &upstream, &user.id) {
+    let scope = link.scope.as_deref();
+    if !is_connect_tag(&pages.signer, &link.tag, &upstream, &user.id, scope) {
         let message =
             format!("It was made for someone other than {}. Connect your own account on the home page.", user.email);
         return Err(Problem::page(StatusCode::FORBIDDEN, "This link is not yours", message));
     }
-    Ok(Redirect::to(pages.credentials(&upstream)?.begin(session, clock::now()).await?.as_str()))
+    Ok(Redirect::to(pages.credentials(&upstream)?.begin(user, session, scope, clock::now()).await?.as_str()))
 }
 
 pub async fn callback(
@@ -83,7 +91,12 @@ impl AccountPages {
         let accounts =
             self.upstreams.names().filter(|name| self.upstreams.credentials(name).is_some()).map(|name| Account {
                 is_connected: !self.upstreams.needs_connecting(&name, &user.id),
-                connect_path: connect_path(&self.signer, &name, &user.id),
+                connect_path: connect_path(
+                    &self.signer,
+                    &name,
+                    &user.id,
+                    self.upstreams.missing_scope(&name, &user.id).as_deref(),
+                ),
                 upstream: name,
             });
         Ok(accounts.filter(|account| account.is_connected || policy.reaches(&member, &account.upstream)).collect())
@@ -99,6 +112,7 @@ impl From<ConnectError> for Problem {
         let title = "The account was not connected";
         match error {
             ConnectError::Refused(why) => Problem::page(StatusCode::BAD_REQUEST, title, sentence(why)),
+            ConnectError::NotGranted(_) => Problem::page(StatusCode::BAD_REQUEST, title, sentence(&error.to_string())),
             ConnectError::Upstream(cause) => {
                 tracing::warn!(cause, "an account could not be connected");
                 Problem::page(StatusCode::BAD_GATEWAY, title, format!("The server could not be used: {cause}."))

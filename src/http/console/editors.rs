@@ -7,43 +7,69 @@ use serde_json::{Value, json};
 
 pub struct Editor {
     pub name: &'static str,
-    pub how: &'static str,
-    pub snippet: String,
+    /// What to do, and the text to copy for it.
+    pub steps: Vec<(&'static str, String)>,
     pub install_link: Option<String>,
 }
 
 pub fn all(url: &str) -> Vec<Editor> {
-    let editor = |name, how, snippet| Editor { name, how, snippet, install_link: None };
+    let editor = |name, steps| Editor { name, steps, install_link: None };
     let settings = |key: &str, server: Value| format!("{:#}", json!({ key: { "postern": server } }));
     let encoded = BASE64_STANDARD.encode(json!({ "url": url }).to_string());
     let cursor_link = format!(
         "cursor://anysphere.cursor-deeplink/mcp/install?name=postern&config={}",
         utf8_percent_encode(&encoded, NON_ALPHANUMERIC)
     );
-    vec![
-        editor(
-            "Claude Code",
-            "Run this, then /mcp to sign in:",
-            format!("claude mcp add --transport http postern {url}"),
+    let claude = vec![
+        ("Add it, and sign in:", format!("claude mcp add --transport http postern {url}\nclaude mcp login postern")),
+        ("For `claude -p`, add this flag. Postern's approvals still hold.", "--allowedTools mcp__postern".into()),
+    ];
+    let codex = vec![
+        (
+            "Add it, which opens the sign-in. Later, `codex mcp login postern` does.",
+            format!("codex mcp add postern --url {url}"),
         ),
-        editor("VS Code", "Add to mcp.json:", settings("servers", json!({ "type": "http", "url": url }))),
+        (
+            "For `codex exec`, add this under `[mcp_servers.postern]` in `~/.codex/config.toml`. Postern's approvals still hold.",
+            r#"default_tools_approval_mode = "approve""#.into(),
+        ),
+    ];
+    let gemini = vec![
+        (
+            "Add it. For `gemini -p`, also give `--trust`. Postern's approvals still hold.",
+            format!("gemini mcp add --scope user --transport http postern {url}"),
+        ),
+        ("Start `gemini`, and sign in:", "/mcp auth postern".into()),
+    ];
+    let one = |name, how, snippet| editor(name, vec![(how, snippet)]);
+    vec![
+        editor("Claude Code", claude),
+        one(
+            "VS Code",
+            "Add to `mcp.json`, and press Start above it to sign in:",
+            settings("servers", json!({ "type": "http", "url": url })),
+        ),
         Editor {
             install_link: Some(cursor_link),
-            ..editor("Cursor", "Add to mcp.json:", settings("mcpServers", json!({ "url": url })))
+            ..one(
+                "Cursor",
+                "Add to `mcp.json`, and sign in from the MCP settings:",
+                settings("mcpServers", json!({ "url": url })),
+            )
         },
-        editor("Codex", "Run:", format!("codex mcp add postern --url {url}\ncodex mcp login postern")),
-        editor("Gemini CLI", "Run:", format!("gemini mcp add --transport http postern {url}")),
-        editor("Zed", "Add to settings.json:", settings("context_servers", json!({ "url": url }))),
-        editor(
+        editor("Codex", codex),
+        editor("Gemini CLI", gemini),
+        one("Zed", "Add to `settings.json`:", settings("context_servers", json!({ "url": url }))),
+        one(
             "Windsurf and Antigravity",
             "Add to the MCP settings:",
             settings("mcpServers", json!({ "serverUrl": url })),
         ),
-        editor(
+        one(
             "claude.ai and Claude Desktop",
             "Under Connectors, add a custom connector. The URL must be public https:",
             url.to_owned(),
         ),
-        editor("ChatGPT", "In developer mode, create an app. The URL must be public https:", url.to_owned()),
+        one("ChatGPT", "In developer mode, create an app. The URL must be public https:", url.to_owned()),
     ]
 }

@@ -99,7 +99,7 @@ impl Guard {
     async fn user_of(&self, session: &Token, path: &str) -> Result<Option<User>, Problem> {
         match self.identity.session_user(session, clock::now()).await {
             Ok(user) => Ok(user),
-            Err(Unconfirmed::SignInAgain) => Ok(None),
+            Err(Unconfirmed::SignInAgain(_)) => Ok(None),
             // While the provider is down, a person can still sign out, or in to a local account.
             Err(Unconfirmed::Unreachable) if path == "/sign-out" || path.starts_with("/sign-in") => Ok(None),
             Err(Unconfirmed::Unreachable) => Err(Failure::Unreachable.into()),

@@ -73,7 +73,7 @@ impl From<Failure> for Problem {
             Failure::Unreachable => Problem::page(
                 StatusCode::SERVICE_UNAVAILABLE,
                 "The identity provider is unavailable",
-                "Postern got no usable answer from it. Try again in a moment. An admin can find the cause in the log.",
+                "Postern got no usable answer from it. Try again in a moment. An admin can find the cause in the log, or with `postern oidc check`.",
             ),
             Failure::Db(error) => error.into(),
         }

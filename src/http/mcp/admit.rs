@@ -36,7 +36,7 @@ impl Authenticator {
 
         // Not 401, which would make the editor throw its tokens away.
         let caller = self.identity.authenticate(token, clock::now()).await.map_err(|why| match why {
-            Unconfirmed::SignInAgain => unauthorized(Some("invalid_token"), &why.to_string()),
+            Unconfirmed::SignInAgain(_) => unauthorized(Some("invalid_token"), &why.to_string()),
             Unconfirmed::Unreachable => Rejection::unavailable(&Refusal::new(Code::Unavailable, why.to_string())),
             Unconfirmed::Db(error) => error.into(),
         })?;

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use bytestring::ByteString;
 use http::StatusCode;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::era::{Eras, log_level};
+use super::introduction::Introduction;
 use super::listen::Listeners;
 use super::lists::Lists;
 use super::respond::Handled;
@@ -16,11 +17,6 @@ use crate::calls::{CallHandle, Calls, Client};
 use crate::gate::{Access, Refusal};
 use crate::mcp::{self, Call, Capabilities, Kind, List, Message, Object, Reply, RpcError, Version, json, meta};
 use crate::upstream::Upstreams;
-
-const INSTRUCTIONS: &str = "Postern is the team's gateway to its tools. A refused call returns JSON whose `error.code` and \
-    `error.message` say what to do next. On `confirmation_required`, show the person `approval_url`, then call \
-    `postern_run_approved`. `postern_status` shows who you are, the quota left, which servers are up, \
-    and links to connect the accounts whose tools are missing.";
 
 /// How long a client may keep a list. Changes to roles and tools reach it no later than this.
 const LIST_TTL_MS: u32 = 10_000;
@@ -32,6 +28,7 @@ pub struct Methods {
     pub upstreams: Arc<Upstreams>,
     pub sessions: Arc<Sessions>,
     pub eras: Eras,
+    pub introduction: Introduction,
     pub lists: Arc<Lists>,
     pub listeners: Arc<Listeners>,
 }
@@ -117,18 +114,24 @@ impl Methods {
                 Err(RpcError::invalid_params("the list is one page, and has no cursor"))
             }
             ("server/discover", true) => {
-                Ok(cacheable(&introduce(json!({ "supportedVersions": Version::SERVED.map(Version::as_str) }))))
+                let result = json!({ "supportedVersions": Version::SERVED.map(Version::as_str) });
+                Ok(cacheable(&Box::pin(self.introduction.add_to(result, post)).await))
             }
             ("subscriptions/listen", true) => {
                 return Ok(Handled::Stream(self.listeners.listen_modern(post, id, &params)?));
             }
             (_, true) => return Err(Rejection::new(StatusCode::NOT_FOUND, RpcError::method_not_found(method))),
-            ("initialize", _) => text("protocolVersion").map(|asked| {
-                let version =
-                    Version::served(&asked).filter(|version| !version.is_modern()).unwrap_or(Version::NEWEST_LEGACY);
-                session = Some(self.eras.new_session(version, &params.object("capabilities").unwrap_or_default()));
-                introduce(json!({ "protocolVersion": version.as_str(), "serverInfo": mcp::implementation() }))
-            }),
+            ("initialize", _) => match text("protocolVersion") {
+                Ok(asked) => {
+                    let version = Version::served(&asked)
+                        .filter(|version| !version.is_modern())
+                        .unwrap_or(Version::NEWEST_LEGACY);
+                    session = Some(self.eras.new_session(version, &params.object("capabilities").unwrap_or_default()));
+                    let result = json!({ "protocolVersion": version.as_str(), "serverInfo": mcp::implementation() });
+                    Ok(Box::pin(self.introduction.add_to(result, post)).await)
+                }
+                Err(error) => Err(error),
+            },
             ("ping", _) => Ok("{}".into()),
             ("logging/setLevel", _) => {
                 change(text("level").and_then(|level| log_level(&level)).map(SessionChange::Level)).await?
@@ -161,6 +164,9 @@ impl Methods {
         if !client.modern && !may_stream {
             client.capabilities = Capabilities::default();
         }
+        if source.upstream.is_none() {
+            client.capabilities = client.capabilities.without(Capabilities::APPS);
+        }
         Ok(self.calls.attach(source, id, call, client).await?)
     }
 
@@ -171,19 +177,6 @@ impl Methods {
         let start = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":"#);
         Ok(Handled::List(vec![start.into(), list.json, "}".into()]))
     }
-}
-
-fn introduce(mut result: Value) -> String {
-    // All of them, because an upstream that has them may come up, or be connected, at any time.
-    result["capabilities"] = json!({
-        "tools": { "listChanged": true },
-        "prompts": { "listChanged": true },
-        "resources": { "listChanged": true, "subscribe": true },
-        "completions": {},
-        "logging": {},
-    });
-    result["instructions"] = INSTRUCTIONS.into();
-    result.to_string()
 }
 
 /// Adds what the modern era asks of discovery and lists.

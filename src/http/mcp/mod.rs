@@ -4,6 +4,7 @@ mod admit;
 mod batch;
 mod body;
 mod era;
+mod introduction;
 mod listen;
 mod lists;
 mod methods;

@@ -6,6 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::admit::Authenticator;
 use super::era::Eras;
+use super::introduction::Introduction;
 use super::listen::Listeners;
 use super::lists::Lists;
 use super::methods::Methods;
@@ -70,6 +71,7 @@ impl Dependencies<'_> {
                 upstreams: upstreams.clone(),
                 sessions: sessions.clone(),
                 eras,
+                introduction: Introduction { listing: listing.clone(), upstreams: upstreams.clone() },
                 lists,
                 listeners,
             },

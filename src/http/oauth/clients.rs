@@ -75,6 +75,10 @@ impl OAuth {
                 redirect_uris: serde_json::from_str(&redirect_uris).map_err(db::corrupt)?,
             });
         }
+        if !self.config.client_documents {
+            let why = "this gateway has `client_documents = false`, so editors must register; remove the server from the editor and add it again";
+            return Err(Error::invalid_client(why));
+        }
         if let Some(client) = self.documents.cached(id, now) {
             return Ok(client);
         }

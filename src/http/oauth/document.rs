@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use http::{HeaderMap, StatusCode, header};
-use ipnet::IpNet;
 use moka::sync::Cache;
 use url::Url;
 
 use super::clients::{Client, Metadata};
+use crate::config::Network;
 use crate::net::{self, Guarded};
 use crate::util::clock::Time;
 
+const NO_WAY_OUT: &str = "If this gateway has no direct way out, an admin can set `proxy` under `[network]`, or \
+                          `client_documents = false` so that editors register instead";
 const KEPT_BY_DEFAULT: Duration = Duration::from_secs(5 * 60);
 const KEPT_AT_MOST: Duration = Duration::from_secs(3600);
 
@@ -24,8 +26,8 @@ pub fn is_url(client_id: &str) -> bool {
 }
 
 impl Documents {
-    pub fn new(opened: &[IpNet]) -> Documents {
-        Documents { http: Guarded::new(opened, None), fresh_until: Cache::new(500) }
+    pub fn new(network: &Network) -> Documents {
+        Documents { http: Guarded::new(&network.clients, None, &network.egress), fresh_until: Cache::new(500) }
     }
 
     pub fn cached(&self, id: &str, now: Time) -> Option<Client> {
@@ -35,9 +37,9 @@ impl Documents {
     pub async fn fetch(&self, id: &str, now: Time) -> Result<Client, String> {
         let url = address(id).ok_or("its URL must be https, with a path and no fragment, dot segment or user name")?;
 
-        let response = self.http.get_json(url).await?;
+        let response = self.http.get_json(url).await.map_err(|cause| format!("{cause}. {NO_WAY_OUT}"))?;
         if response.status() != StatusCode::OK {
-            return Err(format!("its server answered HTTP {}", response.status()));
+            return Err(format!("its server answered HTTP {}. {NO_WAY_OUT}", response.status()));
         }
         let kept = lifetime(response.headers());
         let body = net::read_reply(response, net::SMALL_BODY).await.map_err(|error| error.to_string())?;

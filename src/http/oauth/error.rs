@@ -71,7 +71,7 @@ impl From<ThrottleError> for Error {
 impl From<Unconfirmed> for Error {
     fn from(why: Unconfirmed) -> Error {
         match why {
-            Unconfirmed::SignInAgain => Error::invalid_grant(&why.to_string()),
+            Unconfirmed::SignInAgain(_) => Error::invalid_grant(&why.to_string()),
             Unconfirmed::Unreachable => Error {
                 status: StatusCode::SERVICE_UNAVAILABLE,
                 ..Error::new("temporarily_unavailable", why.to_string())

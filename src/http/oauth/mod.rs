@@ -53,7 +53,7 @@ impl OAuth {
     ) -> Arc<OAuth> {
         Arc::new(OAuth {
             base: config.public_url(),
-            documents: document::Documents::new(&config.network.clients),
+            documents: document::Documents::new(&config.network),
             session_cookie: SessionCookie::new(&config),
             throttles: ThrottleStore::new(db.clone(), identity.signer().clone()),
             new_clients: Throttle::new("new clients", &config.limits.registrations_per_address),

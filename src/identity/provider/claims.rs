@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::config::Oidc;
+use crate::config::{Oidc, Provider};
 use crate::db::without_nul;
 use crate::identity::users;
 
@@ -13,8 +13,9 @@ const GMAIL: [&str; 2] = ["@gmail.com", "@googlemail.com"];
 
 #[derive(Default)]
 pub struct Profile {
-    /// Only one that the provider has verified.
+    /// Only one that the provider has verified, or that the settings trust.
     pub email: Option<String>,
+    pub is_verified: bool,
     /// Why an address that it has verified cannot be used.
     pub email_fault: Option<String>,
     /// Sorted. `None` without the claim.
@@ -29,12 +30,14 @@ pub struct Profile {
 
 impl Profile {
     pub fn read(claims: &Value, settings: &Oidc, expects_hosted_domain: bool) -> Profile {
-        let is_verified =
-            find(claims, settings.email_verified_claim()).is_some_and(|flag| flag == true || flag == "true");
-        let email = claims["email"].as_str().filter(|_| is_verified).map(users::normalize);
+        let is_verified = is_verified(claims, settings);
+        let email = if is_verified { claims["email"].as_str() } else { directory_address(claims, settings) };
+        let email = email.map(users::normalize);
         let email_fault = email.as_ref().and_then(|email| users::check_email(email).err());
-        let groups = settings.groups_claim.as_ref().map_or(Ok(None), |name| read_groups(claims, name));
+        let groups =
+            settings.groups_claim.as_ref().map_or(Ok(None), |name| read_groups(claims, name, settings.provider()));
         Profile {
+            is_verified: is_verified && email.is_some() && email_fault.is_none(),
             email: email.filter(|_| email_fault.is_none()),
             email_fault,
             groups_fault: groups.as_ref().err().cloned(),
@@ -45,7 +48,8 @@ impl Profile {
     }
 
     pub fn is_complete(&self, settings: &Oidc) -> bool {
-        self.email.as_ref().is_some_and(|email| !self.is_personal_account(email)) && !self.omits_groups(settings)
+        self.email.as_ref().is_some_and(|email| self.is_verified && !self.is_personal_account(email))
+            && !self.omits_groups(settings)
     }
 
     /// Anyone who once read mail at a company's address can make such an account, and keeps it after leaving.
@@ -59,7 +63,8 @@ impl Profile {
 
     pub fn or(self, other: Profile) -> Profile {
         Profile {
-            email: self.email.or(other.email),
+            email: if other.is_verified && !self.is_verified { other.email } else { self.email.or(other.email) },
+            is_verified: self.is_verified || other.is_verified,
             email_fault: self.email_fault.or(other.email_fault),
             groups: self.groups.or(other.groups),
             groups_fault: self.groups_fault.or(other.groups_fault),
@@ -74,8 +79,36 @@ impl Profile {
     }
 }
 
+fn is_verified(claims: &Value, settings: &Oidc) -> bool {
+    let is_set = |name: &str| find(claims, name).is_some_and(is_true);
+    match &settings.email_verified_claim {
+        Some(name) => is_set(name),
+        None => is_set("email_verified") || settings.provider() == Provider::Entra && is_set("xms_edov"),
+    }
+}
+
+fn is_true(flag: &Value) -> bool {
+    flag == true || flag == 1 || flag.as_str().is_some_and(|text| text == "1" || text.eq_ignore_ascii_case("true"))
+}
+
+/// An address that nobody has verified, where the settings trust the directory.
+fn directory_address<'a>(claims: &'a Value, settings: &Oidc) -> Option<&'a str> {
+    let text = |name: &str| claims[name].as_str().filter(|text| !text.is_empty() && settings.trusts_email());
+    if settings.provider() != Provider::Entra {
+        return text("email");
+    }
+    // A guest's address comes from another directory. `xms_edov` is false if the tenant does not own its domain.
+    let is_guest =
+        claims["idp"].as_str().is_some_and(|idp| !claims["tid"].as_str().is_some_and(|own| idp.contains(own)));
+    if is_guest || is_true(&claims["acct"]) || !claims["xms_edov"].is_null() && text("email").is_some() {
+        return None;
+    }
+    // A person without a mailbox has only their sign-in name.
+    text("email").or_else(|| text("preferred_username"))
+}
+
 /// `Err` where taking the person to be in no group could lift a group's deny rules.
-fn read_groups(claims: &Value, name: &str) -> Result<Option<Vec<String>>, String> {
+fn read_groups(claims: &Value, name: &str, provider: Provider) -> Result<Option<Vec<String>>, String> {
     // OpenID Connect Core §5.6.2. Microsoft Entra ID sends either marker for a person in too many groups.
     let is_elsewhere =
         [name, name.split('.').next().unwrap_or(name)].iter().any(|key| !claims["_claim_names"][key].is_null());
@@ -89,6 +122,12 @@ fn read_groups(claims: &Value, name: &str) -> Result<Option<Vec<String>>, String
     }
     let items = match find(claims, name) {
         None | Some(Value::Null) => return Ok(None),
+        // Zitadel gives each role with the organisations that granted it.
+        Some(Value::Object(roles)) if provider == Provider::Zitadel => {
+            return Ok(Some(Vec::from_iter(BTreeSet::from_iter(
+                roles.keys().map(|name| without_nul(name).into_owned()),
+            ))));
+        }
         Some(Value::Array(items)) => items.as_slice(),
         Some(one) => std::slice::from_ref(one),
     };

@@ -1,7 +1,4 @@
-//! Postern as the provider's client (OpenID Connect Core §3.1 and §12). No error quotes a reply,
-//! which may hold a token.
-
-use std::collections::BTreeMap;
+//! Postern as the provider's client (OpenID Connect Core §3.1 and §12). No error holds a token.
 
 use openidconnect::core::{
     CoreAuthenticationFlow, CoreClient, CoreClientAuthMethod, CoreErrorResponseType, CoreGenderClaim,
@@ -18,22 +15,33 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use url::Url;
 
-use super::Provider;
 use super::claims::Profile;
+use super::{CALLBACK_PATH, request};
+use crate::config::{Config, Oidc, Provider};
 use crate::crypto::Token;
-use crate::net::{self, Unreachable};
+use crate::net::{self, Guarded, TokenEndpoint, TokenError};
+
+/// What Postern is to the provider.
+pub struct RelyingParty {
+    pub settings: Oidc,
+    pub redirect_uri: String,
+    pub http: Guarded,
+}
 
 pub struct Client<'a> {
-    provider: &'a Provider,
+    party: &'a RelyingParty,
     core: CoreClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet, EndpointMaybeSet>,
-    offered_scopes: Vec<Scope>,
+    pub offered_scopes: Vec<String>,
+    pub offered_claims: Vec<String>,
     expects_hosted_domain: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
-    #[error("it refused the grant")]
-    Refused,
+    #[error("{0}")]
+    Refused(String),
+    #[error("it refused Postern's client: {0}")]
+    ClientRefused(String),
     /// It cannot be reached, or is set up wrongly. That says nothing about the person.
     #[error("{0}")]
     Unusable(String),
@@ -49,9 +57,18 @@ impl AdditionalClaims for OtherClaims {}
 
 type WholeIdToken = IdToken<OtherClaims, CoreGenderClaim, CoreJweContentEncryptionAlgorithm, CoreJwsSigningAlgorithm>;
 
-impl Provider {
+impl RelyingParty {
+    pub fn new(config: &Config) -> Option<RelyingParty> {
+        let settings = config.oidc.clone()?;
+        Some(RelyingParty {
+            redirect_uri: format!("{}{CALLBACK_PATH}", config.public_url()),
+            http: Guarded::new(&config.network.provider, Some(settings.issuer.url.origin()), &config.network.egress),
+            settings,
+        })
+    }
+
     /// The provider is asked so seldom that its keys are read each time, and so are never stale.
-    pub(super) async fn discover(&self) -> Result<Client<'_>, Fault> {
+    pub async fn discover(&self) -> Result<Client<'_>, Fault> {
         let issuer = IssuerUrl::new(self.settings.issuer.text.clone()).map_err(|error| unusable("issuer", error))?;
         let metadata = CoreProviderMetadata::discover_async(issuer, &self.http).await.map_err(|error| match error {
             DiscoveryError::Request(cause) => unusable("metadata", cause),
@@ -66,9 +83,10 @@ impl Provider {
         }
         let takes_basic = (metadata.token_endpoint_auth_methods_supported())
             .is_none_or(|methods| methods.contains(&CoreClientAuthMethod::ClientSecretBasic));
-        let offered_scopes = metadata.scopes_supported().cloned().unwrap_or_default();
-        let offers_hd = metadata.claims_supported().is_some_and(|claims| claims.iter().any(|claim| **claim == "hd"));
-        let expects_hosted_domain = offers_hd || self.settings.is_google();
+        let offered_scopes = metadata.scopes_supported().into_iter().flatten().map(|scope| scope.to_string()).collect();
+        let offered_claims =
+            Vec::from_iter(metadata.claims_supported().into_iter().flatten().map(|claim| claim.to_string()));
+        let expects_hosted_domain = offered_claims.iter().any(|claim| claim == "hd") || self.settings.is_google();
         let secret =
             self.settings.client_secret.as_ref().map(|secret| ClientSecret::new(secret.expose_secret().into()));
         let redirect_uri = RedirectUrl::new(self.redirect_uri.clone()).map_err(|error| unusable("redirect", error))?;
@@ -76,43 +94,35 @@ impl Provider {
             .set_token_uri(token_url)
             .set_redirect_uri(redirect_uri)
             .set_auth_type(if takes_basic { AuthType::BasicAuth } else { AuthType::RequestBody });
-        Ok(Client { provider: self, core, offered_scopes, expects_hosted_domain })
+        Ok(Client { party: self, core, offered_scopes, offered_claims, expects_hosted_domain })
     }
 }
 
 impl Client<'_> {
     pub fn authorization_url(&self, state: &Token, nonce: Nonce, challenge: PkceCodeChallenge) -> Url {
         let (state, scopes) = (CsrfToken::new(state.expose().into()), self.scopes());
-        // §11: offline access is granted only with consent.
-        let consent =
-            scopes.iter().any(|scope| **scope == "offline_access").then(|| ("prompt".into(), "consent".into()));
-        let parameters = self.provider.settings.parameters.clone().unwrap_or_else(|| BTreeMap::from_iter(consent));
+        let parameters = request::parameters(&self.party.settings, &scopes);
         let request = self.core.authorize_url(CoreAuthenticationFlow::AuthorizationCode, || state, || nonce);
         let request =
             parameters.into_iter().fold(request, |request, (name, value)| request.add_extra_param(name, value));
-        request.add_scopes(scopes).set_pkce_challenge(challenge).url().0
+        request.add_scopes(scopes.into_iter().map(Scope::new)).set_pkce_challenge(challenge).url().0
     }
 
-    /// Besides `openid`, which the library adds.
-    fn scopes(&self) -> Vec<Scope> {
-        let settings = &self.provider.settings;
-        if let Some(chosen) = &settings.scopes {
-            return chosen.iter().filter(|scope| *scope != "openid").cloned().map(Scope::new).collect();
-        }
-        let is_wanted = |scope: &str| {
-            matches!(scope, "profile" | "offline_access") || scope == "groups" && settings.groups_claim.is_some()
-        };
-        let offered = self.offered_scopes.iter().filter(|scope| is_wanted(scope)).cloned();
-        [Scope::new("email".into())].into_iter().chain(offered).collect()
+    pub fn scopes(&self) -> Vec<String> {
+        request::scopes(&self.party.settings, &self.offered_scopes)
     }
 
     pub async fn redeem(&self, code: &Token, verifier: PkceCodeVerifier) -> Result<CoreTokenResponse, Fault> {
         let request = self.core.exchange_code(AuthorizationCode::new(code.expose().into())).set_pkce_verifier(verifier);
-        request.request_async(&self.provider.http).await.map_err(token_fault)
+        request.request_async(&TokenEndpoint(&self.party.http)).await.map_err(token_fault)
     }
 
     pub async fn refresh(&self, token: &RefreshToken) -> Result<CoreTokenResponse, Fault> {
-        self.core.exchange_refresh_token(token).request_async(&self.provider.http).await.map_err(token_fault)
+        self.core
+            .exchange_refresh_token(token)
+            .request_async(&TokenEndpoint(&self.party.http))
+            .await
+            .map_err(token_fault)
     }
 
     /// The subject of the reply's ID token, and what it says of them. `None` without an ID token.
@@ -124,8 +134,15 @@ impl Client<'_> {
         let Some(token) = tokens.id_token() else { return Ok(None) };
         // Read once more, because the library's usual type drops the claims that it does not know.
         let token: WholeIdToken = token.to_string().parse().map_err(|_| unusable("ID token", "it cannot be read"))?;
-        let claims =
-            token.claims(&self.core.id_token_verifier(), nonce).map_err(|error| unusable("ID token", error))?;
+        let verifier = self.core.id_token_verifier().set_other_audience_verifier_fn(|_| true);
+        let claims = token.claims(&verifier, nonce).map_err(|error| unusable("ID token", error))?;
+        // §3.1.3.7. Zitadel adds its project and the project's other clients.
+        let is_ours = |id: &str| id == self.party.settings.client_id;
+        if !claims.audiences().iter().all(|audience| is_ours(audience))
+            && !claims.authorized_party().is_some_and(|id| is_ours(id))
+        {
+            return Err(unusable("ID token", "it has other audiences, and its `azp` is not Postern's client"));
+        }
         Ok(Some((claims.subject().to_string(), self.profile(&json!(claims)))))
     }
 
@@ -136,7 +153,11 @@ impl Client<'_> {
         tokens: &CoreTokenResponse,
         subject: &str,
     ) -> Result<Option<Profile>, Fault> {
-        let Provider { settings, http, .. } = self.provider;
+        let RelyingParty { settings, http, .. } = self.party;
+        // Entra ID's adds nothing but an address that the ID token may have disowned.
+        if settings.provider() == Provider::Entra && known.is_some() {
+            return Ok(known);
+        }
         let request = self.core.user_info(tokens.access_token().clone(), Some(SubjectIdentifier::new(subject.into())));
         let Some(request) = request.ok().filter(|_| !known.as_ref().is_some_and(|known| known.is_complete(settings)))
         else {
@@ -154,17 +175,15 @@ impl Client<'_> {
     }
 
     fn profile(&self, claims: &Value) -> Profile {
-        Profile::read(claims, &self.provider.settings, self.expects_hosted_domain)
+        Profile::read(claims, &self.party.settings, self.expects_hosted_domain)
     }
 }
 
-fn token_fault(error: RequestTokenError<Unreachable, StandardErrorResponse<CoreErrorResponseType>>) -> Fault {
+fn token_fault(error: RequestTokenError<TokenError, StandardErrorResponse<CoreErrorResponseType>>) -> Fault {
     match error {
-        RequestTokenError::ServerResponse(reply) => match reply.error().as_ref() {
-            "invalid_grant" | "access_denied" => Fault::Refused,
-            code => unusable("token endpoint", format!("it answered {code:.60}")),
-        },
-        RequestTokenError::Request(cause) => unusable("token endpoint", cause),
+        RequestTokenError::Request(error) if error.ends_grant() => Fault::Refused(error.to_string()),
+        RequestTokenError::Request(error) if error.refuses_client() => Fault::ClientRefused(error.to_string()),
+        RequestTokenError::Request(error) => unusable("token endpoint", error),
         _ => unusable("token endpoint", "its answer cannot be read"),
     }
 }

@@ -21,7 +21,8 @@ impl Provider {
         let (user, change) = match self.user_known_as(tx, subject).await? {
             Some(user) => (user, None),
             None => {
-                let cause = profile.email_fault.as_ref().map(|fault| format!("; {fault}")).unwrap_or_default();
+                let cause = profile.email_fault.as_deref().or(self.settings.advice_on_unverified());
+                let cause = cause.map(|cause| format!("; {cause}")).unwrap_or_default();
                 let unverified = || Failure::Refused(format!("the provider gave no verified email address{cause}"));
                 let email = profile.email.as_ref().ok_or_else(unverified)?;
                 let (user, change) = match users::find(&mut *tx, email).await? {
@@ -69,11 +70,25 @@ impl Provider {
                 user.email
             )));
         }
+        if !profile.is_verified && (before.is_some() || !self.may_claim_unverified(tx, &user).await?) {
+            return Err(Failure::Refused(format!(
+                "the account of {0} is in use, and the provider has not verified that address; if it is yours, an \
+                 admin can free it with `postern user reset {0}`",
+                user.email
+            )));
+        }
         accounts::unlink(tx, &user).await?;
         // A password would outlast their removal at the provider.
         users::set_password(tx, &user, None).await?;
         let detail = json!({ "user": user.email, "before": { "issuer": before }, "after": { "issuer": issuer } });
         Ok((user, ("user.linked", detail)))
+    }
+
+    /// An invitation may always be taken up. An account with a password only where nobody picks their own
+    /// address, and never an admin's.
+    async fn may_claim_unverified(&self, tx: &mut Tx, user: &User) -> Result<bool, Failure> {
+        let is_admin = members::of(&mut *tx, &user.id).await?.is_admin(&policy::stored(&mut *tx).await?.groups);
+        Ok(!users::has_password(&mut *tx, user).await? || self.settings.provider().has_managed_addresses() && !is_admin)
     }
 
     async fn create(

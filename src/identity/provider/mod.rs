@@ -1,14 +1,17 @@
 //! The team's OpenID Connect provider: signing in there, and asking it again later.
 
 mod accounts;
+mod check;
 mod claims;
 mod client;
 mod enrol;
 mod recheck;
+mod request;
 mod sign_in;
 
 pub(super) use accounts::has_lapsed;
 pub use accounts::unlink;
+pub use check::{Finding, check};
 pub(super) use recheck::Credential;
 pub use recheck::Unconfirmed;
 pub use sign_in::{CALLBACK_PATH, Callback, Failure};
@@ -17,12 +20,11 @@ use crate::audit::Audit;
 use crate::config::{Config, Oidc};
 use crate::crypto::Cipher;
 use crate::db::Db;
-use crate::net::Guarded;
+use client::RelyingParty;
 
 pub(super) struct Provider {
     settings: Oidc,
-    redirect_uri: String,
-    http: Guarded,
+    party: RelyingParty,
     db: Db,
     audit: Audit,
     cipher: Cipher,
@@ -31,11 +33,10 @@ pub(super) struct Provider {
 impl Provider {
     /// Asks nothing of the provider yet, so Postern starts while it is down.
     pub fn new(config: &Config, db: &Db, audit: &Audit, cipher: &Cipher) -> Option<Provider> {
-        let settings = config.oidc.clone()?;
+        let party = RelyingParty::new(config)?;
         Some(Provider {
-            redirect_uri: format!("{}{CALLBACK_PATH}", config.public_url()),
-            http: Guarded::new(&config.network.provider, Some(settings.issuer.url.origin())),
-            settings,
+            settings: party.settings.clone(),
+            party,
             db: db.clone(),
             audit: audit.clone(),
             cipher: cipher.clone(),

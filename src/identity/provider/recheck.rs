@@ -28,8 +28,9 @@ const FOREVER: Time = Time(i64::MAX);
 /// Why a session or token that is otherwise good does not count now.
 #[derive(Debug, thiserror::Error)]
 pub enum Unconfirmed {
-    #[error("the token's owner must sign in to Postern again, through the identity provider")]
-    SignInAgain,
+    /// Holds the address of the sign-in page.
+    #[error("the token's owner must sign in to Postern again, through the identity provider: {0}")]
+    SignInAgain(String),
     #[error("Postern cannot reach the identity provider. Try again later.")]
     Unreachable,
     #[error(transparent)]
@@ -58,15 +59,15 @@ impl Identity {
         held: Credential,
         now: Time,
     ) -> Result<Time, Unconfirmed> {
-        let started = Instant::now();
+        let (started, sign_in_again) = (Instant::now(), || Unconfirmed::SignInAgain(self.sign_in_url.clone()));
         while started.elapsed() < LONGEST_WAIT {
             let Some(account) = accounts::of(&self.db, user_id).await? else {
                 return (self.local_passwords || held == Credential::Token)
                     .then_some(FOREVER)
-                    .ok_or(Unconfirmed::SignInAgain);
+                    .ok_or_else(sign_in_again);
             };
             let provider = self.provider.as_ref().filter(|provider| provider.settings.issuer.text == account.issuer);
-            let (provider, confirmed_at) = provider.zip(account.confirmed_at).ok_or(Unconfirmed::SignInAgain)?;
+            let (provider, confirmed_at) = provider.zip(account.confirmed_at).ok_or_else(sign_in_again)?;
             let until = confirmed_at + provider.settings.recheck();
             if until > now {
                 return Ok(until);
@@ -104,8 +105,11 @@ impl Provider {
         let finding = match &mut token {
             None => Finding::Lapsed("the provider gave no refresh token".into()),
             Some(token) => self.ask(&account, token).await.unwrap_or_else(|fault| match fault {
-                Fault::Refused => Finding::Lapsed("the provider refused the refresh token".into()),
-                Fault::Unusable(cause) => Finding::Failed(cause),
+                Fault::Refused(cause) => {
+                    tracing::info!(user = account.user.email, cause, "the identity provider refused a refresh token");
+                    Finding::Lapsed("the provider refused the refresh token".into())
+                }
+                Fault::ClientRefused(_) | Fault::Unusable(_) => Finding::Failed(fault.to_string()),
             }),
         };
         if let Finding::Failed(cause) = &finding {
@@ -123,7 +127,7 @@ impl Provider {
 
     /// Replaces `token` as soon as the provider has, so the new one is kept whatever fails afterwards.
     async fn ask(&self, account: &Account, token: &mut RefreshToken) -> Result<Finding, Fault> {
-        let client = self.discover().await?;
+        let client = self.party.discover().await?;
         let tokens = client.refresh(token).await?;
         if let Some(new) = tokens.refresh_token() {
             *token = new.clone();

@@ -17,6 +17,7 @@ use crate::db::{self, Durability, sql};
 use crate::identity::Identity;
 use crate::quota::{Throttle, ThrottleError};
 use crate::util::clock::Time;
+use crate::util::text::printable;
 
 pub const CALLBACK_PATH: &str = "/sign-in/callback";
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
@@ -27,6 +28,7 @@ pub struct Callback {
     state: Option<Token>,
     code: Option<Token>,
     error: Option<String>,
+    error_description: Option<String>,
     iss: Option<String>,
 }
 
@@ -70,7 +72,7 @@ impl Identity {
         self.throttles.take(&[(&self.failures_by_address, &Throttle::key_of(from))]).await?;
         let (state, nonce) = (Token::generate(""), Nonce::new_random());
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
-        let url = provider.discover().await?.authorization_url(&state, nonce.clone(), challenge);
+        let url = provider.party.discover().await?.authorization_url(&state, nonce.clone(), challenge);
         let attempt = json!(Attempt { nonce, verifier, next: next.into() }).to_string();
         sql("INSERT INTO provider_sign_ins (hash, browser, sealed, expires_at) VALUES ($1, $2, $3, $4)")
             .bind(&state.hash())
@@ -143,12 +145,17 @@ impl Provider {
         if callback.iss.is_some_and(|issuer| issuer != self.settings.issuer.text) {
             return Err(unusable("answer", "it names another issuer").into());
         }
+        let description = printable(callback.error_description.as_deref().unwrap_or_default());
         let code = match (callback.error.as_deref(), callback.code) {
             (None, Some(code)) => code,
-            (Some("access_denied"), _) => return Err(Failure::Refused("the provider did not let you in".into())),
-            (error, _) => return Err(unusable("answer", format!("{:.60}", error.unwrap_or("it has no code"))).into()),
+            (Some("access_denied"), _) => {
+                tracing::warn!(cause = format!("{description:.400}"), "the identity provider turned a person away");
+                return Err(Failure::Refused("the provider did not let you in".into()));
+            }
+            (Some(error), _) => return Err(unusable("answer", format!("{error:.60} ({description:.400})")).into()),
+            (None, None) => return Err(unusable("answer", "it has no code").into()),
         };
-        let client = self.discover().await?;
+        let client = self.party.discover().await?;
         let tokens = client.redeem(&code, verifier).await?;
         let (subject, profile) =
             client.verify(&tokens, nonce)?.ok_or_else(|| unusable("answer", "it has no ID token"))?;
@@ -181,8 +188,8 @@ impl From<Fault> for Failure {
     fn from(fault: Fault) -> Failure {
         tracing::warn!(cause = fault.to_string(), "a sign-in at the identity provider failed");
         match fault {
-            Fault::Refused => Failure::Stale,
-            Fault::Unusable(_) => Failure::Unreachable,
+            Fault::Refused(_) => Failure::Stale,
+            Fault::ClientRefused(_) | Fault::Unusable(_) => Failure::Unreachable,
         }
     }
 }

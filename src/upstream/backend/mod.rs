@@ -79,6 +79,8 @@ pub enum Fault {
     Rejected(http::Rejection),
     /// Nothing was sent: this is the team's account, and the server has turned out to keep state per session.
     NeedsOwnSession,
+    /// Nothing ran, and the session is of no more use.
+    SessionLost,
     Failed(Failure),
 }
 
@@ -93,6 +95,7 @@ impl From<Fault> for Failure {
         match fault {
             Fault::Rejected(rejection) => rejection.into(),
             Fault::NeedsOwnSession => Failure::NotRun("it needs a session for each person".into()),
+            Fault::SessionLost => Failure::NotRun("it does not keep the session that it opened".into()),
             Fault::Failed(failure) => failure,
         }
     }

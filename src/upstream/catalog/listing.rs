@@ -11,12 +11,13 @@ use crate::policy::Subject;
 #[derive(Default)]
 pub struct Listing {
     pub upstream: String,
-    /// Each malformed tool's name, with its fault.
+    /// The name of each tool that cannot be served, with the cause.
     pub skipped: Vec<String>,
     /// By the name on `/mcp`, which is also the order of listing.
     pub(super) tools: BTreeMap<String, Arc<Tool>>,
     /// By the name on the upstream's own endpoint.
     pub(super) local: HashMap<String, Arc<Tool>>,
+    pub(super) instructions: Option<Arc<Tool>>,
     /// The other lists, each entry with the name or URI that the upstream gave it.
     entries: [Vec<(String, Object)>; 4],
 }
@@ -27,18 +28,21 @@ impl Listing {
         let document = Object::parse(document).unwrap_or_default();
         let definitions = |list: List| document.get(list.key()).and_then(json::elements).unwrap_or_default();
         let mut listing = Listing { upstream: upstream.to_owned(), ..Listing::default() };
+        let pinned = |mut tool: Tool| {
+            if let Some((pins, entry)) = pins {
+                pins.apply(&mut tool, entry.settings.pin);
+                tool.source = Some(entry.source.clone());
+            }
+            tool
+        };
         for definition in definitions(List::Tools) {
             match Tool::new(upstream, definition) {
-                Ok(mut tool) => {
-                    if let Some((pins, entry)) = pins {
-                        pins.apply(&mut tool, entry.settings.pin);
-                        tool.source = Some(entry.source.clone());
-                    }
-                    listing.add(tool);
-                }
+                Ok(tool) => listing.add(pinned(tool)),
                 Err(fault) => listing.skipped.push(fault),
             }
         }
+        let instructions = document.text("instructions").filter(|text| !text.trim().is_empty());
+        listing.instructions = instructions.map(|text| Arc::new(pinned(Tool::instructions(upstream, &text))));
         for list in [List::Prompts, List::Resources, List::Templates] {
             let entries =
                 definitions(list).into_iter().filter_map(Object::parse).filter(|entry| entry.text("name").is_some());
@@ -51,6 +55,11 @@ impl Listing {
 
     pub fn tools(&self) -> impl Iterator<Item = &Arc<Tool>> {
         self.tools.values()
+    }
+
+    /// All that is pinned: the tools, and the instructions.
+    pub fn definitions(&self) -> impl Iterator<Item = &Arc<Tool>> {
+        self.tools().chain(&self.instructions)
     }
 
     pub(super) fn entries(&self, list: List) -> &[(String, Object)] {

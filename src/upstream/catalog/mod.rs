@@ -9,7 +9,7 @@ mod schema;
 mod store;
 mod tool;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 pub use diff::{Difference, differences};
@@ -19,6 +19,8 @@ pub use pins::{Novelty, accept, changed_since_shown, forget_pins, mark_shown};
 pub use route::View;
 pub use store::{Catalogs, forget_listings};
 pub use tool::{OWN_NAMES, RUN_APPROVED, STATUS, Tool};
+
+use crate::mcp::{Object, json};
 
 #[derive(Default)]
 pub struct Catalog {
@@ -56,17 +58,35 @@ impl Catalog {
 
     /// For admins: every definition that anyone sees, so a name may come more than once.
     pub fn all_tools(&self) -> Vec<&Arc<Tool>> {
-        let mut tools: Vec<&Arc<Tool>> = self.all_listings().flat_map(Listing::tools).collect();
-        tools.sort_by_key(|tool| (&tool.name, &tool.digest));
-        tools.dedup_by_key(|tool| (&tool.name, &tool.digest));
-        tools
+        distinct(self.all_listings().flat_map(Listing::tools))
     }
 
-    /// Each malformed tool's upstream, and its name with the fault.
+    /// The same, with the upstreams' instructions.
+    pub fn all_definitions(&self) -> Vec<&Arc<Tool>> {
+        distinct(self.all_listings().flat_map(Listing::definitions))
+    }
+
+    /// Each names a tool of the upstream, and what a model's API may refuse in its schema.
+    pub fn schema_warnings(&self, upstream: &str) -> Vec<String> {
+        let tools = self.all_listings().filter(|listing| listing.upstream == upstream).flat_map(Listing::tools);
+        let warnings =
+            tools.flat_map(|tool| tool.schema_warnings.iter().map(|warning| format!("{}: {warning}", tool.name)));
+        BTreeSet::from_iter(warnings).into_iter().collect()
+    }
+
+    /// A session tells its server's instructions only once. Until another does, a listing keeps the stored ones.
+    pub(super) fn complete(&self, listing: &mut Object, upstream: &str, owner: Option<&str>) {
+        let stored = || self.view(owner.unwrap_or_default(), Some(upstream)).instructions().next()?.instructions_text();
+        if listing.get("instructions").is_none() {
+            listing.set("instructions", json::quote(&stored().unwrap_or_default()));
+        }
+    }
+
+    /// The upstream of each tool that cannot be served, and its name with the cause.
     pub fn skipped(&self) -> Vec<(&str, &str)> {
         let faults =
             self.all_listings().flat_map(|listing| listing.skipped.iter().map(|fault| (&*listing.upstream, &**fault)));
-        std::collections::BTreeSet::from_iter(faults).into_iter().collect()
+        BTreeSet::from_iter(faults).into_iter().collect()
     }
 
     pub fn connection(&self, upstream: &str, user_id: &str) -> Option<&str> {
@@ -91,4 +111,11 @@ impl Offers {
     fn of(&self, user_id: &str) -> Option<&Listing> {
         self.personal.get(user_id).or(self.shared.as_ref()).map(Arc::as_ref)
     }
+}
+
+fn distinct<'a>(tools: impl Iterator<Item = &'a Arc<Tool>>) -> Vec<&'a Arc<Tool>> {
+    let mut tools = Vec::from_iter(tools);
+    tools.sort_by_key(|tool| (&tool.name, &tool.digest));
+    tools.dedup_by_key(|tool| (&tool.name, &tool.digest));
+    tools
 }

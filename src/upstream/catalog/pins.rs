@@ -77,7 +77,7 @@ impl Pins {
 
     /// Pins the tools that are new, and raises the floor of those that have become stricter.
     pub async fn raise(&self, db: &Db, tx: &mut Tx, listing: &Listing) -> db::Result<()> {
-        let raised = Vec::from_iter(listing.tools().filter_map(|tool| {
+        let raised = Vec::from_iter(listing.definitions().filter_map(|tool| {
             let is_accepted = self.accepted.contains(&(tool.name.clone(), tool.digest.clone()));
             let class = if is_accepted { tool.verdict.class } else { tool.own_class() };
             let row: [Param<'_>; 4] = [&*tool.name, &tool.definition, &tool.digest, class.as_str()].map(Into::into);
@@ -140,9 +140,13 @@ async fn replace_reviewed(tx: &mut Tx, name: &str, variants: &[Arc<Tool>], floor
     Ok(())
 }
 
-/// Drops all that was seen and accepted of an upstream's tools.
+/// Drops all that was seen and accepted of an upstream's tools and instructions.
 pub async fn forget_pins(tx: &mut Tx, upstream: &str) -> db::Result<()> {
-    let prefix = format!("{upstream}_");
+    forget_pins_under(tx, format!("{upstream}_")).await?;
+    forget_pins_under(tx, format!("{upstream}:")).await
+}
+
+async fn forget_pins_under(tx: &mut Tx, prefix: String) -> db::Result<()> {
     // An override may outlive its server, and must still tell the definition that it was set for from the next one's.
     sql("INSERT INTO reviewed_tools (name, digest, floor) SELECT name, digest, floor FROM tool_pins
          WHERE substr(name, 1, length($1)) = $1 AND name NOT IN (SELECT name FROM reviewed_tools)")

@@ -31,6 +31,10 @@ impl<'a> View<'a> {
         self.listings().flat_map(Listing::tools)
     }
 
+    pub fn instructions(self) -> impl Iterator<Item = &'a Arc<Tool>> {
+        self.listings().filter_map(|listing| listing.instructions.as_ref())
+    }
+
     pub fn skipped(self, upstream: &str) -> &'a [String] {
         self.listing(upstream).map_or(&[], |listing| &listing.skipped)
     }

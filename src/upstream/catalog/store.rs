@@ -119,9 +119,11 @@ impl Catalogs {
         let pins = Pins::load((&mut tx).into()).await?;
         // A tool that was away from the last listing is compared with its pin.
         let is_changed = |tool: &&Arc<super::Tool>| {
-            before.tool(tool.local_name()).map_or_else(|| pins.differs(tool), |old| old.digest != tool.digest)
+            let old =
+                if tool.is_instructions() { before.instructions().next() } else { before.tool(tool.local_name()) };
+            old.map_or_else(|| pins.differs(tool), |old| old.digest != tool.digest)
         };
-        let changed: Vec<&str> = listing.tools().filter(is_changed).map(|tool| tool.name.as_str()).collect();
+        let changed: Vec<&str> = listing.definitions().filter(is_changed).map(|tool| tool.name.as_str()).collect();
         pins.raise(&self.db, &mut tx, &listing).await?;
         for tool in &changed {
             approval::void(&mut tx, tool, owner).await?;

@@ -1,5 +1,6 @@
 //! One tool: its names, its class, and how it is listed.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
@@ -8,7 +9,7 @@ use super::{Novelty, schema};
 use crate::builtin::board;
 use crate::crypto::sha256_hex;
 use crate::mcp::headers::Mirrored;
-use crate::mcp::{Object, json};
+use crate::mcp::{Object, apps, json};
 use crate::policy::{Class, Declared, Partitioning, Policy, Subject};
 use crate::upstream::classify::{self, OutputFiles, Verdict, classify};
 
@@ -17,6 +18,9 @@ pub const RUN_APPROVED: &str = "postern_run_approved";
 /// No upstream's tool is listed under one of these.
 pub const OWN_NAMES: [&str; 2] = [RUN_APPROVED, STATUS];
 
+/// An upstream's instructions are pinned and accepted under its name with this after it, which no tool's can have.
+const INSTRUCTIONS: &str = ":instructions";
+const NOT_AN_OBJECT: &str = "its inputSchema is not of an object";
 const LONGEST_NAME: usize = 48;
 const DEEPEST_DEFINITION: u16 = 64;
 
@@ -42,13 +46,21 @@ pub struct Tool {
     pub is_withheld: bool,
     pub mirrored: Mirrored,
     pub has_output_schema: bool,
+    /// It is for an MCP App's page to call, and not for the model.
+    pub is_app_only: bool,
+    /// What a model's API may refuse in its input schema.
+    pub schema_warnings: Vec<String>,
     /// The legacy era allows only an object as output.
     outputs_object: bool,
     listed: Object,
     annotations: Object,
+    /// Its `_meta` on `/mcp`, if it has an app.
+    meta_without_app: Option<String>,
     output_files: OutputFiles,
     /// Read when a rule first asks.
     declared: OnceLock<Declared>,
+    /// Read at the first call of a built-in tool.
+    input_schema: OnceLock<Value>,
 }
 
 impl Tool {
@@ -72,20 +84,22 @@ impl Tool {
         let mut annotations = listed.object("annotations").unwrap_or_default();
         drop_mistyped(&mut annotations, &["title"], is_string);
         drop_mistyped(&mut annotations, &["idempotentHint", "openWorldHint"], |json| matches!(json, "true" | "false"));
-        let mut input = listed_schema(listed.get("inputSchema").unwrap_or("{}")).map_err(malformed)?;
-        if input.text("type").is_some_and(|kind| kind != "object")
-            || !(value["inputSchema"].is_object() || value["inputSchema"].is_null())
-        {
-            return Err(malformed("its inputSchema is not of an object".into()));
+        // Bedrock refuses an empty one.
+        drop_mistyped(&mut listed, &["description"], |json| {
+            json::unquote(json).is_some_and(|text| !text.trim().is_empty())
+        });
+        if !(value["inputSchema"].is_object() || value["inputSchema"].is_null()) {
+            return Err(malformed(NOT_AN_OBJECT.into()));
         }
-        input.set("type", "\"object\"");
-        listed.set("inputSchema", input.to_json());
-        if let Some(output) = listed.get("outputSchema").map(listed_schema) {
+        let (input, schema_warnings) = input_schema(listed.get("inputSchema").unwrap_or("{}")).map_err(malformed)?;
+        listed.set("inputSchema", input);
+        if let Some(output) = listed.get("outputSchema").map(|output| listed_schema(&schema::modernize(output))) {
             listed.set("outputSchema", output.map_err(malformed)?.to_json());
         }
-        // It offers to run as a task, which Postern does not relay.
-        if value["execution"]["taskSupport"] == "optional" {
-            listed.remove("execution");
+        match value["execution"]["taskSupport"].as_str() {
+            Some("required") => return Err(malformed("it runs only as a task, which Postern does not relay".into())),
+            Some("optional") => drop(listed.remove("execution")),
+            _ => {}
         }
 
         Ok(Tool {
@@ -95,6 +109,9 @@ impl Tool {
             verdict: classify(&value),
             mirrored: Mirrored::of(&value["inputSchema"]).map_err(malformed)?,
             has_output_schema: listed.get("outputSchema").is_some(),
+            is_app_only: apps::is_app_only(&value["_meta"]),
+            meta_without_app: listed.object("_meta").as_ref().and_then(apps::without_app),
+            schema_warnings,
             outputs_object: value["outputSchema"]["type"] == "object",
             output_files: OutputFiles::of(&value),
             annotations,
@@ -121,12 +138,44 @@ impl Tool {
             is_withheld: false,
             mirrored: Mirrored::default(),
             has_output_schema: false,
+            is_app_only: false,
+            schema_warnings: Vec::new(),
+            meta_without_app: None,
+            input_schema: OnceLock::new(),
             outputs_object: false,
             listed: Object::default(),
             annotations: Object::default(),
             output_files: OutputFiles::default(),
             declared: OnceLock::new(),
         }
+    }
+
+    /// Stands for an upstream's instructions, which reach the model as a description does. It is never listed or called.
+    pub(super) fn instructions(upstream: &str, text: &str) -> Tool {
+        let definition = Object::default().with(&[("instructions", Some(&json::quote(text)))]);
+        let reason = "These are the server's instructions for the model, and no tool.".into();
+        Tool {
+            name: format!("{upstream}{INSTRUCTIONS}"),
+            digest: json::fingerprint(&definition),
+            listed: Object::open(definition.as_str()).unwrap_or_default(),
+            verdict: Verdict { class: Class::Read, guessed: false, reason },
+            definition,
+            ..Tool::readable(upstream, "")
+        }
+    }
+
+    pub fn is_instructions(&self) -> bool {
+        self.name.ends_with(INSTRUCTIONS)
+    }
+
+    pub fn instructions_text(&self) -> Option<Cow<'_, str>> {
+        self.listed.text("instructions").filter(|_| self.is_instructions())
+    }
+
+    /// A built-in tool's arguments, if a model has sent some as strings of JSON. What is forwarded stays as it is.
+    pub fn unquoted(&self, arguments: &str) -> Option<String> {
+        let text = self.listed.get("inputSchema").filter(|_| self.source.is_none())?;
+        schema::unquote(self.input_schema.get_or_init(|| serde_json::from_str(text).unwrap_or_default()), arguments)
     }
 
     /// Whether `postern tools accept` has anything to take.
@@ -177,13 +226,19 @@ impl Tool {
     }
 
     /// The entry in `tools/list`, with annotations that show the class in force.
-    pub fn listing(&self, name: &str, class: Class, modern: bool) -> String {
+    pub fn listing(&self, on_own_endpoint: bool, class: Class, modern: bool) -> String {
+        let name = if on_own_endpoint { self.local_name() } else { &self.name };
+        let meta = match self.meta_without_app.as_deref().filter(|_| !on_own_endpoint) {
+            Some(rest) => Some(rest).filter(|rest| *rest != "{}"),
+            None => self.listed.get("_meta"),
+        };
         let flag = |set: bool| Some(if set { "true" } else { "false" });
         let hints =
             [("readOnlyHint", flag(class == Class::Read)), ("destructiveHint", flag(class == Class::Destructive))];
         self.listed.with(&[
             ("name", Some(&json::quote(name))),
             ("annotations", Some(&self.annotations.with(&hints))),
+            ("_meta", meta),
             ("outputSchema", self.listed.get("outputSchema").filter(|_| modern || self.outputs_object)),
         ])
     }
@@ -233,8 +288,29 @@ impl Subject for Tool {
     }
 }
 
+/// As it is listed, and what a model's API may still refuse in it.
+fn input_schema(text: &str) -> Result<(String, Vec<String>), String> {
+    let mut input = Object::parse(&schema::mend(&schema::modernize(text))).unwrap_or_default();
+    let moved = schema::flatten(&mut input);
+    let mut input = listed_schema(&input.to_json())?;
+    if input.text("type").is_some_and(|kind| kind != "object") {
+        return Err(NOT_AN_OBJECT.into());
+    }
+    input.set("type", "\"object\"");
+    // OpenAI's API wants them, even if there are none.
+    if input.get("properties").is_none() {
+        input.set("properties", "{}");
+    }
+    let input = input.to_json();
+    let mut warnings = schema::concerns(&serde_json::from_str(&input).unwrap_or_default());
+    warnings.extend(moved.map(|keyword| {
+        format!("its top-level `{keyword}`, which Anthropic, Bedrock and OpenAI refuse, is listed under `then`, where a model may overlook it")
+    }));
+    Ok((input, warnings))
+}
+
 fn listed_schema(text: &str) -> Result<Object, String> {
-    let mut schema = Object::parse(&schema::modernize(text)).unwrap_or_default();
+    let mut schema = Object::parse(text).unwrap_or_default();
     drop_mistyped(&mut schema, &["properties"], is_object);
     drop_mistyped(&mut schema, &["required"], |json| serde_json::from_str::<Vec<String>>(json).is_ok());
     match schema.object("properties").unwrap_or_default().iter().find(|(_, property)| !is_object(property)) {

@@ -1,23 +1,25 @@
 //! Connecting and disconnecting an account, in a signed-in browser.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use oauth2::{
-    AuthorizationCode, CsrfToken, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, RefreshToken, RevocationUrl, Scope,
-};
+use oauth2::{AuthorizationCode, CsrfToken, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use url::Url;
 
 use super::client::{Party, TokenFault, Tokens};
 use super::discovery::Discovered;
-use super::{ConnectError, Credentials};
+use super::{ConnectError, Credentials, union};
 use crate::approval;
 use crate::audit::Record;
 use crate::crypto::{self, Token};
 use crate::db::{self, sql};
 use crate::identity::User;
+use crate::net::TokenEndpoint;
 use crate::util::clock::Time;
+use crate::util::text::printable;
 
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10 * 60);
 
@@ -36,19 +38,33 @@ pub struct Callback {
     state: Option<Token>,
     code: Option<Token>,
     iss: Option<String>,
+    error: Option<String>,
+    error_description: Option<String>,
 }
 
 impl Credentials {
-    /// Where to send the browser whose cookie is `session`.
-    pub async fn begin(&self, session: &Token, now: Time) -> Result<Url, ConnectError> {
-        let Discovered { server, resource, scopes } = self.discover().await.map_err(ConnectError::Upstream)?;
-        let party = Party { client: self.client_at(&server, now).await?, server, resource };
+    /// Where to send the browser whose cookie is `session`. `more` is a scope that the upstream has asked for.
+    pub async fn begin(
+        &self,
+        user: &User,
+        session: &Token,
+        more: Option<&str>,
+        now: Time,
+    ) -> Result<Url, ConnectError> {
+        let Discovered { server, resource, mut scopes } = self.discover().await.map_err(ConnectError::Upstream)?;
+        if let Some(more) = more {
+            scopes = union(union(scopes, self.scopes_of(user).await?), more.split_whitespace().map(String::from));
+        }
+        let party = Party { client: self.client_at(&server, &scopes, now).await?, server, resource, scopes };
         let (state, (challenge, verifier)) = (Token::generate(""), PkceCodeChallenge::new_random_sha256());
-        let (url, _) = (self.oauth(&party).set_redirect_uri(self.redirect()?))
-            .authorize_url(|| CsrfToken::new(state.expose().to_owned()))
-            .add_scopes(scopes.into_iter().map(Scope::new))
-            .set_pkce_challenge(challenge)
-            .add_extra_param("resource", &party.resource)
+        let oauth = self.oauth(&party).set_redirect_uri(self.redirect()?);
+        let request = (oauth.authorize_url(|| CsrfToken::new(state.expose().to_owned())))
+            .add_scopes(party.scopes.iter().cloned().map(Scope::new))
+            .set_pkce_challenge(challenge);
+        let (url, _) = self
+            .parameters(&party)
+            .into_iter()
+            .fold(request, |request, (name, value)| request.add_extra_param(name, value))
             .url();
 
         let mut tx = self.db.begin().await?;
@@ -62,6 +78,25 @@ impl Credentials {
             .await?;
         tx.commit().await?;
         Ok(url)
+    }
+
+    /// Google gives a refresh token only with both defaults. Other servers ignore the first (RFC 6749 §3.1).
+    fn parameters<'a>(&'a self, party: &'a Party) -> BTreeMap<&'a str, &'a str> {
+        let is_google = party.server.authorization_endpoint.host_str() == Some("accounts.google.com");
+        let defaults = [("access_type", "offline")].into_iter().chain(is_google.then_some(("prompt", "consent")));
+        let chosen = self.settings.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let mut all = BTreeMap::from_iter(defaults.chain(self.resource(party)));
+        all.extend(chosen);
+        all.retain(|_, value| !value.is_empty());
+        all
+    }
+
+    /// A wider grant replaces the user's present one, so it must have all of that.
+    async fn scopes_of(&self, user: &User) -> db::Result<Vec<String>> {
+        let row = sql("SELECT id, sealed FROM connections WHERE upstream = $1 AND user_id = $2 AND sealed IS NOT NULL");
+        let row: Option<(String, String)> = row.bind(&self.upstream).bind(&user.id).optional(&self.db).await?;
+        let tokens = row.and_then(|(id, sealed)| self.unseal::<Tokens>(&self.place(&user.id, &id), &sealed).ok());
+        Ok(tokens.map(|tokens| tokens.party.scopes).unwrap_or_default())
     }
 
     pub async fn finish(
@@ -80,23 +115,27 @@ impl Credentials {
         if callback.iss.map_or(promises_issuer, |issuer| issuer != party.server.issuer) {
             return Err(ConnectError::Refused("the answer did not come from the server that was asked"));
         }
-        let code = callback.code.ok_or(ConnectError::Refused("access was not granted"))?;
+        let Some(code) = callback.code else {
+            return Err(self.not_granted(callback.error.as_deref(), callback.error_description.as_deref()).await?);
+        };
         let oauth = self.oauth(&party).set_redirect_uri(self.redirect()?);
         let exchange = oauth
             .exchange_code(AuthorizationCode::new(code.expose().to_owned()))
             .set_pkce_verifier(PkceCodeVerifier::new(verifier));
-        let reply = exchange.add_extra_param("resource", &party.resource).request_async(&self.http).await;
+        let extras = self.resource(&party).into_iter().chain(self.repeated_id(&party));
+        let exchange = extras.fold(exchange, |exchange, (name, value)| exchange.add_extra_param(name, value));
+        let reply = exchange.request_async(&TokenEndpoint(&self.http)).await;
 
         let mut tx = self.db.begin().await?;
         let tokens = match self.tokens(party, reply, now) {
             Ok(tokens) => tokens,
             Err(TokenFault::Passing(cause)) => return Err(ConnectError::Upstream(cause)),
-            Err(TokenFault::Dead) => {
+            Err(TokenFault::Dead(cause)) => {
                 self.forget_client(&mut tx).await?;
                 tx.commit().await?;
-                return Err(ConnectError::Upstream(
-                    "it refused the code or Postern's client; try connecting again".into(),
-                ));
+                return Err(ConnectError::Upstream(format!(
+                    "it refused the code or Postern's client: {cause}; try connecting again"
+                )));
             }
         };
         // It may be another account than before, so what the old one listed goes, and what was approved for it.
@@ -119,31 +158,32 @@ impl Credentials {
         Ok(self.catalogs.sync().await?)
     }
 
-    pub async fn disconnect(&self, user: &User, now: Time) -> db::Result<()> {
-        let mut tx = self.db.begin().await?;
-        self.catalogs.forget(&mut tx, &self.upstream, &user.id).await?;
-        let delete = sql("DELETE FROM connections WHERE upstream = $1 AND user_id = $2 RETURNING id, sealed")
-            .bind(&self.upstream)
-            .bind(&user.id);
-        let Some((id, sealed)) = delete.optional::<(String, Option<String>)>(&mut tx).await? else {
-            return Ok(());
-        };
-        self.audit.commit_with(tx, self.event(now, "upstream.disconnected", &user.email)).await?;
-        self.catalogs.sync().await?;
-        if let Some(tokens) = sealed.and_then(|sealed| self.unseal(&self.place(&user.id, &id), &sealed).ok()) {
-            self.revoke(tokens).await;
+    /// The server's own words, for the page and the log (RFC 6749 §4.1.2.1).
+    async fn not_granted(&self, error: Option<&str>, description: Option<&str>) -> db::Result<ConnectError> {
+        let description = description.map(|description| format!(" ({description:.400})")).unwrap_or_default();
+        let cause = printable(&format!("{:.60}{description}", error.unwrap_or("neither a code nor an error")));
+        tracing::warn!(upstream = self.upstream, cause, "access to an account was not granted");
+        if matches!(error, Some("invalid_client" | "unauthorized_client" | "invalid_scope")) {
+            let mut tx = self.db.begin().await?;
+            self.forget_client(&mut tx).await?;
+            tx.commit().await?;
         }
-        Ok(())
+        Ok(ConnectError::NotGranted(cause))
     }
 
-    /// A courtesy: Postern has already forgotten the tokens.
-    async fn revoke(&self, Tokens { party, refresh, .. }: Tokens) {
-        if let (Some(endpoint), Some(refresh)) = (party.server.revocation_endpoint.clone(), refresh) {
-            let oauth = self.oauth(&party).set_revocation_url(RevocationUrl::from_url(endpoint));
-            if let Ok(request) = oauth.revoke_token(RefreshToken::new(refresh).into()) {
-                let _ = request.request_async(&self.http).await;
-            }
+    pub async fn disconnect(self: &Arc<Self>, user: &User, now: Time) -> db::Result<()> {
+        let mut tx = self.db.begin().await?;
+        self.catalogs.forget(&mut tx, &self.upstream, &user.id).await?;
+        let revocation = self.revocation(&mut tx, Some(&user.id)).await?;
+        let delete =
+            sql("DELETE FROM connections WHERE upstream = $1 AND user_id = $2").bind(&self.upstream).bind(&user.id);
+        if delete.run(&mut tx).await? == 0 {
+            return Ok(());
         }
+        self.audit.commit_with(tx, self.event(now, "upstream.disconnected", &user.email)).await?;
+        let synced = self.catalogs.sync().await;
+        revocation.send().await;
+        synced
     }
 
     /// A state works once, and only in the browser that began with it.

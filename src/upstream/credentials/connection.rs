@@ -14,6 +14,7 @@ use crate::cluster::Area;
 use crate::cluster::lease::{Lease, Leases};
 use crate::crypto::Token;
 use crate::db::{self, sql};
+use crate::net::TokenEndpoint;
 use crate::upstream::Failure;
 use crate::util::clock::{self, Time};
 
@@ -159,7 +160,10 @@ impl Connection {
                     return Ok(saved.access());
                 }
             }
-            Err(TokenFault::Dead) => self.end(&lease).await.map_err(unavailable)?,
+            Err(TokenFault::Dead(cause)) => {
+                tracing::info!(upstream = self.credentials.upstream, user = self.user_id, cause, "a grant has ended");
+                self.end(&lease).await.map_err(unavailable)?;
+            }
             Err(TokenFault::Passing(cause)) => {
                 lease.release(db).await;
                 return Err(Failure::NotRun(cause));
@@ -180,9 +184,12 @@ impl Connection {
     }
 
     async fn refresh(&self, Tokens { party, refresh, .. }: Tokens) -> Result<Tokens, TokenFault> {
-        let (oauth, token) = (self.credentials.oauth(&party), RefreshToken::new(refresh.ok_or(TokenFault::Dead)?));
-        let request = oauth.exchange_refresh_token(&token).add_extra_param("resource", &party.resource);
-        let reply = request.request_async(&self.credentials.http).await;
+        let token = RefreshToken::new(refresh.ok_or_else(|| TokenFault::Dead("its only token has expired".into()))?);
+        let (credentials, oauth) = (&self.credentials, self.credentials.oauth(&party));
+        let extras = credentials.resource(&party).into_iter().chain(credentials.repeated_id(&party));
+        let request = extras
+            .fold(oauth.exchange_refresh_token(&token), |request, (name, value)| request.add_extra_param(name, value));
+        let reply = request.request_async(&TokenEndpoint(&credentials.http)).await;
         let mut fresh = self.credentials.tokens(party, reply, clock::now())?;
         // A server that does not rotate sends none back.
         fresh.refresh.get_or_insert(token.into_secret());

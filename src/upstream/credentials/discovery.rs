@@ -6,6 +6,7 @@ use url::{Position, Url};
 
 use super::Credentials;
 use crate::net;
+use crate::upstream::backend::http::challenge_parameter as parameter;
 
 #[derive(Deserialize)]
 struct ResourceMetadata {
@@ -65,11 +66,8 @@ impl Credentials {
         {
             scopes.push(offline);
         }
-        Ok(Discovered {
-            server,
-            resource: metadata.map_or_else(|| format!("{origin}{path}"), |metadata| metadata.resource),
-            scopes,
-        })
+        let resource = metadata.map_or_else(|| format!("{origin}{path}"), |metadata| metadata.resource);
+        Ok(Discovered { server, resource, scopes })
     }
 
     async fn auth_server(&self, issuer: &str) -> Result<AuthServer, String> {
@@ -82,11 +80,20 @@ impl Credentials {
                 format!("{origin}{path}/.well-known/openid-configuration"),
             ])
             .await?;
-        if server.issuer.trim_end_matches('/') != issuer.trim_end_matches('/') {
-            return Err("its authorization server's metadata names another issuer".into());
+        let is_named = |accepted: &str| server.issuer.trim_end_matches('/') == accepted.trim_end_matches('/');
+        if !is_named(issuer) && !self.settings.issuer.as_deref().is_some_and(is_named) {
+            return Err(format!(
+                "its authorization server at {issuer:.200} names another issuer in its metadata; if you trust that, set \
+                 `issuer = \"{:.200}\"` for this upstream",
+                server.issuer
+            ));
         }
-        if !lists(&server.code_challenge_methods_supported, "S256") {
-            return Err("its authorization server does not offer PKCE with S256".into());
+        if !lists(&server.code_challenge_methods_supported, "S256") && !self.settings.assume_pkce {
+            return Err(
+                "its authorization server does not offer PKCE with S256; if it checks that all the same, as Entra \
+                        ID does, set `assume_pkce = true` for this upstream"
+                    .into(),
+            );
         }
         let optional = server.registration_endpoint.iter().chain(&server.revocation_endpoint);
         if ![&server.authorization_endpoint, &server.token_endpoint]
@@ -116,9 +123,11 @@ impl Credentials {
 
     async fn document<T: DeserializeOwned>(&self, address: &str) -> Result<T, String> {
         let url = Url::parse(address).ok().filter(|url| self.is_secure(url)).ok_or("it is not an https URL")?;
-        let response = self.http.get_json(url).await?;
+        let response = self.http.get_json(url.clone()).await?;
         if !response.status().is_success() {
-            return Err(format!("it answered HTTP {}", response.status()));
+            let target = net::mask::redirect_target(&self.url, &url, response.headers());
+            let target = target.map(|target| format!(", which leads to {target}")).unwrap_or_default();
+            return Err(format!("it answered HTTP {}{target}", response.status()));
         }
         let body = net::read_reply(response, net::SMALL_BODY).await.map_err(|error| error.to_string())?;
         serde_json::from_slice(&body).map_err(|_| "it is not OAuth metadata".into())
@@ -139,14 +148,4 @@ impl Credentials {
 
 pub fn lists(list: &Option<Vec<String>>, wanted: &str) -> bool {
     list.iter().flatten().any(|item| item == wanted)
-}
-
-/// One parameter of a `WWW-Authenticate` challenge.
-fn parameter<'a>(challenge: &'a str, name: &str) -> Option<&'a str> {
-    let mut rests = challenge.match_indices(name).filter(|(at, _)| challenge[..*at].ends_with([' ', ',']));
-    let value = rests.find_map(|(at, _)| challenge[at + name.len()..].strip_prefix('='))?;
-    match value.strip_prefix('"') {
-        Some(quoted) => quoted.split('"').next(),
-        None => value.split([',', ' ']).next(),
-    }
 }

@@ -4,16 +4,19 @@ mod client;
 mod connect;
 mod connection;
 mod discovery;
+mod registration;
+mod revoke;
 
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio_util::task::TaskTracker;
-use url::Url;
+use url::{Url, form_urlencoded};
 
 pub use connect::Callback;
 pub use connection::Connection;
+pub use revoke::Revocation;
 
 use super::backend::http::HttpServer;
 use super::catalog::Catalogs;
@@ -47,6 +50,8 @@ pub enum ConnectError {
     /// The person's or their browser's doing.
     #[error("{0}")]
     Refused(&'static str),
+    #[error("access was not granted: the server answered {0}")]
+    NotGranted(String),
     #[error("{0}")]
     Upstream(String),
     #[error(transparent)]
@@ -73,13 +78,29 @@ impl Credentials {
     }
 }
 
-/// The page that begins a connection, for this user alone.
-pub fn connect_path(signer: &Signer, upstream: &str, user_id: &str) -> String {
-    format!("/connect/{upstream}?for={}", signer.tag("connect", &format!("{upstream} {user_id}")))
+/// The page that begins a connection, for this user alone. `scope` is what the upstream has asked for besides.
+pub fn connect_path(signer: &Signer, upstream: &str, user_id: &str, scope: Option<&str>) -> String {
+    let mut query = form_urlencoded::Serializer::new(String::new());
+    query.append_pair("for", &signer.tag("connect", &signed(upstream, user_id, scope)));
+    format!("/connect/{upstream}?{}", query.extend_pairs(scope.map(|scope| ("scope", scope))).finish())
 }
 
-pub fn is_connect_tag(signer: &Signer, tag: &str, upstream: &str, user_id: &str) -> bool {
-    signer.is_tag(tag, "connect", &format!("{upstream} {user_id}"))
+pub fn is_connect_tag(signer: &Signer, tag: &str, upstream: &str, user_id: &str, scope: Option<&str>) -> bool {
+    signer.is_tag(tag, "connect", &signed(upstream, user_id, scope))
+}
+
+fn signed(upstream: &str, user_id: &str, scope: Option<&str>) -> String {
+    Vec::from_iter([upstream, user_id].into_iter().chain(scope)).join(" ")
+}
+
+/// In their order, and each once.
+fn union(mut scopes: Vec<String>, more: impl IntoIterator<Item = String>) -> Vec<String> {
+    for scope in more {
+        if !scopes.contains(&scope) {
+            scopes.push(scope);
+        }
+    }
+    scopes
 }
 
 /// Drops every user's account at an upstream, and Postern's own registration.

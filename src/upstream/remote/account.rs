@@ -29,6 +29,8 @@ pub struct Account {
     pub(super) health: watch::Sender<Health>,
     pub(super) last_refresh: Mutex<Option<Instant>>,
     pub(super) last_listing: Mutex<Object>,
+    /// The scope for want of which its last listing failed.
+    pub missing_scope: Mutex<Option<String>>,
     pub(super) closed: CancellationToken,
     connection: Option<Arc<Connection>>,
     /// For one user's own child or session: the account that lists the tools for all.
@@ -55,6 +57,7 @@ impl Account {
             health: watch::Sender::new(Health::Connecting),
             last_refresh: Mutex::default(),
             last_listing: Mutex::default(),
+            missing_scope: Mutex::default(),
             lister,
             remote,
             signals,
@@ -139,6 +142,9 @@ impl Account {
             let token = renewed.map_err(|_| Failure::NotRun("its token was not renewed in time".into()))??;
             time_left = time_left.saturating_sub(began.elapsed());
             match work(Some(token.clone()), time_left).await {
+                Err(Fault::Rejected(Rejection { missing_scope: Some(scope), .. })) => {
+                    return Err(Failure::NeedsScope(scope).into());
+                }
                 Err(Fault::Rejected(Rejection { status: StatusCode::UNAUTHORIZED, .. })) => {}
                 outcome => return outcome,
             }

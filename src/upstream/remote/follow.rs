@@ -94,8 +94,11 @@ impl Account {
         let list = |token: Option<Token>, _| async move { self.backend.list(previous, token.as_ref()).await };
         let listing = self.with_token(list).await.map_err(Failure::from);
         *self.last_refresh.lock() = Some(Instant::now());
+        *self.missing_scope.lock() =
+            if let Err(Failure::NeedsScope(scope)) = &listing { Some(scope.clone()) } else { None };
         let health = match listing {
-            Ok(listing) => {
+            Ok(mut listing) => {
+                remote.catalogs.get().complete(&mut listing, &remote.entry.name, self.signals.owner.as_deref());
                 let text = listing.to_json();
                 let before = std::mem::replace(&mut *self.last_listing.lock(), listing).to_json();
                 // What has changed for one user may have changed for all.
@@ -116,7 +119,7 @@ impl Account {
                 self.signals.changed.lock().extend(changed);
                 return false;
             }
-            Err(Failure::NeedsConnecting) => Health::NeedsConnecting,
+            Err(Failure::NeedsConnecting | Failure::NeedsScope(_)) => Health::NeedsConnecting,
             Err(failure) => Health::Down {
                 cause: failure.to_string(),
                 hangs: started.elapsed() >= HANGING.min(remote.entry.settings.timeout),

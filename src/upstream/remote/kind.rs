@@ -30,7 +30,9 @@ impl Kind {
         let reply_limit = config.limits.upstream_reply;
         let mcp = |target| Kind::Mcp(Arc::new(Dialer::new(target, settings, reply_limit, memory, tasks)));
         Ok(match &settings.server {
-            Server::Http { url, headers, .. } => mcp(Target::Http(HttpServer::new(url, headers, guard, reply_limit)?)),
+            Server::Http { url, headers, .. } => {
+                mcp(Target::Http(HttpServer::new(url, headers, guard, &config.network.egress, reply_limit)?))
+            }
             Server::Stdio(program) => mcp(Target::child(config, name, program)),
         })
     }

@@ -9,6 +9,7 @@ mod helper;
 mod home;
 #[cfg(target_os = "linux")]
 mod linux;
+mod network;
 mod rules;
 
 use std::io;
@@ -92,6 +93,7 @@ impl Sandbox {
         command.current_dir(cwd.as_ref().unwrap_or(&home));
         command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.env("HOME", &home).env("TMPDIR", temporary.path());
+        command.envs(network::variables(&self.config.network.egress, temporary.path())?);
         command.envs(program.env.iter().map(|(name, value)| (name, value.expose_secret())));
         if let Some(user) = user {
             command.uid(user.uid.as_raw()).gid(user.gid.as_raw());

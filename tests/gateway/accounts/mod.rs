@@ -1,9 +1,12 @@
 //! Each user's own account at an upstream that has its own OAuth.
 
 mod connecting;
+mod dialects;
 mod notion;
 mod registering;
 mod renewal;
+mod revoking;
+mod scopes;
 mod stored;
 mod tokens;
 mod using;

@@ -57,6 +57,15 @@ pub struct Books {
     pub forgives_replays: bool,
     /// The MCP server answers 401 even to good tokens.
     pub refuses_all: bool,
+    /// A request that holds the first text needs the second as a scope.
+    pub needed_scope: Option<(&'static str, &'static str)>,
+    /// The MCP server answers 401 to a session that it does not know.
+    pub disowns_sessions: bool,
+    pub refuses_registration: bool,
+    /// Rewrites a reply with tokens.
+    pub dialect: Option<fn(Value) -> String>,
+    /// Each with its hint.
+    pub revoked: Vec<String>,
     pub refreshes: usize,
     pub refusals: usize,
     /// Each 401 waits for this.
@@ -66,6 +75,7 @@ pub struct Books {
 pub struct Grant {
     who: String,
     pub client_id: String,
+    scope: String,
     generation: usize,
     pub is_expired: bool,
     pub is_ended: bool,
@@ -86,6 +96,7 @@ impl Notion {
             .route("/register", post(register))
             .route("/authorize", get(authorize))
             .route("/token", post(token))
+            .route("/revoke", post(revoke))
             .with_state(books.clone());
         let guard = from_fn_with_state(books.clone(), check_token);
         let library = Library::start_within(era, "notion", |mcp| mcp.layer(guard).merge(oauth.clone())).await;
@@ -160,6 +171,7 @@ impl Books {
         self.grants.push(Grant {
             who: asked["who"].clone(),
             client_id,
+            scope: asked.get("scope").cloned().unwrap_or_default(),
             generation: 0,
             is_expired: false,
             is_ended: false,
@@ -193,13 +205,41 @@ async fn check_token(State(books): State<Shared>, request: Request, next: Next) 
         let metadata = format!("{}/.well-known/oauth-protected-resource/mcp", books.origin_of("resource_metadata"));
         (!is_good).then(|| (format!("Bearer resource_metadata=\"{metadata}\""), books.refusal_gate.clone()))
     };
-    let Some((challenge, gate)) = refusal else { return next.run(request).await };
+    let Some((challenge, gate)) = refusal else { return check_scope(books, request, next).await };
     // Read to its end, so that the connection is not reset under the next request.
     let _ = axum::body::to_bytes(request.into_body(), usize::MAX).await;
     if let Some(gate) = gate {
         gate.cancelled().await;
     }
     (StatusCode::UNAUTHORIZED, [("www-authenticate", challenge)]).into_response()
+}
+
+async fn check_scope(books: Shared, request: Request, next: Next) -> Response {
+    let (head, body) = request.into_parts();
+    let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+    let grant: usize = head.headers["authorization"].to_str().unwrap().split('.').nth(3).unwrap().parse().unwrap();
+    let (needed, held) = {
+        let books = books.lock();
+        (books.needed_scope, books.grants[grant].scope.clone())
+    };
+    if let Some((_, scope)) =
+        needed.filter(|(text, scope)| String::from_utf8_lossy(&body).contains(text) && !held.contains(scope))
+    {
+        let challenge = format!("Bearer error=\"insufficient_scope\", scope=\"{scope}\"");
+        return (StatusCode::FORBIDDEN, [("www-authenticate", challenge)]).into_response();
+    }
+    let response = next.run(Request::from_parts(head, body.into())).await;
+    if response.status() == 404 && books.lock().disowns_sessions {
+        StatusCode::UNAUTHORIZED.into_response()
+    } else {
+        response
+    }
+}
+
+async fn revoke(State(books): State<Shared>, headers: HeaderMap, Form(form): Form<Params>) {
+    let mut books = books.lock();
+    assert!(books.client(&headers, &form).is_some());
+    books.revoked.push(format!("{} {}", form["token_type_hint"], form["token"].split('.').nth(2).unwrap()));
 }
 
 async fn count_visit(State(books): State<Shared>, request: Request, next: Next) -> Response {
@@ -219,6 +259,7 @@ async fn server_metadata(State(books): State<Shared>) -> Json<Value> {
         "authorization_endpoint": format!("{}/authorize", books.origin),
         "token_endpoint": format!("{}/token", books.origin_of("token_endpoint")),
         "registration_endpoint": format!("{}/register", books.origin_of("registration_endpoint")),
+        "revocation_endpoint": format!("{}/revoke", books.origin),
         "token_endpoint_auth_methods_supported": ["client_secret_basic", "client_secret_post", "none"],
         "code_challenge_methods_supported": ["plain", "S256"],
         "client_id_metadata_document_supported": true,
@@ -230,6 +271,10 @@ async fn server_metadata(State(books): State<Shared>) -> Json<Value> {
 
 async fn register(State(books): State<Shared>, Json(mut client): Json<Value>) -> Response {
     let mut books = books.lock();
+    if books.refuses_registration {
+        let refusal = json!({ "error": "invalid_redirect_uri", "error_description": "Not on our list" });
+        return (StatusCode::BAD_REQUEST, Json(refusal)).into_response();
+    }
     let id = format!("client-{}", books.clients.len());
     client["client_id"] = json!(id);
     if client["token_endpoint_auth_method"] != "none" {
@@ -250,6 +295,12 @@ async fn authorize(State(books): State<Shared>, Query(asked): Query<Params>) -> 
     assert!(books.clients[id]["redirect_uris"].as_array().unwrap().contains(&json!(asked["redirect_uri"])));
     assert_eq!((&*asked["response_type"], &*asked["code_challenge_method"]), ("code", "S256"));
     assert_eq!(asked["resource"], books.resource());
+    if id.starts_with("client-") {
+        let registered = books.clients[id]["scope"].as_str().unwrap_or_default();
+        assert!(
+            asked.get("scope").into_iter().flat_map(|scope| scope.split(' ')).all(|scope| registered.contains(scope))
+        );
+    }
     let code = format!("{SECRET}.code.{}", asked["code_challenge"]);
     let answer = [("code", &*code), ("state", &asked["state"]), ("iss", books.origin_of("issuer"))];
     let back = Url::parse_with_params(&asked["redirect_uri"], answer).unwrap();
@@ -285,6 +336,10 @@ fn issue_tokens(books: &mut Books, headers: &HeaderMap, form: &Params) -> Respon
     let Some(grant) = grant else { return error("invalid_grant") };
     let (access, refresh) = (books.token("access", grant), books.token("refresh", grant));
     let lifetime = lifetime.unwrap_or(3600);
-    Json(json!({ "access_token": access, "refresh_token": refresh, "token_type": "bearer", "expires_in": lifetime }))
-        .into_response()
+    let tokens =
+        json!({ "access_token": access, "refresh_token": refresh, "token_type": "bearer", "expires_in": lifetime });
+    match books.dialect {
+        Some(dialect) => dialect(tokens).into_response(),
+        None => Json(tokens).into_response(),
+    }
 }

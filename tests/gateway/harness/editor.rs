@@ -154,8 +154,8 @@ impl Answer {
     /// The `error` object of a call that must have been refused.
     pub fn refusal(&self) -> Value {
         assert_eq!(self.result()["isError"], true, "{}", self.text);
-        let first = self.result()["content"][0]["text"].as_str().unwrap();
-        serde_json::from_str::<Value>(first).unwrap_or_else(|_| panic!("not a refusal: {first}"))["error"].take()
+        let last = self.result()["content"].as_array().unwrap().last().unwrap()["text"].as_str().unwrap();
+        serde_json::from_str::<Value>(last).unwrap_or_else(|_| panic!("not a refusal: {last}"))["error"].take()
     }
 
     /// The sentence of a built-in tool that must have failed.

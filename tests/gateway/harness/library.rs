@@ -76,11 +76,11 @@ impl Library {
         let capabilities =
             json!({ "tools": changes, "prompts": changes, "resources": changes, "completions": {}, "logging": {} });
         let hello = json!({ "protocolVersion": "2025-11-25", "supportedVersions": ["2026-07-28"], "capabilities": capabilities });
-        let sessions = AtomicU32::new(0);
+        let (sessions, itself) = (AtomicU32::new(0), server.clone());
         match era {
             Era::Modern => server.on("server/discover", move |seen| ready(seen.reply(&hello))),
             Era::Legacy => server.on("initialize", move |seen| {
-                let session = format!("life-0.{}", sessions.fetch_add(1, Ordering::SeqCst));
+                let session = format!("life-{}.{}", itself.life(), sessions.fetch_add(1, Ordering::SeqCst));
                 ready(([("mcp-session-id", session)], seen.reply(&hello)).into_response())
             }),
         }

@@ -29,6 +29,7 @@ struct State {
     /// Counts restarts. Each session id of the legacy era begins with it.
     life: u32,
     tools: Value,
+    instructions: Value,
     handlers: Vec<(String, Handler)>,
     seen: Vec<Seen>,
 }
@@ -59,7 +60,7 @@ impl Upstream {
     pub async fn start_within(era: Era, wrap: impl FnOnce(axum::Router) -> axum::Router) -> Upstream {
         let tools = json!([tool("get_item", "read"), tool("add_item", "write"), tool("delete_item", "destructive")]);
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let state = State { era, life: 0, tools, handlers: Vec::new(), seen: Vec::new() };
+        let state = State { era, life: 0, tools, instructions: Value::Null, handlers: Vec::new(), seen: Vec::new() };
         let upstream =
             Upstream { url: format!("http://{}/mcp", listener.local_addr().unwrap()), state: Arc::new(state.into()) };
         let server = upstream.clone();
@@ -78,6 +79,10 @@ impl Upstream {
 
     pub fn set_tools(&self, tools: Value) {
         self.state.lock().tools = tools;
+    }
+
+    pub fn set_instructions(&self, text: &str) {
+        self.state.lock().instructions = text.into();
     }
 
     /// Answers a method, or calls of one tool, in another way. The latest handler wins.
@@ -130,6 +135,11 @@ impl Upstream {
         (state.era, state.life) = (era, state.life + 1);
     }
 
+    /// How often it has restarted.
+    pub fn life(&self) -> u32 {
+        self.state.lock().life
+    }
+
     /// The messages of one method, or the calls of one tool.
     pub fn seen(&self, name: &str) -> Vec<Seen> {
         self.state.lock().seen.iter().filter(|seen| seen.is(name)).cloned().collect()
@@ -172,10 +182,10 @@ impl State {
         let capabilities = json!({ "tools": {} });
         match seen.json["method"].as_str().unwrap_or_default() {
             "server/discover" => {
-                seen.reply(json!({ "supportedVersions": ["2026-07-28"], "capabilities": capabilities }))
+                seen.reply(json!({ "supportedVersions": ["2026-07-28"], "capabilities": capabilities, "instructions": self.instructions }))
             }
             "initialize" => {
-                let hello = seen.reply(json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities }));
+                let hello = seen.reply(json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities, "instructions": self.instructions }));
                 ([("mcp-session-id", format!("life-{}.{}", self.life, self.seen.len()))], hello).into_response()
             }
             "tools/list" => seen.reply(json!({ "tools": self.tools })),

@@ -16,6 +16,7 @@ const SUBJECTS: [&[&str]; 3] = [&["cat", "kitten", "貓"], &["database", "pgboun
 #[derive(Default)]
 struct Models {
     is_down: bool,
+    takes_poison: bool,
     /// Each text that was embedded, after its model's name.
     embedded: Vec<String>,
 }
@@ -33,7 +34,8 @@ async fn embeddings(State(models): Shared, Json(asked): Json<Value>) -> (StatusC
     match () {
         () if models.is_down => return error(StatusCode::SERVICE_UNAVAILABLE, "loading"),
         () if model == "chatty" => return error(StatusCode::BAD_REQUEST, "this model does not support embeddings"),
-        () if texts.iter().any(|text| text.contains("poison")) => {
+        () if texts.len() > 10 => return error(StatusCode::BAD_REQUEST, "at most 10 inputs"),
+        () if !models.takes_poison && texts.iter().any(|text| text.contains("poison")) => {
             return error(StatusCode::INTERNAL_SERVER_ERROR, "too long");
         }
         () => models.embedded.extend(texts.iter().map(|text| format!("{model}: {text}"))),
@@ -69,7 +71,8 @@ async fn meaning_is_fused_with_keywords_and_they_answer_alone_while_the_model_is
         add(&editor, text).await;
     }
     let search = async || ask(&editor, "search_knowledge", json!({ "query": "sleeping cat" })).await;
-    eventually("every note is indexed", async || search().await["notice"].is_null()).await;
+    let is_indexed = async || search().await["notice"] == "Semantic search covers 3 of 4 notes so far.";
+    eventually("every note that the model takes is indexed", is_indexed).await;
     let fused = search().await;
     assert_eq!(
         [&fused["searches"], &each(&fused["results"], "id")],
@@ -163,4 +166,23 @@ async fn a_check_says_which_model_is_of_the_wrong_kind() {
         let Ran { success, stdout, stderr } = gateway.try_run(&["notes", "check"], "").await;
         assert!(success == is_fine && format!("{stdout}{stderr}").contains(expected), "{settings}: {stdout}{stderr}");
     }
+}
+
+#[tokio::test]
+async fn a_batch_is_split_to_what_the_server_takes_and_a_refused_note_is_counted_and_tried_again() {
+    let (url, models) = models().await;
+    let gateway = Gateway::stopped(&table("embedding", &url, "small")).await;
+    let long = String::from_iter((0..250).map(|line| format!("Line {line} is of no interest.\n"))) + "The cat is last.";
+    gateway.write("long.txt", &long);
+    gateway.write("odd.txt", "A poison tulip.");
+    gateway.run(&["notes", "import", "long.txt", "odd.txt"]).await;
+    assert!(gateway.fails(&["notes", "index"]).await.contains("refuses 1 of"));
+    assert!(
+        models.lock().embedded.len() > 10 && models.lock().embedded.iter().any(|text| text.contains("the cat is last"))
+    );
+    assert!(gateway.run(&["notes", "check"]).await.contains("Refused by the model: 1."));
+
+    models.lock().takes_poison = true;
+    gateway.run(&["notes", "index"]).await;
+    assert!(!gateway.run(&["notes", "check"]).await.contains("Refused"));
 }

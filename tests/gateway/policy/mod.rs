@@ -262,6 +262,17 @@ async fn a_refusal_is_structured_unless_the_tool_has_an_output_schema() {
     assert_eq!(plain.result()["structuredContent"]["error"], plain.refusal());
     let typed = team.ann.call("shop_delete_shelf", "{}").await;
     assert!(typed.outcome() == ASKS && typed.result().get("structuredContent").is_none(), "{}", typed.text);
+
+    // Gemini CLI takes a first block that is JSON for the tool's output, and some editors show no other block.
+    let first = |answer: &Answer| answer.result()["content"][0]["text"].as_str().unwrap().to_owned();
+    let is_json = |answer: &Answer| serde_json::from_str::<serde_json::Value>(&first(answer)).is_ok();
+    let asked = typed.asked();
+    assert!(is_json(&plain) && !is_json(&typed), "{}", typed.text);
+    assert!([ASKS, &asked.id, &asked.url].iter().all(|part| first(&typed).contains(part)), "{}", typed.text);
+    let forbidden = team.gateway.editor(BOB, "viewer").await.at("shop").call("delete_shelf", "{}").await;
+    assert!(forbidden.outcome() == "forbidden" && !is_json(&forbidden));
+    team.decide(&asked, "deny").await;
+    assert!(is_json(&team.ann.run_approved(&asked).await));
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ mod people;
 mod recheck;
 mod sign_in;
 mod stand_in;
+mod vendors;
 
 use serde_json::{Value, json};
 

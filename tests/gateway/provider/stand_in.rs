@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
-use axum::extract::{Form, State};
-use axum::response::{IntoResponse, Response};
+use axum::extract::{Form, Query, State};
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -18,6 +18,8 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use url::Url;
+
+use super::vendors::Vendor;
 
 /// Every code, token and client secret begins with this.
 pub const SECRET: &str = "idp-secret";
@@ -34,6 +36,7 @@ pub struct Provider {
 #[derive(Default)]
 pub struct Books {
     issuer: String,
+    pub vendor: Vendor,
     /// Claims, by subject.
     pub people: HashMap<String, Value>,
     codes: HashMap<String, Params>,
@@ -66,6 +69,7 @@ impl Provider {
         let books = Arc::new(Mutex::new(Books { issuer: issuer.clone(), key: new_key(), ..Books::default() }));
         let router = Router::new()
             .route("/.well-known/openid-configuration", get(metadata))
+            .route("/authorize", get(sign_in_page))
             .route("/jwks", get(jwks))
             .route("/token", post(token))
             .route("/userinfo", get(userinfo))
@@ -87,6 +91,9 @@ impl Provider {
     pub fn authorize(&self, request: &Url, subject: &str) -> String {
         assert!(request.as_str().starts_with(&format!("{}/authorize?", self.issuer)), "{request}");
         let mut params: Params = request.query_pairs().into_owned().collect();
+        if let Some(back) = self.books().refusal(&params) {
+            return back;
+        }
         params.insert("subject".into(), subject.into());
         let code = format!("{SECRET}.code.{}", params["state"]);
         let answer = [("code", &code), ("state", &params["state"]), ("iss", &self.issuer)];
@@ -97,19 +104,23 @@ impl Provider {
 }
 
 async fn metadata(State(books): State<Shared>) -> Json<Value> {
-    let Books { issuer, claims_supported, .. } = &*books.lock();
+    let Books { issuer, claims_supported, vendor, .. } = &*books.lock();
     Json(json!({
         "issuer": issuer,
         "authorization_endpoint": format!("{issuer}/authorize"),
         "token_endpoint": format!("{issuer}/token"),
         "userinfo_endpoint": format!("{issuer}/userinfo"),
         "jwks_uri": format!("{issuer}/jwks"),
-        "scopes_supported": ["openid", "email", "phone", "groups", "offline_access"],
+        "scopes_supported": vendor.scopes,
         "claims_supported": claims_supported,
         "response_types_supported": ["code"],
         "subject_types_supported": ["public"],
         "id_token_signing_alg_values_supported": ["ES256"],
     }))
+}
+
+async fn sign_in_page(State(books): State<Shared>, Query(params): Query<Params>) -> Response {
+    books.lock().refusal(&params).map_or("Sign in".into_response(), |back| Redirect::to(&back).into_response())
 }
 
 async fn jwks(State(books): State<Shared>) -> Json<Value> {
@@ -118,7 +129,9 @@ async fn jwks(State(books): State<Shared>) -> Json<Value> {
 }
 
 async fn token(State(books): State<Shared>, headers: HeaderMap, Form(form): Form<Params>) -> Response {
-    assert_eq!(headers["authorization"], format!("Basic {}", BASE64_STANDARD.encode(format!("postern:{SECRET}"))));
+    if headers["authorization"] != format!("Basic {}", BASE64_STANDARD.encode(format!("postern:{SECRET}"))) {
+        return (StatusCode::UNAUTHORIZED, Json(json!({ "error": "invalid_client" }))).into_response();
+    }
     let (answer, gate) = {
         let mut books = books.lock();
         (books.answer(&form), books.refresh_gate.clone().filter(|_| form.contains_key("refresh_token")))
@@ -128,8 +141,11 @@ async fn token(State(books): State<Shared>, headers: HeaderMap, Form(form): Form
     }
     match answer {
         Ok(tokens) => Json(tokens).into_response(),
+        Err((status, "")) => StatusCode::from_u16(status).unwrap().into_response(),
         Err((status, error)) => {
-            (StatusCode::from_u16(status).unwrap(), Json(json!({ "error": error }))).into_response()
+            let quoted = form.get("refresh_token").or(form.get("code")).unwrap();
+            let refusal = json!({ "error": error, "error_description": format!("E42: cannot take {quoted}") });
+            (StatusCode::from_u16(status).unwrap(), Json(refusal)).into_response()
         }
     }
 }
@@ -144,8 +160,17 @@ async fn userinfo(State(books): State<Shared>, headers: HeaderMap) -> Result<Jso
 impl Books {
     fn answer(&mut self, form: &Params) -> Result<Value, (u16, &'static str)> {
         self.outage.map_or(Ok(()), Err)?;
-        let tokens = if form["grant_type"] == "refresh_token" { self.refresh(form) } else { self.redeem(form) };
-        tokens.ok_or((400, "invalid_grant"))
+        match &*form["grant_type"] {
+            "refresh_token" => self.refresh(form).ok_or(self.vendor.dead_refresh_token),
+            _ => self.redeem(form).ok_or((400, "invalid_grant")),
+        }
+    }
+
+    /// The way back, with an error, for a request that this vendor turns away.
+    fn refusal(&self, request: &Params) -> Option<String> {
+        let (error, description) = (self.vendor.refuses)(request)?;
+        let answer = [("error", error), ("error_description", description), ("state", &request["state"])];
+        Some(Url::parse_with_params(&request["redirect_uri"], answer).unwrap().into())
     }
 
     fn redeem(&mut self, form: &Params) -> Option<Value> {
@@ -154,7 +179,11 @@ impl Books {
             PkceCodeChallenge::from_code_verifier_sha256(&PkceCodeVerifier::new(form["code_verifier"].clone()));
         assert_eq!((challenge.as_str(), &form["redirect_uri"]), (&*asked["code_challenge"], &asked["redirect_uri"]));
         self.grants.push((asked["subject"].clone(), Some(0)));
-        self.tokens(self.grants.len() - 1, Some(&asked["nonce"]))
+        let mut tokens = self.tokens(self.grants.len() - 1, Some(&asked["nonce"]))?;
+        if !(self.vendor.gives_refresh_token)(&asked) {
+            tokens["refresh_token"].take();
+        }
+        Some(tokens)
     }
 
     fn refresh(&mut self, form: &Params) -> Option<Value> {

@@ -11,6 +11,7 @@ use crate::builtin::notes::model::{self, one_line, shortened};
 use crate::builtin::notes::openai::{Api, Fault};
 use crate::builtin::notes::store::{self, Turn};
 use crate::builtin::notes::{Note, Notes};
+use crate::net::Egress;
 use crate::util::clock::Time;
 use crate::{config, db};
 
@@ -35,8 +36,8 @@ struct Described {
 }
 
 impl Llm {
-    pub fn new(config::Llm { url, model, api_key, timeout }: &config::Llm) -> Llm {
-        Llm { api: Api::new(url, model, api_key.as_ref(), timeout.0), asking: Semaphore::new(4) }
+    pub fn new(config::Llm { url, model, api_key, timeout }: &config::Llm, egress: &Egress) -> Llm {
+        Llm { api: Api::new(url, model, api_key.as_ref(), timeout.0, egress), asking: Semaphore::new(4) }
     }
 
     pub async fn describe(&self, text: &str) -> Result<Analysis, Fault> {

@@ -8,10 +8,16 @@ use http::StatusCode;
 use tokio::fs;
 use tokio::io::AsyncWriteExt;
 
-use super::local::{self, CONFIG, POOLING, SENTENCES, TOKENIZER, WEIGHTS};
+use super::layers::{self, MODULES, POOLING};
+use super::local::{self, CONFIG, SENTENCES, TOKENIZER, WEIGHTS};
 use crate::{crypto, net};
 
-pub async fn folder(name: &str, downloads: &Path) -> Result<PathBuf> {
+/// Where the model is, or will be.
+pub fn location(name: &str, downloads: &Path) -> PathBuf {
+    if Path::new(name).is_dir() { name.into() } else { downloads.join(name.replace('/', "--")) }
+}
+
+pub async fn folder(name: &str, downloads: &Path, egress: &net::Egress) -> Result<PathBuf> {
     if Path::new(name).is_dir() {
         return Ok(name.into());
     }
@@ -22,27 +28,30 @@ pub async fn folder(name: &str, downloads: &Path) -> Result<PathBuf> {
         name.split_once('/').is_some_and(|(owner, model)| is_plain(owner) && is_plain(model)),
         "it is neither a folder nor a name on Hugging Face, such as owner/model. For a server's model, also set `url`"
     );
-    let folder = downloads.join(name.replace('/', "--"));
+    let folder = location(name, downloads);
     // The weights come last, so a folder that has them has all.
     if folder.join(WEIGHTS).exists() {
         return Ok(folder);
     }
     tracing::info!(model = name, "downloading the embedding model");
-    let client =
-        net::client().redirect(reqwest::redirect::Policy::limited(5)).read_timeout(Duration::from_secs(300)).build()?;
     let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
-    for file in [CONFIG, POOLING, SENTENCES, TOKENIZER, WEIGHTS] {
+    let client = egress.client_for(&hub.parse()?).redirect(reqwest::redirect::Policy::limited(5));
+    let client = client.read_timeout(Duration::from_secs(300)).build()?;
+    for file in [CONFIG, MODULES, POOLING, SENTENCES, TOKENIZER, WEIGHTS] {
         let request = client.get(format!("{}/{name}/resolve/main/{file}", hub.trim_end_matches('/')));
         let request = std::env::var("HF_TOKEN").iter().fold(request, |request, token| request.bearer_auth(token));
         let response =
             request.send().await.map_err(|error| anyhow!("Hugging Face cannot be reached: {}", net::cause(error)))?;
         match response.status() {
             StatusCode::OK => keep(response, &folder.join(file)).await?,
-            StatusCode::NOT_FOUND if [POOLING, SENTENCES].contains(&file) => {}
+            StatusCode::NOT_FOUND if [MODULES, POOLING, SENTENCES].contains(&file) => {}
             status => bail!("Hugging Face answered HTTP {} for its {file}", status.as_u16()),
         }
-        if file == CONFIG {
-            local::config(&folder)?;
+        // A model that cannot run here is refused before its weights are fetched.
+        match file {
+            CONFIG => drop(local::config(&folder)?),
+            POOLING => _ = layers::pooling(&folder)?,
+            _ => {}
         }
     }
     Ok(folder)

@@ -2,27 +2,39 @@
 
 #[cfg(feature = "local-embeddings")]
 mod hub;
+#[cfg(feature = "local-embeddings")]
+mod layers;
 #[cfg_attr(not(feature = "local-embeddings"), path = "left_out.rs")]
 mod local;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use tokio::sync::OnceCell;
 
 use super::openai::{Api, Fault};
-use crate::config::Embedding;
+use crate::config::{Config, Embedding};
+use crate::net::Egress;
 use local::Model;
 
 pub enum Embedder {
     Remote(Api),
-    Local { name: String, downloads: PathBuf, model: OnceCell<Model> },
+    Local { name: String, downloads: PathBuf, egress: Egress, model: OnceCell<Model> },
 }
 
 impl Embedder {
-    pub fn new(Embedding { model, url, api_key, timeout, .. }: &Embedding, data_dir: &Path) -> Embedder {
+    pub fn new(Embedding { model, url, api_key, timeout, .. }: &Embedding, config: &Config) -> Embedder {
+        let (egress, downloads) = (&config.network.egress, config.data_dir.join("models"));
         match url {
-            Some(url) => Embedder::Remote(Api::new(url, model, api_key.as_ref(), timeout.0)),
-            None => Embedder::Local { name: model.clone(), downloads: data_dir.join("models"), model: OnceCell::new() },
+            Some(url) => Embedder::Remote(Api::new(url, model, api_key.as_ref(), timeout.0, egress)),
+            None => Embedder::Local { name: model.clone(), downloads, egress: egress.clone(), model: OnceCell::new() },
+        }
+    }
+
+    /// Sets its vectors apart from those that the same model gives when it is pooled in another way.
+    pub fn variant(&self) -> &'static str {
+        match self {
+            Embedder::Remote(_) => "",
+            Embedder::Local { name, downloads, .. } => Model::variant(name, downloads),
         }
     }
 
@@ -39,8 +51,8 @@ impl Embedder {
         match self {
             Embedder::Remote(_) if texts.is_empty() => Ok(Vec::new()),
             Embedder::Remote(api) => api.embed(texts).await,
-            Embedder::Local { name, downloads, model } => {
-                let load = || Model::load(name, downloads);
+            Embedder::Local { name, downloads, egress, model } => {
+                let load = || Model::load(name, downloads, egress);
                 let model = model
                     .get_or_try_init(load)
                     .await

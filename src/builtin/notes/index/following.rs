@@ -38,6 +38,17 @@ impl Following {
         blocking(move || work(&index.read())).await
     }
 
+    /// Has the notes that the model refused wait for their vectors once more.
+    pub async fn requeue_refused(&self, db: &Db) -> db::Result<()> {
+        self.catch_up(db).await?;
+        let index = self.index.clone();
+        blocking(move || {
+            let Index { unembedded, refused, .. } = &mut *index.write();
+            unembedded.append(refused);
+        })
+        .await
+    }
+
     pub async fn catch_up(&self, db: &Db) -> db::Result<()> {
         let (last,): (i64,) = sql("SELECT last_revision FROM note_counter").one(db).await?;
         let mut known = self.revision.lock().await;

@@ -19,8 +19,10 @@ pub struct Index {
     pub keywords: Keywords,
     notes: HashMap<i64, Known>,
     pub lessons: HashMap<i64, Clues>,
-    /// The notes without vectors of the model in use.
+    /// The notes that wait for vectors of the model in use.
     pub unembedded: BTreeSet<i64>,
+    /// Those that it has refused, and that wait to be tried again.
+    pub refused: BTreeSet<i64>,
 }
 
 struct Known {
@@ -95,11 +97,14 @@ impl Index {
         if self.notes.get(&id).is_none_or(|known| known.written != written) {
             self.notes.insert(id, Known { item, written, vectors: Vec::new() });
             self.unembedded.insert(id);
+            self.refused.remove(&id);
         }
     }
 
     fn put_vectors(&mut self, id: i64, written: i64, vectors: Vec<Vector>) {
         if let Some(known) = self.notes.get_mut(&id).filter(|known| known.written == written) {
+            self.refused.remove(&id);
+            self.refused.extend(vectors.is_empty().then_some(id));
             known.vectors = vectors;
             self.unembedded.remove(&id);
         }
@@ -109,6 +114,7 @@ impl Index {
         for (id, _) in self.notes.extract_if(|_, known| items.contains(&known.item)) {
             self.keywords.remove(id);
             self.lessons.remove(&id);
+            self.refused.remove(&id);
             self.unembedded.remove(&id);
         }
     }

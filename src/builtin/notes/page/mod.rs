@@ -9,7 +9,6 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use encoding_rs::{Encoding, UTF_8};
 use http::{HeaderValue, Method, header};
-use ipnet::IpNet;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
@@ -20,6 +19,7 @@ use url::Url;
 pub use extract::serve;
 
 use super::save::LONGEST_ITEM;
+use crate::config::Network;
 use crate::net::{self, Guarded};
 use crate::util::{child, text};
 
@@ -43,8 +43,8 @@ pub struct Page {
 }
 
 impl Reader {
-    pub fn new(opened: &[IpNet]) -> Reader {
-        Reader { client: Guarded::new(opened, None), extracting: Semaphore::new(2) }
+    pub fn new(network: &Network) -> Reader {
+        Reader { client: Guarded::new(&network.pages, None, &network.egress), extracting: Semaphore::new(2) }
     }
 
     /// An error completes "the page was not read, because".

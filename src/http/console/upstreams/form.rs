@@ -17,6 +17,9 @@ pub struct UpstreamForm {
     pub client_id: String,
     client_secret: String,
     pub scopes: String,
+    pub parameters: String,
+    pub issuer: String,
+    pub assume_pkce: bool,
     pub timeout: String,
     pub pin: bool,
     pub shared: bool,
@@ -44,6 +47,9 @@ impl UpstreamForm {
             },
             client_id: settings.client_id.clone().unwrap_or_default(),
             scopes: settings.scopes.join(" "),
+            parameters: settings.parameters.iter().map(|(name, value)| format!("{name}={value}\n")).collect(),
+            issuer: settings.issuer.clone().unwrap_or_default(),
+            assume_pkce: settings.assume_pkce,
             timeout: settings.timeout.clone(),
             pin: settings.pin,
             shared: settings.shared,
@@ -75,6 +81,12 @@ impl UpstreamForm {
             client_id: is_oauth.then(|| self.client_id.clone()),
             client_secret: (is_oauth && !self.client_secret.is_empty()).then(|| self.client_secret.clone()),
             scopes: is_oauth.then(|| self.scopes.split_whitespace().map(String::from).collect()),
+            parameters: is_oauth
+                .then(|| UpstreamDraft::parse_parameters(self.parameters.lines()))
+                .transpose()
+                .map_err(Error::Refused)?,
+            issuer: is_oauth.then(|| self.issuer.clone()),
+            assume_pkce: is_oauth.then_some(self.assume_pkce),
             timeout: stored.is_none_or(|stored| stored.timeout != self.timeout).then(|| self.timeout.clone()),
             max_calls: None,
             pin: Some(self.pin),

@@ -17,7 +17,7 @@ use sse_stream::{Sse, SseByteStream};
 use url::Url;
 
 use crate::limits::MemoryPermit;
-use crate::net::{self, BodyError, Guard, OriginClient, Response, SendError};
+use crate::net::{self, BodyError, Egress, Guard, OriginClient, Response, SendError};
 
 const EVENT_STREAM: &str = "text/event-stream";
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
@@ -49,8 +49,17 @@ pub struct Events {
 }
 
 impl McpClient {
-    pub fn new(url: &Url, headers: HeaderMap, guard: Option<&Guard>) -> anyhow::Result<McpClient> {
-        Ok(McpClient(Arc::new(OriginClient::new(url, headers, guard)?)))
+    pub fn new(url: &Url, headers: HeaderMap, guard: Option<&Guard>, egress: &Egress) -> anyhow::Result<McpClient> {
+        Ok(McpClient(Arc::new(OriginClient::new(url, headers, guard, egress)?)))
+    }
+
+    pub fn origin(&self) -> &OriginClient {
+        &self.0
+    }
+
+    /// For another URL of the same origin.
+    pub fn at(&self, relative: &str) -> Option<McpClient> {
+        self.0.at(relative).map(Arc::new).map(McpClient)
     }
 
     pub async fn post(&self, mut headers: HeaderMap, message: Bytes) -> Result<Response, SendError> {
@@ -123,6 +132,16 @@ impl Events {
         }
         position.retry = retry.map(Duration::from_millis).or(position.retry);
         Ok(Some(data.filter(|_| matches!(event.as_deref(), None | Some("" | "message"))).unwrap_or_default()))
+    }
+
+    /// Where a server of the HTTP+SSE transport takes its messages, which its first event says.
+    pub async fn endpoint(&mut self) -> Option<String> {
+        loop {
+            let Sse { event, data, .. } = self.stream.try_next().await.ok()??;
+            if event.as_deref() == Some("endpoint") {
+                return data;
+            }
+        }
     }
 
     /// Reading to the end returns the connection to the pool.

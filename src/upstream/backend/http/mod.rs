@@ -1,7 +1,9 @@
 //! A session with a server over Streamable HTTP. A reply comes as JSON, or down an event stream.
 
 pub mod client;
+mod cookies;
 mod rejection;
+mod sse;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -9,19 +11,20 @@ use std::time::Duration;
 use arc_swap::ArcSwapOption;
 use bytesize::ByteSize;
 use bytestring::ByteString;
-use http::header::{AUTHORIZATION, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::header::{AUTHORIZATION, COOKIE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use tokio::time::timeout;
 use url::Url;
 
-pub use rejection::Rejection;
+pub use rejection::{Rejection, challenge_parameter};
+pub use sse::SseSession;
 
 use super::session::{Demux, Request, id_of, is_well_formed};
 use super::{Fault, SharedReply};
 use crate::crypto::Token;
 use crate::limits::MemoryPermit;
 use crate::mcp::{self, Message, Reply, Version, headers};
-use crate::net::{BodyError, Guard, Response, SendError};
+use crate::net::{self, BodyError, Egress, Guard, Response, SendError};
 use crate::upstream::Failure;
 use crate::util::clock::{self, Time};
 use client::{Bounds, Events, McpClient, Position, is_event_stream};
@@ -45,6 +48,7 @@ pub struct HttpSession {
     server: HttpServer,
     id: OnceLock<HeaderValue>,
     authorization: ArcSwapOption<HeaderValue>,
+    cookies: cookies::Jar,
 }
 
 impl HttpServer {
@@ -52,22 +56,34 @@ impl HttpServer {
         url: &Url,
         headers: &HeaderMap,
         guard: Option<&Guard>,
+        egress: &Egress,
         reply_limit: ByteSize,
     ) -> anyhow::Result<HttpServer> {
-        Ok(HttpServer { client: McpClient::new(url, headers.clone(), guard)?, reply_limit })
+        Ok(HttpServer { client: McpClient::new(url, headers.clone(), guard, egress)?, reply_limit })
     }
 
     pub fn session(&self) -> HttpSession {
-        HttpSession { server: self.clone(), id: OnceLock::new(), authorization: ArcSwapOption::empty() }
+        HttpSession {
+            server: self.clone(),
+            id: OnceLock::new(),
+            authorization: ArcSwapOption::empty(),
+            cookies: Default::default(),
+        }
     }
 
     /// The status and challenge with which the server answers a request that has no user's token.
     pub async fn challenge(&self) -> Result<(StatusCode, String), Failure> {
         let ping = self.client.post(HeaderMap::new(), mcp::request("0", "ping", "{}").into());
         let late = |_| SendError::MayHaveArrived("operation timed out".into());
-        let response = timeout(SEND_TIMEOUT, ping).await.map_err(late)??;
-        let challenges = response.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
-        Ok((response.status(), Vec::from_iter(challenges).join(", ")))
+        let mut response = timeout(SEND_TIMEOUT, ping).await.map_err(late)??;
+        if rejection::may_mean_sse(response.status())
+            && let Ok(Ok(listening)) =
+                timeout(SEND_TIMEOUT, self.client.listen(HeaderMap::new(), &Position::default())).await
+            && listening.status() == StatusCode::UNAUTHORIZED
+        {
+            response = listening;
+        }
+        Ok((response.status(), rejection::challenge(response.headers())))
     }
 
     fn bounds(&self, memory: &Arc<MemoryPermit>) -> Bounds {
@@ -80,6 +96,11 @@ impl HttpSession {
         let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose())).ok();
         value.iter_mut().for_each(|value| value.set_sensitive(true));
         self.authorization.store(value.map(Arc::new));
+    }
+
+    /// One that the server does not know yet, with the same token.
+    pub fn fresh(&self) -> HttpSession {
+        HttpSession { authorization: self.authorization.load_full().into(), ..self.server.session() }
     }
 
     pub async fn exchange(
@@ -102,8 +123,11 @@ impl HttpSession {
             HeaderValue::from_bytes(session.as_bytes()).into_iter().for_each(|id| _ = self.id.set(id));
         }
 
-        let status = response.status();
-        match status.as_u16() {
+        // Without an id it serves everyone, so it keeps nothing that one person's call has set.
+        if self.has_id() || matches!(method, "initialize" | "server/discover") {
+            self.cookies.keep(response.headers());
+        }
+        match response.status().as_u16() {
             _ if is_event_stream(&response) => {
                 Ok(Box::pin(self.read_stream(version, Some(id), response, demux, memory)).await?)
             }
@@ -117,12 +141,25 @@ impl HttpSession {
                     _ => Err(Failure::MayHaveRun("its reply is not a JSON-RPC answer to the request".into()).into()),
                 }
             }
-            429 => Err(Failure::RateLimited(retry_after(response.headers(), clock::now())).into()),
+            _ => Err(Box::pin(self.fault(response)).await),
+        }
+    }
+
+    /// What an answer means that is no success.
+    async fn fault(&self, response: Response) -> Fault {
+        let (status, url) = (response.status(), self.server.client.origin().url());
+        match status.as_u16() {
+            429 => Failure::RateLimited(retry_after(response.headers(), clock::now())).into(),
             // 302 and 303 can follow a POST that was handled. With 408 and 499 a proxy gave up on one.
             300..500 if !matches!(status.as_u16(), 302 | 303 | 408 | 499) => {
-                Err(Fault::Rejected(Box::pin(Rejection::read(response)).await))
+                Fault::Rejected(Rejection::read(url, response).await)
             }
-            _ => Err(Failure::MayHaveRun(format!("it answered HTTP {status}")).into()),
+            _ => {
+                let target =
+                    net::mask::redirect_target(url, url, response.headers()).filter(|_| status.is_redirection());
+                let advice = target.as_deref().map(rejection::redirect_advice).unwrap_or_default();
+                Failure::MayHaveRun(format!("it answered HTTP {status}{advice}")).into()
+            }
         }
     }
 
@@ -175,6 +212,7 @@ impl HttpSession {
         if let Some(authorization) = self.authorization.load().as_deref() {
             to.insert(AUTHORIZATION, authorization.clone());
         }
+        to.extend(self.cookies.header(|| self.server.client.origin().header(&COOKIE)).map(|cookies| (COOKIE, cookies)));
         to
     }
 

@@ -17,7 +17,7 @@ const OTHER_LISTS_TIMEOUT: Duration = Duration::from_secs(5);
 const LONGEST_PAGING: Duration = Duration::from_secs(10);
 
 impl Session {
-    /// One JSON object with an array for each list. `max_wait` is for one page.
+    /// One JSON object with an array for each list, and `instructions` if they are known. `max_wait` is for one page.
     pub async fn listing(&self, previous: &Object, max_wait: Duration, limit: ByteSize) -> Result<Object, Fault> {
         // Asked for even if not declared, because some servers have tools without saying so.
         let tools = match self.list(List::Tools, max_wait, limit).await {
@@ -37,6 +37,9 @@ impl Session {
             if let Some(entries) = entries.unwrap_or_else(|_| previous.get(list.key()).map(String::from)) {
                 listing.set(list.key(), entries);
             }
+        }
+        if let Some(instructions) = self.current_instructions().await {
+            listing.set("instructions", instructions);
         }
         Ok(listing)
     }

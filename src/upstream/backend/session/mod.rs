@@ -1,8 +1,10 @@
 //! One open connection to a server of either era: an HTTP session, or a child process.
 
 mod demux;
+mod handshake;
 mod list;
 mod listen;
+mod lost;
 mod open;
 mod pool;
 mod relay;
@@ -12,6 +14,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
 
 use http::HeaderMap;
+use parking_lot::Mutex;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -19,7 +22,7 @@ pub use demux::{Change, Demux, Notice, Signals};
 pub use open::{Dialer, Target};
 pub use pool::Pool;
 
-use super::http::{HttpSession, Rejection};
+use super::http::{HttpSession, Rejection, SseSession};
 use super::stdio::Pipes;
 use super::{Fault, SharedReply};
 use crate::limits::MemoryPermit;
@@ -34,6 +37,8 @@ pub struct Session {
     version: Version,
     /// The server's, from the handshake.
     capabilities: Object,
+    /// From the handshake, as JSON text, until a listing has taken them.
+    instructions: Mutex<Option<String>>,
     pub demux: Arc<Demux>,
     last_id: AtomicU64,
     /// The backups that its child is kept from.
@@ -44,6 +49,7 @@ pub struct Session {
 
 enum Transport {
     Http(HttpSession),
+    Sse(Arc<SseSession>),
     Stdio(Pipes),
 }
 
@@ -58,28 +64,22 @@ pub struct Request {
 impl Session {
     /// The user's own access token, for the requests from now on.
     pub fn present(&self, token: Option<&crate::crypto::Token>) {
-        if let (Transport::Http(http), Some(token)) = (&self.transport, token) {
+        if let Some((http, token)) = self.http().zip(token) {
             http.present(token);
+        }
+    }
+
+    fn http(&self) -> Option<&HttpSession> {
+        match &self.transport {
+            Transport::Http(http) => Some(http),
+            Transport::Sse(sse) => Some(&sse.http),
+            Transport::Stdio(_) => None,
         }
     }
 
     /// Whether the server can tell this session's calls from those on another, and so keep state for them.
     pub fn keeps_state(&self) -> bool {
         !matches!(&self.transport, Transport::Http(http) if !http.has_id())
-    }
-
-    /// Whether a rejection means that the server restarted, perhaps into the other era. The request
-    /// is then sent again, so its words prove nothing: a harmless one must be turned away just so.
-    pub async fn is_lost(&self, rejection: &Rejection) -> bool {
-        if !rejection.may_mean_lost(self.version) {
-            return false;
-        }
-        let harmless = match self.version.is_modern() {
-            true => "server/discover",
-            false if self.offers("tools") => "tools/list",
-            false => "ping",
-        };
-        matches!(self.ask(harmless, &[], PROBE_TIMEOUT).await, Err(Fault::Rejected(again)) if again.is_like(rejection))
     }
 
     /// A request of Postern's own.
@@ -95,7 +95,7 @@ impl Session {
     }
 
     fn own_request(&self, method: &'static str, params: &[(&str, Option<&str>)]) -> Request {
-        let meta = Object::default().with(&self.meta(Capabilities::SHARED.as_json()));
+        let meta = Object::default().with(&self.meta(Capabilities::OWN.as_json()));
         let meta = [("_meta", self.version.is_modern().then_some(meta.as_str()))];
         Request {
             id: self.next_id(),
@@ -128,6 +128,7 @@ impl Session {
     async fn exchange(&self, request: Request, memory: &Arc<MemoryPermit>) -> Result<SharedReply, Fault> {
         match &self.transport {
             Transport::Http(http) => http.exchange(self.version, request, &self.demux, memory).await,
+            Transport::Sse(sse) => Box::pin(sse.exchange(self.version, request, memory)).await,
             Transport::Stdio(pipes) => Ok(pipes.exchange(request, memory).await?),
         }
     }
@@ -136,6 +137,7 @@ impl Session {
     fn send(&self, message: String) {
         match &self.transport {
             Transport::Http(http) => http.send(self.version, message),
+            Transport::Sse(sse) => sse.http.send(self.version, message),
             Transport::Stdio(pipes) => pipes.send(message),
         }
     }

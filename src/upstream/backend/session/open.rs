@@ -1,11 +1,10 @@
-//! Opens a session: finds out which era the server speaks, and shakes hands where it must.
+//! Opens a session: finds out which era and transport the server speaks, and shakes hands where it must.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use bytesize::ByteSize;
-use serde_json::json;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -14,10 +13,10 @@ use super::{Demux, Fault, Session, Signals, Transport, late};
 use crate::config::{self, Config, Program};
 use crate::crypto::Token;
 use crate::limits::MemoryBudget;
-use crate::mcp::{self, Capabilities, Object, Reply, Version, json};
+use crate::mcp::{Object, Version};
 use crate::upstream::Failure;
-use crate::upstream::backend::http::HttpServer;
-use crate::upstream::backend::stdio::{ChildLog, Pipes, Process, ProcessSlots};
+use crate::upstream::backend::http::{HttpServer, SseSession};
+use crate::upstream::backend::stdio::{ChildLog, Pipes, Process, ProcessSlots, Startup};
 use crate::upstream::sandbox::{Owner, Sandbox, backups};
 
 /// Some older servers never answer a method that they do not know.
@@ -131,8 +130,9 @@ impl Dialer {
         } else {
             STDIO_TIMEOUT.min(self.timeout.max(HTTP_TIMEOUT))
         };
+        let startup = Startup::default();
         let attempt = || async {
-            let mut session = self.connect(signals, parent, is_for_a_call).await?;
+            let mut session = self.connect(signals, parent, is_for_a_call, &startup).await?;
             session.present(token);
             // Stops the child if the handshake fails or is given up.
             let unfinished = session.closed.clone().drop_guard();
@@ -156,9 +156,11 @@ impl Dialer {
                 Ok(session)
             }
             // Whatever became of the handshake, no call has been sent.
-            Ok(Err(Fault::Failed(Failure::MayHaveRun(cause)))) => Err(Failure::NotRun(cause).into()),
+            Ok(Err(Fault::Failed(Failure::MayHaveRun(cause) | Failure::NotRun(cause)))) => {
+                Err(Failure::NotRun(startup.explain(cause)).into())
+            }
             Ok(Err(fault)) => Err(fault),
-            Err(_) => Err(Failure::NotRun(late(max_wait)).into()),
+            Err(_) => Err(Failure::NotRun(startup.explain(late(max_wait))).into()),
         }
     }
 
@@ -167,6 +169,7 @@ impl Dialer {
         signals: &Arc<Signals>,
         parent: &CancellationToken,
         is_for_a_call: bool,
+        startup: &Startup,
     ) -> Result<Session, Failure> {
         let demux = Arc::new(Demux::new(signals.clone(), self.memory.clone()));
         let (closed, backups) = (parent.child_token(), self.backups());
@@ -177,8 +180,17 @@ impl Dialer {
                 let slot = slot.ok_or_else(|| Failure::NotRun("Postern is stopping".into()))??;
                 let nobodys = if self.is_shared { Owner::Team } else { Owner::Postern };
                 let owner = signals.owner.as_deref().map_or(nobodys, Owner::Person);
-                let pipes = tokio::task::block_in_place(|| Process::start(sandbox, owner))
-                    .and_then(|process| Pipes::start(self, process, log.clone(), slot, demux.clone(), closed.clone()));
+                let pipes = tokio::task::block_in_place(|| Process::start(sandbox, owner)).and_then(|process| {
+                    Pipes::start(
+                        self,
+                        process,
+                        log.clone(),
+                        startup.for_new_child(),
+                        slot,
+                        demux.clone(),
+                        closed.clone(),
+                    )
+                });
                 Transport::Stdio(
                     pipes.map_err(|error| Failure::NotRun(format!("its `command` cannot be started: {error}")))?,
                 )
@@ -188,6 +200,7 @@ impl Dialer {
             transport,
             version: Version::MODERN,
             capabilities: Object::default(),
+            instructions: Default::default(),
             demux,
             last_id: AtomicU64::new(0),
             backups,
@@ -206,59 +219,15 @@ impl Dialer {
             Ok(false) => Failure::NotRun("it refused `initialize`".into()).into(),
             initialized => return initialized.map(drop),
         };
+        if let (Fault::Rejected(rejection), Transport::Http(http)) = (&refusal, &session.transport)
+            && rejection.may_mean_sse()
+            && let Some(sse) = SseSession::open(http.fresh(), session.demux.clone(), session.closed.clone()).await?
+        {
+            session.transport = Transport::Sse(sse);
+            return if session.initialize(max_wait).await? { Ok(()) } else { Err(refusal) };
+        }
         // A modern server that was slow to start has missed the probe.
         self.skips_probe.store(false, Ordering::Relaxed);
         if session.discover(probe_timeout).await? { Ok(()) } else { Err(refusal) }
-    }
-}
-
-impl Session {
-    /// Whether the server speaks the modern era.
-    async fn discover(&mut self, max_wait: Duration) -> Result<bool, Fault> {
-        self.version = Version::MODERN;
-        let result = match timeout(max_wait, self.own_exchange(self.own_request("server/discover", &[]))).await {
-            Ok(Ok(Reply::Result(result))) => Object::parse(&result).unwrap_or_default(),
-            Ok(Err(fault @ Fault::Failed(Failure::NotRun(_) | Failure::RateLimited(_))))
-                if matches!(self.transport, Transport::Http(_)) =>
-            {
-                return Err(fault);
-            }
-            _ => return Ok(false),
-        };
-        self.capabilities = result.object("capabilities").unwrap_or_default();
-        let versions = result.get("supportedVersions").and_then(json::elements).unwrap_or_default();
-        Ok(versions.into_iter().any(|version| json::unquote(version).as_deref() == Some(Version::MODERN.as_str())))
-    }
-
-    /// False if the server refuses.
-    async fn initialize(&mut self, max_wait: Duration) -> Result<bool, Fault> {
-        // The oldest revision has no version header, and `initialize` is sent without one.
-        self.version = Version::V2024_11_05;
-        let (asked, capabilities, client) = (
-            json!(Version::NEWEST_LEGACY.as_str()).to_string(),
-            Capabilities::SHARED.as_json(),
-            mcp::implementation().to_string(),
-        );
-        let hello =
-            [("protocolVersion", Some(&*asked)), ("capabilities", Some(capabilities)), ("clientInfo", Some(&*client))];
-        let Reply::Result(result) = self.ask("initialize", &hello, max_wait).await? else {
-            return Ok(false);
-        };
-        let result = Object::parse(&result).unwrap_or_default();
-        self.capabilities = result.object("capabilities").unwrap_or_default();
-        self.version = (result.text("protocolVersion").and_then(|version| Version::known(&version)))
-            .filter(|version| !version.is_modern())
-            .ok_or_else(|| Failure::NotRun("it speaks no revision of MCP that Postern knows".into()))?;
-
-        let initialized = mcp::notification("notifications/initialized", "{}");
-        match &self.transport {
-            Transport::Http(http) => http.deliver(self.version, initialized).await?,
-            Transport::Stdio(pipes) => pipes.send(initialized),
-        }
-        if self.offers("logging") {
-            // Each caller's own level is applied on the way to them.
-            let _ = self.ask("logging/setLevel", &[("level", Some("\"debug\""))], PROBE_TIMEOUT).await;
-        }
-        Ok(true)
     }
 }

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Dialer, RequestSlot, Session, Signals};
 use crate::crypto::Token;
-use crate::mcp::{Capabilities, Object};
+use crate::mcp::{Capabilities, Object, Reply};
 use crate::upstream::Failure;
 use crate::upstream::backend::{Backend, Dispatch, Fault, SharedReply};
 
@@ -56,6 +56,12 @@ impl Backend for Pool {
                 }
                 session.closed.cancel();
             }
+            let has_failed = matches!(listing, Err(Fault::Failed(Failure::NotRun(_) | Failure::MayHaveRun(_))));
+            // A session that has never listed was not lost, and keeps its own cause.
+            if has_failed && session.has_listed() && started.elapsed() < max_wait && session.is_broken().await {
+                session.closed.cancel();
+                return Err(Fault::SessionLost);
+            }
             listing
         };
         Box::pin(async move {
@@ -74,12 +80,18 @@ impl Backend for Pool {
         token: Option<&'a Token>,
         time_left: Duration,
     ) -> BoxFuture<'a, Result<SharedReply, Fault>> {
-        let can_be_asked = dispatch.channel.capabilities.has(Capabilities::SHARED);
+        let can_be_asked = dispatch.channel.capabilities.has(Capabilities::QUESTIONS);
         let relay = move |slot: RequestSlot| async move {
             if self.signals.owner.is_none() && !self.dialer.is_shared && slot.session.keeps_state() {
                 return Err(Fault::NeedsOwnSession);
             }
-            slot.relay(dispatch, self.dialer.timeout, time_left).await
+            let has_id = slot.session.has_id();
+            let reply = slot.relay(dispatch, self.dialer.timeout, time_left).await;
+            // Some servers say so that they have lost the session. A refresh finds out.
+            if has_id && matches!(reply, Ok(Reply::Error(_))) {
+                self.signals.stale.notify_one();
+            }
+            reply
         };
         Box::pin(self.on_a_session(Some((&dispatch.caller.grant_id, can_be_asked)), token, relay))
     }
@@ -120,10 +132,11 @@ impl Pool {
                 Err(Fault::Rejected(rejection)) if Box::pin(session.is_lost(&rejection)).await => {
                     session.closed.cancel()
                 }
+                Err(Fault::SessionLost) => {}
                 outcome => return outcome,
             }
         }
-        Err(Failure::NotRun("it does not keep the session that it opened".into()).into())
+        Err(Fault::SessionLost)
     }
 
     /// Without a caller, the slot is for Postern's own requests.
@@ -185,7 +198,7 @@ impl Pool {
             Ok(session) => Some((Instant::now(), Ok(session.clone()))),
             Err(Fault::Failed(Failure::Busy(_))) => None,
             Err(Fault::Failed(failure)) => Some((Instant::now(), Err(failure.clone()))),
-            Err(Fault::Rejected(_) | Fault::NeedsOwnSession) => None,
+            Err(Fault::Rejected(_) | Fault::NeedsOwnSession | Fault::SessionLost) => None,
         };
         let session = opened?;
         let slot = RequestSlot::take(&session, caller).ok_or_else(|| Failure::NotRun("it was stopped".into()))?;

@@ -12,7 +12,7 @@ use http::HeaderMap;
 use tokio::time::{Instant, sleep};
 
 use super::demux::Inbound;
-use super::{Fault, Request, RequestSlot, Session, Transport, late};
+use super::{Fault, Request, RequestSlot, Session, late};
 use crate::mcp::{self, Capabilities, RpcError, headers, json, meta};
 use crate::upstream::backend::{Dispatch, SharedReply};
 use crate::upstream::{Channel, Failure};
@@ -90,7 +90,7 @@ impl RequestSlot {
 impl Session {
     /// Ids and progress tokens are ours, because callers share the session.
     fn forwarded(&self, id: u64, Dispatch { permit, call, channel, .. }: Dispatch<'_>) -> Request {
-        let (tool, is_http) = (permit.tool(), matches!(self.transport, Transport::Http(_)));
+        let (tool, is_http) = (permit.tool(), self.http().is_some());
         // A child would take a client's roots as folders on this machine that it may open.
         let capabilities =
             if is_http { channel.capabilities } else { channel.capabilities.without(Capabilities::ROOTS) };

@@ -1,4 +1,4 @@
-//! Writes children's own words to the log, at a rate, and without the values that they were given in `env`.
+//! Writes children's own words to the log, at a rate, and without the values that they were given in `env` or as a secret argument.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -6,12 +6,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::io::{AsyncRead, BufReader};
 
-use super::next_piece;
+use super::{LastLines, next_piece};
 use crate::config::Program;
 use crate::upstream::backend::rate::ByteRate;
 use crate::upstream::sandbox;
 
 const LONGEST_LINE: usize = 4096;
+const SECRET_FLAGS: [&str; 7] = ["auth", "credential", "header", "key", "pass", "secret", "token"];
 
 pub struct ChildLog {
     pub upstream: String,
@@ -23,14 +24,15 @@ pub struct ChildLog {
 impl ChildLog {
     pub fn new(upstream: &str, program: &Program) -> ChildLog {
         // Output is logged line by line. Longer values go first, as one may hold another.
-        let lines = program.env.values().flat_map(|value| value.expose_secret().lines()).map(str::trim);
+        let values = program.env.values().map(ExposeSecret::expose_secret).chain(secret_arguments(&program.args));
+        let lines = values.flat_map(str::lines).map(str::trim);
         let mut secrets: Vec<SecretString> = lines.filter(|line| line.len() >= 8).map(Into::into).collect();
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose_secret().len()));
         ChildLog { upstream: upstream.to_owned(), secrets, rate: ByteRate::for_log(), dropped: 0.into() }
     }
 
     /// Gives the reason, if the program was never started.
-    pub async fn copy(self: Arc<Self>, stderr: impl AsyncRead + Unpin) -> Option<String> {
+    pub async fn copy(self: Arc<Self>, stderr: impl AsyncRead + Unpin, last_lines: LastLines) -> Option<String> {
         let (mut reader, reading) = (BufReader::new(stderr), ByteRate::for_stderr());
         let (mut starts_line, mut is_first) = (true, true);
         // Only a long line's start is kept, with enough after it to recognise a secret at the cut.
@@ -40,17 +42,18 @@ impl ChildLog {
                 if let (true, Some(cause)) = (std::mem::take(&mut is_first), line.strip_prefix(sandbox::FAILED)) {
                     return Some(self.cleaned(cause));
                 }
-                self.write("stderr", &line);
+                self.write("stderr", &line, &last_lines);
             }
             reading.throttle(piece.len()).await;
         }
         None
     }
 
-    pub fn write(&self, stream: &str, line: &str) {
+    pub fn write(&self, stream: &str, line: &str, last_lines: &LastLines) {
         if line.trim_end().is_empty() {
             return;
         }
+        last_lines.push(|| self.cleaned(line));
         if !self.rate.admits(line.len().min(LONGEST_LINE)) {
             self.dropped.fetch_add(1, Ordering::Relaxed);
             return;
@@ -65,4 +68,14 @@ impl ChildLog {
         line.truncate(line.floor_char_boundary(LONGEST_LINE));
         line
     }
+}
+
+/// The values of flags such as `--api-key`, which a program that refuses its arguments may print back.
+fn secret_arguments(args: &[String]) -> impl Iterator<Item = &str> {
+    let is_secret =
+        |flag: &str| flag.starts_with('-') && SECRET_FLAGS.iter().any(|word| flag.to_lowercase().contains(word));
+    let joined = args.iter().filter_map(|arg| arg.split_once('='));
+    let apart =
+        args.windows(2).map(|pair| (pair[0].as_str(), pair[1].as_str())).filter(|(flag, _)| !flag.contains('='));
+    joined.chain(apart).filter(move |(flag, _)| is_secret(flag)).map(|(_, value)| value)
 }

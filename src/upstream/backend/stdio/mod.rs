@@ -1,6 +1,7 @@
 //! The stdio transport: one message a line, on a child's standard streams.
 
 mod child_log;
+mod last_lines;
 mod process;
 mod slots;
 
@@ -18,6 +19,8 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 pub use child_log::ChildLog;
+use last_lines::LastLines;
+pub use last_lines::Startup;
 pub use process::Process;
 pub use slots::ProcessSlots;
 
@@ -41,6 +44,7 @@ const QUESTIONS: [&str; 4] = ["ping", "elicitation/create", "sampling/createMess
 pub struct Pipes {
     input: mpsc::Sender<String>,
     pending: Arc<Mutex<Pending>>,
+    last_lines: LastLines,
 }
 
 type Waiter = oneshot::Sender<Result<(SharedReply, MemoryPermit), Failure>>;
@@ -58,6 +62,7 @@ impl Pipes {
         dialer: &Dialer,
         mut process: Process,
         log: Arc<ChildLog>,
+        last_lines: LastLines,
         slot: OwnedSemaphorePermit,
         demux: Arc<Demux>,
         closed: CancellationToken,
@@ -66,10 +71,10 @@ impl Pipes {
         let (Some(stdin), Some(stdout), Some(stderr)) = streams else {
             return Err(io::Error::other("it has no pipes"));
         };
-        let mut logging = tokio::spawn(log.clone().copy(stderr));
+        let mut logging = tokio::spawn(log.clone().copy(stderr, last_lines.clone()));
 
         let (input, mut queued) = mpsc::channel(1024);
-        let pipes = Pipes { input, pending: Arc::default() };
+        let pipes = Pipes { input, pending: Arc::default(), last_lines };
         let (own, limit) = (pipes.clone(), dialer.reply_limit);
         dialer.tasks.spawn(async move {
             let exited = async {
@@ -170,7 +175,7 @@ impl Pipes {
             None if line.contains("\"jsonrpc\"") => {
                 self.fail_named_in(line.as_bytes(), "its reply is not valid JSON-RPC")
             }
-            None => log.write("stdout", line),
+            None => log.write("stdout", line, &self.last_lines),
         }
         false
     }

@@ -1,9 +1,11 @@
-//! An upstream's URL without the parts that may hold a key.
+//! A URL without the parts that may hold a key.
 
 use std::sync::LazyLock;
 
+use http::HeaderMap;
+use http::header::LOCATION;
 use regex::Regex;
-use url::Url;
+use url::{Position, Url};
 
 use crate::util::text::pattern;
 
@@ -33,4 +35,14 @@ pub fn masked(url: &Url) -> String {
 pub fn has_mask(url: &Url) -> bool {
     let mut parts = url.path().split('/').chain(url.query().unwrap_or_default().split('&'));
     url.username() == HIDDEN || parts.any(|part| part == HIDDEN)
+}
+
+/// Where a redirect leads, without its query or what it repeats of the hidden parts of `configured`.
+pub fn redirect_target(configured: &Url, from: &Url, headers: &HeaderMap) -> Option<String> {
+    let to = from.join(headers.get(LOCATION)?.to_str().ok()?).ok().filter(Url::has_host)?;
+    let given = configured.path().split('/').chain(configured.query().unwrap_or_default().split(['&', '=']));
+    let hidden = Vec::from_iter(given.filter(|part| !ORDINARY.is_match(part)));
+    let path = to.path().split('/').map(|part| if hidden.iter().any(|key| part.contains(key)) { HIDDEN } else { part });
+    let (host, path) = (&to[Position::BeforeHost..Position::AfterPort], Vec::from_iter(path).join("/"));
+    Some(format!("{}://{host:.300}{path:.200}", to.scheme()))
 }

@@ -2,24 +2,9 @@
 //!
 //! Some clients drop every tool when one declares an older dialect or has `true` as a property.
 
+use super::replace_subschemas;
 use crate::mcp::{Object, json};
 
-const HOLDS_ONE: [&str; 12] = [
-    "items",
-    "additionalItems",
-    "additionalProperties",
-    "unevaluatedItems",
-    "unevaluatedProperties",
-    "contains",
-    "propertyNames",
-    "not",
-    "if",
-    "then",
-    "else",
-    "contentSchema",
-];
-const HOLDS_LIST: [&str; 4] = ["allOf", "anyOf", "oneOf", "prefixItems"];
-const HOLDS_MAP: [&str; 5] = ["properties", "patternProperties", "definitions", "$defs", "dependentSchemas"];
 /// Before 2019-09 all else beside a `$ref` was ignored. Of that, these assert nothing.
 const HARMLESS_BESIDE_REF: [&str; 8] =
     ["$ref", "title", "description", "default", "examples", "$comment", "definitions", "$defs"];
@@ -47,18 +32,8 @@ fn convert(text: &str, is_old: bool) -> String {
         schema.retain(|key, _| HARMLESS_BESIDE_REF.contains(&key));
     }
     rename_keywords(&mut schema, is_old);
-    schema.replace_each(|key, value| {
-        if HOLDS_ONE.contains(&key) {
-            Some(convert(value, is_old))
-        } else if HOLDS_LIST.contains(&key) {
-            Some(json::array(json::elements(value)?.into_iter().map(|item| convert(item, is_old))))
-        } else if HOLDS_MAP.contains(&key) {
-            let mut map = Object::open(value)?;
-            map.replace_each(|_, item| Some(convert(&spelled_out(item), is_old)));
-            Some(map.to_json())
-        } else {
-            None
-        }
+    replace_subschemas(&mut schema, |item, is_named| {
+        convert(&if is_named { spelled_out(item) } else { item.into() }, is_old)
     });
     schema.to_json()
 }
