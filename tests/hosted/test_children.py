@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from rig.editor import Editor
+from rig.private_ca import PrivateCa
 from rig.registry import CHILD, TARBALL, WHEEL, registry
 from tests.support.postern import Postern, binary
 from tests.support.process import wait_until
@@ -95,16 +96,20 @@ def test_without_landlock_a_child_starts_only_as_another_user_or_unconfined(fold
         assert [succeeds(ann, read_key, name) for name in ("apart", "open")] == [False, True]
 
 
+def launching(launcher, origin):
+    """The settings of a child that comes from the registry at `origin`, and the path that it downloads."""
+    options, package = {
+        "npx": (["--yes", "--no-audit", "--no-update-notifier", f"--registry={origin}"], TARBALL),
+        "uvx": (["--no-config", f"--python={PYTHON}", f"--default-index={origin}/simple"], WHEEL),
+    }[launcher]
+    return f"upstreams.local.command = {json.dumps([launcher, *options, 'child'])}", package
+
+
 @pytest.mark.parametrize("launcher", ["npx", "uvx"])
 def test_a_launcher_downloads_once_for_everyone(folder, launcher):
     with registry() as (origin, downloads):
-        options, package = {
-            "npx": (["--yes", "--no-audit", "--no-update-notifier", f"--registry={origin}"], TARBALL),
-            "uvx": (["--no-config", f"--python={PYTHON}", f"--default-index={origin}/simple"], WHEEL),
-        }[launcher]
-        with serving(
-            folder, f"upstreams.local.command = {json.dumps([launcher, *options, 'child'])}"
-        ) as viewer:
+        settings, package = launching(launcher, origin)
+        with serving(folder, settings) as viewer:
             homes, first = set(), None
             for name in ("ann", "bob", "cy"):
                 with viewer(name) as editor:
@@ -112,3 +117,25 @@ def test_a_launcher_downloads_once_for_everyone(folder, launcher):
                     first = first or downloads[package]
                     homes.add(editor.call("local_get_output", command="echo $HOME").content["output"])
         assert len(homes) == 3 and first > 0 and downloads[package] == first
+
+
+@pytest.mark.parametrize("launcher", ["npx", "uvx"])
+def test_a_launcher_trusts_the_private_ca_in_posterns_settings(folder, launcher):
+    with registry(PrivateCa(folder)) as (origin, downloads):
+        settings, package = launching(launcher, origin)
+        with serving(folder, f'network.ca_file = "ca.pem"\n{settings}') as viewer, viewer("ann") as ann:
+            health = state(ann, "local")
+            assert health["state"] == "up", health
+            assert succeeds(ann, "true") and downloads[package] > 0
+
+
+@pytest.mark.parametrize("launcher", ["npx", "uvx"])
+def test_a_launcher_that_does_not_trust_its_registry_says_so_in_its_health(folder, launcher):
+    with registry(PrivateCa(folder)) as (origin, downloads):
+        settings, _ = launching(launcher, origin)
+        # Their own retries take up to a minute.
+        settings += '\nupstreams.local.env = { npm_config_fetch_retries = "0", UV_HTTP_RETRIES = "0" }'
+        with serving(folder, settings) as viewer, viewer("ann") as ann:
+            health = state(ann, "local")
+        assert health["state"] == "down" and "certificate" in health["cause"], health
+        assert not downloads

@@ -20,6 +20,7 @@ const PASSWORD = "correct horse battery";
 export const CLIENTS = resolve(import.meta.dirname, "..");
 const UPSTREAMS = {
   everything: [process.execPath, join(CLIENTS, "upstreams/everything.js")],
+  sse: [process.execPath, join(CLIENTS, "upstreams/everything.js"), "sse"],
   git: [process.execPath, join(CLIENTS, "upstreams/git.js")],
   modern: [PYTHON, join(CLIENTS, "upstreams/modern.py")],
 };
@@ -158,6 +159,19 @@ export async function refused(client, code, name, args = {}) {
   return error;
 }
 
+/** As `refused`, for a tool that has an `outputSchema`. Prose comes first, and must say all that the JSON does. */
+export async function refusedInProse(client, code, name, args = {}) {
+  const { content, isError, structuredContent } = await client.callTool({ name, arguments: args });
+  assert.deepEqual([isError, structuredContent, content.length], [true, undefined, 2]);
+  const { error } = JSON.parse(content[1].text);
+  assert.equal(error?.code, code);
+  assert.ok(content[0].text.startsWith(`${code}: ${error.message}`), content[0].text);
+  for (const value of Object.values(error)) {
+    assert.ok(content[0].text.includes(typeof value === "string" ? value : JSON.stringify(value)), content[0].text);
+  }
+  return error;
+}
+
 /** Calls a tool that must wait for a person, and returns the refusal. */
 export const askForApproval = (client, name, args) => refused(client, "confirmation_required", name, args);
 
@@ -169,4 +183,13 @@ async function submitPassword(page, button, email = EMAIL) {
   await page.getByLabel("Email").fill(email);
   await page.getByLabel("Password").fill(PASSWORD);
   await press(page, button);
+}
+
+/** Connects the SDK's client to `/mcp/UPSTREAM`, with a personal token of the admin. */
+export async function connectToUpstream(t, { url, run }, upstream, capabilities) {
+  const headers = { Authorization: `Bearer ${run("token", "create", EMAIL).trim()}` };
+  const client = new Client({ name: "postern-tests", version: "0" }, { capabilities });
+  t.after(() => client.close());
+  await client.connect(new StreamableHTTPClientTransport(new URL(`${url}/${upstream}`), { requestInit: { headers } }));
+  return client;
 }

@@ -8,13 +8,13 @@ import { ListRootsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import {
   CLIENTS,
   addUser,
-  askForApproval,
   call,
   connect,
   heading,
   newFolder,
   press,
   refused,
+  refusedInProse,
   startPostern,
   text,
   waitForTools,
@@ -45,12 +45,13 @@ test("server-filesystem", async (t) => {
 
   await t.test("does not let a viewer write one", async () => {
     assert.ok(!viewersTools.includes("files_write_file"));
-    await refused(viewer, "forbidden", "files_write_file", note);
+    await refusedInProse(viewer, "forbidden", "files_write_file", note);
     assert.ok(!existsSync(note.path));
   });
 
   await t.test("lets an editor write one, after approving what may overwrite", async () => {
-    const { approval_id, approval_url } = await askForApproval(editor, "files_write_file", note);
+    const refusal = await refusedInProse(editor, "confirmation_required", "files_write_file", note);
+    const { approval_id, approval_url } = refusal;
     assert.ok(!existsSync(note.path));
     await editorsPage.goto(approval_url);
     await press(editorsPage, "Approve");

@@ -59,10 +59,12 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def registry():
-    """Gives its origin, and the number of downloads by path."""
+def registry(tls=None):
+    """Gives its origin, and the number of downloads by path. With `tls`, a `PrivateCa`, it speaks https."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        origin = f"http://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.server_context().wrap_socket(server.socket, server_side=True)
+        origin = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         versions = {"1.0.0": {**PACKAGE, "dist": {"tarball": origin + TARBALL}}}
         listing = {"name": "child", "dist-tags": {"latest": "1.0.0"}, "versions": versions}
         server.downloads = Counter()
