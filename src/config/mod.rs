@@ -9,6 +9,7 @@ mod notes;
 mod notify;
 mod oidc;
 mod operations;
+mod package;
 mod provider;
 mod units;
 mod upstream;

@@ -7,7 +7,7 @@ use super::{Identity, User};
 use crate::audit::Record;
 use crate::cluster::Area;
 use crate::crypto::{self, Token, TokenHash};
-use crate::db::{self, Db, Query, Tx, sql};
+use crate::db::{self, Db, Query, Source, Tx, sql};
 use crate::policy::Class;
 use crate::util::clock::Time;
 
@@ -111,8 +111,8 @@ pub async fn find_by_token(db: &Db, token: &Token, now: Time) -> db::Result<Opti
     live("token_hash = $2", now).bind(&token.hash()).optional(db).await
 }
 
-pub async fn of_user(db: &Db, user: &User, now: Time) -> db::Result<Vec<Grant>> {
-    live("user_id = $2", now).bind(&user.id).all(db).await
+pub async fn of_user<'a>(source: impl Into<Source<'a>>, user: &User, now: Time) -> db::Result<Vec<Grant>> {
+    live("user_id = $2", now).bind(&user.id).all(source).await
 }
 
 pub async fn of_scripts(db: &Db, now: Time) -> db::Result<Vec<Grant>> {

@@ -26,7 +26,13 @@ pub async fn decoded(response: http::Response<Received>) -> Response {
     }
 }
 
-fn decode(response: http::Response<Received>) -> BoxFuture<'static, Response> {
+fn decode(mut response: http::Response<Received>) -> BoxFuture<'static, Response> {
+    // RFC 9110 §8.4.1: letter case does not count, and `x-gzip` is `gzip`.
+    if let Some(coding) = response.headers_mut().get_mut(http::header::CONTENT_ENCODING)
+        && let Ok(plain) = coding.to_str().unwrap_or_default().to_ascii_lowercase().trim_start_matches("x-").parse()
+    {
+        *coding = plain;
+    }
     // tower-http decodes only as a layer around a service, so this one has the answer ready.
     let mut response = Some(response);
     let answer = service_fn(move |_| {

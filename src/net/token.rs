@@ -46,6 +46,10 @@ impl<'c> AsyncHttpClient<'c> for TokenEndpoint<'_> {
         Box::pin(async move {
             let secrets = secrets_in(&request);
             let response = self.0.call(request).await.map_err(|fault| TokenError::Unreachable(fault.to_string()))?;
+            // A proxy's page says nothing about the grant.
+            if response.body().trim_ascii_start().starts_with(b"<") {
+                return Err(TokenError::Unreachable(format!("it answered HTTP {} with a web page", response.status())));
+            }
             let tokens = standard_form(&response).ok_or_else(|| TokenError::of(&response, &secrets))?;
             Ok(HttpResponse::new(tokens.to_string().into_bytes()))
         })
@@ -64,7 +68,10 @@ impl TokenError {
         TokenError::Refused {
             status: response.status(),
             code: text(&["/error", "/error/code", "/error_code", "/errorCode", "/code"], 60),
-            description: text(&["/error_description", "/error/message", "/errorSummary", "/message", "/msg"], 400),
+            description: text(
+                &["/error_description", "/error/message", "/errorSummary", "/message", "/msg", "/detail"],
+                400,
+            ),
         }
     }
 
@@ -76,13 +83,16 @@ impl TokenError {
             (400, "") => true,
             // Atlassian's.
             (_, "unauthorized_client") => description.contains("refresh_token is invalid"),
+            (401, "" | "unauthorized") => description.to_lowercase().replace('_', " ").contains("refresh token"),
             (_, code) => GRANT_IS_DEAD.iter().any(|dead| dead.eq_ignore_ascii_case(code)),
         }
     }
 
     pub fn refuses_client(&self) -> bool {
-        let is_about_client = |code: &str| CLIENT_IS_REFUSED.contains(&code);
-        matches!(self, TokenError::Refused { status, code, .. } if !status.is_server_error() && is_about_client(code))
+        let TokenError::Refused { status, code, .. } = self else { return false };
+        // RFC 6749 §5.2 has this status for no other fault.
+        let is_bare = *status == StatusCode::UNAUTHORIZED && matches!(code.as_str(), "" | "unauthorized");
+        is_bare || !status.is_server_error() && CLIENT_IS_REFUSED.contains(&code.as_str())
     }
 }
 

@@ -43,6 +43,11 @@ impl fmt::Display for Quoting<'_> {
     }
 }
 
+/// As JSON, except that a text of several lines keeps its line breaks.
+pub fn lines(value: &serde_json::Value) -> String {
+    value.as_str().filter(|text| text.contains('\n')).map_or_else(|| value.to_string(), String::from)
+}
+
 /// "1 tool", "2 tools".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

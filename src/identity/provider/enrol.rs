@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::claims::Profile;
 use super::{Failure, Provider, accounts};
 use crate::db::Tx;
-use crate::identity::{User, members, users};
+use crate::identity::{User, grants, members, users};
 use crate::policy;
 use crate::util::clock::Time;
 
@@ -26,7 +26,7 @@ impl Provider {
                 let unverified = || Failure::Refused(format!("the provider gave no verified email address{cause}"));
                 let email = profile.email.as_ref().ok_or_else(unverified)?;
                 let (user, change) = match users::find(&mut *tx, email).await? {
-                    Some(user) => self.link(tx, user, profile).await?,
+                    Some(user) => self.link(tx, user, profile, now).await?,
                     None => self.create(tx, email, profile, now).await?,
                 };
                 (user, Some(change))
@@ -54,12 +54,18 @@ impl Provider {
         profile.groups_fault.clone().map_or(Ok(()), Err)
     }
 
-    async fn link(&self, tx: &mut Tx, user: User, profile: &Profile) -> Result<(User, (&'static str, Value)), Failure> {
+    async fn link(
+        &self,
+        tx: &mut Tx,
+        user: User,
+        profile: &Profile,
+        now: Time,
+    ) -> Result<(User, (&'static str, Value)), Failure> {
         let before = accounts::of(&mut *tx, &user.id).await?.map(|account| account.issuer);
+        let is_in_use =
+            users::has_password(&mut *tx, &user).await? || !grants::of_user(&mut *tx, &user, now).await?.is_empty();
         // Its owner may have lost the address since, so it can only take up an invitation.
-        if profile.is_personal_account(&user.email)
-            && (before.is_some() || users::has_password(&mut *tx, &user).await?)
-        {
+        if profile.is_personal_account(&user.email) && (before.is_some() || is_in_use) {
             return Err(Failure::Refused(personal_account(&user.email)));
         }
         let issuer = &self.settings.issuer.text;
@@ -70,7 +76,7 @@ impl Provider {
                 user.email
             )));
         }
-        if !profile.is_verified && (before.is_some() || !self.may_claim_unverified(tx, &user).await?) {
+        if !profile.is_verified && (before.is_some() || is_in_use && !self.may_claim_unverified(tx, &user).await?) {
             return Err(Failure::Refused(format!(
                 "the account of {0} is in use, and the provider has not verified that address; if it is yours, an \
                  admin can free it with `postern user reset {0}`",
@@ -84,11 +90,10 @@ impl Provider {
         Ok((user, ("user.linked", detail)))
     }
 
-    /// An invitation may always be taken up. An account with a password only where nobody picks their own
-    /// address, and never an admin's.
+    /// For an account that is in use: only where nobody picks their own address, and never an admin's.
     async fn may_claim_unverified(&self, tx: &mut Tx, user: &User) -> Result<bool, Failure> {
         let is_admin = members::of(&mut *tx, &user.id).await?.is_admin(&policy::stored(&mut *tx).await?.groups);
-        Ok(!users::has_password(&mut *tx, user).await? || self.settings.provider().has_managed_addresses() && !is_admin)
+        Ok(self.settings.provider().has_managed_addresses() && !is_admin)
     }
 
     async fn create(

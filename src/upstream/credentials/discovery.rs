@@ -28,6 +28,16 @@ pub struct AuthServer {
     pub authorization_response_iss_parameter_supported: Option<bool>,
     code_challenge_methods_supported: Option<Vec<String>>,
     scopes_supported: Option<Vec<String>>,
+    /// Where its metadata came from, if that is not its issuer.
+    #[serde(skip)]
+    found_at: Option<String>,
+}
+
+impl AuthServer {
+    /// What a client is bound to. Any server can claim an issuer that the settings accept.
+    pub fn identity(&self) -> String {
+        self.found_at.as_ref().map_or_else(|| self.issuer.clone(), |address| format!("{} at {address}", self.issuer))
+    }
 }
 
 pub struct Discovered {
@@ -103,7 +113,7 @@ impl Credentials {
         {
             return Err("its authorization server has an endpoint that is not https".into());
         }
-        Ok(server)
+        Ok(AuthServer { found_at: (!is_named(issuer)).then(|| issuer.to_owned()), ..server })
     }
 
     /// The error is the first address's.

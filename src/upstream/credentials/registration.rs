@@ -24,13 +24,14 @@ impl Credentials {
         scopes: &[String],
         now: Time,
     ) -> Result<Client, ConnectError> {
+        let issuer = server.identity();
         if let Some(id) = &self.settings.id {
-            self.bind_to_issuer(id, &server.issuer).await?;
+            self.bind_to_issuer(id, &issuer).await?;
             return Ok(Client { client_id: id.clone(), ..Client::default() });
         }
-        let (redirect_uri, place) = (self.redirect_uri(), format!("client {} {}", self.upstream, server.issuer));
+        let (redirect_uri, place) = (self.redirect_uri(), format!("client {} {issuer}", self.upstream));
         let known = sql("SELECT sealed FROM upstream_clients WHERE issuer = $1 AND redirect_uri = $2")
-            .bind(&server.issuer)
+            .bind(&issuer)
             .bind(&redirect_uri);
         let mut scopes = scopes.to_vec();
         if let Some((sealed,)) = known.optional::<(String,)>(&self.db).await? {
@@ -54,7 +55,7 @@ impl Credentials {
         let mut tx = self.db.begin().await?;
         sql("INSERT INTO upstream_clients (issuer, redirect_uri, sealed) VALUES ($1, $2, $3)
              ON CONFLICT (issuer, redirect_uri) DO UPDATE SET sealed = excluded.sealed")
-        .bind(&server.issuer)
+        .bind(&issuer)
         .bind(&redirect_uri)
         .bind(&self.seal(&place, &client))
         .run(&mut tx)

@@ -93,7 +93,10 @@ impl Sandbox {
         command.current_dir(cwd.as_ref().unwrap_or(&home));
         command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.env("HOME", &home).env("TMPDIR", temporary.path());
-        command.envs(network::variables(&self.config.network.egress, temporary.path())?);
+        // Programs differ in which spelling they prefer, so one in `env` takes the place of both.
+        let is_free = |name: &str| !program.env.keys().any(|own| own.eq_ignore_ascii_case(name));
+        let inherited = network::variables(&self.config.network.egress, temporary.path())?;
+        command.envs(inherited.into_iter().filter(|(name, _)| is_free(name)));
         command.envs(program.env.iter().map(|(name, value)| (name, value.expose_secret())));
         if let Some(user) = user {
             command.uid(user.uid.as_raw()).gid(user.gid.as_raw());

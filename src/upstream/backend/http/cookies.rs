@@ -31,6 +31,10 @@ impl Jar {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
+    }
+
     /// With those of the `configured` header that the server has not replaced. `None` while the jar is empty.
     pub fn header<'a>(&self, configured: impl FnOnce() -> Option<&'a HeaderValue>) -> Option<HeaderValue> {
         let jar = self.0.lock();

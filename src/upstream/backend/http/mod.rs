@@ -123,8 +123,8 @@ impl HttpSession {
             HeaderValue::from_bytes(session.as_bytes()).into_iter().for_each(|id| _ = self.id.set(id));
         }
 
-        // Without an id it serves everyone, so it keeps nothing that one person's call has set.
-        if self.has_id() || matches!(method, "initialize" | "server/discover") {
+        // Otherwise it serves everyone, so it keeps nothing that one person's call has set.
+        if self.is_recognisable() || matches!(method, "initialize" | "server/discover") {
             self.cookies.keep(response.headers());
         }
         match response.status().as_u16() {
@@ -196,6 +196,11 @@ impl HttpSession {
 
     pub fn has_id(&self) -> bool {
         self.id.get().is_some()
+    }
+
+    /// Whether the server can tell it from other sessions.
+    pub fn is_recognisable(&self) -> bool {
+        self.has_id() || !self.cookies.is_empty()
     }
 
     fn headers(&self, version: Version) -> HeaderMap {

@@ -8,6 +8,7 @@ use crate::mcp::{Message, Object, Reply, Version};
 use crate::net::{self, Response};
 use crate::upstream::Failure;
 use crate::upstream::backend::session::{id_of, is_well_formed};
+use crate::util::text::printable;
 
 const LONGEST_SCOPE: usize = 1000;
 
@@ -17,6 +18,8 @@ pub struct Rejection {
     pub error: Option<String>,
     /// What the token must also have, by RFC 6750 §3.1.
     pub missing_scope: Option<String>,
+    /// The server's own words, if it says that a scope is missing and not which.
+    lacks_some_scope: Option<String>,
     /// Where a redirect that was not followed leads.
     target: Option<String>,
     /// That error carries an id, so the server had read the request.
@@ -31,6 +34,8 @@ impl Rejection {
         let lacks_scope = challenge_parameter(&challenge, "error") == Some("insufficient_scope");
         let missing_scope =
             challenge_parameter(&challenge, "scope").filter(is_scope).filter(|_| lacks_scope).map(String::from);
+        let description = challenge_parameter(&challenge, "error_description").unwrap_or("insufficient_scope");
+        let lacks_some_scope = lacks_scope.then(|| format!("{:.200}", printable(description)));
         let body = net::read(response.into_body(), net::SMALL_BODY).await.unwrap_or_default();
         let text = String::from_utf8_lossy(&body);
         let (error, names_request) = match Message::parse(&text) {
@@ -39,7 +44,7 @@ impl Rejection {
             }
             _ => (None, false),
         };
-        Rejection { status, error, missing_scope, target, names_request }
+        Rejection { status, error, missing_scope, lacks_some_scope, target, names_request }
     }
 
     /// For a lost session the specification says 404, and servers built from the SDKs' examples answer 400.
@@ -64,9 +69,12 @@ impl Rejection {
 }
 
 impl From<Rejection> for Failure {
-    fn from(Rejection { status, missing_scope, target, .. }: Rejection) -> Failure {
+    fn from(Rejection { status, missing_scope, lacks_some_scope, target, .. }: Rejection) -> Failure {
         let advice = match (status.as_u16(), missing_scope, target) {
             (_, Some(scope), _) => format!(", since its token lacks the scope `{scope}`"),
+            _ if let Some(words) = lacks_some_scope => format!(
+                ", since its token lacks a scope ({words}); an admin should add that to its `scopes`, and the person must then connect again"
+            ),
             (.., Some(target)) => redirect_advice(&target),
             (401 | 403, ..) => "; an admin should check its `headers` or `auth`".into(),
             (300..=399 | 404 | 405, ..) => "; an admin should check its `url`".into(),

@@ -66,7 +66,7 @@ impl Session {
         if let Some(from_handshake) = self.instructions.lock().take() {
             return Some(from_handshake);
         }
-        let http = self.http().filter(|_| !self.keeps_state())?;
+        let http = self.http().filter(|_| matches!(self.transport, Transport::Http(_)) && !self.has_id())?;
         let result = match self.version.is_modern() {
             true => result_of(self.ask("server/discover", &[], PROBE_TIMEOUT).await.ok()?),
             false => self.greet(http.fresh()).await,

@@ -79,7 +79,7 @@ impl Session {
 
     /// Whether the server can tell this session's calls from those on another, and so keep state for them.
     pub fn keeps_state(&self) -> bool {
-        !matches!(&self.transport, Transport::Http(http) if !http.has_id())
+        !matches!(&self.transport, Transport::Http(http) if !http.is_recognisable())
     }
 
     /// A request of Postern's own.

@@ -87,8 +87,7 @@ impl Backend for Pool {
             }
             let has_id = slot.session.has_id();
             let reply = slot.relay(dispatch, self.dialer.timeout, time_left).await;
-            // Some servers say so that they have lost the session. A refresh finds out.
-            if has_id && matches!(reply, Ok(Reply::Error(_))) {
+            if has_id && reply.as_ref().is_ok_and(may_mean_lost) {
                 self.signals.stale.notify_one();
             }
             reply
@@ -209,6 +208,15 @@ impl Pool {
             self.signals.stale.notify_one();
         }
         Ok(slot)
+    }
+}
+
+/// Some servers say with an error, or a tool's error, that they have lost the session. A refresh finds out.
+fn may_mean_lost(reply: &SharedReply) -> bool {
+    let names_session = |text: &str| text.len() < 1000 && text.to_lowercase().contains("session");
+    match reply {
+        Reply::Error(error) => !error.contains("-32602") || names_session(error),
+        Reply::Result(result) => result.len() < 1000 && result.contains("\"isError\"") && names_session(result),
     }
 }
 

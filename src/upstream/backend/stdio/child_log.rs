@@ -1,4 +1,4 @@
-//! Writes children's own words to the log, at a rate, and without the values that they were given in `env` or as a secret argument.
+//! Writes children's own words to the log, at a rate, and without the values that they were given, which may be secrets.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -24,7 +24,7 @@ pub struct ChildLog {
 impl ChildLog {
     pub fn new(upstream: &str, program: &Program) -> ChildLog {
         // Output is logged line by line. Longer values go first, as one may hold another.
-        let values = program.env.values().map(ExposeSecret::expose_secret).chain(secret_arguments(&program.args));
+        let values = program.env.values().map(ExposeSecret::expose_secret).chain(secret_arguments(program));
         let lines = values.flat_map(str::lines).map(str::trim);
         let mut secrets: Vec<SecretString> = lines.filter(|line| line.len() >= 8).map(Into::into).collect();
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose_secret().len()));
@@ -70,12 +70,16 @@ impl ChildLog {
     }
 }
 
-/// The values of flags such as `--api-key`, which a program that refuses its arguments may print back.
-fn secret_arguments(args: &[String]) -> impl Iterator<Item = &str> {
-    let is_secret =
-        |flag: &str| flag.starts_with('-') && SECRET_FLAGS.iter().any(|word| flag.to_lowercase().contains(word));
-    let joined = args.iter().filter_map(|arg| arg.split_once('='));
-    let apart =
-        args.windows(2).map(|pair| (pair[0].as_str(), pair[1].as_str())).filter(|(flag, _)| !flag.contains('='));
-    joined.chain(apart).filter(move |(flag, _)| is_secret(flag)).map(|(_, value)| value)
+/// A program that refuses its arguments may print them back. Only flags, paths and the package are safe to show.
+fn secret_arguments(program: &Program) -> impl Iterator<Item = &str> {
+    let before = std::iter::once("").chain(program.args.iter().map(String::as_str));
+    let flagged = before.zip(&program.args).map(|(before, arg)| match arg.split_once('=') {
+        Some((flag, value)) if flag.starts_with('-') => (flag, value),
+        _ => (if before.starts_with('-') && !before.contains('=') { before } else { "" }, arg.as_str()),
+    });
+    let is_secret = |(flag, value): &(&str, &str)| {
+        SECRET_FLAGS.iter().any(|word| flag.to_lowercase().contains(word))
+            || !value.starts_with(['-', '/', '.', '~']) && program.package() != Some(*value)
+    };
+    flagged.filter(is_secret).map(|(_, value)| value)
 }

@@ -19,6 +19,9 @@ pub fn concerns(root: &Value) -> Vec<String> {
     let mut found = BTreeSet::from_iter(odd.map(|(name, _)| {
         format!("the name `{name:.70}` is not 1 to 64 letters, digits, dots, hyphens or underscores, which Anthropic and Bedrock refuse")
     }));
+    if root.get("$ref").is_some() {
+        found.insert("it has a `$ref` at the top that cannot be merged, so a model may not see its arguments".into());
+    }
     visit(root, root, "the input", &mut found);
     found.into_iter().take(MAX_CONCERNS).collect()
 }
@@ -56,11 +59,18 @@ fn own_concerns(root: &Value, schema: &Value) -> Vec<&'static str> {
     let is_mistyped = |keys: &[&str], fits: fn(&Value) -> bool| {
         keys.iter().any(|key| schema.get(key).is_some_and(|value| !fits(value)))
     };
-    let is_invalid =
-        is_mistyped(&["minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"], Value::is_number)
-            || is_mistyped(&["enum", "required", "examples", "anyOf", "oneOf", "allOf"], Value::is_array)
-            || is_mistyped(&["description", "title", "pattern", "format"], Value::is_string)
-            || is_mistyped(&["properties"], Value::is_object);
+    let is_invalid = is_mistyped(&["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"], Value::is_number)
+        || is_mistyped(&["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"], is_count)
+        || is_mistyped(&["multipleOf"], |value| value.as_f64().is_some_and(|number| number > 0.0))
+        || is_mistyped(&["enum", "examples"], Value::is_array)
+        || is_mistyped(&["required"], |value| value.as_array().is_some_and(|all| all.iter().all(Value::is_string)))
+        || is_mistyped(&["description", "title", "pattern", "format"], Value::is_string)
+        || is_mistyped(&["uniqueItems", "deprecated", "readOnly", "writeOnly"], Value::is_boolean)
+        || is_mistyped(&HOLDS_ONE, is_schema)
+        || is_mistyped(&HOLDS_LIST, |value| {
+            value.as_array().is_some_and(|all| !all.is_empty() && all.iter().all(is_schema))
+        })
+        || is_mistyped(&HOLDS_MAP, |value| value.as_object().is_some_and(|all| all.values().all(is_schema)));
     let checks = [
         (!has_valid_type, "has a type that JSON Schema lacks, which every API refuses"),
         (is_invalid, "has a keyword with the wrong kind of value, which Anthropic, Bedrock and OpenAI refuse"),
@@ -79,4 +89,12 @@ fn own_concerns(root: &Value, schema: &Value) -> Vec<&'static str> {
         (choices.iter().any(|choice| choice == ""), "has empty text in its `enum`, which Gemini may refuse"),
     ];
     checks.into_iter().filter_map(|(holds, concern)| holds.then_some(concern)).collect()
+}
+
+fn is_schema(value: &Value) -> bool {
+    value.is_object() || value.is_boolean()
+}
+
+fn is_count(value: &Value) -> bool {
+    value.as_f64().is_some_and(|number| number >= 0.0 && number.fract() == 0.0)
 }

@@ -34,13 +34,16 @@ pub fn mend(text: &str) -> String {
 fn mend_type(schema: &mut Object) {
     match schema.text("type").map(|name| name.to_lowercase()) {
         Some(name) if name.is_empty() || name == "any" => drop(schema.remove("type")),
-        Some(name) => {
-            let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(&*name, |(_, own)| own);
-            if TYPES.contains(&name) {
-                schema.set("type", json::quote(name));
+        Some(name) => standard_type(&name).into_iter().for_each(|name| schema.set("type", json::quote(name))),
+        None => {
+            let names = schema.get("type").and_then(json::elements).unwrap_or_default();
+            let names: Option<Vec<_>> = names.iter().map(|name| standard_type(&json::unquote(name)?)).collect();
+            if let Some(mut names) = names.filter(|names| !names.is_empty()) {
+                let mut seen = HashSet::new();
+                names.retain(|name| seen.insert(*name));
+                schema.set("type", json::array(names.into_iter().map(json::quote)));
             }
         }
-        None => {}
     }
     let choices = schema.get("enum").and_then(json::elements).unwrap_or_default();
     if schema.get("type").is_none() && !choices.is_empty() && choices.iter().all(|choice| choice.starts_with('"')) {
@@ -48,12 +51,23 @@ fn mend_type(schema: &mut Object) {
     }
 }
 
+fn standard_type(name: &str) -> Option<&'static str> {
+    let names = ALIASES.into_iter().chain(TYPES.map(|own| (own, own)));
+    names.filter(|(alias, _)| alias.eq_ignore_ascii_case(name)).map(|(_, own)| own).next()
+}
+
 /// Draft 3 had `required: true` on the property. Gemini's API refuses a required name that is no property.
 fn mend_required(schema: &mut Object) {
     if matches!(schema.get("required"), Some("true" | "false")) {
         schema.remove("required");
     }
-    let Some(mut properties) = schema.object("properties") else { return };
+    let Some(mut properties) = schema.object("properties") else {
+        let names = required(schema);
+        if !names.is_empty() {
+            set_required(schema, names);
+        }
+        return;
+    };
     let is_flagged = |property: &str| Object::open(property).is_some_and(|own| own.get("required") == Some("true"));
     let flagged = properties.iter().filter(|(_, property)| is_flagged(property)).map(|(name, _)| name.to_owned());
     set_required(schema, required(schema).into_iter().chain(flagged).collect());
