@@ -12,8 +12,8 @@ for (const button of navigator.clipboard ? document.querySelectorAll("[data-copy
 
 // A notice is shown once: reloading the page, or sharing its address, leaves it out.
 const address = new URL(location.href);
-if (address.searchParams.has("notice")) {
-  address.searchParams.delete("notice");
+for (const name of ["notice", "unsent"].filter((name) => address.searchParams.has(name))) {
+  address.searchParams.delete(name);
   history.replaceState(null, "", address);
 }
 

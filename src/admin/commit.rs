@@ -8,7 +8,7 @@ use crate::cluster::Area;
 use crate::db::{Db, Tx};
 use crate::identity::users::State;
 use crate::identity::{Identity, members};
-use crate::policy::Policies;
+use crate::policy::{self, Policies};
 use crate::upstream::Upstreams;
 
 /// Whether there is any admin, and whether there is one who has a way to sign in.
@@ -17,6 +17,8 @@ pub enum Admins {
     None,
     OnlyLapsed,
     OnlyInvited,
+    /// Each will stop being one on a date.
+    OnlyEnding,
     Active,
 }
 
@@ -59,6 +61,7 @@ pub async fn keep_an_admin(tx: &mut Tx, before: Admins) -> Result<()> {
         Admins::OnlyLapsed => {
             Err(refused("that would leave only admins whose accounts have lapsed; add another first"))
         }
+        Admins::OnlyEnding => Err(refused("that would leave only admins whose access ends; keep one without an end")),
         _ => {
             Err(refused("that would leave no admin who can sign in; wait until another has accepted their invitation"))
         }
@@ -66,11 +69,13 @@ pub async fn keep_an_admin(tx: &mut Tx, before: Admins) -> Result<()> {
 }
 
 async fn admins(tx: &mut Tx) -> Result<Admins> {
+    let groups = policy::stored(&mut *tx).await?.groups;
     let each = members::admins(tx).await?.into_iter().map(|admin| match admin.state {
-        State::Active => Admins::Active,
+        State::Active if admin.lasting().is_admin(&groups) => Admins::Active,
+        State::Active => Admins::OnlyEnding,
         State::Invited => Admins::OnlyInvited,
         State::Lapsed => Admins::OnlyLapsed,
-        State::Disabled => Admins::None,
+        State::Disabled | State::Ended => Admins::None,
     });
     Ok(each.max().unwrap_or(Admins::None))
 }

@@ -86,6 +86,9 @@ fn explained(policy: &Policy, person: &Person, tool: &Tool, ruling: Option<Rulin
             Some(partitioning) => format!("no role of theirs reaches that {}", partitioning.argument),
             None => format!("no role of theirs reaches {}", tool.upstream),
         },
+        Some(Ruling { role, .. }) if person.is_service && decision == Decision::Review => {
+            format!("the role {role}; a service cannot confirm, so whatever needs approval goes to reviewers")
+        }
         Some(Ruling { role, rule: Some((number, rule)), .. })
             if rule.decision == Decision::Allow && !rule.waive_approval && decision == Decision::Confirm =>
         {

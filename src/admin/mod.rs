@@ -3,13 +3,16 @@
 mod boards;
 mod catch_up;
 mod commit;
+mod ends;
 mod explain;
 mod keys;
 mod onboarding;
 mod password;
 mod people;
 mod policy;
+mod recipes;
 mod replay;
+mod services;
 mod tokens;
 mod tools;
 mod upstreams;
@@ -21,9 +24,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use catch_up::catch_up;
+pub use ends::{SOON, Until};
 pub use explain::Explanation;
-pub use people::Change;
+pub use people::{Change, Grantee};
 pub use policy::{PolicyAdmin, Trial};
+pub use recipes::Recipe;
+pub use services::{Service, ServiceCredentials};
 pub use tokens::{Listed as ListedGrant, Reach};
 pub use tools::{Seen, Selection, ToolAdmin, ToolFilter, ToolPage, ToolView};
 pub use upstreams::{DefinedIn, UpstreamAuth, UpstreamDraft, UpstreamSettings, UpstreamView};
@@ -31,11 +37,14 @@ pub use wiring::Dependencies;
 
 use crate::audit::Record;
 use crate::db;
+use crate::upstream::credentials::ConnectError;
 use crate::util::clock::Time;
 
 /// A part for each subject. Each holds only what it needs, and lends none of it out.
 pub struct Admin {
     pub people: people::People,
+    pub services: services::Services,
+    pub ends: ends::Ends,
     pub passwords: password::Passwords,
     pub onboarding: onboarding::Onboarding,
     pub tokens: tokens::Tokens,
@@ -86,6 +95,15 @@ pub type Result<T> = std::result::Result<T, Error>;
 impl From<db::Error> for Error {
     fn from(error: db::Error) -> Error {
         Error::Db(error)
+    }
+}
+
+impl From<ConnectError> for Error {
+    fn from(error: ConnectError) -> Error {
+        match error {
+            ConnectError::Db(error) => Error::Db(error),
+            other => refused(other.to_string()),
+        }
     }
 }
 

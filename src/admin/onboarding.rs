@@ -33,7 +33,7 @@ impl Onboarding {
             return Ok(None);
         }
         let mut tx = self.db.begin().await?;
-        let token = links::create(&mut tx, None, now + self.config.lifetimes.invitation.0).await?;
+        let token = links::create(&mut tx, None, false, now + self.config.lifetimes.invitation.0).await?;
         tx.commit().await?;
         Ok(Some(format!("{}/setup/{}", self.config.public_url(), token.expose())))
     }

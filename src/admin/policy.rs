@@ -58,7 +58,7 @@ impl Staged {
     async fn drop_holders(&mut self, tx: &mut Tx) -> Result<()> {
         let roles = [&self.before, &self.after].map(PolicyFile::all_roles);
         let groups = [&self.before.groups, &self.after.groups];
-        for person in users::list(&mut *tx).await? {
+        for person in users::all(&mut *tx).await? {
             for role in person.roles.into_iter().filter(|role| !roles.iter().all(|all| all.contains_key(role))) {
                 self.roles_taken.entry(role).or_default().push(person.email.clone());
             }
@@ -139,8 +139,8 @@ impl PolicyAdmin {
         Ok(changes)
     }
 
-    pub fn warnings(&self, file: &PolicyFile) -> Vec<String> {
-        super::warnings::warnings(&self.upstreams, file)
+    pub async fn warnings(&self, file: &PolicyFile) -> Result<Vec<String>> {
+        Ok(super::warnings::warnings(&self.upstreams, file).await?)
     }
 
     /// What `change_policy` would do, or why it would refuse. Nothing is changed.
@@ -149,7 +149,7 @@ impl PolicyAdmin {
         let staged = Staged::new(&mut tx, edit).await?;
         keep_an_admin(&mut tx, admins).await?;
         drop(tx);
-        let (changes, warnings) = (staged.changes(), self.warnings(&staged.after));
+        let (changes, warnings) = (staged.changes(), self.warnings(&staged.after).await?);
         Ok(Trial {
             changes,
             warnings,

@@ -43,7 +43,7 @@ pub(super) async fn replay(
     before: PolicyFile,
     after: PolicyFile,
 ) -> Result<Replay> {
-    let (mut people, roles) = (users::list(db).await?, before.all_roles());
+    let (mut people, roles) = (users::all(db).await?, before.all_roles());
     // A name that outlived its role or group gives nothing under either policy.
     for person in &mut people {
         person.roles.retain(|role| roles.contains_key(role));

@@ -1,6 +1,7 @@
 //! Tokens for scripts and for the admin API, and the grants of editors.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::json;
@@ -13,7 +14,7 @@ use crate::crypto::Token;
 use crate::db::Db;
 use crate::identity::grants::{self, Grant};
 use crate::identity::{Identity, members, users};
-use crate::policy::Class;
+use crate::policy::{Class, Policies};
 use crate::util::clock::Time;
 
 /// What a token opens.
@@ -29,7 +30,7 @@ pub struct Listed {
     pub id: String,
     pub user: String,
     pub name: String,
-    /// `editor` or `token`.
+    /// `editor`, `token`, or `service` for the tokens that a service gets with its secret.
     pub kind: &'static str,
     /// `read`, `write`, `destructive`, or `admin` for a token of the admin API.
     pub scope: &'static str,
@@ -43,7 +44,11 @@ impl From<&Grant> for Listed {
             id: grant.id.clone(),
             user: grant.email.clone(),
             name: grant.name.clone(),
-            kind: if grant.client_id.is_some() { "editor" } else { "token" },
+            kind: match grant.client_id {
+                None => "token",
+                Some(_) if grant.is_of_service() => "service",
+                Some(_) => "editor",
+            },
             scope: if grant.administers { "admin" } else { grant.scope.as_str() },
             created: grant.created_at,
             expires: grant.expires_at,
@@ -58,10 +63,22 @@ pub struct Tokens {
     pub(super) committer: Arc<Committer>,
     pub(super) db: Db,
     pub(super) identity: Arc<Identity>,
+    pub(super) policies: Arc<Policies>,
 }
 
 impl Tokens {
-    pub async fn create_token(&self, by: &By, email: &str, name: &str, reach: Reach) -> Result<Token> {
+    /// Without a `lifetime`, it lasts as long as the settings say.
+    pub async fn create_token(
+        &self,
+        by: &By,
+        email: &str,
+        name: &str,
+        reach: Reach,
+        lifetime: Option<Duration>,
+    ) -> Result<Token> {
+        if lifetime.is_some_and(|lifetime| lifetime < Duration::from_secs(1)) {
+            return Err(refused("a token lasts at least a second"));
+        }
         let (user, name) = (find_user(&self.db, email).await?, name.trim());
         if name.is_empty() || name.chars().count() > 100 {
             return Err(refused("a token's name has 1 to 100 characters"));
@@ -75,12 +92,12 @@ impl Tokens {
         }
         let mut grant = match reach {
             Reach::Tools(scope) => Grant::new(user, name.to_owned(), scope, by.now),
-            Reach::AdminApi if members::admins(&mut tx).await?.iter().any(|admin| admin.id == user.id) => {
+            Reach::AdminApi if self.policies.get().may_audit(&members::of(&mut tx, &user.id).await?) => {
                 Grant { administers: true, ..Grant::new(user, name.to_owned(), Class::Read, by.now) }
             }
-            Reach::AdminApi => return Err(refused(format!("{} is not an admin", user.email))),
+            Reach::AdminApi => return Err(refused(format!("{} is not an admin or an auditor", user.email))),
         };
-        let token = self.identity.create_script_token(&mut tx, &mut grant).await?;
+        let token = self.identity.create_script_token(&mut tx, &mut grant, lifetime).await?;
         let detail = json!({ "user": grant.email, "grant": grant.id, "before": null, "after": Listed::from(&grant) });
         self.committer.commit(tx, by.event("token.created", detail)).await?;
         Ok(token)

@@ -3,10 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::policy::{Decision, Member, Policy, PolicyFile};
+use crate::db;
+use crate::policy::{Decision, Member, Partitions, Policy, PolicyFile};
 use crate::upstream::{Tool, Upstreams};
+use crate::util::text::folded;
 
-pub fn warnings(upstreams: &Upstreams, file: &PolicyFile) -> Vec<String> {
+pub async fn warnings(upstreams: &Upstreams, file: &PolicyFile) -> db::Result<Vec<String>> {
+    let boards = match upstreams.boards() {
+        Some(boards) => boards.names(&Partitions::all()).await?,
+        None => Vec::new(),
+    };
     let (roles, catalog) = (file.all_roles(), upstreams.catalog());
     let (known, policy) = (catalog.all_tools(), Policy::new(file.clone()));
     let mut warnings = undeclared_arguments(&policy, &known);
@@ -15,7 +21,10 @@ pub fn warnings(upstreams: &Upstreams, file: &PolicyFile) -> Vec<String> {
         warnings.extend(
             unknown.map(|upstream| format!("role {name} names the upstream {upstream}, which is not configured")),
         );
-        let member = Member { roles: vec![name.clone()], groups: Vec::new() };
+        let unknown =
+            role.boards.iter().flatten().filter(|named| boards.iter().all(|board| folded(board) != folded(named)));
+        warnings.extend(unknown.map(|board| format!("role {name} names the board {board}, which does not exist")));
+        let member = Member::with_role(name);
         let mut reviewed = known.iter().filter(|tool| role.of(policy.class_of(&****tool)) == Decision::Review);
         let skips_review = |tool: &&Arc<Tool>| {
             let answer = policy.at_best(&member, &***tool).filter(|answer| answer.decision == Decision::Confirm)?;
@@ -26,13 +35,12 @@ pub fn warnings(upstreams: &Upstreams, file: &PolicyFile) -> Vec<String> {
             ))
         };
         warnings.extend(reviewed.find_map(skips_review));
-        let idle = policy.idle_rules(name, known.iter().map(|tool| &*tool.name)).into_iter();
-        warnings
-            .extend(idle.map(|rule| format!("role {name} has a rule for {}, which matches no known tool", rule.tools)));
+        let idle = policy.idle_patterns(name, known.iter().map(|tool| &*tool.name)).into_iter();
+        warnings.extend(idle.map(|tools| format!("role {name} has a rule for {tools}, which matches no known tool")));
     }
     let unknown = file.tools.keys().filter(|name| known.binary_search_by_key(name, |tool| &tool.name).is_err());
     warnings.extend(unknown.map(|tool| format!("the class of {tool} is overridden, but no such tool is known")));
-    warnings
+    Ok(warnings)
 }
 
 fn undeclared_arguments(policy: &Policy, tools: &[&Arc<Tool>]) -> Vec<String> {

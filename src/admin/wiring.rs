@@ -5,12 +5,14 @@ use std::sync::Arc;
 use super::Admin;
 use super::boards::BoardAdmin;
 use super::commit::Committer;
+use super::ends::Ends;
 use super::explain::Explainer;
 use super::keys::KeyAdmin;
 use super::onboarding::Onboarding;
 use super::password::Passwords;
 use super::people::People;
 use super::policy::PolicyAdmin;
+use super::services::Services;
 use super::tokens::Tokens;
 use super::tools::{ToolAdmin, ToolViews};
 use super::upstreams::{UpstreamAdmin, UpstreamViews};
@@ -49,7 +51,14 @@ impl Dependencies<'_> {
             upstreams: upstreams.clone(),
         });
         Admin {
-            people: People { committer: committer.clone(), config: config.clone(), db: db.clone() },
+            people: People {
+                committer: committer.clone(),
+                config: config.clone(),
+                db: db.clone(),
+                upstreams: upstreams.clone(),
+            },
+            services: Services { committer: committer.clone(), db: db.clone(), upstreams: upstreams.clone() },
+            ends: Ends { db: db.clone(), audit: audit.clone(), identity: identity.clone() },
             passwords: Passwords {
                 committer: committer.clone(),
                 config: config.clone(),
@@ -63,7 +72,12 @@ impl Dependencies<'_> {
                 audit: audit.clone(),
                 identity: identity.clone(),
             },
-            tokens: Tokens { committer: committer.clone(), db: db.clone(), identity: identity.clone() },
+            tokens: Tokens {
+                committer: committer.clone(),
+                db: db.clone(),
+                identity: identity.clone(),
+                policies: policies.clone(),
+            },
             keys: KeyAdmin {
                 committer: committer.clone(),
                 config: config.clone(),

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use anyhow::Context;
 use axum::Router;
 use axum::middleware::from_fn_with_state;
 
 use super::App;
 use crate::approval::Approvals;
+use crate::audit::Shipper;
 use crate::calls::{Calls, Shutdown};
-use crate::db;
 use crate::gate::{Access, Coverage, Dependencies, Listing};
 use crate::http::api::Api;
 use crate::http::console::Console;
@@ -26,12 +27,13 @@ pub struct Gateway {
     pub sessions: Arc<Sessions>,
     pub health: Arc<Health>,
     pub shutdown: Shutdown,
+    pub shipper: Option<Arc<Shipper>>,
     approvals: Arc<Approvals>,
     listing: Listing,
 }
 
 impl Gateway {
-    pub async fn on(app: App) -> db::Result<Gateway> {
+    pub async fn on(app: App) -> anyhow::Result<Gateway> {
         let App { config, db, cluster, keys, audit, identity, policies, upstreams, .. } = &app;
         let (shutdown, signer) = (Shutdown::default(), &keys.signer);
         let approvals = Arc::new(Approvals::new(db.clone(), audit.clone(), keys.cipher.clone()));
@@ -77,7 +79,9 @@ impl Gateway {
             stopping: shutdown.stopping.clone(),
             last_probe: Arc::default(),
         });
-        Ok(Gateway { app, access, coverage, quotas, calls, sessions, health, shutdown, approvals, listing })
+        let ship = |ship| Shipper::new(audit.clone(), ship, &config.network.egress).map(Arc::new);
+        let shipper = config.audit.ship.as_ref().map(ship).transpose().context("cannot use audit.ship")?;
+        Ok(Gateway { app, shipper, access, coverage, quotas, calls, sessions, health, shutdown, approvals, listing })
     }
 
     pub fn router(&self, endpoint: &Arc<Endpoint>) -> Router {

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::App;
 use super::gateway::Gateway;
 use crate::gate::{self, Snapshot, Watch};
-use crate::http::oauth;
+use crate::http::{console, oauth};
 use crate::telemetry::{CHECKPOINTS, METRICS};
 use crate::util::clock;
 use crate::{approval, cluster, crypto, db, identity, upstream};
@@ -27,13 +27,12 @@ const KEPT_AFTER_EXPIRY: Duration = Duration::from_secs(24 * 3600);
 
 pub fn start(gateway: &Arc<Gateway>) {
     let until = &gateway.shutdown.cut_off;
-    // Each on its own, so that a slow catalog cannot delay a revocation.
-    every(SYNC, "reload identity", until, gateway, |it| async move {
-        it.access.freshness.reload(Snapshot::Identity, it.app.identity.sync()).await
+    // One commit can change both. The policy comes first, so that people's new roles do not meet the old one.
+    every(SYNC, "reload policy and identity", until, gateway, |it| async move {
+        let policy = it.access.freshness.reload(Snapshot::Policy, it.app.policies.sync()).await;
+        policy.and(it.access.freshness.reload(Snapshot::Identity, it.app.admin.ends.sync(clock::now())).await)
     });
-    every(SYNC, "reload the policy", until, gateway, |it| async move {
-        it.access.freshness.reload(Snapshot::Policy, it.app.policies.sync()).await
-    });
+    // On its own, so that a slow catalog cannot delay a revocation.
     every(SYNC, "reload the catalog", until, gateway, |it| async move {
         it.access.freshness.reload(Snapshot::Catalog, it.app.upstreams.sync()).await
     });
@@ -45,6 +44,9 @@ pub fn start(gateway: &Arc<Gateway>) {
     every(SYNC, "settle approvals", until, &watching, |it| async move { settle(&it.0, &mut *it.1.lock().await).await });
     every(CHECKPOINT, "checkpoint the database", until, gateway, |it| async move { it.app.db.checkpoint().await });
     every(SECOND, "save the quotas", until, &gateway.quotas, |quotas| async move { quotas.save().await });
+    if let Some(shipper) = &gateway.shipper {
+        every(SECOND, "ship the audit", until, shipper, |shipper| async move { shipper.catch_up().await });
+    }
     if let Some(notes) = gateway.app.upstreams.notes() {
         every(SECOND, "index the notes", until, notes, |notes| async move { notes.catch_up().await });
         every(SECOND, "embed the notes", until, notes, |notes| async move { notes.embed_backlog().await });
@@ -69,7 +71,8 @@ pub fn start(gateway: &Arc<Gateway>) {
     );
     every(HOUR, "expire the audit", until, gateway, |it| async move {
         let (Some(kept), now) = (it.app.config.lifetimes.audit, clock::now()) else { return Ok(()) };
-        it.app.audit.expire(now - kept.0, now).await
+        let shipped = if it.shipper.is_some() { it.app.audit.shipping().await?.shipped } else { i64::MAX };
+        it.app.audit.expire(now - kept.0, shipped, now).await
     });
 }
 
@@ -108,6 +111,7 @@ async fn sweep(app: &App) -> db::Result<()> {
     tx.advisory_lock("revisions").await?;
     approval::sweep(&mut tx, before).await?;
     oauth::sweep(&mut tx, before).await?;
+    console::sweep(&mut tx, before - app.config.lifetimes.browser_session.0).await?;
     upstream::credentials::sweep(&mut tx, before).await?;
     identity::sweep(&mut tx, before).await?;
     crypto::sweep(&mut tx, before).await?;

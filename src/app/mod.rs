@@ -81,6 +81,7 @@ impl App {
         };
         let admin = Arc::new(dependencies.admin());
         admin.keys.end_replaced_audit_keys(&By::command_line(clock::now())).await?;
+        admin.ends.sync(clock::now()).await?;
         Ok(App { config, db, cluster, keys, audit, identity, policies, upstreams, admin })
     }
 

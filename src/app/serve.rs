@@ -73,12 +73,16 @@ pub async fn serve(mut config: Config) -> Result<()> {
     Ok(())
 }
 
-async fn flush(Gateway { app, quotas, .. }: &Gateway) {
+async fn flush(Gateway { app, quotas, shipper, .. }: &Gateway) {
     gate::record_counts(quotas, &app.audit, clock::now()).await;
     if let Err(error) = quotas.save().await {
         tracing::error!(%error, "cannot save the quotas");
     }
     jobs::log_checkpoint(app).await;
+    // This also frees a lease that the stop has interrupted, so another replica need not wait for it.
+    if let Some(shipper) = shipper {
+        let _ = shipper.catch_up().await;
+    }
 }
 
 async fn announce(app: &App) -> Result<()> {

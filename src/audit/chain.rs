@@ -40,6 +40,11 @@ impl Chain {
         let links = link(key, &head, records);
         let text = format!("INSERT INTO audit ({COLUMNS}) VALUES {}", db.placeholders(records.len(), HASHED + 1));
         sql(AssertSqlSafe(text)).bind_all(values(key.version, &links, records)).run(tx).await?;
+        for (link, record) in links.iter().zip(records) {
+            if let Some(result) = &record.result {
+                result.insert(tx, link.seq).await?;
+            }
+        }
         let last = links.last().unwrap_or(&head).clone();
         Ok((head, last))
     }
@@ -124,12 +129,10 @@ pub async fn head<'a>(source: impl Into<Source<'a>>) -> db::Result<Checkpoint> {
     Ok(sql(HEAD).optional(source).await?.unwrap_or_default())
 }
 
-/// The next few records after number `after`, up to `end`, that meet `condition`.
-pub async fn page(db: &Db, after: i64, end: i64, condition: &str) -> db::Result<Vec<Stored>> {
+/// The next few records after number `after`, up to `end`.
+pub async fn page(db: &Db, after: i64, end: i64) -> db::Result<Vec<Stored>> {
     let select = |columns: &str, last: i64| {
-        let text = format!(
-            "SELECT {columns} FROM audit WHERE seq > $1 AND seq <= $2 AND ({condition}) ORDER BY seq LIMIT 200"
-        );
+        let text = format!("SELECT {columns} FROM audit WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT 200");
         sql(AssertSqlSafe(text)).bind(after).bind(last)
     };
     while let Some(last) = batch::take(&mut select(SIZE, end).all(db).await?).pop() {
@@ -144,8 +147,21 @@ pub async fn page(db: &Db, after: i64, end: i64, condition: &str) -> db::Result<
 
 /// One list serves both the insert and the hash, so no column can go uncovered.
 fn fields(seq: i64, key_version: i64, record: &Record) -> [Param<'_>; HASHED] {
-    let Record { time, kind, name, email, client, class, arguments, outcome, duration_ms, approved_by, detail, intent } =
-        record;
+    let Record {
+        time,
+        kind,
+        name,
+        email,
+        client,
+        class,
+        arguments,
+        outcome,
+        duration_ms,
+        approved_by,
+        detail,
+        intent,
+        result: _,
+    } = record;
     [
         seq.into(),
         key_version.into(),

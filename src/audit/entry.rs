@@ -13,7 +13,7 @@ use crate::util::clock::Time;
 pub struct Entry {
     pub seq: i64,
     pub time: Time,
-    kind: String,
+    pub(super) kind: String,
     /// The tool's, or the event's.
     pub name: String,
     pub email: Option<String>,
@@ -24,6 +24,7 @@ pub struct Entry {
     pub duration_ms: Option<i64>,
     pub approved_by: Option<String>,
     pub detail: String,
+    intent: Option<i64>,
 }
 
 /// A call, which has `tool`, or an event, which has `event`.
@@ -55,6 +56,9 @@ enum Subject<'a> {
         outcome: Option<&'a str>,
         duration_ms: Option<i64>,
         approved_by: Option<&'a str>,
+        /// The `seq` under which this call was shown while it ran.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        intent: Option<i64>,
     },
 }
 
@@ -78,9 +82,24 @@ impl From<Stored> for Entry {
             duration_ms,
             approved_by,
             detail,
+            intent,
             ..
         } = record;
-        Entry { seq, time, kind, name, email, client, class, arguments, outcome, duration_ms, approved_by, detail }
+        Entry {
+            seq,
+            time,
+            kind,
+            name,
+            email,
+            client,
+            class,
+            arguments,
+            outcome,
+            duration_ms,
+            approved_by,
+            detail,
+            intent,
+        }
     }
 }
 
@@ -98,6 +117,7 @@ impl Serialize for Entry {
                 outcome: self.outcome.as_deref(),
                 duration_ms: self.duration_ms,
                 approved_by: self.approved_by.as_deref(),
+                intent: self.intent,
             }
         };
         let (seq, time, detail) = (self.seq, self.time, raw(&self.detail)?);

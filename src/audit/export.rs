@@ -1,14 +1,17 @@
 //! The record as JSON lines or CSV: one line for each call and each event.
 
 use std::io::Write;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures_util::{Stream, StreamExt, stream};
 use regex::Captures;
+use sqlx::AssertSqlSafe;
 
 use super::record::IS_SHOWN;
-use super::{Audit, Entry, Filter, Length, chain, index};
-use crate::db;
+use super::{Audit, Entry, Filter, Length, index};
+use crate::db::{self, sql};
+use crate::util::clock;
 use crate::util::spreadsheet;
 use crate::util::text::INVISIBLE;
 
@@ -17,6 +20,9 @@ pub enum Format {
     Jsonl,
     Csv,
 }
+
+const POLL: Duration = Duration::from_millis(250);
+const HELD_BACK: Duration = Duration::from_secs(10);
 
 const CSV_HEADER: [&str; 12] = [
     "seq",
@@ -34,20 +40,40 @@ const CSV_HEADER: [&str; 12] = [
 ];
 
 impl Audit {
-    pub async fn export(&self, format: Format, mut out: impl Write) -> Result<()> {
+    /// Every line that matches, oldest first. With `follow` it never ends.
+    pub async fn export(&self, format: Format, mut filter: Filter, follow: bool, mut out: impl Write) -> Result<()> {
         out.write_all(&format.header()?)?;
-        // The end is fixed first, so a call that finishes during the export still has one line.
-        let end = self.checkpoint().await?.seq;
-        let (mut after, shown) = (0, IS_SHOWN.replace('?', &end.to_string()));
-        while let page = chain::page(&self.db, after, end, &shown).await?
-            && !page.is_empty()
-        {
-            for stored in page {
-                after = stored.seq;
-                out.write_all(&format.line(stored.into())?)?;
+        (filter.after, filter.limit) = (filter.after.or(Some(0)), 200);
+        loop {
+            // The end is fixed first, so a call that finishes during the export still has one line.
+            let extent = index::extent(&self.db).await?;
+            let end =
+                if follow { self.settled_up_to(filter.after.unwrap_or(0), extent.head).await? } else { extent.head };
+            filter.before = end.checked_add(1);
+            loop {
+                let found = self.search_within(extent, &filter, Length::Whole).await?;
+                found.entries.into_iter().try_for_each(|entry| anyhow::Ok(out.write_all(&format.line(entry)?)?))?;
+                filter.after = filter.after.max(found.next.or(Some(end)));
+                if found.next.is_none() {
+                    break;
+                }
             }
+            out.flush()?;
+            if !follow {
+                return Ok(());
+            }
+            tokio::time::sleep(POLL).await;
         }
-        Ok(out.flush()?)
+    }
+
+    /// The record before the first write that has only just begun. Waiting for it gives most calls a single line.
+    async fn settled_up_to(&self, after: i64, head: i64) -> db::Result<i64> {
+        let open = format!(
+            "SELECT MIN(seq) FROM audit WHERE seq > $1 AND seq <= $2 AND time > $3 AND kind = 'intent' AND {}",
+            IS_SHOWN.replace('?', "$2")
+        );
+        let first = sql(AssertSqlSafe(open)).bind(after.max(head - 100_000)).bind(head).bind(clock::now() - HELD_BACK);
+        Ok(first.one::<(Option<i64>,)>(&self.db).await?.0.map_or(head, |seq| seq - 1))
     }
 
     /// Every line that matches, newest first. A page is read only when the one before has been taken.
@@ -62,7 +88,7 @@ impl Audit {
             let Some(mut filter) = filter else { return Ok(None) };
             let found = audit.search_within(extent, &filter, Length::Whole).await?;
             let lines: Result<Vec<_>> = found.entries.into_iter().map(|entry| format.line(entry)).collect();
-            filter.before = found.next;
+            *(if filter.after.is_some() { &mut filter.after } else { &mut filter.before }) = found.next;
             Ok(Some((lines?.concat(), (audit, found.next.and(Some(filter))))))
         });
         Ok(stream::iter([format.header()]).chain(pages))

@@ -10,9 +10,11 @@ mod overview;
 mod recent;
 mod record;
 mod redact;
+mod results;
 mod retention;
 mod retire;
 mod search;
+mod ship;
 mod verify;
 mod writer;
 
@@ -25,8 +27,10 @@ pub use export::Format;
 pub use index::UNRECORDED;
 pub use overview::{Busy, Figures, Overview, Period};
 pub use record::{CallRecord, Record};
-pub use redact::{redact, redact_refused};
+pub use redact::{redact, redact_refused, redact_result};
+pub use results::Recorded;
 pub use search::{Criteria, Filter, Found, Length};
+pub use ship::{Shipper, Shipping};
 pub use verify::Checkpoint;
 pub use writer::CommitHook;
 

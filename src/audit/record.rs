@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::outcome;
+use super::results::SealedResult;
 use crate::telemetry;
 use crate::util::clock::Time;
 
@@ -24,6 +25,10 @@ pub struct Record {
     pub(super) detail: String,
     /// The number of the intent that this call's record closes.
     pub(super) intent: Option<i64>,
+    /// Stored beside the record, whose `detail` has its hash.
+    #[serde(skip)]
+    #[sqlx(skip)]
+    pub(super) result: Option<Box<SealedResult>>,
 }
 
 pub(super) const CALL: &str = "call";
@@ -63,6 +68,7 @@ pub struct CallRecord {
     pub approved_by: Option<String>,
     pub detail: serde_json::Map<String, Value>,
     pub intent: Option<i64>,
+    pub result: Option<Box<SealedResult>>,
 }
 
 impl CallRecord {
@@ -89,6 +95,7 @@ impl CallRecord {
             approved_by: self.approved_by,
             detail: serde_json::to_string(&self.detail).unwrap_or_default(),
             intent: self.intent,
+            result: self.result,
         }
     }
 }

@@ -11,6 +11,7 @@ const CUT: &str = "… [cut: ";
 const VALUE_LIMIT: usize = 8 << 10;
 /// Many values that each fit must not add up to a record that fills the disk.
 const RECORD_LIMIT: usize = 64 << 10;
+const RESULT_LIMIT: usize = 64 << 10;
 const REFUSAL_LIMIT: usize = 2 << 10;
 /// Read past a cut, so that a secret which spans it is still recognised.
 const LOOKAHEAD: usize = 256;
@@ -52,6 +53,20 @@ pub fn redact(arguments: &str, whole: bool) -> String {
 /// For a call that was refused. It takes the arguments as they were sent, which is what a cut describes.
 pub fn redact_refused(arguments: &str) -> String {
     json::without_stalling(arguments, || fit(arguments, REFUSAL_LIMIT))
+}
+
+/// `secrets` are the credentials that its server was given.
+pub fn redact_result<'a>(result: &str, secrets: impl Iterator<Item = &'a str>) -> String {
+    json::without_stalling(result, || {
+        let hidden = secrets.fold(Cow::from(result), |text, secret| json::without_text(&text, secret, MASK).into());
+        // Servers often give the same text twice, as content and as structured content.
+        let cleaned = clean(&hidden, RESULT_LIMIT * 3 / 8);
+        if cleaned.len() <= RESULT_LIMIT {
+            cleaned
+        } else {
+            format!("{{\"\":{}}}", cut(start(&cleaned, RESULT_LIMIT), result))
+        }
+    })
 }
 
 pub(super) fn is_altered(arguments: &str) -> bool {
@@ -133,7 +148,7 @@ fn skip_value<'a>(tokens: &mut impl Iterator<Item = Token<'a>>) {
 fn clean_string(quoted: &str, limit: usize) -> Cow<'_, str> {
     let text = json::unquote(quoted).unwrap_or_default();
     if text.len() > limit {
-        let read = start(&text, VALUE_LIMIT + LOOKAHEAD);
+        let read = start(&text, limit.max(VALUE_LIMIT) + LOOKAHEAD);
         let (shown, _) = masked(read);
         // Masks shorten the text, which must not bring the start of an unrecognised secret into view.
         let checked = if read.len() < text.len() { shown.len().saturating_sub(LOOKAHEAD) } else { shown.len() };

@@ -43,11 +43,12 @@ pub async fn sign_start(tx: &mut Tx, start: &Checkpoint, ring: &Ring) -> db::Res
 }
 
 impl Audit {
-    /// Removes records from the start of the chain, up to the first that is not older than `before`.
-    pub async fn expire(&self, before: Time, now: Time) -> db::Result<()> {
+    /// Removes records from the start of the chain, up to the first that is not older than `before`,
+    /// and not past number `at_most`.
+    pub async fn expire(&self, before: Time, at_most: i64, now: Time) -> db::Result<()> {
         loop {
             let start = self.start_of_chain().await?.ok_or_else(|| db::corrupt("the audit's start was changed"))?;
-            match self.last_expired(&start, before).await? {
+            match self.last_expired(&start, before, at_most).await? {
                 Ok(end) if end == start => return self.prune_index(&start, before).await,
                 Ok(end) => self.remove(&start, &end, before, now).await?,
                 // Another replica has just removed them.
@@ -68,10 +69,15 @@ impl Audit {
     }
 
     /// Goes about a block far. `Err` is the number at which the chain breaks: evidence, which must not expire.
-    async fn last_expired(&self, start: &Checkpoint, before: Time) -> db::Result<Result<Checkpoint, i64>> {
+    async fn last_expired(
+        &self,
+        start: &Checkpoint,
+        before: Time,
+        at_most: i64,
+    ) -> db::Result<Result<Checkpoint, i64>> {
         let mut end = start.clone();
         while end.seq - start.seq < BLOCK
-            && let page = chain::page(&self.db, end.seq, i64::MAX, "TRUE").await?
+            && let page = chain::page(&self.db, end.seq, at_most).await?
             && !page.is_empty()
         {
             for stored in page {
@@ -99,7 +105,11 @@ impl Audit {
         // First, because the record that it follows may be among those removed.
         let detail = json!({ "first": start.seq + 1, "last": end.seq, "older_than": before });
         self.writer.chain.append(&self.db, &mut tx, &[Record::event(now, "audit.expired", None, detail)]).await?;
-        sql("DELETE FROM audit WHERE seq > $1 AND seq <= $2").bind(start.seq).bind(end.seq).run(&mut tx).await?;
+        for remove in
+            ["DELETE FROM audit WHERE seq > $1 AND seq <= $2", "DELETE FROM audit_results WHERE seq > $1 AND seq <= $2"]
+        {
+            sql(remove).bind(start.seq).bind(end.seq).run(&mut tx).await?;
+        }
         for prune in ["DELETE FROM audit_terms WHERE block < $1", "DELETE FROM audit_blocks WHERE block < $1"] {
             sql(prune).bind(end.seq / BLOCK).run(&mut tx).await?;
         }

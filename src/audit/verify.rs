@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Audit, chain};
+use super::{Audit, Recorded, chain};
 use crate::db;
 
 /// A record's number and hash. Kept outside the database, it later shows a cut tail.
@@ -37,7 +37,7 @@ impl Audit {
         let mut start = signed_start().await?;
         let (mut previous, mut after) = (start.clone(), i64::MIN);
         agrees(&start)?;
-        while let page = chain::page(&self.db, after, i64::MAX, "TRUE").await?
+        while let page = chain::page(&self.db, after, i64::MAX).await?
             && !page.is_empty()
         {
             for stored in page {
@@ -59,6 +59,10 @@ impl Audit {
                 self.learn_key(stored.key_version).await?;
                 if let Some(fault) = self.writer.chain.fault(&previous, &stored) {
                     bail!("audit record {expected} {fault}");
+                }
+                if let Recorded::Altered = self.result(stored.seq, &stored.record.detail).await? {
+                    let has_expired = signed_start().await?.seq >= stored.seq;
+                    ensure!(has_expired, "the result of audit record {expected} was changed or removed");
                 }
                 previous = Checkpoint { seq: stored.seq, hash: stored.hash };
                 agrees(&previous)?;

@@ -87,7 +87,7 @@ impl Writer {
     /// One statement while this process is the only writer, and otherwise a transaction under the chain's lock.
     async fn write(&self, connection: &mut BatchConnection, records: &[Record]) -> db::Result<Checkpoint> {
         let LastWritten { head, is_uncontended } = self.last_written.lock().clone();
-        if is_uncontended {
+        if is_uncontended && records.iter().all(|record| record.result.is_none()) {
             if let Some(written) =
                 self.chain.append_after(&head, connection, records, || self.side_write()).await.transpose()
             {
@@ -132,7 +132,9 @@ fn fail_waiting(queue: &mut mpsc::UnboundedReceiver<Waiting>, error: &db::Error)
 }
 
 fn gather(first: Waiting, queue: &mut mpsc::UnboundedReceiver<Waiting>) -> (Vec<Record>, Vec<oneshot::Sender<i64>>) {
-    let size = |(record, _): &Waiting| record.arguments.as_ref().map_or(0, String::len);
+    let size = |(record, _): &Waiting| {
+        record.arguments.as_ref().map_or(0, String::len) + record.result.as_ref().map_or(0, |result| result.bytes())
+    };
     let mut bytes = size(&first);
     let mut batch = vec![first];
     while batch.len() < BATCH_RECORDS

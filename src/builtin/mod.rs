@@ -46,6 +46,11 @@ impl BuiltinContext {
         self.detail.lock().insert(key.into(), value.into());
     }
 
+    /// So that a delete can be found by what it deleted.
+    pub fn note_title(&self, title: &str) {
+        self.note("title", format!("{:.300}", crate::crypto::masked(title).0));
+    }
+
     /// Refuses a call whose approver was shown another loss. Call it in the transaction that deletes.
     pub fn check_loss(&self, loss: &Loss) -> Result<()> {
         if self.approved_loss.as_ref().is_none_or(|approved| *approved == loss.digest) {

@@ -9,6 +9,7 @@ mod keys;
 mod notes;
 mod oidc;
 mod policy;
+mod service;
 mod status;
 mod token;
 mod tools;
@@ -74,6 +75,9 @@ enum OnDatabase {
     /// Add and manage people
     #[command(subcommand)]
     User(user::Command),
+    /// Accounts for bots and other programs
+    #[command(subcommand)]
+    Service(service::Command),
     /// Tokens for scripts
     #[command(subcommand)]
     Token(token::Command),
@@ -110,6 +114,7 @@ impl OnDatabase {
     fn sets_up(&self, config: &Config) -> bool {
         match self {
             OnDatabase::User(user::Command::Add { .. })
+            | OnDatabase::Service(service::Command::Add { .. })
             | OnDatabase::Policy(policy::Command::Apply { dry_run: false, .. })
             | OnDatabase::Upstream(upstream::Command::Add { .. })
             | OnDatabase::Board(board::Command::Import { .. })
@@ -188,6 +193,7 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
     let app = if command.sets_up(&config) { App::open(config).await? } else { App::open_existing(config).await? };
     let outcome = match command {
         OnDatabase::User(command) => command.run(&app).await,
+        OnDatabase::Service(command) => command.run(&app).await,
         OnDatabase::Token(command) => command.run(&app).await,
         OnDatabase::Policy(command) => command.run(&app).await,
         OnDatabase::Upstream(command) => command.run(&app).await,

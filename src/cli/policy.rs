@@ -61,7 +61,7 @@ async fn apply(admin: &Admin, path: &Path, dry_run: bool) -> Result<()> {
         Ok(())
     };
     if !dry_run {
-        let warnings = admin.policy.warnings(&file);
+        let warnings = admin.policy.warnings(&file).await?;
         return report(&admin.policy.change_policy(&By::command_line(clock::now()), replace).await?, &warnings);
     }
     let Trial { changes, warnings, replay } = admin.policy.try_policy(replace).await?;

@@ -5,6 +5,7 @@ use clap::Subcommand;
 
 use crate::admin::{By, ListedGrant, Reach};
 use crate::app::App;
+use crate::config::Period;
 use crate::identity::{grants, users};
 use crate::policy::Class;
 use crate::util::{clock, output};
@@ -17,12 +18,15 @@ pub enum Command {
         /// The most that the token may do; the person's role still applies
         #[arg(long, default_value = "destructive")]
         scope: Class,
-        /// For the admin API, in place of tools; the person must be an admin
+        /// For the admin API, in place of tools; the person must be an admin or an auditor
         #[arg(long, conflicts_with = "scope")]
         admin: bool,
         /// What to call it in lists and in the audit
         #[arg(long, default_value = "script")]
         name: String,
+        /// How long it lasts, such as 12h or 30d [default: `lifetimes.script_token`]
+        #[arg(long, value_name = "PERIOD")]
+        expires: Option<Period>,
     },
     /// List live tokens
     List {
@@ -42,9 +46,11 @@ impl Command {
     pub async fn run(self, App { admin, db, .. }: &App) -> Result<()> {
         let by = &By::command_line(clock::now());
         match self {
-            Command::Create { email, scope, admin: administers, name } => {
+            Command::Create { email, scope, admin: administers, name, expires } => {
                 let reach = if administers { Reach::AdminApi } else { Reach::Tools(scope) };
-                output::line(admin.tokens.create_token(by, &email, &name, reach).await?.expose())?
+                output::line(
+                    admin.tokens.create_token(by, &email, &name, reach, expires.map(|period| period.0)).await?.expose(),
+                )?
             }
             Command::Revoke { id } => {
                 let grant = admin.tokens.revoke(by, &id.as_str().into()).await?;

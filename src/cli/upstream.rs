@@ -48,6 +48,18 @@ pub struct Add {
     /// Its authorization server checks PKCE without saying so
     #[arg(long, requires = "oauth")]
     assume_pkce: bool,
+    /// Each person enters their own API key
+    #[arg(long, conflicts_with_all = ["oauth", "shared"])]
+    key: bool,
+    /// The header that carries the key [default: Authorization]
+    #[arg(long, value_name = "NAME", requires = "key")]
+    key_header: Option<String>,
+    /// What stands before the key [default: Bearer, in Authorization only]
+    #[arg(long, value_name = "TEXT", requires = "key")]
+    key_prefix: Option<String>,
+    /// Keep what its calls return in the audit
+    #[arg(long)]
+    record_results: bool,
     /// For one call [default: 120s]
     #[arg(long, value_name = "PERIOD")]
     timeout: Option<String>,
@@ -67,7 +79,7 @@ impl Command {
                 let cells = |upstream: &UpstreamView| {
                     let hides = if upstream.shadows_stored { ", over a stored one" } else { "" };
                     let from = format!("{}{hides}", upstream.defined_in.label());
-                    [upstream.name.clone(), from, upstream.tools.to_string(), upstream.address().to_owned()]
+                    [upstream.name.clone(), from, upstream.tools.to_string(), upstream.address()]
                 };
                 let mut upstreams = app.admin.upstream_views.list_upstreams();
                 upstreams.iter_mut().for_each(|upstream| upstream.health = None);
@@ -89,7 +101,10 @@ impl Add {
             name: Some(self.name),
             url: Some(self.url),
             headers: headers.map_err(anyhow::Error::msg)?,
-            auth: self.oauth.then_some(UpstreamAuth::OAuth),
+            auth: self.oauth.then_some(UpstreamAuth::OAuth).or(self.key.then_some(UpstreamAuth::Key)),
+            key_header: self.key_header,
+            key_prefix: self.key_prefix,
+            record_results: Some(self.record_results),
             client_id: self.client_id,
             client_secret: stdin(self.client_secret_stdin)?,
             parameters: Some(

@@ -29,7 +29,7 @@ const KEYS: [&str; 14] = [
     "local_passwords",
     "client_documents",
 ];
-const TABLES: [&str; 4] = ["limits", "lifetimes", "network", "oidc"];
+const TABLES: [&str; 5] = ["audit", "limits", "lifetimes", "network", "oidc"];
 
 type Variables = BTreeMap<String, String>;
 
@@ -141,7 +141,7 @@ fn set_from_variable<'a>(document: &mut Document<'a>, variable: &'a str, text: &
             DeValue::Array(items.map(|item| place(DeValue::String(item.into()))).collect())
         }
         Ok(number @ DeValue::Integer(_)) if table == Some("limits") => number,
-        Ok(flag @ DeValue::Boolean(_)) if table.is_none() || key == "trust_email" => flag,
+        Ok(flag @ DeValue::Boolean(_)) if table.is_none() || ["trust_email", "enterprise"].contains(&key) => flag,
         _ => DeValue::String(text.into()),
     };
 

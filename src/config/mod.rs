@@ -1,5 +1,6 @@
 //! Settings: what they are and what they default to.
 
+mod audit;
 mod board;
 pub mod document;
 mod limits;
@@ -21,6 +22,7 @@ use std::path::PathBuf;
 use secrecy::SecretString;
 use serde::Deserialize;
 
+pub use audit::{Ship, ShipFormat};
 pub use board::LiveBoard;
 pub use limits::{Lifetimes, Limits};
 pub use network::Network;
@@ -30,7 +32,7 @@ pub use oidc::Oidc;
 pub use operations::{LogFormat, OtlpEndpoint, Proxy};
 pub use provider::Provider;
 pub use units::{Origin, Period, PublicUrl, Rate};
-pub use upstream::{Auth, Definition, OAuthClient, Program, Server, Upstream, UpstreamName};
+pub use upstream::{Auth, Definition, KeyPlace, OAuthClient, Program, Server, Upstream, UpstreamName};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -58,6 +60,7 @@ pub struct Config {
     pub lifetimes: Lifetimes,
     pub network: Network,
     pub notify: Notify,
+    pub audit: audit::Audit,
     /// Where these settings were read from, or would have been.
     #[serde(skip)]
     pub file: PathBuf,
@@ -101,6 +104,7 @@ impl Default for Config {
             lifetimes: Lifetimes::default(),
             network: Network::default(),
             notify: Notify::default(),
+            audit: audit::Audit::default(),
             file: PathBuf::new(),
             master_key: None,
             previous_master_key: None,

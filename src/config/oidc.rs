@@ -50,6 +50,12 @@ pub struct Oidc {
     /// Added to the authorization request.
     pub parameters: Option<BTreeMap<String, String>>,
     recheck: Option<Period>,
+    /// Editors may bring the provider's assertion in place of a person's consent.
+    #[serde(default)]
+    pub enterprise: bool,
+    /// By id, the secrets of clients that do so and cannot register.
+    #[serde(default)]
+    pub enterprise_clients: BTreeMap<String, SecretString>,
 }
 
 impl Oidc {
@@ -142,6 +148,15 @@ impl Oidc {
         if self.is_open_to_anyone() && self.default_role.is_some() && !self.limits_domains() {
             let advice = "anyone can make an account at this issuer and get the role; set `allowed_domains` too";
             return Err(("default_role", advice.into()));
+        }
+        if !self.enterprise_clients.is_empty() && !self.enterprise {
+            return Err(("enterprise_clients", "needs `enterprise = true`".into()));
+        }
+        // Clients disagree on whether to percent-encode other characters for Basic.
+        let is_sound =
+            |text: &str| text.len() >= 16 && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        if !self.enterprise_clients.values().map(secrecy::ExposeSecret::expose_secret).all(is_sound) {
+            return Err(("enterprise_clients", "a secret has at least 16 letters, digits, `-`, `_` or `.`".into()));
         }
         if self.scopes.iter().flatten().any(|scope| scope.is_empty() || scope.contains(char::is_whitespace)) {
             return Err(("scopes", "give each scope by itself, as in [\"email\", \"groups\"]".into()));

@@ -38,6 +38,14 @@ impl TryFrom<String> for Period {
     }
 }
 
+impl std::str::FromStr for Period {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Period, String> {
+        text.to_owned().try_into()
+    }
+}
+
 /// `count` at once, refilled evenly over the unit: `"180/min"`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]

@@ -5,6 +5,7 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::SecretString;
 use serde::de::Error;
@@ -24,6 +25,17 @@ pub struct Upstream {
     pub pin: bool,
     /// The server keeps no state, so people may share its processes or its session.
     pub shared: bool,
+    /// Present where each person enters an API key of their own.
+    pub key: Option<KeyPlace>,
+    /// The audit keeps what its calls return.
+    pub record_results: bool,
+}
+
+/// How a person's key reaches the server.
+#[derive(Clone)]
+pub enum KeyPlace {
+    Header { name: HeaderName, prefix: String },
+    Variable(String),
 }
 
 #[derive(Clone)]
@@ -77,6 +89,10 @@ pub struct Definition {
     pub issuer: Option<String>,
     #[serde(default)]
     pub assume_pkce: bool,
+    pub key_header: Option<String>,
+    pub key_prefix: Option<String>,
+    #[serde(default)]
+    pub record_results: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -93,6 +109,10 @@ struct Table {
     parameters: BTreeMap<String, String>,
     issuer: Option<String>,
     assume_pkce: bool,
+    key_header: Option<String>,
+    key_prefix: Option<String>,
+    key_env: Option<String>,
+    record_results: bool,
     command: Option<Vec<String>>,
     env: Option<HashMap<String, SecretString>>,
     cwd: Option<PathBuf>,
@@ -107,9 +127,43 @@ struct Table {
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Auth {
-    #[serde(rename = "oauth")]
     OAuth,
+    Key,
+}
+
+impl Upstream {
+    /// Whether each person connects an account of their own.
+    pub fn has_own_accounts(&self) -> bool {
+        self.key.is_some() || matches!(self.server, Server::Http { oauth: Some(_), .. })
+    }
+}
+
+impl Table {
+    fn key_place(&self) -> Result<KeyPlace, String> {
+        if self.shared {
+            return Err("`shared` cannot go with `auth = \"key\"`, since each person needs their own session".into());
+        }
+        if self.command.is_some() {
+            let is_name =
+                |name: &&String| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            let name =
+                self.key_env.as_ref().filter(is_name).ok_or("`key_env` must name the variable that carries the key")?;
+            return match self.env.iter().flatten().any(|(own, _)| own == name) {
+                true => Err(format!("`env` cannot have {name}, which carries each person's key")),
+                false => Ok(KeyPlace::Variable(name.clone())),
+            };
+        }
+        let name = header_name(self.key_header.as_deref().unwrap_or("Authorization"))?;
+        if self.headers.contains_key(&name) {
+            return Err(format!("`headers` cannot have {name}, which carries each person's key"));
+        }
+        let prefix = self.key_prefix.as_deref().unwrap_or(if name == AUTHORIZATION { "Bearer" } else { "" }).trim();
+        HeaderValue::try_from(prefix).map_err(|_| "`key_prefix` has a line break or control character")?;
+        let is_word = prefix.ends_with(char::is_alphanumeric);
+        Ok(KeyPlace::Header { name, prefix: format!("{prefix}{}", if is_word { " " } else { "" }) })
+    }
 }
 
 impl Server {
@@ -124,7 +178,7 @@ impl Server {
 impl Definition {
     pub fn at(url: Url) -> Definition {
         let (headers, auth, client_id, client_secret, scopes, timeout, max_calls, pin, shared) = Default::default();
-        let (parameters, issuer, assume_pkce) = Default::default();
+        let (parameters, issuer, assume_pkce, key_header, key_prefix, record_results) = Default::default();
         Definition {
             url,
             headers,
@@ -139,6 +193,9 @@ impl Definition {
             parameters,
             issuer,
             assume_pkce,
+            key_header,
+            key_prefix,
+            record_results,
         }
     }
 
@@ -155,6 +212,9 @@ impl Definition {
             parameters: own.parameters,
             issuer: own.issuer,
             assume_pkce: own.assume_pkce,
+            key_header: own.key_header,
+            key_prefix: own.key_prefix,
+            record_results: own.record_results,
             timeout: own.timeout.map(Period::try_from).transpose()?,
             max_calls: own.max_calls,
             pin: own.pin,
@@ -173,16 +233,24 @@ impl TryFrom<Table> for Upstream {
     type Error = String;
 
     fn try_from(table: Table) -> Result<Upstream, String> {
-        let (is_http, is_stdio, is_oauth) = (table.url.is_some(), table.command.is_some(), table.auth.is_some());
+        let (is_http, is_stdio) = (table.url.is_some(), table.command.is_some());
+        let (is_oauth, is_key) = (table.auth == Some(Auth::OAuth), table.auth == Some(Auth::Key));
+        let (oauth, key) = ("auth = \"oauth\"", "auth = \"key\"");
         let needs = [
             ("headers", !table.headers.is_empty(), "url", is_http),
-            ("auth", is_oauth, "url", is_http),
-            ("client_id", table.client_id.is_some(), "auth", is_oauth),
+            (oauth, is_oauth, "url", is_http),
+            ("key_header", table.key_header.is_some(), key, is_key),
+            ("key_prefix", table.key_prefix.is_some(), key, is_key),
+            ("key_env", table.key_env.is_some(), key, is_key),
+            ("key_header", table.key_header.is_some(), "url", is_http),
+            ("key_prefix", table.key_prefix.is_some(), "url", is_http),
+            ("key_env", table.key_env.is_some(), "command", is_stdio),
+            ("client_id", table.client_id.is_some(), oauth, is_oauth),
             ("client_secret", table.client_secret.is_some(), "client_id", table.client_id.is_some()),
-            ("scopes", table.scopes.is_some(), "auth", is_oauth),
-            ("parameters", !table.parameters.is_empty(), "auth", is_oauth),
-            ("issuer", table.issuer.is_some(), "auth", is_oauth),
-            ("assume_pkce", table.assume_pkce, "auth", is_oauth),
+            ("scopes", table.scopes.is_some(), oauth, is_oauth),
+            ("parameters", !table.parameters.is_empty(), oauth, is_oauth),
+            ("issuer", table.issuer.is_some(), oauth, is_oauth),
+            ("assume_pkce", table.assume_pkce, oauth, is_oauth),
             ("env", table.env.is_some(), "command", is_stdio),
             ("cwd", table.cwd.is_some(), "command", is_stdio),
             ("user", table.user.is_some(), "command", is_stdio),
@@ -193,7 +261,7 @@ impl TryFrom<Table> for Upstream {
         if let Some((key, _, needed, _)) = needs.into_iter().find(|(_, is_set, _, is_met)| *is_set && !is_met) {
             return Err(format!("`{key}` goes only with `{needed}`"));
         }
-        if is_oauth && table.headers.contains_key(http::header::AUTHORIZATION) {
+        if is_oauth && table.headers.contains_key(AUTHORIZATION) {
             return Err("an Authorization header cannot go with `auth`".into());
         }
         let is_own =
@@ -201,6 +269,7 @@ impl TryFrom<Table> for Upstream {
         if let Some((name, _)) = table.parameters.iter().find(|(name, value)| is_own(name, value)) {
             return Err(format!("`parameters` cannot have `{name}`, which Postern sets itself"));
         }
+        let key = is_key.then(|| table.key_place()).transpose()?;
         let count = |set: Option<NonZeroU16>, default: usize| set.map_or(default, |count| count.get().into());
         let server = match (table.url, table.command.as_deref()) {
             (Some(url), None) => {
@@ -221,7 +290,8 @@ impl TryFrom<Table> for Upstream {
             _ => return Err("needs either a `url` or a `command` that names a program".into()),
         };
         let timeout = table.timeout.unwrap_or(Period::seconds(120)).0;
-        Ok(Upstream { server, timeout, max_calls: count(table.max_calls, 256), pin: table.pin, shared: table.shared })
+        let Table { pin, shared, record_results, .. } = table;
+        Ok(Upstream { server, timeout, max_calls: count(table.max_calls, 256), pin, shared, key, record_results })
     }
 }
 
@@ -237,17 +307,19 @@ fn http_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D
     url.map(Some).ok_or_else(|| D::Error::custom("must be an http:// or https:// URL"))
 }
 
-fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::Error> {
+pub(super) fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::Error> {
     header_map(BTreeMap::deserialize(deserializer)?).map_err(D::Error::custom)
+}
+
+fn header_name(name: &str) -> Result<HeaderName, String> {
+    let header = HeaderName::try_from(name).map_err(|_| format!("{name:?} is not a header name"))?;
+    let own = ["content-type", "content-length", "transfer-encoding", "mcp-session-id", "mcp-protocol-version"];
+    if own.contains(&header.as_str()) { Err(format!("{name} is set by Postern itself")) } else { Ok(header) }
 }
 
 fn header_map(pairs: BTreeMap<String, String>) -> Result<HeaderMap, String> {
     let header = |(name, value): (String, String)| {
-        let key = HeaderName::try_from(&name).map_err(|_| format!("{name:?} is not a header name"))?;
-        let own = ["content-type", "content-length", "transfer-encoding", "mcp-session-id", "mcp-protocol-version"];
-        if own.contains(&key.as_str()) {
-            return Err(format!("{name} is set by Postern itself"));
-        }
+        let key = header_name(&name)?;
         let mut value = HeaderValue::try_from(value.trim())
             .map_err(|_| format!("the value of {name} has a line break or control character"))?;
         value.set_sensitive(true);

@@ -16,6 +16,7 @@ const COLUMNS: &[(&str, &str, &str)] = &[
     ("provider_sign_ins", "hash", "sealed"),
     ("approvals", "id", "sealed_arguments"),
     ("letters", "mailbox", "sealed"),
+    ("audit_results", "id", "sealed"),
 ];
 
 impl Keys {
@@ -28,17 +29,25 @@ impl Keys {
         for (table, id, column) in COLUMNS {
             let is_old =
                 format!("{column} <> '' AND {column} NOT LIKE '{version}.%' AND {column} NOT LIKE '{version}+%'");
-            let ids = sql(AssertSqlSafe(format!("SELECT DISTINCT {id} FROM {table} WHERE {is_old}")));
+            let ids =
+                format!("SELECT {id}, COALESCE({is_old}, FALSE) FROM {table} WHERE {id} > $1 ORDER BY {id} LIMIT 500");
             let read = format!("SELECT {column} FROM {table} WHERE {id} = $1 AND {is_old}");
             // A value that was replaced meanwhile is left alone.
             let write = format!("UPDATE {table} SET {column} = $3 WHERE {id} = $1 AND {column} = $2");
-            for (id,) in ids.all::<(String,)>(db).await? {
-                for (old,) in sql(AssertSqlSafe(read.as_str())).bind(&id).all::<(String,)>(db).await? {
-                    if let Some(new) = self.cipher.wrap(&old, version) {
-                        let update = sql(AssertSqlSafe(write.as_str())).bind(&id).bind(&old).bind(&new);
-                        update.commit(db, Durability::PowerLoss).await?;
+            let mut after = String::new();
+            while let page = sql(AssertSqlSafe(ids.as_str())).bind(&after).all::<(String, bool)>(db).await?
+                && let Some((last, _)) = page.last()
+            {
+                // The last id may have more rows than the page holds.
+                for (id, _) in Vec::from_iter(page.iter().filter(|(id, is_old)| *is_old || id == last)) {
+                    for (old,) in sql(AssertSqlSafe(read.as_str())).bind(id).all::<(String,)>(db).await? {
+                        if let Some(new) = self.cipher.wrap(&old, version) {
+                            let update = sql(AssertSqlSafe(write.as_str())).bind(id).bind(&old).bind(&new);
+                            update.commit(db, Durability::PowerLoss).await?;
+                        }
                     }
                 }
+                after.clone_from(last);
             }
         }
         Ok(())

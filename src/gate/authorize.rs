@@ -130,7 +130,7 @@ fn note_tool(tool: &Arc<Tool>, class: Class, context: &mut CallContext<'_>) {
 fn note_grounds(record: &mut CallRecord, ruling: &Ruling<'_>) {
     record.note("role", ruling.role);
     if let Some((_, rule)) = ruling.rule {
-        record.note("rule", rule.tools.as_str());
+        record.note("rule", rule.tools.to_string());
         if let Some(when) = &rule.when {
             record.note("when", when.as_str());
         }

@@ -43,6 +43,16 @@ impl Connector {
     }
 
     pub fn required(&self, upstream: &str, caller: &Caller) -> Refusal {
+        if caller.member.is_service {
+            let way = match self.upstreams.takes_key(upstream) {
+                true => format!("An admin can give it one with `postern service key {} {upstream}`.", caller.email),
+                false => "Only a person can connect one there.".into(),
+            };
+            return Refusal::new(
+                Code::ConnectRequired,
+                format!("This service has no working account at `{upstream}`. {way}"),
+            );
+        }
         let url = self.url(upstream, &caller.user_id);
         let message = format!(
             "This call has not run: the person must connect their `{upstream}` account. Show them {url} and then try again."
@@ -57,7 +67,8 @@ impl Connector {
         if needs_connecting() {
             self.cluster.catch_up(self.upstreams.sync()).await?;
         }
-        if needs_connecting() && !context.call.kind.is_completion() && context.call.request_state.is_none() {
+        let can_ask = !caller.member.is_service;
+        if needs_connecting() && can_ask && !context.call.kind.is_completion() && context.call.request_state.is_none() {
             let connected = async {
                 while needs_connecting() {
                     sleep(Duration::from_millis(200)).await;

@@ -51,6 +51,11 @@ impl RecordGuard<'_> {
         if !has_result {
             context.note_output_schema(&access.upstreams);
         }
+        if let (Ok(answer), Some(tool), false) = (&ending, &context.tool, self.is_recorded)
+            && let Some(result) = access.upstreams.to_record(tool, &context.caller.user_id, answer.as_str())
+        {
+            audit.attach_result(&mut context.record, &result);
+        }
         let is_refusal = !has_result && !context.was_dispatched && context.record.intent.is_none();
         let (mut name, mut outcome) = conclude(ending, context);
         if std::mem::replace(&mut self.is_recorded, true) {

@@ -95,7 +95,11 @@ impl Identity {
     }
 
     pub(super) async fn confirm_owner(&self, grant: &Grant, now: Time) -> Result<Time, Unconfirmed> {
-        let held = if grant.client_id.is_some() { Credential::FromSignIn } else { Credential::Token };
+        let held = if grant.client_id.is_some() && !grant.is_of_service() {
+            Credential::FromSignIn
+        } else {
+            Credential::Token
+        };
         self.confirm(&grant.user_id, held, now).await
     }
 

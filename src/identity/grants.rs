@@ -1,5 +1,7 @@
 //! What a person has allowed one editor or script to do.
 
+use std::time::Duration;
+
 use serde_json::json;
 use sqlx::AssertSqlSafe;
 
@@ -13,6 +15,8 @@ use crate::util::clock::Time;
 
 pub(super) const SCRIPT_PREFIX: &str = "pst_";
 pub(super) const ADMIN_PREFIX: &str = "psa_";
+pub const CLIENT_CREDENTIALS: &str = "client_credentials";
+pub const JWT_BEARER: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct Grant {
@@ -21,6 +25,8 @@ pub struct Grant {
     pub email: String,
     /// `None` for a script's token.
     pub client_id: Option<String>,
+    /// Set where no person consented: one of the two constants above.
+    pub grant_type: Option<String>,
     pub name: String,
     #[sqlx(try_from = "String")]
     pub scope: Class,
@@ -42,6 +48,7 @@ impl Grant {
             user_id: user.id,
             email: user.email,
             client_id: None,
+            grant_type: None,
             name,
             scope,
             upstream: None,
@@ -53,10 +60,17 @@ impl Grant {
         }
     }
 
+    pub fn is_of_service(&self) -> bool {
+        self.grant_type.as_deref() == Some(CLIENT_CREDENTIALS)
+    }
+
     pub fn event(&self, now: Time, name: &str, by: Option<&str>, reason: Option<&str>) -> Record {
         let mut detail = json!({
             "grant": self.id, "user": self.email, "client_id": self.client_id, "scope": self.scope, "upstream": self.upstream,
         });
+        if let Some(grant_type) = &self.grant_type {
+            detail["grant_type"] = grant_type.as_str().into();
+        }
         if let Some(reason) = reason {
             detail["reason"] = reason.into();
         }
@@ -65,8 +79,8 @@ impl Grant {
 
     pub(super) async fn insert(&self, tx: &mut Tx, token: Option<&TokenHash>) -> db::Result<()> {
         sql("INSERT INTO grants (id, user_id, client_id, token_hash, name, scope, upstream, generation,
-                 created_at, refreshed_at, expires_at, administers)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $8, $9, $10)")
+                 created_at, refreshed_at, expires_at, administers, grant_type)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $8, $9, $10, $11)")
         .bind(&self.id)
         .bind(&self.user_id)
         .bind(&self.client_id)
@@ -77,6 +91,7 @@ impl Grant {
         .bind(self.created_at)
         .bind(self.expires_at)
         .bind(i64::from(self.administers))
+        .bind(&self.grant_type)
         .run(tx)
         .await?;
         Ok(())
@@ -86,7 +101,7 @@ impl Grant {
 /// Grants that are neither revoked nor expired at `now`, which is `$1`.
 fn live<'a>(condition: &'static str, now: Time) -> Query<'a> {
     let text = format!(
-        "SELECT grants.id, user_id, email, client_id, name, scope, upstream, generation,
+        "SELECT grants.id, user_id, email, client_id, grant_type, name, scope, upstream, generation,
              grants.created_at, refreshed_at, expires_at, administers <> 0 AS administers
          FROM grants JOIN users ON users.id = user_id
          WHERE revoked_at IS NULL AND expires_at > $1 AND {condition} ORDER BY grants.created_at"
@@ -135,11 +150,48 @@ pub async fn revoke_all(tx: &mut Tx, user: &User, now: Time) -> db::Result<u64> 
 }
 
 impl Identity {
-    pub async fn create_script_token(&self, tx: &mut Tx, grant: &mut Grant) -> db::Result<Token> {
+    pub async fn create_script_token(
+        &self,
+        tx: &mut Tx,
+        grant: &mut Grant,
+        lifetime: Option<Duration>,
+    ) -> db::Result<Token> {
         let token = Token::generate(if grant.administers { ADMIN_PREFIX } else { SCRIPT_PREFIX });
-        grant.expires_at = grant.created_at + self.lifetimes.script_token.0;
+        grant.expires_at = grant.created_at + lifetime.unwrap_or(self.lifetimes.script_token.0);
         grant.insert(tx, Some(&token.hash())).await?;
         Ok(token)
+    }
+
+    /// A client that shows its credentials for each token keeps one grant, so that its approvals outlast a token.
+    /// `tx` has locked the user's row.
+    pub(super) async fn commit_standing_grant(
+        &self,
+        mut tx: Tx,
+        new: Grant,
+        mut records: Vec<Record>,
+    ) -> db::Result<Grant> {
+        let (now, lifetimes) = (new.created_at, &self.lifetimes);
+        let expires_at = now + lifetimes.grant_idle.0.max(lifetimes.access_token.0);
+        let standing = live("user_id = $2 AND client_id = $3 AND grant_type = $4", now);
+        let standing = standing.bind(&new.user_id).bind(&new.client_id).bind(&new.grant_type);
+        let grant = match standing.optional::<Grant>(&mut tx).await? {
+            Some(grant) => {
+                let extend = sql("UPDATE grants SET refreshed_at = $2, expires_at = $3 WHERE id = $1");
+                extend.bind(&grant.id).bind(now).bind(expires_at).run(&mut tx).await?;
+                Grant { expires_at, ..grant }
+            }
+            None => {
+                let grant = Grant { expires_at, ..new };
+                grant.insert(&mut tx, None).await?;
+                records.push(grant.event(now, "grant.created", Some(&grant.email), None));
+                grant
+            }
+        };
+        match records.is_empty() {
+            true => tx.commit().await?,
+            false => drop(self.audit.commit_all_with(tx, &records).await?),
+        }
+        Ok(grant)
     }
 
     /// Ends the grant and every token of it.

@@ -6,23 +6,36 @@ use crate::db::{self, Db, Tx, sql};
 use crate::util::clock::Time;
 
 /// Without a user, the link is for the first admin.
-pub async fn create(tx: &mut Tx, user: Option<&User>, expires: Time) -> db::Result<Token> {
+pub async fn create(tx: &mut Tx, user: Option<&User>, is_reset: bool, expires: Time) -> db::Result<Token> {
     let token = Token::generate("");
-    sql("INSERT INTO links (hash, user_id, expires_at) VALUES ($1, $2, $3)")
+    sql("INSERT INTO links (hash, user_id, expires_at, is_reset) VALUES ($1, $2, $3, $4)")
         .bind(&token.hash())
         .bind(user.map(|user| user.id.as_str()))
         .bind(expires)
+        .bind(i64::from(is_reset))
         .run(tx)
         .await?;
     Ok(token)
 }
 
-pub async fn invited(db: &Db, token: &Token, now: Time) -> db::Result<Option<User>> {
-    sql("SELECT id, email FROM links JOIN users ON id = user_id WHERE hash = $1 AND expires_at > $2 AND disabled_at IS NULL")
-        .bind(&token.hash())
-        .bind(now)
-        .optional(db)
-        .await
+#[derive(sqlx::FromRow)]
+pub struct Invitation {
+    #[sqlx(flatten)]
+    pub user: User,
+    pub is_reset: bool,
+}
+
+pub async fn exists(db: &Db, token: &Token) -> db::Result<bool> {
+    Ok(sql("SELECT hash FROM links WHERE hash = $1").bind(&token.hash()).optional::<(String,)>(db).await?.is_some())
+}
+
+pub async fn invited(db: &Db, token: &Token, now: Time) -> db::Result<Option<Invitation>> {
+    sql("SELECT id, email, is_reset <> 0 AS is_reset FROM links JOIN users ON id = user_id
+         WHERE hash = $1 AND expires_at > $2 AND disabled_at IS NULL")
+    .bind(&token.hash())
+    .bind(now)
+    .optional(db)
+    .await
 }
 
 pub async fn is_open_setup(db: &Db, token: &Token, now: Time) -> db::Result<bool> {

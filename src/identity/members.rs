@@ -26,11 +26,17 @@ impl Origin {
 
 /// One statement, so that a change is seen whole or not at all.
 pub async fn of<'a>(source: impl Into<Source<'a>>, user_id: &str) -> db::Result<Member> {
-    let both = "SELECT role, FALSE FROM user_roles WHERE user_id = $1
-                UNION SELECT name, TRUE FROM user_groups WHERE user_id = $1 ORDER BY 1";
+    let all = "SELECT role, 'role' FROM user_roles WHERE user_id = $1
+               UNION SELECT name, 'group' FROM user_groups WHERE user_id = $1
+               UNION SELECT email, CASE WHEN secret_hash IS NULL THEN 'person' ELSE 'service' END FROM users WHERE id = $1
+               ORDER BY 1";
     let mut member = Member::default();
-    for (name, is_group) in sql(both).bind(user_id).all::<(String, bool)>(source).await? {
-        if is_group { &mut member.groups } else { &mut member.roles }.push(name);
+    for (name, kind) in sql(all).bind(user_id).all::<(String, String)>(source).await? {
+        match &*kind {
+            "role" => member.roles.push(name),
+            "group" => member.groups.push(name),
+            _ => (member.email, member.is_service) = (name, kind == "service"),
+        }
     }
     Ok(member)
 }
@@ -40,9 +46,12 @@ pub async fn groups(tx: &mut Tx, user: &User, origin: Origin) -> db::Result<Vec<
     Ok(rows.bind(&user.id).bind(origin.as_str()).all(tx).await?.into_iter().map(|(name,)| name).collect())
 }
 
+/// A role that they keep also keeps its end.
 pub async fn set_roles(tx: &mut Tx, user: &User, roles: &[String]) -> db::Result<()> {
     Area::Identity.bump(tx).await?;
-    sql("DELETE FROM user_roles WHERE user_id = $1").bind(&user.id).run(tx).await?;
+    for gone in of(&mut *tx, &user.id).await?.roles.iter().filter(|role| !roles.contains(role)) {
+        sql("DELETE FROM user_roles WHERE user_id = $1 AND role = $2").bind(&user.id).bind(gone).run(tx).await?;
+    }
     for role in roles {
         let insert = sql("INSERT INTO user_roles (user_id, role) VALUES ($1, $2) ON CONFLICT DO NOTHING");
         insert.bind(&user.id).bind(role).run(tx).await?;
@@ -50,11 +59,13 @@ pub async fn set_roles(tx: &mut Tx, user: &User, roles: &[String]) -> db::Result
     Ok(())
 }
 
-/// Replaces the groups of one origin.
+/// Replaces the groups of one origin. One that they stay in keeps its end.
 pub async fn set_groups(tx: &mut Tx, user: &User, origin: Origin, groups: &[String]) -> db::Result<()> {
     Area::Identity.bump(tx).await?;
-    let delete = sql("DELETE FROM user_groups WHERE user_id = $1 AND source = $2");
-    delete.bind(&user.id).bind(origin.as_str()).run(tx).await?;
+    for gone in self::groups(tx, user, origin).await?.iter().filter(|group| !groups.contains(group)) {
+        let delete = sql("DELETE FROM user_groups WHERE user_id = $1 AND source = $2 AND name = $3");
+        delete.bind(&user.id).bind(origin.as_str()).bind(gone).run(tx).await?;
+    }
     for group in groups {
         let insert = sql("INSERT INTO user_groups (user_id, name, source) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
         insert.bind(&user.id).bind(group).bind(origin.as_str()).run(tx).await?;
@@ -64,10 +75,11 @@ pub async fn set_groups(tx: &mut Tx, user: &User, origin: Origin, groups: &[Stri
 
 /// Changes with all that an admin sets on a person, so that a change made from an older view can be refused.
 pub async fn digest<'a>(source: impl Into<Source<'a>>, user_id: &str) -> db::Result<String> {
-    let all = "SELECT 'role', role FROM user_roles WHERE user_id = $1
-               UNION SELECT 'group', name FROM user_groups WHERE user_id = $1 AND source = 'local'
-               UNION SELECT 'disabled', COALESCE(CAST(disabled_at AS TEXT), '') FROM users WHERE id = $1 ORDER BY 1, 2";
-    let rows: Vec<(String, String)> = sql(all).bind(user_id).all(source).await?;
+    let all = "SELECT 'role', role, ends_at FROM user_roles WHERE user_id = $1
+               UNION SELECT 'group', name, ends_at FROM user_groups WHERE user_id = $1 AND source = 'local'
+               UNION SELECT 'disabled', COALESCE(CAST(disabled_at AS TEXT), ''), ends_at FROM users WHERE id = $1
+               ORDER BY 1, 2";
+    let rows: Vec<(String, String, Option<i64>)> = sql(all).bind(user_id).all(source).await?;
     Ok(sha256_hex(serde_json::json!([user_id, rows]).to_string()))
 }
 

@@ -4,6 +4,7 @@ mod access;
 mod bearer;
 pub mod codes;
 mod email;
+pub mod ends;
 pub mod grants;
 pub mod links;
 pub mod members;
@@ -11,11 +12,14 @@ pub mod own_password;
 pub mod password;
 pub mod provider;
 mod refresh;
+pub mod services;
 pub mod sessions;
 pub mod users;
 
 use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 pub use bearer::Caller;
 pub use provider::Unconfirmed;
@@ -41,11 +45,15 @@ pub struct Identity {
     provider: Option<Arc<provider::Provider>>,
     access_tokens: access::AccessTokens,
     callers: Snapshot<bearer::Callers>,
+    /// When the next access, role or group ends, as of the last change.
+    next_end: Mutex<Option<Time>>,
     throttles: ThrottleStore,
     failures_by_account: Throttle,
     failures_by_address: Throttle,
     /// Bounds the audit records that guesses at made-up accounts can add.
     audited_failures: Throttle,
+    /// Each one that is taken makes every replica check its tokens again.
+    assertions: Throttle,
 }
 
 impl Identity {
@@ -62,6 +70,8 @@ impl Identity {
             sign_in_url: format!("{}/sign-in", config.public_url()),
             access_tokens: access::AccessTokens::new(config.public_url(), keys.clone()),
             callers: Snapshot::new(Area::Identity, bearer::no_callers()),
+            next_end: Mutex::default(),
+            assertions: Throttle::new("assertions", &[Rate::per_minute(60)]),
             failures_by_account: Throttle::new("account", &config.limits.sign_in_failures_per_account),
             failures_by_address: Throttle::new("address", &config.limits.sign_in_failures_per_address),
             audited_failures: Throttle::new("audited", &[Rate::per_day(1000)]),
@@ -75,7 +85,17 @@ impl Identity {
         if self.keys.is_behind() {
             self.keys.reload(&self.db).await?;
         }
-        self.callers.sync(&self.db, async { self.keys.reload(&self.db).await.map(|()| bearer::no_callers()) }).await
+        let reload = async {
+            self.keys.reload(&self.db).await?;
+            let next_end = ends::next(&self.db).await?;
+            *self.next_end.lock() = next_end;
+            Ok(bearer::no_callers())
+        };
+        self.callers.sync(&self.db, reload).await
+    }
+
+    pub fn has_end_due(&self, now: Time) -> bool {
+        self.next_end.lock().is_some_and(|end| end <= now)
     }
 
     pub fn signer(&self) -> &Signer {

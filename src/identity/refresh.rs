@@ -16,7 +16,8 @@ const PURPOSE: &str = "refresh token";
 
 pub struct Issued {
     pub access_token: Token,
-    pub refresh_token: Token,
+    /// A client that can show its credentials again gets none.
+    pub refresh_token: Option<Token>,
     pub expires_in: Duration,
 }
 
@@ -32,7 +33,7 @@ impl Identity {
         let note = format!("{PREFIX}{}.{}", grant.id, grant.generation);
         Ok(Issued {
             access_token: self.access_tokens.sign(grant, now, expires)?,
-            refresh_token: self.keys.signer.sign(PURPOSE, &note).as_str().into(),
+            refresh_token: grant.grant_type.is_none().then(|| self.keys.signer.sign(PURPOSE, &note).as_str().into()),
             expires_in: expires.since(now),
         })
     }

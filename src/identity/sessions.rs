@@ -100,7 +100,7 @@ impl Identity {
     }
 
     /// In a flood, only failures at real accounts are recorded, and their own throttles bound those.
-    async fn audit_failure(&self, record: Record, is_account: bool) {
+    pub(super) async fn audit_failure(&self, record: Record, is_account: bool) {
         if self.throttles.take(&[(&self.audited_failures, "")]).await.is_ok() {
             let _ = self.audit.commit(record).await;
         } else if is_account {

@@ -1,8 +1,9 @@
-//! People.
+//! People, and the services that are kept like them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
+use sqlx::AssertSqlSafe;
 use utoipa::ToSchema;
 
 pub use super::email::check_email;
@@ -11,7 +12,7 @@ use super::members::Origin;
 use super::password::PasswordHash;
 use crate::cluster::Area;
 use crate::crypto;
-use crate::db::{self, Source, Tx, sql};
+use crate::db::{self, Db, Source, Tx, sql};
 use crate::policy::Member;
 use crate::util::clock::Time;
 
@@ -33,6 +34,14 @@ pub struct Person {
     pub provider_groups: Vec<String>,
     pub state: State,
     pub created: Time,
+    /// When their access ends.
+    pub until: Option<Time>,
+    /// By name, when they lose a role or leave a group.
+    pub roles_until: BTreeMap<String, Time>,
+    pub groups_until: BTreeMap<String, Time>,
+    /// Then `email` is its name.
+    #[serde(skip)]
+    pub is_service: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, ToSchema)]
@@ -44,6 +53,8 @@ pub enum State {
     /// Must sign in at the identity provider again.
     Lapsed,
     Disabled,
+    /// Disabled, because their time is up.
+    Ended,
 }
 
 impl State {
@@ -53,13 +64,38 @@ impl State {
             State::Invited => "invited",
             State::Lapsed => "lapsed",
             State::Disabled => "disabled",
+            State::Ended => "ended",
         }
     }
 }
 
 impl Person {
     pub fn member(&self) -> Member {
-        Member { roles: self.roles.clone(), groups: [&self.groups[..], &self.provider_groups].concat() }
+        let groups = [&self.groups[..], &self.provider_groups].concat();
+        Member { email: self.email.clone(), is_service: self.is_service, roles: self.roles.clone(), groups }
+    }
+
+    /// With only what has no end.
+    pub fn lasting(&self) -> Member {
+        let mut member = self.member();
+        member.roles.retain(|role| self.until.is_none() && !self.roles_until.contains_key(role));
+        let lasts = |group: &String| !self.groups_until.contains_key(group) || self.provider_groups.contains(group);
+        member.groups.retain(|group| self.until.is_none() && lasts(group));
+        member
+    }
+
+    /// As in `editor, admin until 2027-03-31`.
+    pub fn held_roles(&self) -> String {
+        Vec::from_iter(self.roles.iter().map(|role| with_end(role, self.roles_until.get(role)))).join(", ")
+    }
+
+    pub fn held_groups(&self) -> String {
+        let local = self.groups.iter().map(|group| with_end(group, self.groups_until.get(group)));
+        Vec::from_iter(local.chain(self.provider_groups.clone())).join(", ")
+    }
+
+    pub fn state_and_end(&self) -> String {
+        with_end(self.state.as_str(), self.until.as_ref().filter(|_| !self.is_disabled()))
     }
 
     pub fn user(&self) -> User {
@@ -67,8 +103,12 @@ impl Person {
     }
 
     pub fn is_disabled(&self) -> bool {
-        self.state == State::Disabled
+        matches!(self.state, State::Disabled | State::Ended)
     }
+}
+
+fn with_end(name: &str, end: Option<&Time>) -> String {
+    end.map_or_else(|| name.into(), |end| format!("{name} until {}", end.short()))
 }
 
 /// Addresses are kept and compared in this form. Unicode's folding would make the Kelvin sign a `k`,
@@ -132,33 +172,74 @@ pub async fn set_disabled(tx: &mut Tx, user: &User, since: Option<Time>) -> db::
     Ok(())
 }
 
-pub async fn list<'a>(source: impl Into<Source<'a>>) -> db::Result<Vec<Person>> {
-    let mut source = source.into();
-    let users = "SELECT id, email, disabled_at IS NOT NULL, password_hash IS NULL AND subject IS NULL,
-                     subject IS NOT NULL AND confirmed_at IS NULL, created_at
-                 FROM users LEFT JOIN provider_accounts ON user_id = id ORDER BY email";
-    let users: Vec<(String, String, bool, bool, bool, Time)> = sql(users).all(source.again()).await?;
-    let held =
-        "SELECT user_id, 'role', role FROM user_roles UNION SELECT user_id, source, name FROM user_groups ORDER BY 3";
-    let mut names: HashMap<(String, String), Vec<String>> = HashMap::new();
-    for (user_id, kind, name) in sql(held).all(source).await? {
-        names.entry((user_id, kind)).or_default().push(name);
+pub async fn created(db: &Db, user: &User) -> db::Result<Time> {
+    Ok(sql("SELECT created_at FROM users WHERE id = $1").bind(&user.id).one::<(Time,)>(db).await?.0)
+}
+
+/// Deletes the account and all that stands for it. Its accounts at upstreams must have gone first.
+pub async fn delete(tx: &mut Tx, user: &User) -> db::Result<()> {
+    Area::Identity.bump(tx).await?;
+    for table in
+        ["approvals", "grants", "oauth_codes", "sessions", "links", "provider_accounts", "user_roles", "user_groups"]
+    {
+        sql(AssertSqlSafe(format!("DELETE FROM {table} WHERE user_id = $1"))).bind(&user.id).run(tx).await?;
     }
-    let people = users.into_iter().map(|(id, email, disabled, invited, lapsed, created)| {
-        let mut take = |kind: &str| names.remove(&(id.clone(), kind.to_owned())).unwrap_or_default();
+    sql("DELETE FROM users WHERE id = $1").bind(&user.id).run(tx).await.map(drop)
+}
+
+/// Without the services.
+pub async fn list<'a>(source: impl Into<Source<'a>>) -> db::Result<Vec<Person>> {
+    Ok(all(source).await?.into_iter().filter(|person| !person.is_service).collect())
+}
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    id: String,
+    email: String,
+    created_at: Time,
+    disabled_at: Option<Time>,
+    ends_at: Option<Time>,
+    is_service: bool,
+    is_invited: bool,
+    has_lapsed: bool,
+}
+
+pub async fn all<'a>(source: impl Into<Source<'a>>) -> db::Result<Vec<Person>> {
+    let mut source = source.into();
+    let users = "SELECT id, email, created_at, disabled_at, ends_at, secret_hash IS NOT NULL AS is_service,
+                     password_hash IS NULL AND subject IS NULL AND secret_hash IS NULL AS is_invited,
+                     subject IS NOT NULL AND confirmed_at IS NULL AS has_lapsed
+                 FROM users LEFT JOIN provider_accounts ON user_id = id ORDER BY email";
+    let users: Vec<Row> = sql(users).all(source.again()).await?;
+    let held = "SELECT user_id, 'role', role, ends_at FROM user_roles
+                UNION SELECT user_id, source, name, ends_at FROM user_groups ORDER BY 3";
+    let mut names: HashMap<(String, String), (Vec<String>, BTreeMap<_, _>)> = HashMap::new();
+    for (user_id, kind, name, end) in sql(held).all::<(_, _, String, Option<Time>)>(source).await? {
+        let (held, ends) = names.entry((user_id, kind)).or_default();
+        ends.extend(end.map(|end| (name.clone(), end)));
+        held.push(name);
+    }
+    let people = users.into_iter().map(|row| {
+        let mut take = |kind: &str| names.remove(&(row.id.clone(), kind.to_owned())).unwrap_or_default();
+        let ((roles, roles_until), (groups, groups_until)) = (take("role"), take(Origin::Local.as_str()));
         Person {
-            roles: take("role"),
-            groups: take(Origin::Local.as_str()),
-            provider_groups: take(Origin::Provider.as_str()),
-            state: match (disabled, invited, lapsed) {
-                (true, ..) => State::Disabled,
-                (_, true, _) => State::Invited,
-                (.., true) => State::Lapsed,
-                _ => State::Active,
+            provider_groups: take(Origin::Provider.as_str()).0,
+            state: match row.disabled_at {
+                Some(_) if row.disabled_at == row.ends_at => State::Ended,
+                Some(_) => State::Disabled,
+                None if row.is_invited => State::Invited,
+                None if row.has_lapsed => State::Lapsed,
+                None => State::Active,
             },
-            id,
-            email,
-            created,
+            id: row.id,
+            email: row.email,
+            created: row.created_at,
+            until: row.ends_at,
+            is_service: row.is_service,
+            roles,
+            groups,
+            roles_until,
+            groups_until,
         }
     });
     Ok(people.collect())

@@ -72,8 +72,11 @@ fn check_role(name: &str, role: &Role, roles: &[String]) -> Result<(), Fault> {
 
 fn check_rule(rule: &Rule) -> Result<(), Fault> {
     // A deny rule that silently matched nothing would leave its tools open.
-    if !is_name(&rule.tools, "*?") {
-        return fault("tools", "can match no tool: write a name as on /mcp, with `*` or `?` as wildcards");
+    if rule.tools.0.is_empty() || !rule.tools.0.iter().all(|pattern| is_name(pattern, "*?")) {
+        return fault(
+            "tools",
+            "can match no tool: write a name as on /mcp, or a list of them, with `*` or `?` as wildcards",
+        );
     }
     if rule.classes.as_ref().is_some_and(Vec::is_empty) {
         return fault(

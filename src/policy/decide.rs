@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::file::Group;
 use super::role::CompiledRole;
-use super::{Arguments, Class, Decision, Member, Partitions, PolicyFile, Role, Rule, Ruling, Subject};
+use super::{Arguments, Class, Decision, Member, Override, Partitions, PolicyFile, Role, Ruling, Subject};
 use crate::quota::Bucket;
 use crate::util::text::folded;
 
@@ -13,7 +13,7 @@ use crate::util::text::folded;
 pub struct Policy {
     roles: BTreeMap<String, CompiledRole>,
     groups: BTreeMap<String, Group>,
-    overrides: BTreeMap<String, Class>,
+    overrides: BTreeMap<String, Override>,
     /// In a policy that is only tried, the overrides that applying it would set for the tools as they are now.
     fresh_overrides: BTreeSet<String>,
 }
@@ -67,7 +67,7 @@ impl Policy {
         Policy {
             roles: file.all_roles().into_iter().map(|(name, role)| (name, CompiledRole::new(role))).collect(),
             groups: file.groups,
-            overrides: file.tools.into_iter().map(|(name, tool)| (name, tool.class)).collect(),
+            overrides: file.tools,
             fresh_overrides: BTreeSet::new(),
         }
     }
@@ -79,7 +79,11 @@ impl Policy {
     }
 
     pub fn override_of(&self, tool: &impl Subject) -> Option<Class> {
-        self.overrides.get(tool.name()).copied()
+        self.overrides.get(tool.name()).map(|set| set.class)
+    }
+
+    pub fn overrides(&self) -> &BTreeMap<String, Override> {
+        &self.overrides
     }
 
     /// The class in force. An override cannot lower that of a tool which has changed since it was set.
@@ -109,9 +113,9 @@ impl Policy {
         found.collect()
     }
 
-    /// The role's rules that match none of these tools.
-    pub fn idle_rules<'a>(&self, role: &str, tools: impl Iterator<Item = &'a str>) -> Vec<&Rule> {
-        self.roles.get(role).map(|role| role.idle_rules(tools)).unwrap_or_default()
+    /// The patterns in the role's rules that match none of these tools.
+    pub fn idle_patterns<'a>(&self, role: &str, tools: impl Iterator<Item = &'a str>) -> Vec<&str> {
+        self.roles.get(role).map(|role| role.idle_patterns(tools)).unwrap_or_default()
     }
 
     /// The ruling that wins among a person's roles; `None` if no role reaches the upstream.
@@ -220,7 +224,8 @@ impl Policy {
         let (mut rulings, mut to_beat) = (Vec::new(), None);
         let reaches = |role: &Role| role.reaches_partition(tool.upstream(), partition);
         let roles = self.held(member).filter(|(_, role)| reaches(&role.role));
-        let roles = Vec::from_iter(roles.map(|(name, role)| (role, role.rulings(name, tool, class, arguments))));
+        let roles =
+            Vec::from_iter(roles.map(|(name, role)| (role, role.rulings(name, member, tool, class, arguments))));
         // A wildcard's `review` opens no destructive tool, but still guards one that another role opens.
         let opens = |ruling: &Ruling<'_>| ruling.decision != Decision::Deny;
         let may_be_open = roles.iter().any(|(_, own)| own.iter().any(opens));
@@ -242,6 +247,10 @@ impl Policy {
         rulings.retain(|ruling| Some(ruling.precedence()) >= to_beat);
         for ruling in &mut rulings {
             (ruling.is_conditional, ruling.unevaluable) = (is_conditional, unevaluable);
+            // No person stands behind a service who could confirm.
+            if member.is_service && ruling.decision == Decision::Confirm {
+                (ruling.decision, ruling.trusts_editor_prompt) = (Decision::Review, false);
+            }
         }
         rulings
     }
@@ -286,6 +295,21 @@ impl Policy {
 
     pub fn is_admin(&self, member: &Member) -> bool {
         member.is_admin(&self.groups)
+    }
+
+    /// Whether they may read every audit record.
+    pub fn may_audit(&self, member: &Member) -> bool {
+        self.is_admin(member) && !member.is_service || self.held(member).any(|(_, role)| role.role.audit)
+    }
+
+    /// The widest scope that is of any use to them.
+    pub fn widest_class(&self, member: &Member) -> Option<Class> {
+        self.held(member).filter_map(|(_, role)| role.role.widest_class()).max()
+    }
+
+    /// Whether someone else with the same roles may be answered differently.
+    pub fn is_personal(&self, member: &Member) -> bool {
+        self.held(member).any(|(_, role)| role.reads_user())
     }
 
     pub fn roles_of(&self, member: &Member) -> Vec<String> {
@@ -348,7 +372,7 @@ mod tests {
 
     fn decide(roles: &[&str], tool: &str, class: Class) -> Option<(Decision, String)> {
         let policy = Policy::new(PolicyFile::parse("policy.toml", FILE).unwrap());
-        let member = Member { roles: roles.iter().map(|role| role.to_string()).collect(), groups: vec![] };
+        let member = Member { roles: roles.iter().map(|role| role.to_string()).collect(), ..Member::default() };
         policy
             .decide(&member, &(tool, class), &Arguments::of("{}"))
             .map(|ruling| (ruling.decision, ruling.role.to_owned()))
@@ -399,7 +423,7 @@ mod tests {
             rules = [{ tools = "git_*", when = "args.repo == 'vault'", decision = "deny" }]
         "#;
         let policy = Policy::new(PolicyFile::parse("policy.toml", file).unwrap());
-        let [lead, viewer] = ["lead", "viewer"].map(|role| Member { roles: vec![role.into()], groups: vec![] });
+        let [lead, viewer] = ["lead", "viewer"].map(Member::with_role);
         for (tool, arguments, reaches) in [
             ("git_prune", r#"{"repo":"site"}"#, true),
             ("git_prune", r#"{"repo":"vault"}"#, false),

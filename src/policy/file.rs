@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Class;
+use super::{Class, Patterns};
 use crate::config::Rate;
 use crate::config::document::{Document, Mistake};
 use crate::util::text::folded;
@@ -50,6 +50,9 @@ pub struct Role {
     pub reviewers: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub trust_editor_prompt: bool,
+    /// Its holders may read every audit record.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub audit: bool,
     pub quota: Vec<Rate>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub write_quota: Vec<Rate>,
@@ -60,7 +63,7 @@ pub struct Role {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
-    pub tools: String,
+    pub tools: Patterns,
     /// The classes of call that it matches. Without them it matches all, but a wildcard does not loosen the role's
     /// decision for destructive tools, unless it has `waive_approval`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -78,6 +81,9 @@ pub struct Rule {
 #[serde(deny_unknown_fields)]
 pub struct Override {
     pub class: Class,
+    /// Postern set it, in place of an override for the server that had this upstream's name before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub carried_over: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
@@ -96,6 +102,7 @@ impl Default for Role {
             boards: None,
             reviewers: vec![ADMIN.into()],
             trust_editor_prompt: false,
+            audit: false,
             quota: vec![Rate::per_minute(180)],
             write_quota: Vec::new(),
             rules: Vec::new(),
@@ -129,7 +136,7 @@ impl fmt::Display for Decision {
 /// The calls that it matches.
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.tools)?;
+        self.tools.fmt(f)?;
         if let Some(classes) = &self.classes {
             write!(f, " ({})", Vec::from_iter(classes.iter().map(|class| class.as_str())).join(", "))?;
         }
@@ -142,9 +149,16 @@ impl Rule {
         self.classes.as_ref().is_none_or(|classes| classes.contains(&class))
     }
 
-    /// Whether its author has shown that they mean the destructive tools that it matches.
-    pub(super) fn means_destructive(&self) -> bool {
-        self.waive_approval || self.classes.is_some() || !self.tools.contains(['*', '?'])
+    /// Whether its author has shown that they mean this tool, should it be destructive.
+    pub(super) fn means_destructive(&self, tool: &str) -> bool {
+        self.waive_approval || self.classes.is_some() || self.tools.0.iter().any(|name| name == tool)
+    }
+
+    /// The widest class of call that it could let through.
+    fn widest_class(&self) -> Option<Class> {
+        let may_mean_destructive = self.waive_approval || self.tools.0.iter().any(|name| !name.contains(['*', '?']));
+        let unnamed = if may_mean_destructive { Class::Destructive } else { Class::Write };
+        self.classes.iter().flatten().copied().max().or(Some(unnamed)).filter(|_| self.decision != Decision::Deny)
     }
 }
 
@@ -152,7 +166,15 @@ impl Role {
     pub fn built_in() -> BTreeMap<String, Role> {
         let viewer = Role { read: Decision::Allow, ..Role::default() };
         let editor = Role { write: Decision::Allow, destructive: Decision::Confirm, ..viewer.clone() };
-        [("viewer", viewer), ("editor", editor.clone()), (ADMIN, editor)].map(|(name, role)| (name.into(), role)).into()
+        let auditor = Role { audit: true, upstreams: Some(Vec::new()), ..Role::default() };
+        let all = [("viewer", viewer), ("editor", editor.clone()), (ADMIN, editor), ("auditor", auditor)];
+        all.map(|(name, role)| (name.into(), role)).into()
+    }
+
+    /// The widest class of call that it could let through.
+    pub(super) fn widest_class(&self) -> Option<Class> {
+        let open = Class::ALL.into_iter().filter(|class| self.of(*class) != Decision::Deny);
+        open.chain(self.rules.iter().filter_map(Rule::widest_class)).max()
     }
 
     pub fn of(&self, class: Class) -> Decision {

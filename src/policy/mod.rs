@@ -10,6 +10,7 @@ mod declared;
 mod file;
 mod member;
 mod partitions;
+mod patterns;
 #[cfg(test)]
 mod properties;
 mod role;
@@ -26,6 +27,7 @@ pub use declared::{Declared, Properties};
 pub use file::{ADMIN, Decision, Group, Override, PolicyFile, Role, Rule};
 pub use member::Member;
 pub use partitions::{Partitioning, Partitions};
+pub use patterns::Patterns;
 pub use role::{Ruling, Terms};
 pub use subject::Subject;
 

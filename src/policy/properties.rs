@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{Arguments, Class, Decision, Member, Policy, PolicyFile, Role, Rule};
+use super::{Arguments, Class, Decision, Member, Patterns, Policy, PolicyFile, Role, Rule};
 
 const TOOLS: [(&str, Class); 4] = [
     ("git_log", Class::Read),
@@ -21,9 +21,9 @@ fn role() -> impl Strategy<Value = Role> {
     let decision = || select(&Decision::ALL[..]);
     let when = select(&[None, None, Some("args.x == 1"), Some("args.y == 1")][..]);
     let classes = prop::option::of(subsequence(&Class::ALL[..], 1..=3));
-    let rule = (select(&["*", "git_*", "git_p*", "db_drop"][..]), classes, when, decision(), any::<bool>());
+    let rule = (subsequence(&["*", "git_*", "git_p*", "db_drop"][..], 1..=2), classes, when, decision(), any::<bool>());
     let rule = rule.prop_map(|(tools, classes, when, decision, waive)| Rule {
-        tools: tools.into(),
+        tools: Patterns(tools.into_iter().map(Into::into).collect()),
         classes,
         when: when.map(Into::into),
         decision,
@@ -45,7 +45,7 @@ fn role() -> impl Strategy<Value = Role> {
 fn team() -> impl Strategy<Value = (PolicyFile, Member)> {
     (prop::array::uniform3(role()), subsequence(&ROLES[..], 0..=3)).prop_map(|(roles, held)| {
         let file = PolicyFile { roles: ROLES.map(String::from).into_iter().zip(roles).collect(), ..Default::default() };
-        (file, Member { roles: held.into_iter().map(Into::into).collect(), groups: vec![] })
+        (file, Member { roles: held.into_iter().map(Into::into).collect(), ..Member::default() })
     })
 }
 
@@ -58,11 +58,13 @@ fn by_the_book(file: &PolicyFile, member: &Member, (tool, class): (&str, Class),
         }
         let holds = |when: &str| arguments.contains(&format!(r#""{}":1"#, &when[5..6]));
         let matches = |rule: &&Rule| {
-            tool.starts_with(rule.tools.trim_end_matches('*'))
+            rule.tools.0.iter().any(|pattern| tool.starts_with(pattern.trim_end_matches('*')))
                 && rule.classes.as_ref().is_none_or(|classes| classes.contains(&class))
                 && rule.when.as_deref().is_none_or(holds)
         };
-        let is_explicit = |rule: &&Rule| !rule.tools.contains('*') || rule.classes.is_some() || rule.waive_approval;
+        let is_explicit = |rule: &&Rule| {
+            rule.tools.0.iter().any(|name| name == tool) || rule.classes.is_some() || rule.waive_approval
+        };
         let mut matching = role.rules.iter().filter(matches);
         let (mut rule, mut ceiling) = (matching.next(), Decision::Allow);
         if let Some(wildcard) = rule.filter(|rule| class == Class::Destructive && !is_explicit(rule))

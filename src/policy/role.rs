@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::condition::Condition;
 use super::rule_index::RuleIndex;
-use super::{Arguments, Class, Decision, Role, Rule, Subject, Unevaluable};
+use super::{Arguments, Class, Decision, Member, Role, Rule, Subject, Unevaluable};
 use crate::config::Rate;
 use crate::quota::Bucket;
 
@@ -14,6 +14,8 @@ pub struct CompiledRole {
     pub role: Role,
     rules: Vec<CompiledRule>,
     index: RuleIndex,
+    /// For each pattern in the index, the rule that has it.
+    rule_of: Vec<usize>,
     quota: Vec<Bucket>,
     write_quota: Vec<Bucket>,
 }
@@ -57,9 +59,13 @@ impl CompiledRole {
             when: rule.when.as_deref().map(Condition::compile),
             quota: buckets(&format!("tools {rule}"), &rule.quota),
         };
+        let numbered = role.rules.iter().enumerate();
+        let patterns = numbered.flat_map(|(index, rule)| rule.tools.0.iter().map(move |pattern| (index, &**pattern)));
+        let (rule_of, patterns): (_, Vec<_>) = patterns.unzip();
         CompiledRole {
+            rule_of,
             rules: role.rules.iter().map(compile).collect(),
-            index: RuleIndex::new(&Vec::from_iter(role.rules.iter().map(|rule| &*rule.tools))),
+            index: RuleIndex::new(&patterns),
             quota: buckets("all calls", &role.quota),
             write_quota: buckets("writes", &role.write_quota),
             role,
@@ -74,12 +80,13 @@ impl CompiledRole {
     pub fn rulings<'a>(
         &'a self,
         name: &'a str,
+        member: &Member,
         tool: &impl Subject,
         class: Class,
         args: &Arguments,
     ) -> Vec<Ruling<'a>> {
         let mut search = Search::default();
-        self.search(name, (tool, class, args), None, &mut search);
+        self.search(name, (member, tool, class, args), None, &mut search);
         for ruling in &mut search.rulings {
             (ruling.is_conditional, ruling.unevaluable) = (search.is_conditional, search.unevaluable);
         }
@@ -90,13 +97,13 @@ impl CompiledRole {
     fn search<'a>(
         &'a self,
         name: &'a str,
-        call @ (tool, class, args): (&impl Subject, Class, &Arguments),
+        call @ (member, tool, class, args): (&Member, &impl Subject, Class, &Arguments),
         overruled: Option<usize>,
         search: &mut Search<'a>,
     ) {
         let mut undecided = Vec::new();
         for (index, rule, compiled) in self.rules_for(tool).filter(|(index, ..)| Some(*index) > overruled) {
-            let counts = rule.has_class(class) && (overruled.is_none() || rule.means_destructive());
+            let counts = rule.has_class(class) && (overruled.is_none() || rule.means_destructive(tool.name()));
             // A condition that was taken as false to get this far is false here too.
             if !counts || undecided.contains(&&rule.when) {
                 continue;
@@ -104,16 +111,19 @@ impl CompiledRole {
             search.is_conditional |= compiled.when.is_some();
             let holds = match &compiled.when {
                 None => Ok(true),
-                Some(Ok(when)) if let Some(partitioning) = tool.partitioning() => (when.holds(args, tool.declared()))
-                    .and_then(|holds| when.agrees_on(partitioning, &tool.partitions(args.text()), args, holds)),
-                Some(Ok(when)) => when.holds(args, tool.declared()),
+                Some(Ok(when)) if let Some(partitioning) = tool.partitioning() => {
+                    (when.holds(member, args, tool.declared())).and_then(|holds| {
+                        when.agrees_on(member, partitioning, &tool.partitions(args.text()), args, holds)
+                    })
+                }
+                Some(Ok(when)) => when.holds(member, args, tool.declared()),
                 Some(Err(_)) => Err(Unevaluable::Mismatch),
             };
             if holds == Ok(false) {
                 continue;
             }
             let loosens = rule.decision.min(Decision::Confirm) > self.role.destructive;
-            if class == Class::Destructive && loosens && !rule.means_destructive() {
+            if class == Class::Destructive && loosens && !rule.means_destructive(tool.name()) {
                 self.search(name, call, Some(index), search);
             } else {
                 search.rulings.push(self.ruling(name, class, Some(index), overruled));
@@ -145,13 +155,21 @@ impl CompiledRole {
         found
     }
 
-    pub fn idle_rules<'a>(&self, tools: impl Iterator<Item = &'a str>) -> Vec<&Rule> {
+    pub fn idle_patterns<'a>(&self, tools: impl Iterator<Item = &'a str>) -> Vec<&str> {
         let used = BTreeSet::from_iter(tools.flat_map(|tool| self.index.matching(tool)));
-        self.role.rules.iter().enumerate().filter(|(index, _)| !used.contains(index)).map(|(_, rule)| rule).collect()
+        let patterns = self.role.rules.iter().flat_map(|rule| &rule.tools.0).enumerate();
+        patterns.filter(|(index, _)| !used.contains(index)).map(|(_, pattern)| pattern.as_str()).collect()
+    }
+
+    pub fn reads_user(&self) -> bool {
+        self.rules.iter().any(|rule| matches!(&rule.when, Some(Ok(when)) if when.reads_user))
     }
 
     fn rules_for(&self, tool: &impl Subject) -> impl Iterator<Item = (usize, &Rule, &CompiledRule)> {
-        self.index.matching(tool.name()).into_iter().map(|index| (index, &self.role.rules[index], &self.rules[index]))
+        let mut found = self.index.matching(tool.name());
+        found.iter_mut().for_each(|index| *index = self.rule_of[*index]);
+        found.dedup();
+        found.into_iter().map(|index| (index, &self.role.rules[index], &self.rules[index]))
     }
 
     fn ruling<'a>(&'a self, name: &'a str, class: Class, index: Option<usize>, overruled: Option<usize>) -> Ruling<'a> {

@@ -24,6 +24,8 @@ pub struct Metrics {
     pub audit_commit: Histogram,
     pub audit_records: IntCounter,
     pub audit_failures: IntCounter,
+    pub audit_ship_lag_records: IntGauge,
+    pub audit_ship_lag_seconds: IntGauge,
     pub upstream_up: IntGaugeVec,
     pub approvals_pending: IntGauge,
     pub job_failures: IntCounterVec,
@@ -70,6 +72,14 @@ impl Metrics {
             )?,
             audit_records: register_int_counter!("postern_audit_records_total", "Records committed.")?,
             audit_failures: register_int_counter!("postern_audit_failures_total", "Records that only the log has.")?,
+            audit_ship_lag_records: register_int_gauge!(
+                "postern_audit_ship_lag_records",
+                "Records that wait for the collector."
+            )?,
+            audit_ship_lag_seconds: register_int_gauge!(
+                "postern_audit_ship_lag_seconds",
+                "How long the first of them has waited."
+            )?,
             upstream_up: register_int_gauge_vec!("postern_upstream_up", "1 if it answers, 0 if not.", &["upstream"])?,
             approvals_pending: register_int_gauge!("postern_approvals_pending", "Calls that wait for a person.")?,
             job_failures: register_int_counter_vec!(

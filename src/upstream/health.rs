@@ -7,6 +7,7 @@ use http::StatusCode;
 use serde::Serialize;
 use tokio::time::timeout;
 
+use super::credentials::Credentials;
 use super::remote::{Accounts, WHEN_UP};
 use super::{Health, Upstreams};
 
@@ -55,7 +56,7 @@ impl Upstreams {
 
     /// The scope without which the upstream lists nothing to this user.
     pub fn missing_scope(&self, name: &str, user_id: &str) -> Option<String> {
-        self.account(name, user_id)?.missing_scope.lock().clone()
+        self.accounts(name)?.in_use_by(user_id)?.missing_scope.lock().clone()
     }
 
     /// Waits a while for an upstream that has not answered yet, or has just been connected.
@@ -78,6 +79,8 @@ impl Upstreams {
     pub fn refresh_for(&self, user_id: &str) {
         let remotes = self.remotes.load();
         let personal = remotes.values().filter(|accounts| accounts.shared.is_none());
+        // A child is not kept running just to list.
+        let personal = personal.filter(|accounts| accounts.remote.program().is_none());
         personal.filter_map(|accounts| accounts.of(user_id)).for_each(|account| account.mark_stale(WHEN_UP));
     }
 
@@ -115,7 +118,13 @@ impl Upstreams {
                         account.refresh().await;
                         account.health()
                     }
-                    (None, Some(credentials)) if let Err(cause) = credentials.check().await => down(cause),
+                    (None, Some(Credentials::OAuth(oauth))) if let Err(cause) = oauth.check().await => down(cause),
+                    (None, Some(Credentials::Key(_)))
+                        if let Some(server) = remote.kind.http()
+                            && let Err(failure) = server.challenge().await =>
+                    {
+                        down(failure.to_string())
+                    }
                     (None, _) => Health::NeedsConnecting,
                 }
             };

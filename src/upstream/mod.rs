@@ -6,6 +6,7 @@ mod channel;
 mod classify;
 pub mod credentials;
 mod health;
+mod own_accounts;
 mod registry;
 mod remote;
 pub mod sandbox;
@@ -28,20 +29,21 @@ pub use backend::session::{Change, Notice};
 pub use backend::{Dispatch, MaySend};
 pub use catalog::{
     Catalog, Difference, Entry, Novelty, OWN_NAMES, RUN_APPROVED, STATUS, Tool, accept, changed_since_shown,
-    differences, mark_shown,
+    differences, keep_in_use, mark_shown,
 };
 pub use channel::{Channel, Event, Queued};
 pub use classify::classify;
 pub use health::Tested;
+pub use own_accounts::AccountState;
 pub use remote::{Health, Subscription};
 pub use stored::Stored;
 
-use crate::audit::Audit;
+use crate::audit::{self, Audit};
 use crate::builtin::Loss;
 use crate::builtin::board::Boards;
 use crate::builtin::notes::Notes;
 use crate::config::Config;
-use crate::crypto::Cipher;
+use crate::crypto::{Cipher, MASK, Token};
 use crate::db::{self, Db};
 use crate::limits::MemoryBudget;
 use crate::mcp::{CallResult, Object, Reply};
@@ -76,6 +78,15 @@ pub enum Answer {
     Error(String),
 }
 
+impl Answer {
+    pub fn as_str(&self) -> &str {
+        match self {
+            Answer::Result(result) => result.as_str(),
+            Answer::Error(error) => error,
+        }
+    }
+}
+
 /// Why there is no answer.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {
@@ -106,6 +117,15 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// A server may quote the credential that it refuses.
+    fn hiding(self, secret: &Token) -> Failure {
+        match self {
+            Failure::NotRun(cause) => Failure::NotRun(cause.replace(secret.expose(), MASK)),
+            Failure::MayHaveRun(cause) => Failure::MayHaveRun(cause.replace(secret.expose(), MASK)),
+            other => other,
+        }
+    }
+
     pub fn may_have_run(&self) -> bool {
         use Failure::{AccessEnded, Cancelled, Database, MayHaveRun};
         matches!(self, MayHaveRun(_) | Cancelled | Database { was_sent: true } | AccessEnded { was_sent: true })
@@ -139,6 +159,7 @@ impl Upstreams {
     /// Starts following each shared upstream, and gives their first answers `max_wait` to arrive.
     pub async fn start(&self, max_wait: Duration) -> db::Result<()> {
         self.note_shadows().await?;
+        self.note_pins().await?;
         self.sync().await?;
         let remotes = {
             let mut registry = self.registry.lock();
@@ -190,7 +211,7 @@ impl Upstreams {
     }
 
     /// Present where each user connects an account of their own.
-    pub fn credentials(&self, name: &str) -> Option<Arc<Credentials>> {
+    pub fn credentials(&self, name: &str) -> Option<Credentials> {
         self.remotes.load().get(name)?.remote.credentials.clone()
     }
 
@@ -215,6 +236,15 @@ impl Upstreams {
                 .map(Answer::Result)
                 .ok_or_else(|| Failure::MayHaveRun("its result is not an MCP result".into())),
         }
+    }
+
+    /// A result as the audit may keep it, if the tool's upstream has `record_results`.
+    pub fn to_record(&self, tool: &Tool, user_id: &str, result: &str) -> Option<String> {
+        let remotes = self.remotes.load();
+        let accounts = remotes.get(&tool.upstream).filter(|accounts| accounts.remote.entry.settings.record_results)?;
+        let own = accounts.in_use_by(user_id).and_then(|account| account.last_secret());
+        let secrets = accounts.remote.entry.secrets().into_iter().chain(own.as_ref().map(Token::expose));
+        Some(audit::redact_result(result, secrets))
     }
 
     /// The permit is to read the resource.

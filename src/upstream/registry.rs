@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::credentials::Credentials;
+use super::credentials::{Credentials, OAuth, Store};
 use super::remote::{Accounts, Kind, Remote};
 use super::{Catalog, Entry, Upstreams};
 use crate::config::Server;
@@ -37,6 +37,7 @@ impl Upstreams {
         let mut after = BTreeMap::new();
         for entry in catalog.entries() {
             if let Some(accounts) = running(entry) {
+                accounts.close_disconnected(&catalog);
                 after.insert(entry.name.clone(), accounts.clone());
                 continue;
             }
@@ -77,22 +78,31 @@ impl Upstreams {
         let Entry { name, settings, .. } = &**entry;
         let guard = settings.server.url().and_then(|url| self.guard_for(url));
         let kind = Kind::new(entry, &self.config, guard.as_ref(), self.memory.clone(), self.tasks.clone())?;
+        let store = Store {
+            upstream: name.clone(),
+            source: entry.source.clone(),
+            db: self.db.clone(),
+            audit: self.audit.clone(),
+            cipher: self.cipher.clone(),
+            catalogs: self.catalogs.clone(),
+        };
         let credentials = match (&settings.server, kind.http()) {
-            (Server::Http { url, oauth: Some(client), .. }, Some(server)) => Some(Arc::new(Credentials {
-                upstream: name.clone(),
-                source: entry.source.clone(),
-                url: url.clone(),
-                server: server.clone(),
-                settings: (**client).clone(),
-                http: Guarded::behind(self.guard(), guard.is_none().then(|| url.origin()), &self.config.network.egress),
-                base: format!("{}/connect/{name}", self.config.public_url()),
-                db: self.db.clone(),
-                audit: self.audit.clone(),
-                cipher: self.cipher.clone(),
-                catalogs: self.catalogs.clone(),
-                tasks: self.tasks.clone(),
-            })),
-            _ => None,
+            (Server::Http { url, oauth: Some(client), .. }, Some(server)) => {
+                Some(Credentials::OAuth(Arc::new(OAuth {
+                    store,
+                    url: url.clone(),
+                    server: server.clone(),
+                    settings: (**client).clone(),
+                    http: Guarded::behind(
+                        self.guard(),
+                        guard.is_none().then(|| url.origin()),
+                        &self.config.network.egress,
+                    ),
+                    base: format!("{}/connect/{name}", self.config.public_url()),
+                    tasks: self.tasks.clone(),
+                })))
+            }
+            _ => settings.key.as_ref().map(|_| Credentials::Key(store)),
         };
         Ok(Remote {
             entry: entry.clone(),

@@ -4,10 +4,12 @@ use serde_json::json;
 
 use super::{Upstreams, catalog, credentials};
 use crate::approval;
+use crate::audit::Record;
 use crate::cluster::Area;
-use crate::config::Definition;
+use crate::config::{Definition, UpstreamName};
 use crate::crypto::{self, Cipher, sha256_hex};
-use crate::db::{self, Db, Tx, sql};
+use crate::db::{self, Db, Durability, Tx, sql};
+use crate::util::clock;
 
 pub struct Stored {
     pub name: String,
@@ -89,6 +91,32 @@ impl Upstreams {
 }
 
 impl Upstreams {
+    /// When the settings file turns `pin` on, the tools that are in use stay on offer.
+    pub(super) async fn note_pins(&self) -> db::Result<()> {
+        let unpinned: Vec<(String,)> = sql("SELECT name FROM unpinned_upstreams").all(&self.db).await?;
+        for (UpstreamName(name), settings) in &self.config.upstreams {
+            match (settings.pin, unpinned.contains(&(name.clone(),))) {
+                (false, false) => {
+                    let note = sql("INSERT INTO unpinned_upstreams (name) VALUES ($1) ON CONFLICT DO NOTHING");
+                    note.bind(name).commit(&self.db, Durability::ProcessCrash).await?;
+                }
+                (true, true) => {
+                    let mut tx = self.db.begin().await?;
+                    Area::Catalog.bump(&mut tx).await?;
+                    if sql("DELETE FROM unpinned_upstreams WHERE name = $1").bind(name).run(&mut tx).await? == 1 {
+                        let tools = catalog::keep_in_use(&mut tx, &self.catalog(), name).await?;
+                        let detail = json!({ "upstream": name, "tools_in_use": tools });
+                        self.audit
+                            .commit_with(tx, Record::event(clock::now(), "upstream.pinned", None, detail))
+                            .await?;
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     /// A name passes to another server when the settings file takes it, or gives it back.
     pub(super) async fn note_shadows(&self) -> db::Result<()> {
         let rows: Vec<(String, i64)> = sql("SELECT name, shadowed FROM upstreams").all(&self.db).await?;

@@ -2,8 +2,11 @@
 
 use std::fmt;
 use std::ops::{Add, Sub};
+use std::str::FromStr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
 use serde::{Serialize, Serializer};
 
 /// Milliseconds since the Unix epoch.
@@ -20,6 +23,11 @@ pub fn now() -> Time {
 impl Time {
     pub fn seconds(self) -> i64 {
         self.0 / 1000
+    }
+
+    /// As a person would type it: without the time if that is midnight in UTC.
+    pub fn short(self) -> String {
+        self.to_string().replace("T00:00:00.000Z", "").replace(".000Z", "Z")
     }
 
     /// Zero when `earlier` is in fact later.
@@ -66,6 +74,16 @@ impl fmt::Display for Time {
             Ok(time) => write!(f, "{time:.3}"),
             Err(_) => self.0.fmt(f),
         }
+    }
+}
+
+/// RFC 3339, or a date with or without a time, in UTC.
+impl FromStr for Time {
+    type Err = jiff::Error;
+
+    fn from_str(text: &str) -> Result<Time, jiff::Error> {
+        let time = text.parse().or_else(|_| Offset::UTC.to_timestamp(text.parse::<DateTime>()?))?;
+        Ok(Time(time.as_millisecond()))
     }
 }
 

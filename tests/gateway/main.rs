@@ -15,6 +15,7 @@ mod bridge;
 mod cli;
 mod contract;
 mod endpoint;
+mod ends;
 mod health;
 mod hosting;
 mod layers;

@@ -226,3 +226,14 @@ async fn accept_refuses_a_tool_that_changed_again_after_it_was_shown() {
     assert!(team.gateway.run(&["tools", "diff"]).await.contains("Unseen"));
     assert_eq!(team.gateway.run(&["tools", "accept", "shop_item"]).await, "accepted shop_item as read");
 }
+
+#[tokio::test]
+async fn pin_in_the_settings_file_keeps_the_tools_that_were_in_use() {
+    let mut team = team_with(&[item("write")], "").await;
+    team.gateway.kill().await;
+    team.shop.set_tools(json!([item("write"), tool("get_new", "read")]));
+    team.gateway.write("postern.toml", &format!("{}pin = true", team.shop.named("shop")));
+    team.gateway.serve().await;
+    eventually("the new tool waits", async || diff(&team).await.to_string().contains("get_new")).await;
+    assert_eq!([class_of(&team, "shop_item").await, class_of(&team, "shop_get_new").await], ["write", "unlisted"]);
+}

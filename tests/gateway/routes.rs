@@ -40,6 +40,7 @@ const FOR_THE_SIGNED_IN: &[&str] = &[
     "GET /calls",
     "GET /calls/{seq}",
     "GET /connect/{upstream}",
+    "POST /connect/{upstream}",
     "POST /connect/{upstream}/disconnect",
     "POST /editors/{id}/revoke",
     "GET /home",
@@ -58,13 +59,26 @@ const FOR_THE_SIGNED_IN: &[&str] = &[
 /// These also ask what a tool would, so a viewer is refused whatever the form holds.
 const NOT_FOR_VIEWERS: &[&str] = &["POST /notes/new", "POST /notes/{id}/delete", "POST /notes/receipts/{id}/delete"];
 
-/// Whatever is under `/admin` is for admins.
+const FOR_AUDITORS: &[&str] = &[
+    "GET /admin",
+    "GET /admin/audit",
+    "GET /admin/audit/export.csv",
+    "GET /admin/audit/export.jsonl",
+    "GET /admin/audit/{seq}",
+];
+
+const API_FOR_AUDITORS: &[&str] = &["/overview", "/audit", "/audit/shipping", "/audit/{seq}", "/audit/{seq}/result"];
+
+const AUDITOR: &str = "audit@example.com";
+
+/// All else under `/admin` is for admins.
 fn stated_access(method: &str, path: &str) -> &'static str {
     let route = &*format!("{method} {path}");
     match () {
         () if FOR_ANYONE.contains(&route) => "Anyone",
         () if FOR_THE_SIGNED_IN.contains(&route) => "SignedIn",
-        () if path == "/admin" || path.starts_with("/admin/") => "Admin",
+        () if FOR_AUDITORS.contains(&route) => "Auditor",
+        () if path.starts_with("/admin/") => "Admin",
         () => panic!("no access is stated for {route}"),
     }
 }
@@ -105,6 +119,8 @@ async fn start() -> (Gateway, Vec<Visitor>) {
     gateway.serve_with(&[("RUST_LOG", "postern::console::pages=debug")]).await;
     let (script, api) = (gateway.editor(ANN, "editor").await.token, gateway.admin_api().await.token);
     gateway.add_user(BOB, "viewer").await;
+    gateway.add_user(AUDITOR, "auditor").await;
+    let auditors = gateway.run(&["token", "create", AUDITOR, "--admin"]).await;
     let editor = App::named(&gateway, "Editor").await.connect(&mut gateway.browser(ROOT).await, &[]).await;
     let stranger = || Browser::new(&gateway.url);
     let visitors = vec![
@@ -115,6 +131,8 @@ async fn start() -> (Gateway, Vec<Visitor>) {
         Visitor::new("an editor's token", stranger(), Some(script)).await,
         Visitor::new("an admin's tool token", stranger(), Some(gateway.run(&["token", "create", ROOT]).await)).await,
         Visitor::new("an admin's editor", stranger(), Some(editor.access)).await,
+        Visitor::new("auditor", gateway.browser(AUDITOR).await, None).await,
+        Visitor::new("an auditor's token", stranger(), Some(auditors)).await,
         Visitor::new("an admin token", stranger(), Some(api)).await,
     ];
     (gateway, visitors)
@@ -125,7 +143,7 @@ async fn every_page_admits_only_those_whom_it_is_for() {
     let (gateway, visitors) = start().await;
     let (log, line) = (gateway.log(), Regex::new(r#"page method="(\w+)" path="(\S+)" access=(\w+)"#).unwrap());
     let routes = Vec::from_iter(line.captures_iter(&log).map(|found| found.extract::<3>().1));
-    for stated in [FOR_ANYONE, FOR_THE_SIGNED_IN, &["GET /admin/people"]].concat() {
+    for stated in [FOR_ANYONE, FOR_THE_SIGNED_IN, FOR_AUDITORS, &["GET /admin/people"]].concat() {
         assert!(routes.iter().any(|[method, path, _]| stated == format!("{method} {path}")), "{stated} is gone");
     }
     let browser = gateway.browser(ANN).await;
@@ -134,13 +152,16 @@ async fn every_page_admits_only_those_whom_it_is_for() {
         assert_eq!(browser.cookies_for(path).is_empty(), path == "/", "which cookie paths cover {path}");
         // Signing out would end the walk.
         for visitor in visitors.iter().filter(|visitor| path != "/sign-out" || visitor.name == "nobody") {
-            let is_signed_in = matches!(visitor.name, "viewer" | "editor" | "admin");
+            let is_signed_in = matches!(visitor.name, "viewer" | "editor" | "auditor" | "admin");
             let got = visitor.tries(&gateway, method, path).await;
             let expected = match access {
                 // Each has its own answer to an empty form or a made-up link.
                 "Anyone" => continue,
                 _ if !is_signed_in => "sign in",
                 "Admin" if visitor.name != "admin" => "forbidden",
+                "Auditor" if !matches!(visitor.name, "auditor" | "admin") => "forbidden",
+                // It reaches no upstream, so these may not be there at all.
+                _ if visitor.name == "auditor" && path.starts_with("/notes") => continue,
                 _ if visitor.name == "viewer" && NOT_FOR_VIEWERS.contains(&&*format!("{method} {path}")) => "forbidden",
                 _ => "admitted",
             };
@@ -159,7 +180,12 @@ async fn every_api_route_takes_an_admin_token_and_nothing_else() {
     for (path, operations) in paths {
         for method in operations.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
             for visitor in &visitors {
-                let expected = if visitor.name == "an admin token" { "admitted" } else { "unauthorized" };
+                let is_for_auditors = method == "GET" && API_FOR_AUDITORS.contains(&&path["/api/v1".len()..]);
+                let expected = match visitor.name {
+                    "an auditor's token" if !is_for_auditors => "forbidden",
+                    "an auditor's token" | "an admin token" => "admitted",
+                    _ => "unauthorized",
+                };
                 assert_eq!(
                     visitor.tries(&gateway, &method, path).await,
                     expected,

@@ -102,7 +102,7 @@ impl ToolAdmin {
                     if file.tools.remove(name).is_none() && !known.contains_key(name.as_str()) {
                         return Err(no_tool(name));
                     }
-                    file.tools.extend(class.map(|class| (name.clone(), Override { class })));
+                    file.tools.extend(class.map(|class| (name.clone(), Override { class, carried_over: false })));
                 }
                 Ok(())
             })

@@ -115,6 +115,12 @@ impl ToolViews {
         Ok(ToolPage { total: matching.len(), tools })
     }
 
+    /// How many wait for an admin.
+    pub fn waiting(&self) -> usize {
+        let (catalog, policy) = (self.upstreams.catalog(), self.policies.get());
+        by_name(&catalog).values().filter(|variants| variants.iter().any(|tool| tool.waits(&policy))).count()
+    }
+
     pub async fn tool(&self, name: &str) -> Result<ToolView> {
         let catalog = self.upstreams.catalog();
         let variants = by_name(&catalog).remove(name).ok_or_else(|| no_tool(name))?;

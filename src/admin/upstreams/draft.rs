@@ -33,6 +33,12 @@ pub struct UpstreamDraft {
     pub issuer: Option<String>,
     /// The authorization server checks PKCE with S256, although its metadata does not say so.
     pub assume_pkce: Option<bool>,
+    /// With `auth` as `key`, the header that carries it. The default is `Authorization`.
+    pub key_header: Option<String>,
+    /// What stands before the key. The default is `Bearer` in `Authorization`, and nothing elsewhere.
+    pub key_prefix: Option<String>,
+    /// The audit keeps what its calls return.
+    pub record_results: Option<bool>,
     /// For one call, such as `120s`.
     pub timeout: Option<String>,
     #[schema(value_type = Option<u16>, minimum = 1)]
@@ -53,6 +59,8 @@ pub enum UpstreamAuth {
     None,
     /// Each person connects their own account.
     OAuth,
+    /// Each person enters their own API key.
+    Key,
 }
 
 impl UpstreamDraft {
@@ -85,14 +93,22 @@ impl UpstreamDraft {
         let url = self.url_over(before.map(|before| &before.url))?;
         let mut after = Definition { url: url.clone(), ..before.cloned().unwrap_or_else(|| Definition::at(url)) };
         let text = |given: &String| Some(given.trim().to_owned()).filter(|given| !given.is_empty());
-        match self.auth {
-            Some(UpstreamAuth::OAuth) => after.auth = Some(Auth::OAuth),
-            Some(UpstreamAuth::None) => {
-                (after.auth, after.client_id, after.scopes) = Default::default();
-                (after.parameters, after.issuer, after.assume_pkce) = Default::default();
-            }
-            None => {}
+        after.auth = match self.auth {
+            Some(UpstreamAuth::OAuth) => Some(Auth::OAuth),
+            Some(UpstreamAuth::Key) => Some(Auth::Key),
+            Some(UpstreamAuth::None) => None,
+            None => after.auth,
+        };
+        if after.auth != Some(Auth::OAuth) {
+            (after.client_id, after.scopes, after.parameters, after.issuer, after.assume_pkce) = Default::default();
         }
+        if after.auth != Some(Auth::Key) {
+            (after.key_header, after.key_prefix) = (None, None);
+        }
+        after.key_header = self.key_header.as_ref().map_or(after.key_header, text);
+        // An empty one is not the default.
+        after.key_prefix = self.key_prefix.clone().or(after.key_prefix);
+        after.record_results = self.record_results.unwrap_or(after.record_results);
         after.headers = self.headers.clone().unwrap_or(after.headers);
         after.client_id = self.client_id.as_ref().map_or(after.client_id, text);
         let kept_secret = after.client_secret.filter(|_| after.client_id.is_some());

@@ -19,9 +19,9 @@ use crate::cluster::Area;
 use crate::config::{Config, Definition, UpstreamName};
 use crate::db::{Db, Tx};
 use crate::net::mask;
-use crate::policy::{self, Class, Subject};
+use crate::policy::{self, Class, Override, PolicyFile, Subject};
 use crate::upstream::credentials::Revocation;
-use crate::upstream::{Catalog, Tested, Tool, Upstreams};
+use crate::upstream::{Catalog, Tested, Tool, Upstreams, keep_in_use};
 
 pub struct UpstreamAdmin {
     pub(super) committer: Arc<Committer>,
@@ -68,11 +68,11 @@ impl UpstreamAdmin {
         let before = self.upstreams.stored(&mut tx, name).await?.filter(|before| before.definition == known);
         let before = before.ok_or_else(|| conflict(&format!("the upstream {name}")))?;
         let forgets_accounts = (&known.url, known.auth) != (&after.url, after.auth);
-        let revocation = if forgets_accounts { self.revocation(&mut tx, name).await? } else { None };
+        let revocation = if forgets_accounts { self.upstreams.revocation(&mut tx, name, None).await? } else { None };
         self.upstreams.store(&mut tx, name, Some(&before), &after).await?;
         let dropped =
             if known.has_address_of(&after) { BTreeMap::new() } else { self.drop_overrides(&mut tx, name).await? };
-        let detail = json!({
+        let mut detail = json!({
             "upstream": name, "before": on_record(&known), "after": on_record(&after),
             // The two can look the same, because they hide these.
             "hidden_values_changed": known.headers != after.headers
@@ -81,13 +81,52 @@ impl UpstreamAdmin {
                 || (known.url != after.url && mask::masked(&known.url) == mask::masked(&after.url)),
             "overrides_removed": dropped,
         });
+        if after.pin && !known.pin && known.has_address_of(&after) {
+            // The catalog is locked and the change not committed, so these are the tools in use.
+            self.upstreams.sync().await?;
+            detail["tools_in_use"] = json!(keep_in_use(&mut tx, &self.upstreams.catalog(), name).await?);
+        }
         self.commit_and_revoke(tx, by.event("upstream.changed", detail), revocation).await
+    }
+
+    /// What `change_upstream` would take away, in words. Nothing is changed.
+    pub async fn try_change(&self, name: &str, draft: &UpstreamDraft) -> Result<Vec<String>> {
+        let catalog = self.upstreams.catalog();
+        let known = catalog.entry(name).and_then(|entry| entry.stored.as_ref()).ok_or_else(|| self.not_stored(name))?;
+        check_unchanged(&catalog, name, draft.digest.as_deref())?;
+        let (after, mut effects) = (draft.over(Some(known)).map_err(refused)?, Vec::new());
+        if let accounts @ 1.. = catalog.connected_users(name)
+            && (&known.url, known.auth) != (&after.url, after.auth)
+        {
+            effects.push(format!("everyone must connect their account again ({accounts} connected now)"));
+        }
+        if known.has_address_of(&after) {
+            return Ok(effects);
+        }
+        let mut file = policy::stored(&self.db).await?;
+        for (tool, class) in replace_overrides(&mut file, &catalog, name) {
+            let then = if file.tools.contains_key(&tool) {
+                "counts as destructive until you set one again"
+            } else {
+                "is classed by Postern again"
+            };
+            effects.push(format!("{tool} loses its override to {class}, and {then}"));
+        }
+        let accepted = catalog
+            .all_tools()
+            .iter()
+            .filter(|tool| tool.upstream == name && !tool.is_withheld && (tool.accepted || after.pin))
+            .count();
+        if accepted > 0 {
+            effects.push(format!("its tools count as new, and {accepted} of them may have to be accepted again"));
+        }
+        Ok(effects)
     }
 
     pub async fn remove_upstream(&self, by: &By, name: &str, digest: Option<&str>) -> Result<()> {
         let mut tx = self.begin_upstream_change().await?;
         self.upstreams.sync().await?;
-        let revocation = self.revocation(&mut tx, name).await?;
+        let revocation = self.upstreams.revocation(&mut tx, name, None).await?;
         let removed = self.upstreams.remove(&mut tx, name).await?.ok_or_else(|| self.not_stored(name))?;
         check_unchanged(&self.upstreams.catalog(), name, digest)?;
         let dropped = if removed.was_in_force { self.drop_overrides(&mut tx, name).await? } else { BTreeMap::new() };
@@ -95,11 +134,6 @@ impl UpstreamAdmin {
         let detail = json!({ "upstream": name, "before": before, "after": null, "overrides_removed": dropped });
         self.commit_and_revoke(tx, by.event("upstream.removed", detail), revocation.filter(|_| removed.was_in_force))
             .await
-    }
-
-    async fn revocation(&self, tx: &mut Tx, name: &str) -> Result<Option<Revocation>> {
-        let Some(credentials) = self.upstreams.credentials(name) else { return Ok(None) };
-        Ok(Some(credentials.revocation(tx, None).await?))
     }
 
     async fn commit_and_revoke(&self, tx: Tx, record: Record, revocation: Option<Revocation>) -> Result<()> {
@@ -134,17 +168,8 @@ impl UpstreamAdmin {
     async fn drop_overrides(&self, tx: &mut Tx, upstream: &str) -> Result<BTreeMap<String, Class>> {
         // The catalog is locked and the change not committed, so these are the old server's tools.
         self.upstreams.sync().await?;
-        let catalog = self.upstreams.catalog();
-        let tools = catalog.all_tools();
-        let own_class = |name: &str| tools.iter().filter(|tool| tool.name == name).map(|tool| tool.class()).max();
-        let (mut file, prefix) = (policy::stored(&mut *tx).await?, format!("{upstream}_"));
-        let milder = file.tools.extract_if(.., |name, set| name.starts_with(&prefix) && set.class < Class::Destructive);
-        let dropped = BTreeMap::from_iter(milder.map(|(name, set)| (name, set.class)));
-        // Kept, such an override could lower the next server's tool. Dropped, it could open it to viewers.
-        let may_have_raised =
-            |(name, set): &(&String, &Class)| **set == Class::Write && own_class(name) != Some(Class::Destructive);
-        let raised = dropped.iter().filter(may_have_raised).map(|(name, _)| name.clone());
-        file.tools.extend(raised.map(|name| (name, policy::Override { class: Class::Destructive })));
+        let mut file = policy::stored(&mut *tx).await?;
+        let dropped = replace_overrides(&mut file, &self.upstreams.catalog(), upstream);
         for name in dropped.keys() {
             Tool::mark_reviewed(tx, name, &[]).await?;
         }
@@ -165,6 +190,20 @@ impl UpstreamAdmin {
             false => no_upstream(name),
         }
     }
+}
+
+/// Returns the overrides that were dropped.
+fn replace_overrides(file: &mut PolicyFile, catalog: &Catalog, upstream: &str) -> BTreeMap<String, Class> {
+    let (tools, prefix) = (catalog.all_tools(), format!("{upstream}_"));
+    let own_class = |name: &str| tools.iter().filter(|tool| tool.name == name).map(|tool| tool.class()).max();
+    let milder = file.tools.extract_if(.., |name, set| name.starts_with(&prefix) && set.class < Class::Destructive);
+    let dropped = BTreeMap::from_iter(milder.map(|(name, set)| (name, set.class)));
+    // Kept, such an override could lower the next server's tool. Dropped, it could open it to viewers.
+    let may_have_raised =
+        |(name, set): &(&String, &Class)| **set == Class::Write && own_class(name) != Some(Class::Destructive);
+    let raised = dropped.iter().filter(may_have_raised).map(|(name, _)| name.clone());
+    file.tools.extend(raised.map(|name| (name, Override { class: Class::Destructive, carried_over: true })));
+    dropped
 }
 
 fn check_unchanged(catalog: &Catalog, name: &str, digest: Option<&str>) -> Result<()> {

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::draft::UpstreamAuth;
 use super::no_upstream;
 use crate::admin::Result;
-use crate::config::{self, Server};
+use crate::config::{self, KeyPlace, Server};
 use crate::crypto::sha256_hex;
 use crate::net::mask::masked;
 use crate::policy::Policies;
@@ -55,6 +55,8 @@ pub struct UpstreamSettings {
     pub url: Option<String>,
     /// Without its arguments.
     pub program: Option<String>,
+    /// What the program runs, if it is a launcher such as `npx`.
+    pub package: Option<String>,
     pub header_names: Vec<String>,
     pub auth: UpstreamAuth,
     pub client_id: Option<String>,
@@ -63,6 +65,10 @@ pub struct UpstreamSettings {
     pub parameters: BTreeMap<String, String>,
     pub issuer: Option<String>,
     pub assume_pkce: bool,
+    pub key_header: Option<String>,
+    pub key_prefix: Option<String>,
+    pub key_env: Option<String>,
+    pub record_results: bool,
     pub timeout: String,
     pub max_calls: usize,
     pub pin: bool,
@@ -70,19 +76,31 @@ pub struct UpstreamSettings {
 }
 
 impl From<&config::Upstream> for UpstreamSettings {
-    fn from(
-        &config::Upstream { ref server, timeout, max_calls, pin, shared, .. }: &config::Upstream,
-    ) -> UpstreamSettings {
+    fn from(settings: &config::Upstream) -> UpstreamSettings {
+        let &config::Upstream { ref server, timeout, max_calls, pin, shared, ref key, record_results } = settings;
         let timeout = humantime::format_duration(timeout).to_string();
-        let common = UpstreamSettings { timeout, max_calls, pin, shared, ..UpstreamSettings::default() };
+        let mut common =
+            UpstreamSettings { timeout, max_calls, pin, shared, record_results, ..UpstreamSettings::default() };
+        match key.clone() {
+            Some(KeyPlace::Header { name, prefix }) => {
+                (common.key_header, common.key_prefix) = (Some(name.to_string()), Some(prefix.trim_end().into()));
+            }
+            Some(KeyPlace::Variable(name)) => common.key_env = Some(name),
+            None => {}
+        }
+        common.auth = if key.is_some() { UpstreamAuth::Key } else { UpstreamAuth::None };
         match server {
-            Server::Stdio(program) => UpstreamSettings { program: Some(program.name.clone()), ..common },
+            Server::Stdio(program) => UpstreamSettings {
+                program: Some(program.name.clone()),
+                package: program.package().map(Into::into),
+                ..common
+            },
             Server::Http { url, headers, oauth } => {
                 let client = oauth.clone().unwrap_or_default();
                 UpstreamSettings {
                     url: Some(masked(url)),
                     header_names: headers.keys().map(ToString::to_string).collect(),
-                    auth: if oauth.is_some() { UpstreamAuth::OAuth } else { UpstreamAuth::None },
+                    auth: if oauth.is_some() { UpstreamAuth::OAuth } else { common.auth },
                     client_id: client.id,
                     has_client_secret: client.secret.is_some(),
                     scopes: client.scopes.unwrap_or_default(),
@@ -113,9 +131,9 @@ impl DefinedIn {
 
 impl UpstreamView {
     /// Its URL or program.
-    pub fn address(&self) -> &str {
-        let address = self.settings.as_ref().and_then(|settings| settings.url.as_ref().or(settings.program.as_ref()));
-        address.map_or("", String::as_str)
+    pub fn address(&self) -> String {
+        let parts = self.settings.iter().flat_map(|settings| [&settings.url, &settings.program, &settings.package]);
+        Vec::from_iter(parts.flatten().map(String::as_str)).join(" ")
     }
 }
 

@@ -40,6 +40,7 @@ impl fmt::Display for Bitmap {
     }
 }
 
+/// Several that are written one after another are read as their union.
 impl FromStr for Bitmap {
     type Err = &'static str;
 
@@ -47,7 +48,7 @@ impl FromStr for Bitmap {
         let mut bitmap = Bitmap::default();
         let mut set = |word: &str| {
             let (index, bits) = word.split_at_checked(2)?;
-            *bitmap.0.get_mut(index.parse::<usize>().ok()?)? = u64::from_str_radix(bits, 16).ok()?;
+            *bitmap.0.get_mut(index.parse::<usize>().ok()?)? |= u64::from_str_radix(bits, 16).ok()?;
             Some(())
         };
         text.split_ascii_whitespace().try_for_each(&mut set).ok_or("a bitmap in audit_terms is damaged")?;

@@ -1,5 +1,5 @@
 //! The numbers of the records that may match, newest first: all of those past the watermark, and
-//! before it those that the index points to.
+//! before it those that the index points to. Oldest first, they are simply all, so that a feed depends on no index.
 
 use std::collections::VecDeque;
 
@@ -18,6 +18,8 @@ pub struct Candidates<'a> {
     indexed: i64,
     /// Every candidate from this number on has been given.
     before: i64,
+    /// For oldest first: every candidate up to this number has been given.
+    after: Option<i64>,
     /// The blocks below this number have not been read.
     unread: i64,
     blocks: VecDeque<(i64, Bitmap)>,
@@ -29,11 +31,17 @@ impl<'a> Candidates<'a> {
         let before = filter.before.unwrap_or(i64::MAX).min(head.saturating_add(1));
         let unread = blocks.min((before - 1) / BLOCK + 1);
         let (indexed, blocks, ready) = (blocks * BLOCK, VecDeque::new(), VecDeque::new());
-        Candidates { db, filter, indexed, before, unread, blocks, ready }
+        Candidates { db, filter, indexed, before, after: filter.after, unread, blocks, ready }
     }
 
     /// Up to `most` more. None are given only when none are left.
     pub async fn next(&mut self, most: usize) -> db::Result<Vec<i64>> {
+        if let Some(after) = &mut self.after {
+            let next = sql("SELECT seq FROM audit WHERE seq > $1 AND seq < $2 ORDER BY seq LIMIT $3");
+            let next: Vec<(i64,)> = next.bind(*after).bind(self.before).bind(most as i64).all(self.db).await?;
+            *after = next.last().map_or(*after, |(seq,)| *seq);
+            return Ok(next.into_iter().map(|(seq,)| seq).collect());
+        }
         self.ready.extend((self.indexed + 1..self.before).rev().take(most));
         while self.ready.len() < most && self.before <= self.indexed + 1 {
             match self.blocks.pop_front() {
@@ -48,11 +56,20 @@ impl<'a> Candidates<'a> {
     }
 
     async fn read_blocks(&mut self) -> db::Result<()> {
-        let terms = self.filter.terms();
+        let mut terms = self.filter.terms();
         // One text with every term's bitmap, which is null where a block lacks any of them.
         let bitmap =
             |place| format!(" || (SELECT bitmap FROM audit_terms WHERE block = b.block AND term = ${place}) || ','");
-        let bitmaps: String = (4..4 + terms.len()).map(bitmap).collect();
+        let mut bitmaps: String = (4..4 + terms.len()).map(bitmap).collect();
+        for starts in self.filter.term_starts() {
+            let places = 4 + terms.len()..4 + terms.len() + starts.len();
+            let any = Vec::from_iter(places.map(|place| format!("substr(term, 1, length(${place})) = ${place}")))
+                .join(" OR ");
+            bitmaps += &format!(
+                " || (SELECT string_agg(bitmap, '') FROM audit_terms WHERE block = b.block AND ({any})) || ','"
+            );
+            terms.extend(starts);
+        }
         // Times are those at which calls began, so neighbouring blocks overlap and any block may reach back.
         let text = format!(
             "SELECT block, ''{bitmaps} FROM audit_blocks b WHERE block < $1 AND latest >= $2 AND earliest < $3

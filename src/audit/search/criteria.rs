@@ -1,7 +1,8 @@
 //! A search as a person or a script states it.
 
-use jiff::civil::DateTime;
-use jiff::tz::Offset;
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
 use serde::Deserialize;
 
 use super::Filter;
@@ -13,31 +14,48 @@ use crate::util::clock::Time;
 const LONGEST: usize = 300;
 
 /// Everything is text, so that a form can be shown again as it was typed. Empty means any.
-#[derive(Clone, Default, Deserialize, utoipa::IntoParams)]
+#[derive(Clone, Default, Deserialize, utoipa::IntoParams, clap::Args)]
 #[serde(default, deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct Criteria {
-    /// The email of who made the call or the change.
+    /// Who made the call or the change: an email or a service's name. `*` and `?` are wildcards.
+    #[arg(long, default_value_t, hide_default_value = true, value_name = "EMAIL")]
     pub user: String,
     /// The email of who approved the call.
+    #[arg(long, default_value_t, hide_default_value = true, value_name = "EMAIL")]
     pub approved_by: String,
-    /// A tool's name on `/mcp`, or an event's, in full.
+    /// A tool's name on `/mcp`, or an event's. `*` and `?` are wildcards.
+    #[arg(long, default_value_t, hide_default_value = true, value_name = "PATTERN")]
     pub tool: String,
+    /// An upstream's calls, and the events about it.
+    #[arg(long, default_value_t, hide_default_value = true, value_name = "NAME")]
+    pub upstream: String,
     /// `call` or `event`.
+    #[arg(long, default_value_t, hide_default_value = true)]
     pub kind: String,
     /// `read`, `write` or `destructive`.
+    #[arg(long, default_value_t, hide_default_value = true)]
     pub class: String,
     /// An outcome, or `refused` for any refusal.
+    #[arg(long, default_value_t, hide_default_value = true)]
     pub outcome: String,
     /// The earliest time: RFC 3339, or a date with or without a time, in UTC.
+    #[arg(long, default_value_t, hide_default_value = true, value_name = "TIME")]
     pub from: String,
     /// The first time that is left out.
+    #[arg(long, default_value_t, hide_default_value = true, value_name = "TIME")]
     pub to: String,
-    /// Text in the arguments, the detail or the name. One request looks through a limited number of records.
+    /// Text in the arguments, the detail or the name.
+    #[arg(long = "text", short = 'q', alias = "q", default_value_t, hide_default_value = true, value_name = "TEXT")]
     pub q: String,
+    /// Only records with a higher number, oldest first.
+    #[arg(long, default_value_t, hide_default_value = true, value_name = "SEQ")]
+    pub after: String,
     /// The `next_cursor` of the page before.
+    #[arg(skip)]
     pub cursor: String,
     /// Records on a page, from 1 to 200. The default is 50.
+    #[arg(skip)]
     pub limit: String,
 }
 
@@ -57,21 +75,47 @@ impl Criteria {
         if from.zip(to).is_some_and(|(from, to)| from >= to) {
             return Err("`from` must be earlier than `to`".into());
         }
+        let fields = fields.into_iter().filter_map(|(field, value)| Some((field, value?)));
+        let (patterns, fields): (BTreeMap<_, _>, _) = fields.partition(|(_, value)| value.contains(['*', '?']));
+        let upstream = text("upstream", &self.upstream)?.map(|name| name.to_ascii_lowercase());
+        if upstream.as_ref().is_some_and(|name| !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')) {
+            return Err("`upstream` must be one upstream's name".into());
+        }
+        let cursor = number("cursor", &self.cursor, 1..=i64::MAX, "one that an earlier page gave")?;
+        let after = number("after", &self.after, 0..=i64::MAX, "a record's number, or 0")?;
         Ok(Filter {
-            fields: fields.into_iter().filter_map(|(field, value)| Some((field, value?))).collect(),
+            fields,
+            patterns,
+            upstream,
             from,
             to,
             spellings: text("q", &self.q)?.map(spellings).unwrap_or_default(),
-            before: number("cursor", &self.cursor, i64::MAX, "one that an earlier page gave")?,
-            limit: number("limit", &self.limit, 200, "a number from 1 to 200")?.unwrap_or(50),
+            before: cursor.filter(|_| after.is_none()),
+            after: after.and(after.max(cursor)),
+            limit: number("limit", &self.limit, 1..=200, "a number from 1 to 200")?.unwrap_or(50),
         })
     }
 
     /// The fields that narrow the search, for a link to it.
     pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
-        let Criteria { user, approved_by, tool, kind, class, outcome, from, to, q, cursor: _, limit } = self;
-        let names = ["user", "approved_by", "tool", "kind", "class", "outcome", "from", "to", "q", "limit"];
-        let values = [user, approved_by, tool, kind, class, outcome, from, to, q, limit].map(String::as_str);
+        let Criteria { user, approved_by, tool, upstream, kind, class, outcome, from, to, q, after, cursor: _, limit } =
+            self;
+        let names = [
+            "user",
+            "approved_by",
+            "tool",
+            "upstream",
+            "kind",
+            "class",
+            "outcome",
+            "from",
+            "to",
+            "q",
+            "after",
+            "limit",
+        ];
+        let values =
+            [user, approved_by, tool, upstream, kind, class, outcome, from, to, q, after, limit].map(String::as_str);
         names.into_iter().zip(values).filter(|(_, value)| !value.is_empty())
     }
 }
@@ -105,8 +149,8 @@ fn one_of(field: &str, typed: &str, choices: impl IntoIterator<Item = &'static s
     }
 }
 
-fn number(field: &str, typed: &str, most: i64, expected: &str) -> Result<Option<i64>, String> {
-    match typed.parse().ok().filter(|number| (1..=most).contains(number)) {
+fn number(field: &str, typed: &str, range: RangeInclusive<i64>, expected: &str) -> Result<Option<i64>, String> {
+    match typed.parse().ok().filter(|number| range.contains(number)) {
         None if !typed.is_empty() => Err(format!("`{field}` must be {expected}")),
         number => Ok(number),
     }
@@ -114,7 +158,5 @@ fn number(field: &str, typed: &str, most: i64, expected: &str) -> Result<Option<
 
 fn time(field: &str, typed: &str) -> Result<Option<Time>, String> {
     let Some(typed) = text(field, typed)? else { return Ok(None) };
-    let time = typed.parse().or_else(|_| Offset::UTC.to_timestamp(typed.parse::<DateTime>()?));
-    let time = time.map_err(|_| format!("`{field}` must be a time such as 2026-01-31 or 2026-01-31T09:00:00Z"))?;
-    Ok(Some(Time(time.as_millisecond())))
+    typed.parse().map(Some).map_err(|_| format!("`{field}` must be a time such as 2026-01-31 or 2026-01-31T09:00:00Z"))
 }

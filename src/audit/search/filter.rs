@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+use wildmatch::WildMatch;
+
 use crate::audit::Entry;
 use crate::audit::index::Field;
 use crate::audit::outcome::{REFUSALS, REFUSED};
@@ -12,14 +15,22 @@ use crate::util::clock::Time;
 #[derive(Clone)]
 pub struct Filter {
     pub(super) fields: BTreeMap<Field, String>,
+    /// Fields whose values have wildcards.
+    pub(super) patterns: BTreeMap<Field, String>,
+    pub(super) upstream: Option<String>,
     pub from: Option<Time>,
     pub to: Option<Time>,
     /// The ways in which the text that is looked for may be spelt, in lower case. Empty if none is.
     pub(super) spellings: Vec<String>,
     /// Only records with a lower number.
     pub(in crate::audit) before: Option<i64>,
+    /// Only records with a higher number. They are then found oldest first.
+    pub(in crate::audit) after: Option<i64>,
     pub(in crate::audit) limit: i64,
 }
+
+/// How the names of records begin that have their upstream in their detail.
+const NAMED_IN_DETAIL: [&str; 4] = ["resources/", "prompts/", "upstream.", "tools."];
 
 /// A condition on `audit`, and its parameters.
 #[derive(Default)]
@@ -29,8 +40,9 @@ pub struct Condition<'a> {
 }
 
 impl Filter {
-    /// Whoever it named, it now finds this person's calls and nothing else.
-    pub fn own_calls(mut self, email: &str) -> Filter {
+    /// Whoever it named, it now finds this person's calls and nothing else. Someone else may have had the address before.
+    pub fn own_calls(mut self, email: &str, since: Time) -> Filter {
+        self.from = self.from.max(Some(since));
         self.fields.extend([(Field::User, email.into()), (Field::Kind, CALL.into())]);
         self
     }
@@ -40,13 +52,48 @@ impl Filter {
         self.fields.iter().map(|(field, value)| field.term(value)).collect()
     }
 
-    /// Linear in the record's length, which SQL's `LIKE` is not.
-    pub(super) fn has_text(&self, Entry { name, arguments, detail, .. }: &Entry) -> bool {
+    /// It also has, for each of these lists, a term that starts with one of them.
+    pub(super) fn term_starts(&self) -> Vec<Vec<String>> {
+        let patterns = self.patterns.iter().map(|(field, pattern)| vec![field.term(start(pattern))]);
+        let upstream = self.upstream.iter().map(|name| {
+            NAMED_IN_DETAIL.into_iter().chain([&*format!("{name}_")]).map(|start| Field::Name.term(start)).collect()
+        });
+        patterns.chain(upstream).collect()
+    }
+
+    /// Whether [`Filter::condition`] alone decides.
+    pub(super) fn is_all_sql(&self) -> bool {
+        self.spellings.is_empty() && self.patterns.is_empty() && self.upstream.is_none()
+    }
+
+    /// The rest of the filter. Linear in the record's length, which SQL's `LIKE` is not.
+    pub(super) fn admits(&self, Entry { name, email, approved_by, arguments, detail, .. }: &Entry) -> bool {
         let is_in = |text: &String| {
             let text = text.to_lowercase();
             self.spellings.iter().any(|spelling| text.contains(spelling))
         };
-        self.spellings.is_empty() || [name, detail].into_iter().chain(arguments).any(is_in)
+        let matches = |(field, pattern): (&Field, &String)| {
+            let value = match field {
+                Field::User => email.as_ref(),
+                Field::Approver => approved_by.as_ref(),
+                _ => Some(name),
+            };
+            value.is_some_and(|value| WildMatch::new(pattern).matches(value))
+        };
+        let is_of = |upstream: &String| {
+            let is_its_tool = |tool: &str| tool.split_once('_').is_some_and(|(prefix, _)| prefix == upstream);
+            match NAMED_IN_DETAIL.iter().any(|start| name.starts_with(start)) {
+                true => {
+                    let detail: Value = serde_json::from_str(detail).unwrap_or_default();
+                    let mut tools = detail["tools"].as_array().into_iter().flatten().filter_map(Value::as_str);
+                    detail["upstream"] == **upstream || tools.any(is_its_tool)
+                }
+                false => is_its_tool(name),
+            }
+        };
+        self.patterns.iter().all(matches)
+            && self.upstream.iter().all(is_of)
+            && (self.spellings.is_empty() || [name, detail].into_iter().chain(arguments).any(is_in))
     }
 
     /// `head` is the last record that may close an intent.
@@ -60,11 +107,23 @@ impl Filter {
                 _ => condition.and(&format!("{} = ?", field.column()), [value]),
             }
         }
+        for (field, pattern) in &self.patterns {
+            condition.and(&format!("substr({}, 1, length(?)) = ?", field.column()), [start(pattern)]);
+        }
+        if let Some(upstream) = &self.upstream {
+            let others = String::from_iter(NAMED_IN_DETAIL.map(|start| format!(" OR name LIKE '{start}%'")));
+            condition.and(&format!("substr(name, 1, length(?)) = ?{others}"), [upstream]);
+        }
         condition.and("time >= ?", self.from);
         condition.and("time < ?", self.to);
         condition.and(IS_SHOWN, [head]);
         condition
     }
+}
+
+/// What stands before its first wildcard.
+fn start(pattern: &str) -> &str {
+    pattern.split(['*', '?']).next().unwrap_or_default()
 }
 
 impl<'a> Condition<'a> {

@@ -29,20 +29,20 @@ const BUDGET: (usize, Duration) = (usize::MAX, Duration::from_secs(2));
 const PAGE_BYTES: usize = 4 << 20;
 const BRIEF_BYTES: usize = 2000;
 const COLUMNS: &str =
-    "seq, time, kind, name, email, client, class, outcome, duration_ms, approved_by, arguments, detail";
+    "seq, time, kind, name, email, client, class, outcome, duration_ms, approved_by, arguments, detail, intent";
 
 #[derive(Clone, Copy)]
 pub enum Length {
     Whole,
-    /// Only the start of the arguments and the detail, which may then no longer be JSON.
+    /// Only the start of a call's arguments and detail, which may then no longer be JSON.
     Brief,
 }
 
 #[derive(Default)]
 pub struct Found {
-    /// Newest first.
+    /// Newest first, unless the filter has `after`.
     pub entries: Vec<Entry>,
-    /// The cursor with which to go on, unless the search reached the oldest record.
+    /// The cursor with which to go on, unless the search reached the last record.
     pub next: Option<i64>,
     /// Set if it gave up before the page was full: the time of the last record that it looked at.
     pub stopped_at: Option<Time>,
@@ -79,7 +79,7 @@ impl Audit {
             }
             if unread.is_empty() {
                 // One more than the page holds tells whether there is another.
-                let wanted = if filter.spellings.is_empty() { limit + 1 - entries.len() } else { AT_ONCE };
+                let wanted = if filter.is_all_sql() { limit + 1 - entries.len() } else { AT_ONCE };
                 unread = self.check(&seqs, filter, extent.head, wanted).await?;
             }
             let batch = batch::take(&mut unread);
@@ -94,25 +94,26 @@ impl Audit {
         }
     }
 
-    /// Those of `seqs` that pass all of the filter but its text.
+    /// Those of `seqs` that pass the filter's SQL.
     async fn check(&self, seqs: &[i64], filter: &Filter, head: i64, most: usize) -> db::Result<Vec<Size>> {
         let (among, condition) = (among(seqs), filter.condition(head));
         let clauses = condition.clauses.join(" AND ");
-        let text = format!("SELECT {SIZE} FROM audit WHERE seq {among} AND {clauses} ORDER BY seq DESC LIMIT {most}");
+        let text =
+            format!("SELECT {SIZE} FROM audit WHERE seq {among} AND {clauses} ORDER BY {} LIMIT {most}", order(filter));
         condition.params.into_iter().fold(sql(AssertSqlSafe(text)).uncached(), db::Query::bind).all(&self.db).await
     }
 
-    /// Those of `seqs` that have the filter's text.
+    /// Those of `seqs` that pass the rest of the filter.
     async fn read(&self, seqs: &[i64], filter: &Filter, length: Length) -> db::Result<Vec<Entry>> {
         if seqs.is_empty() {
             return Ok(Vec::new());
         }
-        let text = format!("SELECT {COLUMNS} FROM audit WHERE seq {} ORDER BY seq DESC", among(seqs));
+        let text = format!("SELECT {COLUMNS} FROM audit WHERE seq {} ORDER BY {}", among(seqs), order(filter));
         let entries: Vec<Entry> = sql(AssertSqlSafe(text)).uncached().all(&self.db).await?;
         let filter = filter.clone();
         // Megabytes of text would stall the calls on this thread.
         let sift =
-            move || entries.into_iter().filter(|entry| filter.has_text(entry)).map(|entry| length.of(entry)).collect();
+            move || entries.into_iter().filter(|entry| filter.admits(entry)).map(|entry| length.of(entry)).collect();
         spawn_blocking(sift).await.map_err(db::corrupt)
     }
 
@@ -126,7 +127,7 @@ impl Audit {
 
 impl Length {
     fn of(self, mut entry: Entry) -> Entry {
-        if let Length::Brief = self {
+        if matches!(self, Length::Brief) && !entry.is_event() {
             for text in entry.arguments.iter_mut().chain([&mut entry.detail]) {
                 *text = text[..text.floor_char_boundary(BRIEF_BYTES)].to_owned();
             }
@@ -135,9 +136,15 @@ impl Length {
     }
 }
 
+fn order(filter: &Filter) -> &'static str {
+    if filter.after.is_some() { "seq" } else { "seq DESC" }
+}
+
 fn among(seqs: &[i64]) -> String {
     match seqs {
-        [newest, .., oldest] if newest - oldest + 1 == seqs.len() as i64 => format!("BETWEEN {oldest} AND {newest}"),
+        [first, .., last] if first.abs_diff(*last) == seqs.len() as u64 - 1 => {
+            format!("BETWEEN {} AND {}", first.min(last), first.max(last))
+        }
         _ => format!("IN ({})", seqs.iter().map(i64::to_string).collect::<Vec<_>>().join(",")),
     }
 }

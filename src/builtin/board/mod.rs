@@ -90,7 +90,7 @@ impl Boards {
         }
     }
 
-    pub async fn names(&self, reach: &Partitions) -> Result<Vec<String>> {
+    pub async fn names(&self, reach: &Partitions) -> db::Result<Vec<String>> {
         let stored = store::names(&self.db).await?.into_iter();
         let all = stored.filter(|name| self.live(name).is_none()).chain(self.live.iter().map(|live| live.name.clone()));
         Ok(all.filter(|name| reach.has(name)).collect())
@@ -214,7 +214,11 @@ impl Boards {
 
     /// A board that is out of reach is answered like one that does not exist.
     async fn unknown(&self, reach: &Partitions, name: &str) -> Problem {
-        let picked = self.names(reach).await.and_then(|names| pick("board", name, names.iter(), |name| name).map(drop));
+        let picked = self
+            .names(reach)
+            .await
+            .map_err(Problem::from)
+            .and_then(|names| pick("board", name, names.iter(), |name| name).map(drop));
         picked.err().unwrap_or_else(|| refused("That board has only just been made. Try again."))
     }
 }

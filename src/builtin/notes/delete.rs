@@ -19,8 +19,13 @@ impl Author {
 }
 
 impl Notes {
-    /// Takes all parts of what was saved, and gives their ids. `check` may refuse, and nothing changes after it.
-    pub async fn delete(&self, by: &Author, id: i64, check: impl FnOnce(&Loss) -> Result<()>) -> Result<Vec<i64>> {
+    /// Takes all parts of what was saved, and gives their ids and its title. `check` may refuse, and nothing changes after it.
+    pub async fn delete(
+        &self,
+        by: &Author,
+        id: i64,
+        check: impl FnOnce(&Loss) -> Result<()>,
+    ) -> Result<(Vec<i64>, String)> {
         let mut turn = Turn::take(&self.db).await?;
         let note = store::note(&mut turn.tx, id).await?.ok_or_else(|| no_note(id))?;
         if !by.may_delete(&note) {
@@ -36,7 +41,7 @@ impl Notes {
         tell.bind(note.item).run(&mut turn.tx).await?;
         let detail = json!({ "ids": ids, "title": note.title, "author": note.author });
         self.commit(turn.end().await?, by, "notes.deleted", detail).await?;
-        Ok(ids)
+        Ok((ids, note.title))
     }
 
     pub async fn lost_with(&self, id: i64) -> Result<Loss> {

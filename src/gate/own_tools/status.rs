@@ -79,6 +79,7 @@ async fn status(own: &OwnTools, context: &mut CallContext<'_>) -> Result<Next, C
 
 fn how_to_widen(caller: &Caller, needed: Class, base: &str) -> String {
     let way = match caller.is_script {
+        _ if caller.member.is_service => format!("Ask for a token with the scope `{needed}`."),
         true => format!("Create a token with the scope `{needed}` at {base}/account."),
         false => format!("Revoke this editor at {base}, connect it again, and grant `{needed}` on the consent page."),
     };

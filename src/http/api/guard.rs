@@ -5,7 +5,8 @@ use std::sync::Arc;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use http::{StatusCode, header};
+use http::request::Parts;
+use http::{Method, StatusCode, header};
 
 use super::{Api, Failure};
 use crate::admin::{By, catch_up};
@@ -31,11 +32,20 @@ pub async fn guard(State(api): State<Arc<Api>>, request: Request, next: Next) ->
     let now = clock::now();
     let grant = api.identity.authenticate_admin(&token, now).await?.ok_or_else(unauthorized)?;
     catch_up(&api.cluster, &api.policies, &api.upstreams).await?;
-    if !api.policies.get().is_admin(&members::of(&api.db, &grant.user_id).await?) {
-        return Err(Failure::new(StatusCode::FORBIDDEN, "forbidden", format!("{} is no longer an admin", grant.email)));
+    let (policy, member) = (api.policies.get(), members::of(&api.db, &grant.user_id).await?);
+    let forbidden = |why: &str| Failure::new(StatusCode::FORBIDDEN, "forbidden", format!("{} {why}", grant.email));
+    if !policy.may_audit(&member) {
+        return Err(forbidden("is no longer an admin"));
+    }
+    if !(policy.is_admin(&member) && !member.is_service || is_for_auditors(&parts)) {
+        return Err(forbidden("is not an admin, and may only read the audit and the overview"));
     }
     let body = body.map_err(|error| Failure::new(error.status(), "invalid", error.to_string()))?;
     parts.extensions.insert(By { email: Some(grant.email), door: format!("API: {}", grant.name), now });
     let response = next.run(Request::from_parts(parts, body.into())).await;
     Ok(([(header::CACHE_CONTROL, "no-store"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")], response).into_response())
+}
+
+fn is_for_auditors(request: &Parts) -> bool {
+    request.method == Method::GET && matches!(request.uri.path().split('/').nth(3), Some("audit" | "overview"))
 }

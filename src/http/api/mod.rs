@@ -6,6 +6,7 @@ mod overview;
 mod people;
 mod policy;
 mod reply;
+mod services;
 mod tools;
 mod upstreams;
 
@@ -60,6 +61,7 @@ impl Api {
         let api = Arc::new(self);
         let routes = [
             people::routes(),
+            services::routes(),
             policy::routes(),
             upstreams::routes(),
             tools::routes(),

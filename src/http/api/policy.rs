@@ -90,7 +90,7 @@ async fn apply_policy(
     Extension(by): Extension<By>,
     Body(version): Body<PolicyVersion>,
 ) -> Reply<Applied> {
-    let warnings = api.admin.policy.warnings(&version.policy);
+    let warnings = api.admin.policy.warnings(&version.policy).await?;
     Ok(Json(Applied {
         changes: api.admin.policy.change_policy(&by, |stored| version.replace(stored)).await?,
         warnings,

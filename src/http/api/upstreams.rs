@@ -5,6 +5,8 @@ use std::sync::Arc;
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
 use http::StatusCode;
+use serde::Serialize;
+use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::reply::{Body, Failure, Reply, Unchanged};
@@ -16,6 +18,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_upstreams, add_upstream))
         .routes(routes!(get_upstream, change_upstream, remove_upstream))
+        .routes(routes!(try_upstream))
         .routes(routes!(test_upstream))
 }
 
@@ -52,6 +55,22 @@ async fn change_upstream(
 ) -> Reply<UpstreamView> {
     api.admin.upstreams.change_upstream(&by, &name, &draft).await?;
     Ok(Json(api.admin.upstream_views.upstream(&name)?))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Effects {
+    /// The accounts, overrides and acceptances that would be lost.
+    effects: Vec<String>,
+}
+
+/// Show what a change to a stored upstream would take away
+#[utoipa::path(post, path = "/upstreams/{name}/dry-run", tag = "upstreams", request_body = UpstreamDraft, responses((status = OK, body = Effects)))]
+async fn try_upstream(
+    State(api): State<Arc<Api>>,
+    Path(name): Path<String>,
+    Body(draft): Body<UpstreamDraft>,
+) -> Reply<Effects> {
+    Ok(Json(Effects { effects: api.admin.upstreams.try_change(&name, &draft).await? }))
 }
 
 /// Remove a stored upstream, with its accepted classes, approvals and connected accounts

@@ -2,33 +2,54 @@
 
 use std::sync::Arc;
 
+use askama::Template;
 use axum::Json;
 use axum::extract::{Path, Query, State};
-use axum::response::Redirect;
+use axum::response::{IntoResponse, Redirect, Response};
+use futures_util::future::join_all;
 use http::StatusCode;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::state::AccountPages;
+use crate::audit::Record;
+use crate::crypto::Token;
 use crate::db;
-use crate::http::html::text::sentence;
-use crate::http::html::{Problem, Visitor};
+use crate::http::html::page::{Fields, render_refused};
+use crate::http::html::text::{Quoting, sentence};
+use crate::http::html::{Problem, Visitor, render};
 use crate::identity::{User, members};
-use crate::upstream::credentials::{Callback, ConnectError, Credentials, connect_path, is_connect_tag};
+use crate::upstream::AccountState;
+use crate::upstream::credentials::{Callback, ConnectError, OAuth, connect_path, is_connect_tag};
 use crate::util::clock;
 
 /// A row of the home page.
 pub struct Account {
     pub upstream: String,
-    pub is_connected: bool,
-    pub connect_path: String,
+    pub takes_key: bool,
+    pub state: AccountState,
+    /// In full, because the server sends the browser back to the public address, wherever it set out from.
+    pub connect_url: String,
+}
+
+#[derive(Template)]
+#[template(path = "key.html")]
+struct KeyPage<'a> {
+    visitor: &'a Visitor,
+    upstream: &'a str,
+    error: Option<String>,
 }
 
 #[derive(Deserialize)]
 pub struct Link {
-    #[serde(default, rename = "for")]
-    tag: String,
+    #[serde(rename = "for")]
+    tag: Option<String>,
     scope: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Entered {
+    key: Token,
 }
 
 /// A GET may begin this, because its link is signed for the one user who may follow it.
@@ -37,18 +58,42 @@ pub async fn connect(
     visitor: Visitor,
     Path(upstream): Path<String>,
     Query(link): Query<Link>,
-) -> Result<Redirect, Problem> {
+) -> Result<Response, Problem> {
     let (user, session) = visitor.session()?;
-    if !pages.of(user).await?.iter().any(|account| account.upstream == upstream) {
-        return Err(Problem::not_found());
+    pages.check_reaches(user, &upstream).await?;
+    let (scope, takes_key) = (link.scope.as_deref(), pages.upstreams.takes_key(&upstream));
+    match link.tag {
+        Some(tag) if !is_connect_tag(&pages.signer, &tag, &upstream, &user.id, scope) => {
+            let message = format!(
+                "It was made for someone other than {}. Connect your own account on the home page.",
+                user.email
+            );
+            Err(Problem::page(StatusCode::FORBIDDEN, "This link is not yours", message))
+        }
+        _ if takes_key => Ok(render(&KeyPage { visitor: &visitor, upstream: &upstream, error: None })),
+        None => Ok(Redirect::to("/").into_response()),
+        Some(_) => Ok(Redirect::to(pages.oauth(&upstream)?.begin(user, session, scope, clock::now()).await?.as_str())
+            .into_response()),
     }
-    let scope = link.scope.as_deref();
-    if !is_connect_tag(&pages.signer, &link.tag, &upstream, &user.id, scope) {
-        let message =
-            format!("It was made for someone other than {}. Connect your own account on the home page.", user.email);
-        return Err(Problem::page(StatusCode::FORBIDDEN, "This link is not yours", message));
+}
+
+pub async fn set_key(
+    State(pages): State<AccountPages>,
+    visitor: Visitor,
+    Path(upstream): Path<String>,
+    Fields(Entered { key }): Fields<Entered>,
+) -> Result<Response, Problem> {
+    let user = visitor.signed_in()?;
+    pages.check_reaches(user, &upstream).await?;
+    match pages.upstreams.set_key(&upstream, user, &key, event("upstream.connected", user, &upstream)).await {
+        Ok(()) => Ok(pages.notices.done(&visitor, "/", &format!("Your key for {upstream} works, and is stored."))),
+        Err(ConnectError::Db(error)) => Err(error.into()),
+        Err(error) => Ok(render_refused(&KeyPage {
+            visitor: &visitor,
+            upstream: &upstream,
+            error: Some(sentence(&error.to_string())),
+        })),
     }
-    Ok(Redirect::to(pages.credentials(&upstream)?.begin(user, session, scope, clock::now()).await?.as_str()))
 }
 
 pub async fn callback(
@@ -59,9 +104,8 @@ pub async fn callback(
 ) -> Result<Redirect, Problem> {
     let (user, session) =
         visitor.session().map_err(|_| ConnectError::Refused("this attempt began in another browser"))?;
-    pages.credentials(&upstream)?.finish(user, session, callback, clock::now()).await?;
-    // So that the editor finds the tools when the person turns back to it.
-    let _ = tokio::time::timeout(std::time::Duration::from_secs(5), pages.upstreams.settle(&upstream, &user.id)).await;
+    pages.oauth(&upstream)?.finish(user, session, callback, clock::now()).await?;
+    pages.upstreams.await_listing(&upstream, &user.id).await;
     Ok(Redirect::to("/"))
 }
 
@@ -71,9 +115,8 @@ pub async fn disconnect(
     Path(upstream): Path<String>,
 ) -> Result<Redirect, Problem> {
     let user = visitor.signed_in()?;
-    pages.credentials(&upstream)?.disconnect(user, clock::now()).await?;
-    // Closes the session that the old token had opened.
-    pages.upstreams.refresh_for(&user.id);
+    pages.upstreams.credentials(&upstream).ok_or_else(Problem::not_found)?;
+    pages.upstreams.disconnect(&upstream, user, event("upstream.disconnected", user, &upstream)).await?;
     Ok(Redirect::to("/"))
 }
 
@@ -81,29 +124,55 @@ pub async fn client_document(
     State(pages): State<AccountPages>,
     Path(upstream): Path<String>,
 ) -> Result<Json<Value>, Problem> {
-    Ok(Json(pages.credentials(&upstream)?.client_document()))
+    Ok(Json(pages.oauth(&upstream)?.client_document()))
+}
+
+fn event(name: &str, user: &User, upstream: &str) -> Record {
+    Record::event(clock::now(), name, Some(&user.email), json!({ "upstream": upstream }))
 }
 
 impl AccountPages {
-    /// The upstreams that take an account of one's own, where the person's roles reach or one is connected.
+    /// Each as it is now. They are asked together, so a slow one holds up the page only once.
     pub(super) async fn of(&self, user: &User) -> db::Result<Vec<Account>> {
-        let (member, policy) = (members::of(&self.db, &user.id).await?, self.policies.get());
-        let accounts =
-            self.upstreams.names().filter(|name| self.upstreams.credentials(name).is_some()).map(|name| Account {
-                is_connected: !self.upstreams.needs_connecting(&name, &user.id),
-                connect_path: connect_path(
-                    &self.signer,
-                    &name,
-                    &user.id,
-                    self.upstreams.missing_scope(&name, &user.id).as_deref(),
-                ),
-                upstream: name,
-            });
-        Ok(accounts.filter(|account| account.is_connected || policy.reaches(&member, &account.upstream)).collect())
+        let account = async |name: String| Account {
+            state: self.upstreams.account_state(&name, &user.id).await,
+            takes_key: self.upstreams.takes_key(&name),
+            connect_url: self.connect_url(&name, user),
+            upstream: name,
+        };
+        Ok(join_all(self.names(user).await?.into_iter().map(account)).await)
     }
 
-    fn credentials(&self, upstream: &str) -> Result<Arc<Credentials>, Problem> {
-        self.upstreams.credentials(upstream).ok_or_else(Problem::not_found)
+    /// `None` unless they have yet to connect there.
+    pub(super) async fn link_if_needed(&self, user: &User, upstream: &str) -> db::Result<Option<String>> {
+        let is_needed = self.upstreams.needs_connecting(upstream, &user.id)
+            && self.names(user).await?.iter().any(|name| name == upstream);
+        Ok(is_needed.then(|| self.connect_url(upstream, user)))
+    }
+
+    fn connect_url(&self, upstream: &str, user: &User) -> String {
+        let scope = self.upstreams.missing_scope(upstream, &user.id);
+        self.config.public_url() + &connect_path(&self.signer, upstream, &user.id, scope.as_deref())
+    }
+
+    /// The upstreams that take an account of one's own, where the person's roles reach or one is connected.
+    async fn names(&self, user: &User) -> db::Result<Vec<String>> {
+        let (member, policy) = (members::of(&self.db, &user.id).await?, self.policies.get());
+        let personal = self.upstreams.names().filter(|name| self.upstreams.credentials(name).is_some());
+        Ok(personal
+            .filter(|name| !self.upstreams.needs_connecting(name, &user.id) || policy.reaches(&member, name))
+            .collect())
+    }
+
+    async fn check_reaches(&self, user: &User, upstream: &str) -> Result<(), Problem> {
+        self.names(user).await?.iter().any(|name| name == upstream).then_some(()).ok_or_else(Problem::not_found)
+    }
+
+    fn oauth(&self, upstream: &str) -> Result<Arc<OAuth>, Problem> {
+        self.upstreams
+            .credentials(upstream)
+            .and_then(|credentials| credentials.oauth().cloned())
+            .ok_or_else(Problem::not_found)
     }
 }
 
@@ -112,7 +181,9 @@ impl From<ConnectError> for Problem {
         let title = "The account was not connected";
         match error {
             ConnectError::Refused(why) => Problem::page(StatusCode::BAD_REQUEST, title, sentence(why)),
-            ConnectError::NotGranted(_) => Problem::page(StatusCode::BAD_REQUEST, title, sentence(&error.to_string())),
+            ConnectError::NotGranted(_) | ConnectError::KeyFailed(_) => {
+                Problem::page(StatusCode::BAD_REQUEST, title, sentence(&error.to_string()))
+            }
             ConnectError::Upstream(cause) => {
                 tracing::warn!(cause, "an account could not be connected");
                 Problem::page(StatusCode::BAD_GATEWAY, title, format!("The server could not be used: {cause}."))

@@ -8,10 +8,11 @@ use super::accounts::Account;
 use super::editors::{self, Editor};
 use super::state::HomePages;
 use crate::approval::Approval;
-use crate::http::html::text::{ago, until};
+use crate::http::html::text::{self, ago, until};
 use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::identity::grants::{self, Grant};
 use crate::mcp;
+use crate::upstream::AccountState;
 use crate::util::clock::{self, Time};
 
 /// Home's second address, for when the session cookie is not sent to `/`.
@@ -27,6 +28,8 @@ struct HomePage<'a> {
     pending: Vec<Approval>,
     accounts: Vec<Account>,
     grants: Vec<Grant>,
+    /// Zero for anyone but an admin.
+    waiting_tools: usize,
 }
 
 pub async fn show(State(pages): State<HomePages>, visitor: Visitor) -> Result<Response, Problem> {
@@ -39,7 +42,12 @@ pub async fn show(State(pages): State<HomePages>, visitor: Visitor) -> Result<Re
         editors: editors::all(&url),
         pending: pages.inbox.to_decide(&visitor, now).await?,
         accounts: pages.accounts.of(user).await?,
-        grants: grants::of_user(&pages.db, user, now).await?,
+        grants: grants::of_user(&pages.db, user, now)
+            .await?
+            .into_iter()
+            .filter(|grant| grant.client_id.is_some())
+            .collect(),
+        waiting_tools: if visitor.is_admin() { pages.admin.tool_views.waiting() } else { 0 },
     }))
 }
 

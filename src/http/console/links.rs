@@ -14,7 +14,8 @@ use crate::admin;
 use crate::crypto::Token;
 use crate::http::html::page::{render_refused, why_refused};
 use crate::http::html::{Problem, SessionCookie, Visitor, render};
-use crate::identity::{User, links, sessions};
+use crate::identity::links::{self, Invitation};
+use crate::identity::sessions;
 use crate::util::clock;
 
 #[derive(Template)]
@@ -23,6 +24,7 @@ struct AccountPage<'a> {
     visitor: &'a Visitor,
     ways: Ways<'a>,
     is_first_admin: bool,
+    is_reset: bool,
     email: &'a str,
     error: Option<String>,
 }
@@ -44,6 +46,7 @@ pub async fn show_setup(
         visitor: &visitor,
         ways: Ways::of(&pages.config),
         is_first_admin: true,
+        is_reset: false,
         email: "",
         error: None,
     }))
@@ -60,6 +63,7 @@ pub async fn submit_setup(
         visitor: &visitor,
         ways: Ways::of(&pages.config),
         is_first_admin: true,
+        is_reset: false,
         email: &fields.email,
         error: None,
     };
@@ -81,11 +85,12 @@ pub async fn show_invitation(
     visitor: Visitor,
     Path(link): Path<Token>,
 ) -> Result<Response, Problem> {
-    let user = pages.invited(&link).await?;
+    let Invitation { user, is_reset } = pages.invited(&link).await?;
     Ok(render(&AccountPage {
         visitor: &visitor,
         ways: Ways::of(&pages.config),
         is_first_admin: false,
+        is_reset,
         email: &user.email,
         error: None,
     }))
@@ -97,7 +102,7 @@ pub async fn submit_invitation(
     Path(link): Path<Token>,
     Form(fields): Form<Fields>,
 ) -> Result<Response, Problem> {
-    let user = pages.invited(&link).await?;
+    let Invitation { user, is_reset } = pages.invited(&link).await?;
     let session = pages.admin.onboarding.accept_invitation(&link, &user, fields.password, clock::now()).await;
     pages.welcome(
         session,
@@ -105,6 +110,7 @@ pub async fn submit_invitation(
             visitor: &visitor,
             ways: Ways::of(&pages.config),
             is_first_admin: false,
+            is_reset,
             email: &user.email,
             error: None,
         },
@@ -117,7 +123,7 @@ impl LinkPages {
         links::is_open_setup(&self.db, link, clock::now()).await?.then_some(()).ok_or_else(|| dead_link(advice))
     }
 
-    async fn invited(&self, link: &Token) -> Result<User, Problem> {
+    async fn invited(&self, link: &Token) -> Result<Invitation, Problem> {
         let advice = "If you have set your password, sign in. If not, ask an admin for a new link.";
         links::invited(&self.db, link, clock::now()).await?.ok_or_else(|| dead_link(advice))
     }

@@ -20,6 +20,7 @@ mod profile;
 mod provider;
 mod roles;
 mod routes;
+mod services;
 mod sign_in;
 mod state;
 mod tools;
@@ -29,8 +30,9 @@ mod upstreams;
 use axum::Router;
 use axum::extract::FromRef;
 use axum::routing::get;
-use http::header;
+use http::{StatusCode, header};
 
+pub use guard::sweep;
 pub use state::Console;
 
 use crate::http::html::{Pages, Problem};
@@ -60,6 +62,13 @@ impl Console {
                 asset("text/javascript; charset=utf-8", include_str!("../../../assets/postern.js")),
             )
             .route("/assets/postern.svg", asset("image/svg+xml", include_str!("../../../assets/postern.svg")))
+            .method_not_allowed_fallback(async || {
+                Problem::page(
+                    StatusCode::METHOD_NOT_ALLOWED,
+                    "This page takes no such request",
+                    "Start from the home page.",
+                )
+            })
             .fallback(async || Problem::not_found())
     }
 }

@@ -10,10 +10,13 @@ use serde::Deserialize;
 use super::audit::{search, tone, written};
 use super::chart::{Chart, Column, count, duration};
 use super::state::OverviewPages;
-use crate::audit::{Busy, Figures, Overview, Period, UNRECORDED};
+use crate::admin::SOON;
+use crate::audit::{Busy, Figures, Overview, Period, Shipping, UNRECORDED};
+use crate::http::html::text::{self, ago, until};
 use crate::http::html::{Problem, Visible, Visitor, render};
+use crate::identity::ends::Ending;
 use crate::upstream::Health;
-use crate::util::clock;
+use crate::util::clock::{self, Time};
 
 const PERIODS: [(Period, &str, &str); 3] =
     [(Period::Day, "24h", "24 hours"), (Period::Week, "7d", "7 days"), (Period::Month, "30d", "30 days")];
@@ -30,6 +33,11 @@ struct OverviewPage<'a> {
     visitor: &'a Visitor,
     overview: Overview,
     upstreams: Vec<(String, Health)>,
+    /// Zero for an auditor.
+    waiting_tools: usize,
+    endings: Vec<Ending>,
+    shipping: Option<Shipping>,
+    now: Time,
 }
 
 pub async fn show(
@@ -38,10 +46,14 @@ pub async fn show(
     chosen: Result<Query<Chosen>, QueryRejection>,
 ) -> Result<Response, Problem> {
     let unknown = |_| Problem::page(StatusCode::BAD_REQUEST, "There is no such period", "Choose 24h, 7d or 30d.");
-    let overview = pages.audit.overview(chosen.map_err(unknown)?.period, clock::now()).await?;
+    let now = clock::now();
+    let overview = pages.audit.overview(chosen.map_err(unknown)?.period, now).await?;
     let with_health = |name: String| (name.clone(), pages.upstreams.overall_health(&name));
     let upstreams = pages.upstreams.names().map(with_health).collect();
-    Ok(render(&OverviewPage { visitor: &visitor, overview, upstreams }))
+    let waiting_tools = if visitor.is_admin() { pages.admin.tool_views.waiting() } else { 0 };
+    let endings = pages.admin.ends.within(SOON, now).await?;
+    let shipping = if pages.config.audit.ship.is_some() { Some(pages.audit.shipping().await?) } else { None };
+    Ok(render(&OverviewPage { visitor: &visitor, overview, upstreams, waiting_tools, endings, shipping, now }))
 }
 
 impl OverviewPage<'_> {

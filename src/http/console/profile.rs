@@ -1,5 +1,7 @@
 //! A person's own quota, password and tokens.
 
+use std::time::Duration;
+
 use askama::Template;
 use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Response};
@@ -8,8 +10,9 @@ use serde::Deserialize;
 
 use super::state::ProfilePages;
 use crate::admin::{self, Reach};
+use crate::config::Period;
 use crate::http::html::page::{Fields, SecretPage, render_refused, why_refused};
-use crate::http::html::text::{ago, until};
+use crate::http::html::text::{ago, roughly, until};
 use crate::http::html::{Problem, SessionCookie, Visible, Visitor, render};
 use crate::identity::grants::{self, Grant};
 use crate::policy::Class;
@@ -24,6 +27,8 @@ struct ProfilePage<'a> {
     quotas: Vec<Left>,
     grants: Vec<Grant>,
     has_password: bool,
+    /// What a new token may last, shortest first.
+    lifetimes: Vec<Duration>,
     error: Option<String>,
 }
 
@@ -37,6 +42,7 @@ pub struct Passwords {
 pub struct NewToken {
     name: String,
     scope: Class,
+    expires: Option<Period>,
 }
 
 pub async fn show(State(pages): State<ProfilePages>, visitor: Visitor) -> Result<Response, Problem> {
@@ -65,7 +71,8 @@ pub async fn create_token(
     Fields(form): Fields<NewToken>,
 ) -> Result<Response, Problem> {
     let email = &visitor.signed_in()?.email;
-    match pages.admin.tokens.create_token(&visitor.by()?, email, &form.name, Reach::Tools(form.scope)).await {
+    let lifetime = form.expires.map(|period| period.0.min(pages.config.lifetimes.script_token.0));
+    match pages.admin.tokens.create_token(&visitor.by()?, email, &form.name, Reach::Tools(form.scope), lifetime).await {
         Ok(token) => Ok(render(&SecretPage {
             visitor: &visitor,
             title: "Your new token",
@@ -93,7 +100,10 @@ impl ProfilePages {
         grants.retain(|grant| grant.client_id.is_none());
         let quotas = self.quotas.left(&user.email, self.policies.get().quotas(&visitor.member), now).await?;
         let has_password = self.identity.has_password(user).await?;
-        Ok(ProfilePage { visitor, now, quotas, grants, has_password, error: None })
+        let longest = self.config.lifetimes.script_token.0;
+        let shorter = [1, 7, 30].map(|days| Period::days(days).0).into_iter().filter(|lifetime| *lifetime < longest);
+        let lifetimes = shorter.chain([longest]).collect();
+        Ok(ProfilePage { visitor, now, quotas, grants, has_password, lifetimes, error: None })
     }
 
     async fn profile_refused(&self, visitor: &Visitor, error: admin::Error) -> Result<Response, Problem> {

@@ -5,7 +5,8 @@ use std::net::SocketAddr;
 use axum::Form;
 use axum::extract::{ConnectInfo, Query, State};
 use axum::response::{IntoResponse, Redirect, Response};
-use http::StatusCode;
+use http::{HeaderMap, StatusCode, header};
+use url::form_urlencoded::byte_serialize;
 
 use super::sign_in::Fields;
 use super::state::SignInPages;
@@ -28,8 +29,17 @@ pub async fn leave(
     State(pages): State<SignInPages>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     visitor: Visitor,
+    headers: HeaderMap,
     Form(fields): Form<Fields>,
 ) -> Result<Redirect, Problem> {
+    // The provider sends the browser back to the public address, where this one's cookie would be missing.
+    let base = pages.config.public_url();
+    if headers.get(header::ORIGIN).is_some_and(|origin| *origin != base && origin != "null") {
+        return Ok(Redirect::to(&format!(
+            "{base}/sign-in?next={}",
+            String::from_iter(byte_serialize(fields.next().as_bytes()))
+        )));
+    }
     let url = pages.identity.leave_for_provider(&browser(&visitor), fields.next(), peer.ip(), clock::now()).await?;
     Ok(Redirect::to(url.as_str()))
 }

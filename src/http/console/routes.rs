@@ -1,10 +1,10 @@
 //! Every page, and who may use it.
 
 use super::*;
-use crate::http::html::Access::{Admin, Anyone, SignedIn};
+use crate::http::html::Access::{Admin, Anyone, Auditor, SignedIn};
 
 pub fn all() -> Pages<Console> {
-    Pages::new()
+    let pages = Pages::new()
         // Signing in
         .get(Anyone, "/sign-in", sign_in::show)
         .post(Anyone, "/sign-in", sign_in::submit)
@@ -17,6 +17,7 @@ pub fn all() -> Pages<Console> {
         .post(Anyone, "/invite/{token}", links::submit_invitation)
         // Accounts at upstreams
         .get(SignedIn, "/connect/{upstream}", accounts::connect)
+        .post(SignedIn, "/connect/{upstream}", accounts::set_key)
         .get(Anyone, "/connect/{upstream}/callback", accounts::callback)
         .post(SignedIn, "/connect/{upstream}/disconnect", accounts::disconnect)
         .get(Anyone, "/connect/{upstream}/client.json", accounts::client_document)
@@ -48,11 +49,11 @@ pub fn all() -> Pages<Console> {
         .get(SignedIn, "/approvals/{id}", approval::show)
         .post(SignedIn, "/approvals/{id}", approval::decide)
         // Overview and audit
-        .get(Admin, "/admin", overview::show)
-        .get(Admin, "/admin/audit", audit::list::everyone)
-        .get(Admin, "/admin/audit/export.csv", audit::export::csv)
-        .get(Admin, "/admin/audit/export.jsonl", audit::export::jsonl)
-        .get(Admin, "/admin/audit/{seq}", audit::record::any)
+        .get(Auditor, "/admin", overview::show)
+        .get(Auditor, "/admin/audit", audit::list::everyone)
+        .get(Auditor, "/admin/audit/export.csv", audit::export::csv)
+        .get(Auditor, "/admin/audit/export.jsonl", audit::export::jsonl)
+        .get(Auditor, "/admin/audit/{seq}", audit::record::any)
         .get(SignedIn, "/calls", audit::list::own)
         .get(SignedIn, "/calls/{seq}", audit::record::own)
         // Upstreams and tools
@@ -71,16 +72,27 @@ pub fn all() -> Pages<Console> {
         // People
         .get(Admin, "/admin/people", people::list)
         .post(Admin, "/admin/people", people::invite)
-        .get(Admin, "/admin/people/{id}", people::person::show)
-        .post(Admin, "/admin/people/{id}", people::person::assign)
-        .post(Admin, "/admin/people/{id}/disable", people::person::disable)
-        .post(Admin, "/admin/people/{id}/enable", people::person::enable)
         .post(Admin, "/admin/people/{id}/reset", people::person::reset)
-        .post(Admin, "/admin/people/{id}/grants/{grant}/revoke", people::person::revoke)
+        // Services
+        .get(Admin, "/admin/services", services::list)
+        .post(Admin, "/admin/services", services::add)
+        .post(Admin, "/admin/services/{id}/rotate", services::rotate)
+        .post(Admin, "/admin/services/{id}/keys", services::set_key)
         // Roles
         .get(Admin, "/admin/roles", roles::show)
         .post(Admin, "/admin/roles/groups", roles::save_group)
         .get(Admin, "/admin/roles/edit", roles::editor::show)
         .post(Admin, "/admin/roles/edit", roles::editor::submit)
-        .get(Admin, "/admin/roles/access", roles::access::show)
+        .get(Admin, "/admin/roles/access", roles::access::show);
+    ["/admin/people/{id}", "/admin/services/{id}"].into_iter().fold(pages, person_or_service)
+}
+
+fn person_or_service(pages: Pages<Console>, path: &str) -> Pages<Console> {
+    pages
+        .get(Admin, path, people::person::show)
+        .post(Admin, path, people::person::assign)
+        .post(Admin, &format!("{path}/disable"), people::person::disable)
+        .post(Admin, &format!("{path}/enable"), people::person::enable)
+        .post(Admin, &format!("{path}/remove"), people::person::remove)
+        .post(Admin, &format!("{path}/grants/{{grant}}/revoke"), people::person::revoke)
 }

@@ -103,9 +103,18 @@ pub async fn submit(
     })
 }
 
-pub async fn sign_out(State(pages): State<SignInPages>, visitor: Visitor) -> Result<Response, Problem> {
+pub async fn sign_out(
+    State(pages): State<SignInPages>,
+    visitor: Visitor,
+    Form(fields): Form<Fields>,
+) -> Result<Response, Problem> {
     if let Some(session) = &visitor.cookie {
         pages.identity.sign_out(session, clock::now()).await?;
     }
-    Ok((SessionCookie::new(&pages.config).set(&sessions::new_cookie()), Redirect::to("/sign-in")).into_response())
+    let onward = if fields.next.is_empty() {
+        Problem::Redirect(Redirect::to("/sign-in"))
+    } else {
+        Problem::sign_in_first(fields.next())
+    };
+    Ok((SessionCookie::new(&pages.config).set(&sessions::new_cookie()), onward).into_response())
 }

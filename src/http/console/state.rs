@@ -68,20 +68,20 @@ groups! {
     Guard { config: Arc<Config>, db: Db, cluster: Cluster, identity: Arc<Identity>, policies: Arc<Policies>, upstreams: Arc<Upstreams>, signer: Signer, notices: Notices }
     Notices { signer: Signer }
     Revoker { db: Db, admin: Arc<Admin> }
-    AccountPages { db: Db, policies: Arc<Policies>, upstreams: Arc<Upstreams>, signer: Signer }
+    AccountPages { config: Arc<Config>, notices: Notices, db: Db, policies: Arc<Policies>, upstreams: Arc<Upstreams>, signer: Signer }
     InboxPages { coverage: Arc<Coverage>, approvals: Arc<Approvals> }
     ApprovalPages { coverage: Arc<Coverage>, policies: Arc<Policies>, approvals: Arc<Approvals>, upstreams: Arc<Upstreams> }
     AuditPages { db: Db, audit: Audit, upstreams: Arc<Upstreams> }
     BoardPages { policies: Arc<Policies>, upstreams: Arc<Upstreams> }
-    HomePages { config: Arc<Config>, db: Db, revoker: Revoker, accounts: AccountPages, inbox: InboxPages }
+    HomePages { config: Arc<Config>, db: Db, admin: Arc<Admin>, revoker: Revoker, accounts: AccountPages, inbox: InboxPages }
     ImportPages { admin: Arc<Admin> }
     LinkPages { config: Arc<Config>, db: Db, admin: Arc<Admin> }
     NotePages { quotas: Arc<Quotas>, policies: Arc<Policies>, upstreams: Arc<Upstreams>, notices: Notices }
-    OverviewPages { audit: Audit, upstreams: Arc<Upstreams> }
-    PeoplePages { config: Arc<Config>, db: Db, quotas: Arc<Quotas>, admin: Arc<Admin>, policies: Arc<Policies>, notices: Notices, revoker: Revoker }
+    OverviewPages { config: Arc<Config>, admin: Arc<Admin>, audit: Audit, upstreams: Arc<Upstreams> }
+    PeoplePages { config: Arc<Config>, db: Db, upstreams: Arc<Upstreams>, quotas: Arc<Quotas>, admin: Arc<Admin>, policies: Arc<Policies>, notices: Notices, revoker: Revoker }
     ProfilePages { config: Arc<Config>, db: Db, quotas: Arc<Quotas>, admin: Arc<Admin>, identity: Arc<Identity>, policies: Arc<Policies>, notices: Notices, revoker: Revoker }
     RolePages { db: Db, admin: Arc<Admin>, policies: Arc<Policies>, upstreams: Arc<Upstreams>, notices: Notices }
     SignInPages { config: Arc<Config>, db: Db, identity: Arc<Identity> }
-    ToolPages { admin: Arc<Admin>, upstreams: Arc<Upstreams>, notices: Notices }
+    ToolPages { admin: Arc<Admin>, policies: Arc<Policies>, upstreams: Arc<Upstreams>, notices: Notices }
     UpstreamPages { config: Arc<Config>, admin: Arc<Admin>, notices: Notices, accounts: AccountPages }
 }

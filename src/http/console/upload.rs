@@ -1,16 +1,18 @@
 //! A form with a file in it.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 
 use bytes::Bytes;
 use http::{HeaderMap, header};
 
+use crate::crypto::sha256_hex;
+
 const MAX_FIELDS: usize = 16;
 
 /// By field, the name of its file if it has one, and its content.
 #[derive(Clone, Default)]
-pub struct Upload(HashMap<String, (Option<String>, Bytes)>);
+pub struct Upload(BTreeMap<String, (Option<String>, Bytes)>);
 
 impl Upload {
     /// `None` if the body is not a whole multipart form.
@@ -29,6 +31,13 @@ impl Upload {
     /// Empty if there is no such field.
     pub fn text(&self, field: &str) -> &str {
         self.0.get(field).and_then(|(_, content)| str::from_utf8(content).ok()).unwrap_or_default().trim()
+    }
+
+    /// The same for the same content, whatever the boundary.
+    pub fn digest(&self) -> String {
+        sha256_hex(String::from_iter(
+            self.0.iter().map(|(field, (file, content))| format!("{field:?} {file:?} {}", sha256_hex(content))),
+        ))
     }
 
     pub fn file(&self, field: &str) -> Option<(String, Bytes)> {

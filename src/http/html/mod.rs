@@ -10,4 +10,4 @@ pub use cookies::SessionCookie;
 pub use page::{Choice, Problem, render};
 pub use pages::{Access, Pages};
 pub use text::Visible;
-pub use visitor::Visitor;
+pub use visitor::{Unsent, Visitor};

@@ -2,12 +2,13 @@
 
 use axum::extract::FromRequestParts;
 use http::request::Parts;
+use serde::{Deserialize, Serialize};
 
 use super::Problem;
 use crate::admin::By;
 use crate::crypto::Token;
 use crate::identity::User;
-use crate::policy::{ADMIN, Member};
+use crate::policy::{ADMIN, Class, Member};
 use crate::util::clock;
 
 #[derive(Clone, Default)]
@@ -16,10 +17,17 @@ pub struct Visitor {
     pub member: Member,
     /// Their own and their groups'.
     pub roles: Vec<String>,
+    pub may_audit: bool,
+    /// The widest scope that their roles have any use for.
+    pub widest_class: Option<Class>,
     /// The built-in servers that they reach, for the menu.
     pub builtin: Vec<&'static str>,
     /// Goes into every form, as the field `csrf`.
     pub csrf: String,
+    /// Goes into every form, as the field `once`.
+    pub once: String,
+    /// A form from this page that could not be saved.
+    pub unsent: Option<Unsent>,
     /// What the form that led here has done.
     pub notice: Option<String>,
     pub cookie: Option<Token>,
@@ -28,6 +36,23 @@ pub struct Visitor {
     /// Where signing in should lead back to.
     pub address: String,
     pub path: String,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Unsent {
+    pub action: String,
+    /// Without secrets.
+    pub fields: Vec<(String, String)>,
+    /// Nothing was left out, so it can be sent again as it is.
+    pub is_whole: bool,
+}
+
+impl Unsent {
+    /// The fields that a person may have filled in.
+    pub fn typed(&self) -> impl Iterator<Item = &(String, String)> {
+        let is_own = |name: &str| ["base", "seen", "shown", "loss", "request", "ending", "action"].contains(&name);
+        self.fields.iter().filter(move |(name, value)| !value.is_empty() && !is_own(name))
+    }
 }
 
 impl Visitor {

@@ -42,6 +42,8 @@ struct Audience {
     modern: bool,
     /// For someone whose own accounts or children list other things.
     user_id: Option<String>,
+    /// Their address and groups, where a rule goes by those.
+    person: Option<(String, Vec<String>)>,
 }
 
 #[derive(Clone)]
@@ -68,6 +70,7 @@ impl Lists {
             endpoint: post.source.upstream.clone(),
             modern,
             user_id: catalog.has_own_listing(&caller.user_id).then(|| caller.user_id.clone()),
+            person: policy.is_personal(&caller.member).then(|| (caller.email.clone(), caller.member.groups.clone())),
         };
         let is_current = Arc::ptr_eq(&cache.made_from.0, &policy) && Arc::ptr_eq(&cache.made_from.1, &catalog);
         if let Some(rendered) = cache.rendered.get(&audience).filter(|_| is_current) {

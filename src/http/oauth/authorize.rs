@@ -48,6 +48,8 @@ struct ConsentPage<'a> {
     destination: String,
     is_local: bool,
     asked: &'a Asked,
+    /// What is asked for, as far as the person's roles allow it.
+    offered: Class,
     request: &'a str,
 }
 
@@ -77,6 +79,7 @@ pub async fn ask(
         destination: if is_web { &url[url::Position::BeforeHost..url::Position::BeforePath] } else { url.as_str() }
             .to_owned(),
         is_local: !is_web || net::is_loopback(url),
+        offered: asked.scope.min(visitor.widest_class.unwrap_or(Class::Read)),
         asked: &asked,
         request: &request,
     }))
@@ -114,7 +117,7 @@ pub async fn decide(
         upstream: asked.upstream,
     };
     let code = codes::create(&mut tx, &consent, now).await?;
-    clients::keep(&mut tx, client).await?;
+    clients::keep(&mut tx, &client.id).await?;
     oauth.audit.commit_with(tx, event("consent.given")).await?;
     Ok(callback.answer(&oauth.base, &[("code", code.expose())]).into_response())
 }

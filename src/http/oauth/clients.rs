@@ -6,13 +6,16 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::{HeaderMap, header};
 use percent_encoding::percent_decode_str;
+use secrecy::ExposeSecret;
 use serde::Deserialize;
 
 use super::error::Error;
 use super::params::Params;
 use super::{OAuth, document, redirect};
-use crate::crypto::Token;
+use crate::crypto::{Token, sha256_hex};
 use crate::db::{self, Tx, sql};
+use crate::identity::User;
+use crate::identity::grants::JWT_BEARER;
 use crate::quota::Throttle;
 use crate::util::clock::Time;
 
@@ -43,16 +46,25 @@ impl Metadata {
             .map_err(|error| Error::new("invalid_client_metadata", format!("not client metadata in JSON: {error}")))
     }
 
-    /// Grants that Postern lacks may be listed, as long as the code flow is too.
+    pub fn asserts(&self) -> bool {
+        self.grant_types.iter().flatten().any(|grant| grant == JWT_BEARER)
+    }
+
+    pub fn only_asserts(&self) -> bool {
+        self.asserts() && self.grant_types.iter().flatten().all(|grant| grant != "authorization_code")
+    }
+
+    /// Grants that Postern lacks may be listed, as long as the code flow or the provider's assertion is too.
     pub fn to_client(&self, id: String) -> Result<Client, Error> {
         let lacks = |list: &Option<Vec<String>>, needed: &str| {
             list.as_ref().is_some_and(|list| !list.is_empty() && !list.iter().any(|item| item == needed))
         };
-        if lacks(&self.grant_types, "authorization_code") || lacks(&self.response_types, "code") {
+        let only_asserts = self.only_asserts();
+        if !only_asserts && (lacks(&self.grant_types, "authorization_code") || lacks(&self.response_types, "code")) {
             return Err(Error::new("invalid_client_metadata", "only the authorization code flow is supported"));
         }
         let redirect_uris = self.redirect_uris.clone().unwrap_or_default();
-        if !(1..=20).contains(&redirect_uris.len()) {
+        if !(usize::from(!only_asserts)..=20).contains(&redirect_uris.len()) {
             return Err(Error::new("invalid_redirect_uri", "`redirect_uris` must list 1 to 20 addresses"));
         }
         for (index, uri) in redirect_uris.iter().enumerate() {
@@ -63,6 +75,33 @@ impl Metadata {
             self.client_name.as_deref().map(str::trim).filter(|name| !name.is_empty()).unwrap_or("Unnamed client");
         Ok(Client { id, name: name.chars().take(200).collect(), redirect_uris })
     }
+}
+
+/// Who a request says that its client is (RFC 6749 §2.3).
+pub struct Presented {
+    id: String,
+    secret: Option<Token>,
+}
+
+impl Presented {
+    /// `implied` stands in for an id that the request leaves out.
+    pub fn read(headers: &HeaderMap, params: &Params, implied: Option<&str>) -> Result<Presented, Error> {
+        let (named, posted_secret) = (params.optional("client_id")?, params.optional("client_secret")?);
+        match basic_credentials(headers) {
+            Some((id, _)) if named.is_some_and(|named| named != id) => {
+                Err(Error::invalid_request("two clients are named"))
+            }
+            Some((id, secret)) => Ok(Presented { id, secret: Some(secret) }),
+            None => Ok(Presented {
+                id: named.or(implied).ok_or_else(|| Error::invalid_client("`client_id` is missing"))?.to_owned(),
+                secret: posted_secret.map(Token::from),
+            }),
+        }
+    }
+}
+
+pub fn no_service() -> Error {
+    Error::invalid_client("this is not the id and secret of an active service; `postern service add` makes one")
 }
 
 impl OAuth {
@@ -89,33 +128,27 @@ impl OAuth {
             .map_err(|cause| Error::invalid_client(format!("the client's metadata document cannot be used: {cause}")))
     }
 
-    /// RFC 6749 §2.3. Returns the client's id. `implied` stands in for one that the request leaves out.
-    pub(super) async fn authenticate(
-        &self,
-        headers: &HeaderMap,
-        params: &Params,
-        implied: Option<&str>,
-        now: Time,
-    ) -> Result<String, Error> {
-        let (named, posted_secret) = (params.optional("client_id")?, params.optional("client_secret")?);
-        let (id, secret) = match basic_credentials(headers) {
-            Some((id, _)) if named.is_some_and(|named| named != id) => {
-                return Err(Error::invalid_request("two clients are named"));
-            }
-            Some((id, secret)) => (id, Some(secret)),
-            None => (
-                named.or(implied).ok_or_else(|| Error::invalid_client("`client_id` is missing"))?.to_owned(),
-                posted_secret.map(Token::from),
-            ),
+    /// Returns the client's id.
+    pub(super) async fn authenticate(&self, Presented { id, secret }: Presented, now: Time) -> Result<String, Error> {
+        let hash = match self.enterprise_secret(&id) {
+            Some(expected) => Some(sha256_hex(expected)),
+            // A document's client is public, and was checked when the person consented.
+            None if document::is_url(&id) => None,
+            None => self.registration(&id, now).await?.2,
         };
-        // A document's client is public, and was checked when the person consented.
-        if !document::is_url(&id)
-            && let (_, _, Some(hash)) = self.registration(&id, now).await?
-            && !secret.is_some_and(|secret| secret.hash().matches(&hash))
-        {
+        if hash.is_some_and(|hash| !secret.is_some_and(|secret| secret.hash().matches(&hash))) {
             return Err(Error::invalid_client("the client secret is missing or wrong"));
         }
         Ok(id)
+    }
+
+    pub(super) async fn service(&self, presented: Presented, from: IpAddr, now: Time) -> Result<(User, Token), Error> {
+        let secret = presented.secret.ok_or_else(no_service)?;
+        Ok((self.identity.service(&presented.id, &secret, from, now).await?.ok_or_else(no_service)?, secret))
+    }
+
+    pub(super) fn enterprise_secret(&self, id: &str) -> Option<&str> {
+        self.config.oidc.as_ref()?.enterprise_clients.get(id).map(ExposeSecret::expose_secret)
     }
 
     async fn registration(&self, id: &str, now: Time) -> Result<(String, String, Option<String>), Error> {
@@ -143,8 +176,8 @@ pub async fn insert(tx: &mut Tx, client: &Client, secret: Option<&Token>, now: T
 }
 
 /// Stops a registration from expiring as unused.
-pub async fn keep(tx: &mut Tx, client: &Client) -> db::Result<()> {
-    sql("UPDATE oauth_clients SET expires_at = NULL WHERE id = $1").bind(&client.id).run(tx).await?;
+pub async fn keep(tx: &mut Tx, client_id: &str) -> db::Result<()> {
+    sql("UPDATE oauth_clients SET expires_at = NULL WHERE id = $1").bind(client_id).run(tx).await?;
     Ok(())
 }
 

@@ -39,7 +39,7 @@ impl Error {
     }
 
     fn throttled(wait: Duration) -> Error {
-        let error = Error::new("temporarily_unavailable", "too many new clients; try again shortly");
+        let error = Error::new("temporarily_unavailable", "too many requests; try again shortly");
         Error { status: StatusCode::TOO_MANY_REQUESTS, retry_after: Some(wait), ..error }
     }
 

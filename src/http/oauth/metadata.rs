@@ -28,7 +28,7 @@ pub async fn resource(State(oauth): State<Arc<OAuth>>, path: Option<Path<String>
 /// RFC 8414.
 pub async fn server(State(oauth): State<Arc<OAuth>>) -> Json<Value> {
     let base = &oauth.base;
-    Json(json!({
+    let mut metadata = json!({
         "issuer": base,
         "authorization_endpoint": format!("{base}/authorize"),
         "token_endpoint": format!("{base}/token"),
@@ -38,13 +38,17 @@ pub async fn server(State(oauth): State<Arc<OAuth>>) -> Json<Value> {
         "scopes_supported": Class::ALL,
         "response_types_supported": ["code"],
         "response_modes_supported": ["query"],
-        "grant_types_supported": ["authorization_code", "refresh_token"],
+        "grant_types_supported": oauth.grant_types(),
         "code_challenge_methods_supported": ["S256"],
         "token_endpoint_auth_methods_supported": AUTH_METHODS,
         "revocation_endpoint_auth_methods_supported": AUTH_METHODS,
         "client_id_metadata_document_supported": oauth.config.client_documents,
         "authorization_response_iss_parameter_supported": true,
-    }))
+    });
+    if oauth.takes_assertions() {
+        metadata["authorization_grant_profiles_supported"] = json!(["urn:ietf:params:oauth:grant-profile:id-jag"]);
+    }
+    Json(metadata)
 }
 
 pub async fn jwks(State(oauth): State<Arc<OAuth>>) -> Json<Value> {

@@ -1,5 +1,6 @@
 //! The OAuth 2.1 authorization server that editors see.
 
+mod assertion;
 mod authorize;
 mod clients;
 mod document;
@@ -23,6 +24,7 @@ use crate::config::Config;
 use crate::db::{self, Db, Tx, sql};
 use crate::http::html::{Access, Pages, SessionCookie};
 use crate::identity::Identity;
+use crate::identity::grants::{CLIENT_CREDENTIALS, JWT_BEARER};
 use crate::quota::{Throttle, ThrottleStore};
 use crate::upstream::Upstreams;
 use crate::util::clock::Time;
@@ -64,6 +66,15 @@ impl OAuth {
             identity,
             upstreams,
         })
+    }
+
+    fn takes_assertions(&self) -> bool {
+        self.config.oidc.as_ref().is_some_and(|oidc| oidc.enterprise)
+    }
+
+    fn grant_types(&self) -> Vec<&'static str> {
+        let always = ["authorization_code", "refresh_token", CLIENT_CREDENTIALS];
+        always.into_iter().chain(self.takes_assertions().then_some(JWT_BEARER)).collect()
     }
 
     /// What clients call. No cookie counts here, so any origin may.

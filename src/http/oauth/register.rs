@@ -15,6 +15,7 @@ use super::error::{Error, private};
 use super::{OAuth, redirect};
 use crate::crypto::{self, Token};
 use crate::http::html::SessionCookie;
+use crate::identity::grants::JWT_BEARER;
 use crate::net;
 use crate::quota::Throttle;
 use crate::util::clock;
@@ -28,6 +29,9 @@ pub async fn register(
     oauth.throttles.take(&[(&oauth.new_clients, &Throttle::key_of(peer.ip()))]).await?;
     let metadata =
         Metadata::parse(&net::read_request(body, net::SMALL_BODY, oauth.config.limits.body_timeout.0).await?)?;
+    if metadata.only_asserts() && !oauth.takes_assertions() {
+        return Err(Error::new("invalid_client_metadata", "only the authorization code flow is supported"));
+    }
     let client = metadata.to_client(crypto::new_id())?;
     for url in client.redirect_uris.iter().flat_map(|uri| redirect::parse(uri)) {
         check_gets_no_cookie(&url, oauth.session_cookie)?;
@@ -42,12 +46,15 @@ pub async fn register(
     clients::insert(&mut tx, &client, secret.as_ref(), now, now + oauth.config.lifetimes.unused_registration.0).await?;
     tx.commit().await?;
 
+    let by_consent = ["authorization_code", "refresh_token"].into_iter().filter(|_| !metadata.only_asserts());
+    let grant_types =
+        Vec::from_iter(by_consent.chain((metadata.asserts() && oauth.takes_assertions()).then_some(JWT_BEARER)));
     let mut registered = json!({
         "client_id": client.id,
         "client_id_issued_at": now.seconds(),
         "client_name": client.name,
         "redirect_uris": client.redirect_uris,
-        "grant_types": ["authorization_code", "refresh_token"],
+        "grant_types": grant_types,
         "response_types": ["code"],
         "token_endpoint_auth_method": method,
     });

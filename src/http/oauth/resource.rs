@@ -19,7 +19,7 @@ impl OAuth {
     }
 
     /// Parsing settles letter case, default ports and dot segments.
-    fn endpoint_named(&self, resource: &str) -> Option<Option<String>> {
+    pub(super) fn endpoint_named(&self, resource: &str) -> Option<Option<String>> {
         let url = Url::parse(resource).ok()?;
         let is_ours = url[..Position::BeforePath] == self.base && matches!(&url[Position::AfterPath..], "" | "?");
         let path = url.path().strip_prefix('/').filter(|path| is_ours && !path.to_lowercase().contains("%2f"))?;

@@ -1,50 +1,60 @@
 //! The token endpoint (OAuth 2.1 §3.2).
 
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::State;
+use axum::extract::{ConnectInfo, State};
 use axum::response::Response;
 use http::HeaderMap;
 use serde_json::json;
 
 use super::OAuth;
+use super::clients::{Presented, no_service};
 use super::error::{Error, private};
 use super::params::Params;
 use crate::crypto::{self, Token};
-use crate::identity::grants::{self, Grant};
+use crate::identity::grants::{self, CLIENT_CREDENTIALS, Grant, JWT_BEARER};
 use crate::identity::{User, codes};
 use crate::policy::Class;
 use crate::util::clock::{self, Time};
 
-pub async fn token(State(oauth): State<Arc<OAuth>>, headers: HeaderMap, body: Body) -> Result<Response, Error> {
+pub async fn token(
+    State(oauth): State<Arc<OAuth>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Error> {
     let params = oauth.read_form(&headers, body).await?;
-    let now = clock::now();
-    let is_refresh = match params.required("grant_type")? {
-        "authorization_code" => false,
-        "refresh_token" => true,
-        _ => {
-            return Err(Error::new(
-                "unsupported_grant_type",
-                "`grant_type` must be `authorization_code` or `refresh_token`",
-            ));
-        }
-    };
-    let client_id = oauth.authenticate(&headers, &params, None, now).await?;
-    let grant = if is_refresh {
-        oauth.refresh(&params, &client_id, now).await?
-    } else {
-        oauth.redeem(&params, &client_id, now).await?
+    let (now, grant_type) = (clock::now(), params.required("grant_type")?);
+    if !oauth.grant_types().contains(&grant_type) {
+        let known = oauth.grant_types().join(", ");
+        return Err(Error::new("unsupported_grant_type", format!("`grant_type` must be one of {known}")));
+    }
+    let client = Presented::read(&headers, &params, None)?;
+    let grant = match grant_type {
+        CLIENT_CREDENTIALS => oauth.for_service(&params, client, peer.ip(), now).await?,
+        JWT_BEARER => oauth.for_assertion(&params, &oauth.authenticate(client, now).await?, peer.ip(), now).await?,
+        "refresh_token" => oauth.refresh(&params, &oauth.authenticate(client, now).await?, now).await?,
+        _ => oauth.redeem(&params, &oauth.authenticate(client, now).await?, now).await?,
     };
 
     let issued = oauth.identity.issue(&grant, now).map_err(Error::internal)?;
-    Ok(private(json!({
+    let mut reply = json!({
         "access_token": issued.access_token.expose(),
         "token_type": "Bearer",
         "expires_in": issued.expires_in.as_secs(),
-        "refresh_token": issued.refresh_token.expose(),
         "scope": grant.scope.scopes(),
-    })))
+    });
+    if let Some(token) = issued.refresh_token {
+        reply["refresh_token"] = token.expose().into();
+    }
+    Ok(private(reply))
+}
+
+/// What is asked for, as far as it was `granted`. Clients repeat the scope that they first asked for.
+pub fn narrowed_scope(params: &Params, granted: Class) -> Result<Class, Error> {
+    Ok(params.optional("scope")?.and_then(Class::widest_in).map_or(granted, |asked| asked.min(granted)))
 }
 
 impl OAuth {
@@ -92,11 +102,17 @@ impl OAuth {
         let found = self.identity.grant_to_refresh(&params.required("refresh_token")?.into(), now).await?;
         let (grant, generation) =
             found.filter(|(grant, _)| grant.client_id.as_deref() == Some(client_id)).ok_or_else(invalid)?;
-        // Clients repeat the scope that they first asked for, even when the person granted less.
-        let scope =
-            params.optional("scope")?.and_then(Class::widest_in).map_or(grant.scope, |asked| asked.min(grant.scope));
+        let scope = narrowed_scope(params, grant.scope)?;
         let upstream = self.narrowed(params, &grant.upstream)?;
         let grant = self.identity.rotate(&grant, generation, now).await?.ok_or_else(invalid)?;
+        Ok(Grant { scope, upstream, ..grant })
+    }
+
+    /// §4.2.
+    async fn for_service(&self, params: &Params, client: Presented, from: IpAddr, now: Time) -> Result<Grant, Error> {
+        let (service, secret) = self.service(client, from, now).await?;
+        let (scope, upstream) = (narrowed_scope(params, Class::Destructive)?, self.resource(params)?);
+        let grant = self.identity.service_grant(service, &secret, now).await?.ok_or_else(no_service)?;
         Ok(Grant { scope, upstream, ..grant })
     }
 

@@ -33,7 +33,9 @@ pub struct Client<'a> {
     core: CoreClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet, EndpointMaybeSet>,
     pub offered_scopes: Vec<String>,
     pub offered_claims: Vec<String>,
-    expects_hosted_domain: bool,
+    pub expects_hosted_domain: bool,
+    /// Its signing keys, as a JWK set.
+    pub keys: Value,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -87,6 +89,7 @@ impl RelyingParty {
         let offered_claims =
             Vec::from_iter(metadata.claims_supported().into_iter().flatten().map(|claim| claim.to_string()));
         let expects_hosted_domain = offered_claims.iter().any(|claim| claim == "hd") || self.settings.is_google();
+        let keys = json!(metadata.jwks());
         let secret =
             self.settings.client_secret.as_ref().map(|secret| ClientSecret::new(secret.expose_secret().into()));
         let redirect_uri = RedirectUrl::new(self.redirect_uri.clone()).map_err(|error| unusable("redirect", error))?;
@@ -94,7 +97,7 @@ impl RelyingParty {
             .set_token_uri(token_url)
             .set_redirect_uri(redirect_uri)
             .set_auth_type(if takes_basic { AuthType::BasicAuth } else { AuthType::RequestBody });
-        Ok(Client { party: self, core, offered_scopes, offered_claims, expects_hosted_domain })
+        Ok(Client { party: self, core, offered_scopes, offered_claims, expects_hosted_domain, keys })
     }
 }
 

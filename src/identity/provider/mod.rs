@@ -1,6 +1,7 @@
 //! The team's OpenID Connect provider: signing in there, and asking it again later.
 
 mod accounts;
+mod assertion;
 mod check;
 mod claims;
 mod client;
@@ -11,6 +12,7 @@ mod sign_in;
 
 pub(super) use accounts::has_lapsed;
 pub use accounts::unlink;
+pub use assertion::AssertionError;
 pub use check::{Finding, check};
 pub(super) use recheck::Credential;
 pub use recheck::Unconfirmed;
@@ -28,6 +30,9 @@ pub(super) struct Provider {
     db: Db,
     audit: Audit,
     cipher: Cipher,
+    /// Postern's own issuer, which an assertion must be for.
+    audience: String,
+    signing_keys: assertion::KeyCache,
 }
 
 impl Provider {
@@ -37,6 +42,8 @@ impl Provider {
         Some(Provider {
             settings: party.settings.clone(),
             party,
+            audience: config.public_url(),
+            signing_keys: Default::default(),
             db: db.clone(),
             audit: audit.clone(),
             cipher: cipher.clone(),

@@ -218,6 +218,22 @@ pub fn fingerprint(json: &str) -> String {
     hex::encode(open.concat().concat())
 }
 
+/// With `mask` wherever a string has `text`, however it is escaped.
+pub fn without_text(json: &str, text: &str, mask: &str) -> String {
+    let mut writer = Writer::with_capacity(json.len());
+    let hidden = |quoted: &str| {
+        unquote(quoted).filter(|plain| plain.contains(text)).map(|plain| quote(&plain.replace(text, mask)))
+    };
+    for token in tokens(json) {
+        match token {
+            Token::String(quoted) if let Some(hidden) = hidden(quoted) => writer.push(Token::String(&hidden)),
+            Token::Key(quoted) if let Some(hidden) = hidden(quoted) => writer.push(Token::Key(&hidden)),
+            other => writer.push(other),
+        }
+    }
+    writer.finish()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

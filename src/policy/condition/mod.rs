@@ -1,21 +1,23 @@
-//! A rule's `when`: a CEL expression over `args`.
+//! A rule's `when`: a CEL expression over `args` and `user`.
 
 mod partitions;
 mod paths;
 mod prepare;
 mod reads;
 mod strict;
+mod within;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
 use cel::{Context, Env, ExecutionError, IdedExpr, Value};
 
-use super::Declared;
 use super::arguments::{Arguments, Parsed, fold, is_malformed};
+use super::{Declared, Member};
 use prepare::Found;
 use reads::Read;
 
+const USER: &str = "user";
 const LONGEST: usize = 1000;
 /// The library parses and evaluates by recursion.
 const DEEPEST: u16 = 24;
@@ -65,7 +67,8 @@ pub struct Condition {
     reads: BTreeSet<Read>,
     /// Its literals.
     texts: Vec<String>,
-    /// Its value, if it never looks at `args`.
+    pub reads_user: bool,
+    /// Its value, if it looks at neither `args` nor `user`.
     constant: Option<bool>,
 }
 
@@ -87,16 +90,17 @@ impl Condition {
         })?;
         let not_a_test = || "a condition must be true or false, such as args.repo == \"sandbox\"".to_owned();
         let (may_be_boolean, mut found) = (prepare::may_be_boolean(&expression), Found::default());
-        let loops = found.prepare(&mut expression, &["args"], 0)?;
-        let reads_arguments = expression.references().has_variable("args");
+        let loops = found.prepare(&mut expression, &["args", USER], 0)?;
+        let (reads_user, is_constant) =
+            (found.reads_user, !found.reads_user && !expression.references().has_variable("args"));
         let keys = found.keys.into_iter().map(|key| (fold(&key), key)).collect();
         let functions = strict::functions(found.patterns).map_err(|error| error.to_string())?;
-        let reads = reads::of(&expression);
-        let condition = Condition { expression, functions, loops, keys, reads, texts: found.texts, constant: None };
-        match condition.evaluate(HashMap::<String, Value>::new().into()) {
-            Ok(Value::Bool(value)) => Ok(Condition { constant: (!reads_arguments).then_some(value), ..condition }),
-            Err(_) if reads_arguments && may_be_boolean => Ok(condition),
-            Err(error) if !reads_arguments => Err(format!("the condition cannot be evaluated: {error}")),
+        let (reads, texts) = (reads::of(&expression), found.texts);
+        let condition = Condition { expression, functions, loops, keys, reads, texts, reads_user, constant: None };
+        match condition.evaluate(&Member::default(), no_arguments()) {
+            Ok(Value::Bool(value)) => Ok(Condition { constant: is_constant.then_some(value), ..condition }),
+            Err(_) if !is_constant && may_be_boolean => Ok(condition),
+            Err(error) if is_constant => Err(format!("the condition cannot be evaluated: {error}")),
             _ => Err(not_a_test()),
         }
     }
@@ -107,9 +111,16 @@ impl Condition {
         lacking.map(|read| format!("args.{}", read.path.join("."))).collect()
     }
 
-    pub fn holds(&self, arguments: &Arguments<'_>, declared: &Declared) -> Result<bool, Unevaluable> {
+    pub fn holds(&self, member: &Member, arguments: &Arguments<'_>, declared: &Declared) -> Result<bool, Unevaluable> {
         if let Some(constant) = self.constant {
             return Ok(constant);
+        }
+        if self.reads_user && member.email.is_empty() {
+            return Err(Unevaluable::Mismatch);
+        }
+        // It holds or fails whatever the arguments, so it also decides what is listed.
+        if self.reads.is_empty() {
+            return self.test(member, no_arguments());
         }
         let parsed @ Parsed { count, spellings, .. } = arguments.parsed().ok_or(Unevaluable::TooLarge)?;
         // Servers written in Go match keys in any case, and could take `Force` where we looked for `force`.
@@ -123,7 +134,7 @@ impl Condition {
         if steps > MAX_STEPS || self.loops > 0 && *count > MAX_VALUES_TO_LOOP_OVER {
             return Err(Unevaluable::TooLarge);
         }
-        let decide = || self.holds_for(parsed, declared);
+        let decide = || self.holds_for(member, parsed, declared);
         if steps > STEPS_WITHOUT_NOTICE {
             tokio::task::block_in_place(decide)
         } else {
@@ -133,13 +144,14 @@ impl Condition {
 
     fn holds_for(
         &self,
+        member: &Member,
         Parsed { value, has_malformed, .. }: &Parsed,
         declared: &Declared,
     ) -> Result<bool, Unevaluable> {
         if *has_malformed && self.reads.iter().any(|read| read.takes_value && read.finds(value, is_malformed)) {
             return Err(Unevaluable::Malformed);
         }
-        let holds = self.agrees_on_plain_paths(value, self.test(value.clone())?)?;
+        let holds = self.agrees_on_plain_paths(member, value, self.test(member, value.clone())?)?;
         let Some(stripped) = declared.strip(value) else { return Ok(holds) };
         // The server may heed an undeclared argument or ignore it, so the result must be the same either way.
         // Of two, it may heed just one.
@@ -147,15 +159,15 @@ impl Condition {
         let undeclared = self.reads.iter().filter(|read| !declared.has(&read.path) && is_given(read));
         let has_several = BTreeSet::from_iter(undeclared.map(|read| &read.path)).len() > 1;
         let may_use_alias = declared.has_aliases && !self.reads.iter().all(is_given);
-        if has_several || may_use_alias || self.test(stripped) != Ok(holds) {
+        if has_several || may_use_alias || self.test(member, stripped) != Ok(holds) {
             Err(Unevaluable::Undeclared)
         } else {
             Ok(holds)
         }
     }
 
-    fn test(&self, args: Value) -> Result<bool, Unevaluable> {
-        match self.evaluate(args) {
+    fn test(&self, member: &Member, args: Value) -> Result<bool, Unevaluable> {
+        match self.evaluate(member, args) {
             Ok(Value::Bool(holds)) => Ok(holds),
             Err(ExecutionError::FunctionError { function, .. }) if function == strict::WITHOUT_DOT_DOT => {
                 Err(Unevaluable::DotDot)
@@ -164,11 +176,19 @@ impl Condition {
         }
     }
 
-    fn evaluate(&self, args: Value) -> cel::ResolveResult {
+    fn evaluate(&self, member: &Member, args: Value) -> cel::ResolveResult {
         let mut context = self.functions.new_inner_scope();
         context.add_variable_from_value("args", args);
+        if self.reads_user {
+            let user = [("email", Value::from(member.email.clone())), ("groups", member.groups.clone().into())];
+            context.add_variable_from_value(USER, HashMap::from(user));
+        }
         context.resolve(&self.expression)
     }
+}
+
+fn no_arguments() -> Value {
+    HashMap::<String, Value>::new().into()
 }
 
 #[cfg(test)]
@@ -176,7 +196,8 @@ mod tests {
     use super::*;
 
     fn holds(source: &str, arguments: &str) -> Option<bool> {
-        Condition::compile(source).unwrap().holds(&Arguments::of(arguments), &Declared::default()).ok()
+        let ann = Member { email: "ann@example.com".into(), groups: vec!["ops".into()], ..Member::default() };
+        Condition::compile(source).unwrap().holds(&ann, &Arguments::of(arguments), &Declared::default()).ok()
     }
 
     #[test]
@@ -193,6 +214,18 @@ mod tests {
             assert_eq!(holds(source, arguments), Some(true), "{source}");
         }
         assert_eq!(holds("args.repo != null && 'repo' in args", r#"{"repo":null}"#), Some(false));
+    }
+
+    #[test]
+    fn conditions_read_the_user() {
+        let arguments = r#"{"path":"/home/ann@example.com/a","Email":1,"to":[{"name":"ann"}]}"#;
+        for source in [
+            "user.email.endsWith('@example.com') && 'ops' in user.groups",
+            "within(args.path, '/home/' + user.email)",
+            "args.to.all(user, user.name == 'ann')",
+        ] {
+            assert_eq!(holds(source, arguments), Some(true), "{source}");
+        }
     }
 
     #[test]
@@ -226,6 +259,8 @@ mod tests {
             ("args.a.all(x, y)", "unknown name `y`"),
             ("args.repo.beginsWith('a')", "unknown function `beginsWith`"),
             ("length(args.repo) > 1", "unknown function `length`"),
+            ("user.name == 'ann'", "`email` and `groups`"),
+            ("within(args.path)", "within(args.path, "),
             ("'yes'", "true or false"),
             ("size(args.repo)", "true or false"),
             ("args.repo.matches('(')", "not a regular expression"),

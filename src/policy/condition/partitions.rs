@@ -4,13 +4,14 @@
 use cel::Value;
 
 use super::{Condition, Unevaluable};
-use crate::policy::{Arguments, Partitioning};
+use crate::policy::{Arguments, Member, Partitioning};
 use crate::util::text::folded;
 
 impl Condition {
     /// Passes on `holds` if it is the same for each partition that the call has `named`, spelled as the condition spells it.
     pub fn agrees_on(
         &self,
+        member: &Member,
         &Partitioning { argument, implied }: &Partitioning,
         named: &[String],
         arguments: &Arguments<'_>,
@@ -25,7 +26,7 @@ impl Condition {
         for name in respelt.chain(self.texts.iter().filter(|_| named.is_empty()).cloned()) {
             let mut members = (*given.map).clone();
             members.insert(argument.into(), name.into());
-            if self.test(members.into()) != Ok(holds) {
+            if self.test(member, members.into()) != Ok(holds) {
                 return Err(Unevaluable::Spelling(argument));
             }
         }

@@ -5,14 +5,20 @@ use std::collections::HashMap;
 use cel::Value;
 
 use super::{Condition, Unevaluable};
+use crate::policy::Member;
 
 impl Condition {
     /// Passes on `holds` if it is the same with every path in its plain form.
-    pub(super) fn agrees_on_plain_paths(&self, arguments: &Value, holds: bool) -> Result<bool, Unevaluable> {
+    pub(super) fn agrees_on_plain_paths(
+        &self,
+        member: &Member,
+        arguments: &Value,
+        holds: bool,
+    ) -> Result<bool, Unevaluable> {
         let has_detour = self.reads.iter().any(|read| read.takes_value && read.finds(arguments, has_detour));
         // One that spells a path that way itself means to.
         let is_about_spelling = || self.texts.iter().any(|text| plain(text).is_some());
-        match has_detour && !is_about_spelling() && self.test(with_plain_paths(arguments)) != Ok(holds) {
+        match has_detour && !is_about_spelling() && self.test(member, with_plain_paths(arguments)) != Ok(holds) {
             true => Err(Unevaluable::PathSpelling),
             false => Ok(holds),
         }

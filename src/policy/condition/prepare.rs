@@ -5,7 +5,7 @@ use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
 use cel::{Context, ExecutionError, IdedExpr};
 use regex::Regex;
 
-use super::{DEEPEST, LANGUAGE, strict};
+use super::{DEEPEST, LANGUAGE, USER, strict, within};
 
 const TEXT_TESTS: [&str; 4] = ["contains", "startsWith", "endsWith", "matches"];
 /// A prefix or suffix test can be spelled with these too, as in `args.path.split("/")[0] == "docs"`.
@@ -16,6 +16,7 @@ pub struct Found {
     pub keys: Vec<String>,
     pub patterns: Vec<Regex>,
     pub texts: Vec<String>,
+    pub reads_user: bool,
 }
 
 impl Found {
@@ -30,6 +31,7 @@ impl Found {
         {
             return Err(format!("unknown name `{name}`; an argument is written args.{name}"));
         }
+        self.reads_user |= is_user(node, names);
         self.texts.extend(text(node).filter(|text| !text.is_empty()));
         let all = |found: &mut Found, nodes: Vec<&mut IdedExpr>, names: &[&str]| {
             nodes
@@ -54,7 +56,11 @@ impl Found {
                 Ok(all(self, vec![&mut each.iter_range, &mut each.accu_init], names)?.max(body + 1))
             }
             Expr::Select(select) => {
-                self.keys.push(select.field.clone());
+                if !is_user(&select.operand, names) {
+                    self.keys.push(select.field.clone());
+                } else if !["email", "groups"].contains(&select.field.as_str()) {
+                    return Err(format!("`user` has `email` and `groups`, and no `{}`", select.field));
+                }
                 all(self, vec![&mut select.operand], names)
             }
             Expr::List(list) => all(self, list.elements.iter_mut().collect(), names),
@@ -84,6 +90,10 @@ impl Found {
                 call.args.push(literal(LiteralValue::UInt((self.patterns.len() as u64).into())));
                 self.patterns.push(Regex::new(&pattern).map_err(invalid)?);
                 call.func_name = strict::MATCHES.into();
+            }
+            within::NAME if call.target.is_none() && call.args.len() == 2 => {}
+            within::NAME => {
+                return Err("`within` takes a path and a folder, as in within(args.path, \"/srv/docs\")".into());
             }
             // Asking for null or for a type is how a condition handles such values itself.
             operators::EQUALS | operators::NOT_EQUALS if call.args.iter().any(is_null_or_type) => {}
@@ -135,9 +145,14 @@ pub fn may_be_boolean(node: &IdedExpr) -> bool {
     use operators::*;
     let tests =
         [EQUALS, NOT_EQUALS, LESS, LESS_EQUALS, GREATER, GREATER_EQUALS, IN, LOGICAL_AND, LOGICAL_OR, LOGICAL_NOT];
-    let others = [CONDITIONAL, INDEX, "bool", "dyn", "hasValue", "orValue"];
+    let others = [CONDITIONAL, INDEX, "bool", "dyn", "hasValue", "orValue", within::NAME];
     let Expr::Call(call) = &node.expr else { return true };
     [&tests[..], &others, &TEXT_TESTS].concat().contains(&&*call.func_name)
+}
+
+/// A loop's variable may have that name too.
+fn is_user(node: &IdedExpr, names: &[&str]) -> bool {
+    matches!(&node.expr, Expr::Ident(name) if name == USER) && names.iter().filter(|name| **name == USER).count() == 1
 }
 
 fn literal(value: LiteralValue) -> IdedExpr {

@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 use cel::{Context, ExecutionError, Value};
 use regex::Regex;
 
-use super::LANGUAGE;
+use super::{LANGUAGE, within};
 use crate::util::text::pattern;
 
 // No condition can spell these names.
@@ -23,7 +23,7 @@ pub const WITHOUT_DOT_DOT: &str = "@without_dot_dot";
 
 /// Also as a URL spells it: percent-encoded any number of times, before a query, or with the tabs and line breaks
 /// that URL parsers drop.
-static DOT_DOT: LazyLock<Regex> = LazyLock::new(|| {
+pub static DOT_DOT: LazyLock<Regex> = LazyLock::new(|| {
     let (dot, slash) = (r"[\t\r\n]*(\.|%(25)*2[eE])", r"[/\\]|%(25)*(2[fF]|5[cC])");
     pattern(&format!(r"(^ *|^[a-zA-Z]:|{slash}){dot}{dot}[ \t\r\n]*($|[?#;\x00]|{slash})"))
 });
@@ -36,6 +36,7 @@ pub fn functions(patterns: Vec<Regex>) -> Result<Context<'static, 'static>, cel:
     context.add_function(DIFFERENT, |left: Value, right: Value| same(&left, &right).map(|same| !same))?;
     context.add_function(AMONG, among)?;
     context.add_function(WITHOUT_DOT_DOT, without_dot_dot)?;
+    context.add_function(within::NAME, |path: Arc<String>, folder: Arc<String>| within::within(&path, &folder))?;
     context.add_function(MATCHES, move |text: Arc<String>, place: u64| {
         patterns.get(place as usize).is_some_and(|pattern| pattern.is_match(&text))
     })?;

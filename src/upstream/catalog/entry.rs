@@ -30,6 +30,7 @@ impl Entry {
                 Server::Http { url, oauth, .. } => json!([url, oauth.is_some()]),
                 Server::Stdio(program) => json!([program.name, program.args]),
             };
+            let source = if settings.key.is_some() { json!([source, "key"]) } else { source };
             let (name, source) = (name.0.clone(), sha256_hex(source.to_string()).into());
             let shadows = stored.iter().any(|stored| stored.name == name);
             entries.insert(
@@ -53,7 +54,7 @@ impl Entry {
 
     /// Whether people may have a child or session of their own there, with no account of their own.
     pub(super) fn has_own_sessions(&self) -> bool {
-        !self.settings.shared && !matches!(self.settings.server, Server::Http { oauth: Some(_), .. })
+        !self.settings.shared && !self.settings.has_own_accounts()
     }
 
     /// All that says where a call goes and as whom, apart from a user's own account. It holds secrets.
@@ -68,6 +69,18 @@ impl Entry {
             }
         };
         format!("{} {credentials}", self.source)
+    }
+
+    /// The values that Postern gives the server, and that it could quote. Short ones are no secrets.
+    pub fn secrets(&self) -> Vec<&str> {
+        let mut all: Vec<&str> = match &self.settings.server {
+            Server::Http { headers, .. } => {
+                headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next()).collect()
+            }
+            Server::Stdio(program) => program.env.values().map(ExposeSecret::expose_secret).collect(),
+        };
+        all.retain(|value| value.len() >= 8 && !value.starts_with('/'));
+        all
     }
 
     /// Whether sessions that were opened for `other` may go on.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sqlx::AssertSqlSafe;
 
-use super::{Listing, Tool};
+use super::{Catalog, Listing, Tool};
 use crate::db::{self, Db, Param, Source, Tx, sql};
 use crate::policy::{self, Class};
 
@@ -21,6 +21,8 @@ pub struct Pins {
     pinned: HashMap<String, Pin>,
     /// Names with digests.
     accepted: BTreeSet<(String, String)>,
+    /// The same for what was on offer when `pin` was turned on. That lifts the withholding, and vouches for no class.
+    in_use: BTreeSet<(String, String)>,
     /// By name, the digests that an admin last accepted or set a class for, each with the floor of that time.
     reviewed: HashMap<String, HashMap<String, Class>>,
 }
@@ -37,12 +39,14 @@ impl Pins {
     pub async fn load(mut source: Source<'_>) -> db::Result<Pins> {
         let pinned: Vec<Pin> = sql("SELECT name, digest, floor FROM tool_pins").all(source.again()).await?;
         let accepted = sql("SELECT name, digest FROM accepted_tools").all(source.again()).await?;
+        let in_use = sql("SELECT name, digest FROM tools_in_use").all(source.again()).await?.into_iter().collect();
         let mut reviewed: HashMap<String, HashMap<String, Class>> = HashMap::new();
         for pin in sql("SELECT name, digest, floor FROM reviewed_tools").all::<Pin>(source.again()).await? {
             reviewed.entry(pin.name).or_default().insert(pin.digest, pin.floor);
         }
         Ok(Pins {
             reviewed,
+            in_use,
             pinned: pinned.into_iter().map(|pin| (pin.name.clone(), pin)).collect(),
             accepted: accepted.into_iter().collect(),
         })
@@ -54,10 +58,13 @@ impl Pins {
         let pin = self.pinned.get(&tool.name);
         tool.floor = pin.map_or(Class::Read, |pin| pin.floor);
         let is_changed = self.differs(tool) && !tool.accepted;
-        tool.is_withheld = withholds && !tool.accepted;
+        tool.is_withheld =
+            withholds && !tool.accepted && !self.in_use.contains(&(tool.name.clone(), tool.digest.clone()));
         // A withheld tool is new until some form of it is accepted, or a diff would hide what came first.
-        let next_accepted = self.accepted.range((tool.name.clone(), String::new())..).next();
-        let is_known = !withholds || next_accepted.is_some_and(|(name, _)| *name == tool.name);
+        let has_name = |all: &BTreeSet<(String, String)>| {
+            all.range((tool.name.clone(), String::new())..).next().is_some_and(|(name, _)| *name == tool.name)
+        };
+        let is_known = !withholds || has_name(&self.accepted) || has_name(&self.in_use);
         // A tool that has changed back is held at the class that it had in between.
         let is_changed = is_changed || tool.floor > tool.own_class();
         tool.is_unreviewed = self
@@ -109,7 +116,11 @@ pub async fn accept(tx: &mut Tx, tools: &[Arc<Tool>]) -> db::Result<()> {
             .bind(strictest.verdict.class.as_str())
             .run(tx)
             .await?;
-        for forget in ["DELETE FROM accepted_tools WHERE name = $1", "DELETE FROM shown_tools WHERE name = $1"] {
+        for forget in [
+            "DELETE FROM accepted_tools WHERE name = $1",
+            "DELETE FROM shown_tools WHERE name = $1",
+            "DELETE FROM tools_in_use WHERE name = $1",
+        ] {
             sql(forget).bind(&strictest.name).run(tx).await?;
         }
         for tool in variants {
@@ -122,6 +133,24 @@ pub async fn accept(tx: &mut Tx, tools: &[Arc<Tool>]) -> db::Result<()> {
         replace_reviewed(tx, &strictest.name, variants, strictest.verdict.class).await?;
     }
     Ok(())
+}
+
+/// For an upstream whose `pin` is being turned on. Returns the names that stay on offer.
+pub async fn keep_in_use(tx: &mut Tx, catalog: &Catalog, upstream: &str) -> db::Result<BTreeSet<String>> {
+    let forget = sql("DELETE FROM tools_in_use WHERE substr(name, 1, length($1) + 1) IN ($1 || '_', $1 || ':')");
+    forget.bind(upstream).run(tx).await?;
+    let mut names = BTreeSet::new();
+    for tool in catalog.all_definitions() {
+        if tool.upstream == upstream {
+            sql("INSERT INTO tools_in_use (name, digest) VALUES ($1, $2)")
+                .bind(&tool.name)
+                .bind(&tool.digest)
+                .run(tx)
+                .await?;
+            names.insert(tool.name.clone());
+        }
+    }
+    Ok(names)
 }
 
 impl Tool {
@@ -163,6 +192,7 @@ async fn forget_pins_under(tx: &mut Tx, prefix: String) -> db::Result<()> {
     for forget in [
         "DELETE FROM tool_pins WHERE substr(name, 1, length($1)) = $1",
         "DELETE FROM accepted_tools WHERE substr(name, 1, length($1)) = $1",
+        "DELETE FROM tools_in_use WHERE substr(name, 1, length($1)) = $1",
         "DELETE FROM shown_tools WHERE substr(name, 1, length($1)) = $1",
     ] {
         sql(forget).bind(&prefix).run(tx).await?;

@@ -1,6 +1,6 @@
 //! Stores listings, and keeps the catalog in memory in step with them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::json;
@@ -54,7 +54,7 @@ impl Catalogs {
         let entries = Entry::all(&self.config, stored::all(&self.db, &self.cipher).await?);
 
         let mut catalog = Catalog { entries, ..Catalog::default() };
-        let mut owners = std::collections::HashSet::new();
+        let mut owners = HashSet::new();
         for (upstream, user_id, source, id, is_alive) in connections {
             if catalog.source(&upstream) == Some(&source) {
                 owners.insert((upstream.clone(), user_id.clone()));
@@ -95,10 +95,13 @@ impl Catalogs {
     pub async fn store(&self, entry: &Entry, owner: Option<&str>, document: String) -> db::Result<()> {
         let (upstream, source) = (entry.name.as_str(), &*entry.source);
         let (digest, user_id) = (sha256_hex(&document), owner.unwrap_or_default());
-        let in_force = "SELECT digest FROM catalog WHERE upstream = $1 AND owner IN ($2, '') AND source = $3
-                        ORDER BY owner DESC LIMIT 1";
-        let in_force = sql(in_force).bind(upstream).bind(user_id).bind(source).optional::<(String,)>(&self.db).await?;
-        if in_force.is_some_and(|(in_force,)| in_force == digest) {
+        let in_force = || {
+            let row = "SELECT digest FROM catalog WHERE upstream = $1 AND owner IN ($2, '') AND source = $3
+                       ORDER BY owner DESC LIMIT 1";
+            sql(row).bind(upstream).bind(user_id).bind(source)
+        };
+        let is_the_same = |stored: &Option<(String,)>| stored.as_ref().is_some_and(|(stored,)| *stored == digest);
+        if is_the_same(&in_force().optional(&self.db).await?) {
             return self.sync().await;
         }
         let name = upstream.to_owned();
@@ -107,14 +110,20 @@ impl Catalogs {
         for fault in &listing.skipped {
             tracing::warn!(upstream, fault, "tool skipped");
         }
-        let before = self.get();
-        let before = before.view(user_id, Some(upstream));
+        let catalog = self.get();
+        let before = catalog.view(user_id, Some(upstream));
 
         let mut tx = self.db.begin().await?;
         Area::Catalog.bump(&mut tx).await?;
         // It was removed or replaced while it was answering.
         if entry.stored.is_some() && !stored::is_current(&mut tx, upstream, source).await? {
             return Ok(());
+        }
+        // Another replica may have come first.
+        let replaced = in_force().optional(&mut tx).await?;
+        if is_the_same(&replaced) {
+            drop(tx);
+            return self.sync().await;
         }
         let pins = Pins::load((&mut tx).into()).await?;
         // A tool that was away from the last listing is compared with its pin.
@@ -146,12 +155,20 @@ impl Catalogs {
                         AND ($2 = '' OR digest IN (SELECT digest FROM catalog WHERE upstream = $1 AND owner = ''))";
         sql(outdated).bind(upstream).bind(user_id).run(&mut tx).await?;
         drop_unused(&mut tx).await?;
-        if changed.is_empty() {
-            tx.commit().await?;
-        } else {
-            self.audit
-                .commit_with(tx, Record::event(clock::now(), "tools.changed", None, json!({ "tools": changed })))
-                .await?;
+        // A first listing is no change. What a person's own session drops is gone only once the one for all drops it.
+        let known = HashSet::<&str>::from_iter(catalog.all_tools().into_iter().map(|tool| tool.name.as_str()));
+        let listed = BTreeSet::from_iter(listing.tools().map(|tool| tool.name.as_str()));
+        let added = listed.iter().copied().filter(|name| replaced.is_some() && !known.contains(name)).collect();
+        let tells_removals = replaced.is_some() && (owner.is_none() || entry.settings.has_own_accounts());
+        let removed =
+            before.tools().map(|tool| tool.name.as_str()).filter(|name| tells_removals && !listed.contains(name));
+        let events = [("tools.added", added), ("tools.removed", removed.collect()), ("tools.changed", changed)];
+        let records = Vec::from_iter(events.into_iter().filter(|(_, tools)| !tools.is_empty()).map(|(name, tools)| {
+            Record::event(clock::now(), name, None, json!({ "upstream": upstream, "tools": tools }))
+        }));
+        match records.is_empty() {
+            true => tx.commit().await?,
+            false => drop(self.audit.commit_all_with(tx, &records).await?),
         }
         self.sync().await
     }
@@ -166,6 +183,11 @@ impl Catalogs {
 
 pub async fn forget_listings(tx: &mut Tx, upstream: &str) -> db::Result<()> {
     sql("DELETE FROM catalog WHERE upstream = $1").bind(upstream).run(tx).await?;
+    drop_unused(tx).await
+}
+
+pub async fn forget_listings_of(tx: &mut Tx, user_id: &str) -> db::Result<()> {
+    sql("DELETE FROM catalog WHERE owner = $1").bind(user_id).run(tx).await?;
     drop_unused(tx).await
 }
 

@@ -208,6 +208,11 @@ impl Tool {
             (Some(class), _) if policy.class_of(self) > class => {
                 " It has changed since its class was overridden, so the stricter class holds until an admin accepts it."
             }
+            (Some(_), _) if policy.overrides().get(&self.name).is_some_and(|set| set.carried_over) => {
+                return "Its class was overridden for the server that this upstream had before, so it counts as \
+                        destructive until an admin sets a class for this one."
+                    .into();
+            }
             (Some(_), _) => return "An admin set its class in the policy.".into(),
             _ if self.is_withheld => " It is withheld until an admin accepts it.",
             _ if self.floor > self.own_class() => {

@@ -5,7 +5,7 @@ use oauth2::{AuthType, AuthUrl, ClientId, ClientSecret, EndpointNotSet, Endpoint
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 
-use super::Credentials;
+use super::OAuth;
 use super::discovery::{AuthServer, lists};
 use crate::net::TokenError;
 use crate::util::clock::Time;
@@ -58,7 +58,7 @@ impl Party {
     }
 }
 
-impl Credentials {
+impl OAuth {
     pub(super) fn oauth(
         &self,
         party: &Party,

@@ -1,20 +1,16 @@
-//! Connecting and disconnecting an account, in a signed-in browser.
+//! Connecting an account by OAuth, in a signed-in browser.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use oauth2::{AuthorizationCode, CsrfToken, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use url::Url;
 
 use super::client::{Party, TokenFault, Tokens};
 use super::discovery::Discovered;
-use super::{ConnectError, Credentials, union};
-use crate::approval;
-use crate::audit::Record;
-use crate::crypto::{self, Token};
+use super::{ConnectError, OAuth, union};
+use crate::crypto::Token;
 use crate::db::{self, sql};
 use crate::identity::User;
 use crate::net::TokenEndpoint;
@@ -42,7 +38,7 @@ pub struct Callback {
     error_description: Option<String>,
 }
 
-impl Credentials {
+impl OAuth {
     /// Where to send the browser whose cookie is `session`. `more` is a scope that the upstream has asked for.
     pub async fn begin(
         &self,
@@ -67,12 +63,12 @@ impl Credentials {
             .fold(request, |request, (name, value)| request.add_extra_param(name, value))
             .url();
 
-        let mut tx = self.db.begin().await?;
+        let mut tx = self.store.db.begin().await?;
         sql("INSERT INTO connect_attempts (state_hash, session_hash, upstream, sealed, expires_at) VALUES ($1, $2, $3, $4, $5)")
             .bind(&state.hash())
             .bind(&session.hash())
-            .bind(&self.upstream)
-            .bind(&self.seal(state.expose(), &Attempt { party, verifier: verifier.into_secret(), source: self.source.to_string() }))
+            .bind(&self.store.upstream)
+            .bind(&self.store.seal(state.expose(), &Attempt { party, verifier: verifier.into_secret(), source: self.store.source.to_string() }))
             .bind(now + TIME_TO_CONNECT)
             .run(&mut tx)
             .await?;
@@ -94,8 +90,10 @@ impl Credentials {
     /// A wider grant replaces the user's present one, so it must have all of that.
     async fn scopes_of(&self, user: &User) -> db::Result<Vec<String>> {
         let row = sql("SELECT id, sealed FROM connections WHERE upstream = $1 AND user_id = $2 AND sealed IS NOT NULL");
-        let row: Option<(String, String)> = row.bind(&self.upstream).bind(&user.id).optional(&self.db).await?;
-        let tokens = row.and_then(|(id, sealed)| self.unseal::<Tokens>(&self.place(&user.id, &id), &sealed).ok());
+        let row: Option<(String, String)> =
+            row.bind(&self.store.upstream).bind(&user.id).optional(&self.store.db).await?;
+        let tokens =
+            row.and_then(|(id, sealed)| self.store.unseal::<Tokens>(&self.store.place(&user.id, &id), &sealed).ok());
         Ok(tokens.map(|tokens| tokens.party.scopes).unwrap_or_default())
     }
 
@@ -107,7 +105,7 @@ impl Credentials {
         now: Time,
     ) -> Result<(), ConnectError> {
         let Attempt { party, verifier, source } = self.spend_attempt(session, callback.state, now).await?;
-        if source != *self.source {
+        if source != *self.store.source {
             return Err(ConnectError::Refused("the upstream was changed in the meantime; connect again"));
         }
         // RFC 9207 §2.4, before anything else in the answer is believed.
@@ -126,7 +124,7 @@ impl Credentials {
         let exchange = extras.fold(exchange, |exchange, (name, value)| exchange.add_extra_param(name, value));
         let reply = exchange.request_async(&TokenEndpoint(&self.http)).await;
 
-        let mut tx = self.db.begin().await?;
+        let mut tx = self.store.db.begin().await?;
         let tokens = match self.tokens(party, reply, now) {
             Ok(tokens) => tokens,
             Err(TokenFault::Passing(cause)) => return Err(ConnectError::Upstream(cause)),
@@ -138,82 +136,41 @@ impl Credentials {
                 )));
             }
         };
-        // It may be another account than before, so what the old one listed goes, and what was approved for it.
-        self.catalogs.forget(&mut tx, &self.upstream, &user.id).await?;
-        approval::void_upstream(&mut tx, &self.upstream, Some(&user.id)).await?;
-        let id = crypto::new_id();
-        sql("INSERT INTO connections (upstream, user_id, id, source, sealed, created_at) VALUES ($1, $2, $3, $4, $5, $6)
-             ON CONFLICT (upstream, user_id) DO UPDATE
-             SET id = excluded.id, source = excluded.source, sealed = excluded.sealed, created_at = excluded.created_at,
-                 refreshing_until = 0")
-            .bind(&self.upstream)
-            .bind(&user.id)
-            .bind(&id)
-            .bind(&*self.source)
-            .bind(&self.seal(&self.place(&user.id, &id), &tokens))
-            .bind(now)
-            .run(&mut tx)
-            .await?;
-        self.audit.commit_with(tx, self.event(now, "upstream.connected", &user.email)).await?;
-        Ok(self.catalogs.sync().await?)
+        Ok(self.store.replace(tx, user, &tokens, self.store.event(now, "upstream.connected", &user.email)).await?)
     }
 
     /// The server's own words, for the page and the log (RFC 6749 §4.1.2.1).
     async fn not_granted(&self, error: Option<&str>, description: Option<&str>) -> db::Result<ConnectError> {
         let description = description.map(|description| format!(" ({description:.400})")).unwrap_or_default();
         let cause = printable(&format!("{:.60}{description}", error.unwrap_or("neither a code nor an error")));
-        tracing::warn!(upstream = self.upstream, cause, "access to an account was not granted");
+        tracing::warn!(upstream = self.store.upstream, cause, "access to an account was not granted");
         if matches!(error, Some("invalid_client" | "unauthorized_client" | "invalid_scope")) {
-            let mut tx = self.db.begin().await?;
+            let mut tx = self.store.db.begin().await?;
             self.forget_client(&mut tx).await?;
             tx.commit().await?;
         }
         Ok(ConnectError::NotGranted(cause))
     }
 
-    pub async fn disconnect(self: &Arc<Self>, user: &User, now: Time) -> db::Result<()> {
-        let mut tx = self.db.begin().await?;
-        self.catalogs.forget(&mut tx, &self.upstream, &user.id).await?;
-        let revocation = self.revocation(&mut tx, Some(&user.id)).await?;
-        let delete =
-            sql("DELETE FROM connections WHERE upstream = $1 AND user_id = $2").bind(&self.upstream).bind(&user.id);
-        if delete.run(&mut tx).await? == 0 {
-            return Ok(());
-        }
-        self.audit.commit_with(tx, self.event(now, "upstream.disconnected", &user.email)).await?;
-        let synced = self.catalogs.sync().await;
-        revocation.send().await;
-        synced
-    }
-
     /// A state works once, and only in the browser that began with it.
     async fn spend_attempt(&self, session: &Token, state: Option<Token>, now: Time) -> Result<Attempt, ConnectError> {
         let unknown = || ConnectError::Refused("this attempt is used or expired, or began in another browser");
         let state = state.ok_or_else(unknown)?;
-        let mut tx = self.db.begin().await?;
+        let mut tx = self.store.db.begin().await?;
         let spent: Option<(String,)> = sql(
             "DELETE FROM connect_attempts WHERE state_hash = $1 AND session_hash = $2 AND upstream = $3 AND expires_at > $4 RETURNING sealed",
         )
         .bind(&state.hash())
         .bind(&session.hash())
-        .bind(&self.upstream)
+        .bind(&self.store.upstream)
         .bind(now)
         .optional(&mut tx)
         .await?;
         tx.commit().await?;
-        Ok(self.unseal(state.expose(), &spent.ok_or_else(unknown)?.0)?)
+        Ok(self.store.unseal(state.expose(), &spent.ok_or_else(unknown)?.0)?)
     }
 
     fn redirect(&self) -> Result<RedirectUrl, ConnectError> {
         RedirectUrl::new(self.redirect_uri()).map_err(|_| ConnectError::Refused("`public_url` is not a URL"))
-    }
-
-    /// Binds sealed tokens to their user and upstream.
-    pub(super) fn place(&self, user_id: &str, connection_id: &str) -> String {
-        format!("connection {} {user_id} {connection_id}", self.upstream)
-    }
-
-    pub(super) fn event(&self, now: Time, name: &str, email: &str) -> Record {
-        Record::event(now, name, Some(email), json!({ "upstream": self.upstream }))
     }
 }

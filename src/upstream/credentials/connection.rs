@@ -8,8 +8,8 @@ use oauth2::RefreshToken;
 use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 
-use super::Credentials;
 use super::client::{TokenFault, Tokens};
+use super::{OAuth, Store};
 use crate::cluster::Area;
 use crate::cluster::lease::{Lease, Leases};
 use crate::crypto::Token;
@@ -31,7 +31,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 pub struct Connection {
     pub id: String,
     user_id: String,
-    credentials: Arc<Credentials>,
+    credentials: Arc<OAuth>,
     state: Mutex<State>,
     /// Held over a refresh.
     renewal: Arc<tokio::sync::Mutex<Renewal>>,
@@ -59,7 +59,7 @@ struct Renewal {
 struct Backoff(Option<(Instant, Duration)>);
 
 impl Connection {
-    pub fn new(credentials: Arc<Credentials>, user_id: &str, id: &str) -> Connection {
+    pub fn new(credentials: Arc<OAuth>, user_id: &str, id: &str) -> Connection {
         let (state, renewal) = Default::default();
         Connection { id: id.to_owned(), user_id: user_id.to_owned(), credentials, state, renewal }
     }
@@ -135,7 +135,7 @@ impl Connection {
 
     async fn renew(&self, renewal: &mut Renewal, refused: Option<&Token>) -> Result<Token, Failure> {
         self.save(renewal).await.map_err(unavailable)?;
-        let (db, arrived) = (&self.credentials.db, clock::now());
+        let (db, arrived) = (&self.credentials.store.db, clock::now());
         let (tokens, lease) = loop {
             let (tokens, fence) = self.load().await?;
             let now = clock::now();
@@ -161,7 +161,12 @@ impl Connection {
                 }
             }
             Err(TokenFault::Dead(cause)) => {
-                tracing::info!(upstream = self.credentials.upstream, user = self.user_id, cause, "a grant has ended");
+                tracing::info!(
+                    upstream = self.credentials.store.upstream,
+                    user = self.user_id,
+                    cause,
+                    "a grant has ended"
+                );
                 self.end(&lease).await.map_err(unavailable)?;
             }
             Err(TokenFault::Passing(cause)) => {
@@ -199,19 +204,19 @@ impl Connection {
     /// Takes up the stored tokens, and gives them with their fence.
     async fn load(&self) -> Result<(Arc<Tokens>, i64), Failure> {
         let row = sql("SELECT sealed, fence FROM connections WHERE id = $1 AND sealed IS NOT NULL").bind(&self.id);
-        let row: Option<(String, i64)> = row.optional(&self.credentials.db).await.map_err(unavailable)?;
+        let row: Option<(String, i64)> = row.optional(&self.credentials.store.db).await.map_err(unavailable)?;
         let mut state = self.state.lock();
         (state.tokens, state.were_found) = (None, true);
         let (sealed, fence) = row.ok_or(Failure::NeedsConnecting)?;
-        let tokens = self.credentials.unseal(&self.place(), &sealed).map_err(unavailable)?;
+        let tokens = self.credentials.store.unseal(&self.place(), &sealed).map_err(unavailable)?;
         Ok((state.tokens.insert(Arc::new(tokens)).clone(), fence))
     }
 
     /// Gives the tokens that it stored: none if newer ones are there, or the user has disconnected.
     async fn save(&self, renewal: &mut Renewal) -> db::Result<Option<Arc<Tokens>>> {
         let Some((tokens, lease)) = &renewal.unsaved else { return Ok(None) };
-        let mut tx = self.credentials.db.begin().await?;
-        let sealed = self.credentials.seal(&self.place(), tokens);
+        let mut tx = self.credentials.store.db.begin().await?;
+        let sealed = self.credentials.store.seal(&self.place(), tokens);
         let save = sql("UPDATE connections SET sealed = $2 WHERE id = $1 AND sealed IS NOT NULL");
         let is_saved = lease.claim_write(&mut tx).await? && save.bind(&self.id).bind(&sealed).run(&mut tx).await? == 1;
         tx.commit().await?;
@@ -223,7 +228,7 @@ impl Connection {
 
     /// The user's listing stays, so that their next call is told to connect again.
     async fn end(&self, lease: &Lease) -> db::Result<()> {
-        let Credentials { db, audit, catalogs, .. } = &*self.credentials;
+        let Store { db, audit, catalogs, .. } = &self.credentials.store;
         let mut tx = db.begin().await?;
         Area::Catalog.bump(&mut tx).await?;
         if !lease.claim_refusal(&mut tx).await? {
@@ -235,12 +240,12 @@ impl Connection {
                    RETURNING (SELECT email FROM users WHERE users.id = user_id)";
         let (email,): (String,) = sql(end).bind(&self.id).one(&mut tx).await?;
         self.credentials.forget_client(&mut tx).await?;
-        audit.commit_with(tx, self.credentials.event(clock::now(), "upstream.grant_ended", &email)).await?;
+        audit.commit_with(tx, self.credentials.store.event(clock::now(), "upstream.grant_ended", &email)).await?;
         catalogs.sync().await
     }
 
     fn place(&self) -> String {
-        self.credentials.place(&self.user_id, &self.id)
+        self.credentials.store.place(&self.user_id, &self.id)
     }
 }
 
@@ -283,7 +288,7 @@ impl Backoff {
     }
 }
 
-fn unavailable(error: db::Error) -> Failure {
+pub(super) fn unavailable(error: db::Error) -> Failure {
     tracing::error!(%error, "the database failed over an upstream's tokens");
     Failure::Database { was_sent: false }
 }

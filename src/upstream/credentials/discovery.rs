@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
-use super::Credentials;
+use super::OAuth;
 use crate::net;
 use crate::upstream::backend::http::challenge_parameter as parameter;
 
@@ -46,7 +46,7 @@ pub struct Discovered {
     pub scopes: Vec<String>,
 }
 
-impl Credentials {
+impl OAuth {
     pub(super) async fn discover(&self) -> Result<Discovered, String> {
         let (_, challenge) = self.server.challenge().await.map_err(|failure| failure.to_string())?;
         let (origin, path) = (&self.url[..Position::BeforePath], self.url.path().trim_end_matches('/'));

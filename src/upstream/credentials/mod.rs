@@ -1,36 +1,57 @@
-//! Each user's own account at an upstream, with Postern as the OAuth client. All is stored sealed.
+//! Each user's own account at an upstream: by OAuth, with Postern as the client, or by an API key. All is stored sealed.
 
 mod client;
 mod connect;
 mod connection;
 mod discovery;
+mod key;
 mod registration;
 mod revoke;
+mod store;
 
 use std::sync::Arc;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tokio_util::task::TaskTracker;
 use url::{Url, form_urlencoded};
 
 pub use connect::Callback;
 pub use connection::Connection;
+pub use key::StoredKey;
 pub use revoke::Revocation;
+pub use store::Store;
 
 use super::backend::http::HttpServer;
-use super::catalog::Catalogs;
-use crate::audit::Audit;
 use crate::config::OAuthClient;
-use crate::crypto::{Cipher, Signer};
-use crate::db::{self, Db, Tx, sql};
+use crate::crypto::Signer;
+use crate::db::{self, Tx, sql};
 use crate::net::Guarded;
 use crate::util::clock::Time;
 
+#[derive(Clone)]
+pub enum Credentials {
+    OAuth(Arc<OAuth>),
+    Key(Store),
+}
+
+impl Credentials {
+    pub fn store(&self) -> &Store {
+        match self {
+            Credentials::OAuth(oauth) => &oauth.store,
+            Credentials::Key(store) => store,
+        }
+    }
+
+    pub fn oauth(&self) -> Option<&Arc<OAuth>> {
+        match self {
+            Credentials::OAuth(oauth) => Some(oauth),
+            Credentials::Key(_) => None,
+        }
+    }
+}
+
 /// One upstream's OAuth.
-pub struct Credentials {
-    pub(super) upstream: String,
-    pub(super) source: Arc<str>,
+pub struct OAuth {
+    pub(super) store: Store,
     pub(super) url: Url,
     pub(super) server: HttpServer,
     pub(super) settings: OAuthClient,
@@ -38,10 +59,6 @@ pub struct Credentials {
     pub(super) http: Guarded,
     /// `PUBLIC_URL/connect/UPSTREAM`. A callback of its own keeps one server from posing as another.
     pub(super) base: String,
-    pub(super) db: Db,
-    pub(super) audit: Audit,
-    pub(super) cipher: Cipher,
-    pub(super) catalogs: Arc<Catalogs>,
     pub(super) tasks: TaskTracker,
 }
 
@@ -54,11 +71,13 @@ pub enum ConnectError {
     NotGranted(String),
     #[error("{0}")]
     Upstream(String),
+    #[error("the key was not stored: {0}")]
+    KeyFailed(String),
     #[error(transparent)]
     Db(#[from] db::Error),
 }
 
-impl Credentials {
+impl OAuth {
     /// Whether the server and its authorization server say all that connecting needs.
     pub(super) async fn check(&self) -> Result<(), String> {
         self.discover().await.map(drop)
@@ -66,15 +85,6 @@ impl Credentials {
 
     fn redirect_uri(&self) -> String {
         format!("{}/callback", self.base)
-    }
-
-    fn seal(&self, place: &str, value: &impl Serialize) -> String {
-        self.cipher.seal(place, &serde_json::to_vec(value).unwrap_or_default())
-    }
-
-    fn unseal<T: DeserializeOwned>(&self, place: &str, sealed: &str) -> db::Result<T> {
-        let value = self.cipher.open(place, sealed).and_then(|plain| serde_json::from_slice(&plain).ok());
-        value.ok_or_else(|| db::corrupt("a sealed credential was altered"))
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::client::Client;
 use super::discovery::{AuthServer, lists};
-use super::{ConnectError, Credentials, union};
+use super::{ConnectError, OAuth, union};
 use crate::db::{self, Tx, sql};
 use crate::net::TokenError;
 use crate::util::clock::Time;
@@ -15,7 +15,7 @@ enum Unregistered {
     Unreachable(String),
 }
 
-impl Credentials {
+impl OAuth {
     /// The configured client, or a registration, or else a metadata document. A document comes
     /// last because it works only if the authorization server can reach Postern.
     pub(super) async fn client_at(
@@ -29,13 +29,13 @@ impl Credentials {
             self.bind_to_issuer(id, &issuer).await?;
             return Ok(Client { client_id: id.clone(), ..Client::default() });
         }
-        let (redirect_uri, place) = (self.redirect_uri(), format!("client {} {issuer}", self.upstream));
+        let (redirect_uri, place) = (self.redirect_uri(), format!("client {} {issuer}", self.store.upstream));
         let known = sql("SELECT sealed FROM upstream_clients WHERE issuer = $1 AND redirect_uri = $2")
             .bind(&issuer)
             .bind(&redirect_uri);
         let mut scopes = scopes.to_vec();
-        if let Some((sealed,)) = known.optional::<(String,)>(&self.db).await? {
-            let client: Client = self.unseal(&place, &sealed)?;
+        if let Some((sealed,)) = known.optional::<(String,)>(&self.store.db).await? {
+            let client: Client = self.store.unseal(&place, &sealed)?;
             let is_alive =
                 client.client_secret_expires_at.is_none_or(|expires| expires == 0 || expires > now.seconds());
             if is_alive && scopes.iter().all(|scope| client.registered_scopes.contains(scope)) {
@@ -52,12 +52,12 @@ impl Credentials {
                 return Err(ConnectError::Upstream(cause));
             }
         };
-        let mut tx = self.db.begin().await?;
+        let mut tx = self.store.db.begin().await?;
         sql("INSERT INTO upstream_clients (issuer, redirect_uri, sealed) VALUES ($1, $2, $3)
              ON CONFLICT (issuer, redirect_uri) DO UPDATE SET sealed = excluded.sealed")
         .bind(&issuer)
         .bind(&redirect_uri)
-        .bind(&self.seal(&place, &client))
+        .bind(&self.store.seal(&place, &client))
         .run(&mut tx)
         .await?;
         tx.commit().await?;
@@ -67,8 +67,8 @@ impl Credentials {
     /// A configured client belongs to the first authorization server that it was used with. Its
     /// secret must not follow the upstream's metadata to another.
     async fn bind_to_issuer(&self, id: &str, issuer: &str) -> Result<(), ConnectError> {
-        let client = format!("{} {id}", self.source);
-        let mut tx = self.db.begin().await?;
+        let client = format!("{} {id}", self.store.source);
+        let mut tx = self.store.db.begin().await?;
         let bind = "INSERT INTO client_issuers (client, issuer) VALUES ($1, $2)
                     ON CONFLICT (client) DO UPDATE SET client = excluded.client RETURNING issuer";
         let (bound,): (String,) = sql(bind).bind(&client).bind(issuer).one(&mut tx).await?;

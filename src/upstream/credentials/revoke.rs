@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use url::Url;
 use url::form_urlencoded::{Serializer, byte_serialize};
 
-use super::Credentials;
+use super::OAuth;
 use super::client::{Party, Tokens};
 use crate::db::{self, Tx, sql};
 
@@ -23,11 +23,11 @@ const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Tokens that are about to be deleted. Revoke them once that is committed.
 pub struct Revocation {
-    credentials: Arc<Credentials>,
+    credentials: Arc<OAuth>,
     tokens: Vec<Tokens>,
 }
 
-impl Credentials {
+impl OAuth {
     /// Of one user, or else of all. Tokens that cannot be read must not keep the others from going.
     pub async fn revocation(self: &Arc<Self>, tx: &mut Tx, user_id: Option<&str>) -> db::Result<Revocation> {
         let rows = sql(
@@ -35,8 +35,10 @@ impl Credentials {
                         WHERE upstream = $1 AND source = $2 AND sealed IS NOT NULL AND user_id = COALESCE($3, user_id)",
         );
         let rows: Vec<(String, String, String)> =
-            rows.bind(&self.upstream).bind(&*self.source).bind(user_id).all(tx).await?;
-        let tokens = rows.iter().filter_map(|(user_id, id, sealed)| self.unseal(&self.place(user_id, id), sealed).ok());
+            rows.bind(&self.store.upstream).bind(&*self.store.source).bind(user_id).all(tx).await?;
+        let tokens = rows
+            .iter()
+            .filter_map(|(user_id, id, sealed)| self.store.unseal(&self.store.place(user_id, id), sealed).ok());
         Ok(Revocation { credentials: self.clone(), tokens: tokens.collect() })
     }
 
@@ -47,7 +49,7 @@ impl Credentials {
             if let Some(token) = token
                 && let Err(cause) = self.revoke_one(&party, endpoint, hint, &token).await
             {
-                tracing::warn!(upstream = self.upstream, kind = hint, cause, "a token was not revoked");
+                tracing::warn!(upstream = self.store.upstream, kind = hint, cause, "a token was not revoked");
             }
         }
     }
@@ -79,7 +81,7 @@ impl Revocation {
         let sending = credentials.tasks.clone().spawn(async move {
             let all = stream::iter(tokens).for_each_concurrent(AT_ONCE, |tokens| credentials.revoke(tokens));
             if timeout(TIMEOUT, all).await.is_err() {
-                tracing::warn!(upstream = credentials.upstream, "not every token was revoked in time");
+                tracing::warn!(upstream = credentials.store.upstream, "not every token was revoked in time");
             }
         });
         let _ = timeout(WAIT, sending).await;

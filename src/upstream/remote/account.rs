@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use futures_util::TryFutureExt;
 use http::StatusCode;
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -18,7 +19,7 @@ use crate::upstream::Failure;
 use crate::upstream::backend::http::Rejection;
 use crate::upstream::backend::session::Signals;
 use crate::upstream::backend::{Backend, Dispatch, Fault, SharedReply};
-use crate::upstream::credentials::Connection;
+use crate::upstream::credentials::{Connection, Credentials, StoredKey};
 
 const NEWER_PACKAGES: Duration = Duration::from_secs(3600);
 
@@ -32,9 +33,19 @@ pub struct Account {
     /// The scope for want of which its last listing failed.
     pub missing_scope: Mutex<Option<String>>,
     pub(super) closed: CancellationToken,
-    connection: Option<Arc<Connection>>,
+    own: Option<Own>,
+    /// The key or token that was last sent, which a reply may quote.
+    last_secret: Mutex<Option<Token>>,
+    /// The status with which the server turned the user's last call away, if it was 401 or 403.
+    last_refusal: Mutex<Option<StatusCode>>,
     /// For one user's own child or session: the account that lists the tools for all.
     pub(super) lister: Option<Arc<Account>>,
+}
+
+/// How the user's own account is connected.
+enum Own {
+    Tokens(Arc<Connection>),
+    Key(Box<StoredKey>),
 }
 
 impl Account {
@@ -49,11 +60,12 @@ impl Account {
         let closed = remote.stopping.child_token();
         Account {
             backend: remote.kind.backend(&signals, &closed),
-            connection: remote
-                .credentials
-                .clone()
-                .zip(owner)
-                .map(|(credentials, (user, id))| Arc::new(Connection::new(credentials, user, id))),
+            own: remote.credentials.clone().zip(owner).map(|(credentials, (user, id))| match credentials {
+                Credentials::OAuth(oauth) => Own::Tokens(Arc::new(Connection::new(oauth, user, id))),
+                Credentials::Key(store) => Own::Key(Box::new(StoredKey::new(store, user, id))),
+            }),
+            last_secret: Mutex::default(),
+            last_refusal: Mutex::default(),
             health: watch::Sender::new(Health::Connecting),
             last_refresh: Mutex::default(),
             last_listing: Mutex::default(),
@@ -66,7 +78,18 @@ impl Account {
     }
 
     pub(super) fn connection_id(&self) -> Option<&str> {
-        self.connection.as_ref().map(|connection| connection.id.as_str())
+        self.own.as_ref().map(|own| match own {
+            Own::Tokens(connection) => connection.id.as_str(),
+            Own::Key(key) => key.id.as_str(),
+        })
+    }
+
+    pub fn last_secret(&self) -> Option<Token> {
+        self.last_secret.lock().clone()
+    }
+
+    pub fn last_refusal(&self) -> Option<StatusCode> {
+        *self.last_refusal.lock()
     }
 
     pub async fn call(&self, dispatch: Dispatch<'_>) -> Result<SharedReply, Fault> {
@@ -98,7 +121,7 @@ impl Account {
                 true => Failure::MayHaveRun(REPLACED.into()).into(),
                 false => Failure::NotRun(REPLACED.into()).into(),
             }),
-            reply = self.with_token(|token, time_left| async move { self.backend.call(dispatch, token.as_ref(), time_left).await }) => reply,
+            reply = self.with_token(|token, time_left| self.send(dispatch, token, time_left)) => reply,
         };
         let reply = match reply {
             // The modern era sends ordinary errors about a request with these statuses.
@@ -118,6 +141,24 @@ impl Account {
         Ok(reply?)
     }
 
+    async fn send(
+        &self,
+        dispatch: Dispatch<'_>,
+        token: Option<Token>,
+        time_left: Duration,
+    ) -> Result<SharedReply, Fault> {
+        let reply = self.backend.call(dispatch, token.as_ref(), time_left).await;
+        if token.is_some() {
+            *self.last_refusal.lock() = match &reply {
+                Err(Fault::Rejected(Rejection { status, missing_scope: None, .. })) => {
+                    Some(*status).filter(|status| [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(status))
+                }
+                _ => None,
+            };
+        }
+        reply
+    }
+
     pub(super) fn has_no_session(&self) -> bool {
         self.backend.open_sessions() == 0
     }
@@ -128,20 +169,36 @@ impl Account {
         self.lister.as_deref().filter(|_| knows_nothing()).unwrap_or(self)
     }
 
-    /// Gives `work` the user's token, and what is left of the upstream's `timeout`. It is done again
+    /// Gives `work` the user's token or key, and what is left of the upstream's `timeout`. It is done again
     /// only when the server turned it away unrun, for a token that it no longer takes.
     pub(super) async fn with_token<T, F>(&self, work: impl Fn(Option<Token>, Duration) -> F) -> Result<T, Fault>
     where
         F: Future<Output = Result<T, Fault>>,
     {
         let (mut time_left, mut may_refresh, mut refused) = (self.remote.entry.settings.timeout, true, None);
-        let Some(connection) = &self.connection else { return work(None, time_left).await };
+        let as_user = |token: Token, time_left| {
+            *self.last_secret.lock() = Some(token.clone());
+            work(Some(token.clone()), time_left).map_err(move |fault| about_account(fault, &token))
+        };
+        let connection = match &self.own {
+            None => return work(None, time_left).await,
+            Some(Own::Tokens(connection)) => connection,
+            // The key is kept, in case it works again.
+            Some(Own::Key(key)) => {
+                return match Box::pin(as_user(Box::pin(key.get()).await?.clone(), time_left)).await {
+                    Err(Fault::Rejected(Rejection { status: StatusCode::UNAUTHORIZED, .. })) => {
+                        Err(Failure::NeedsConnecting.into())
+                    }
+                    outcome => outcome,
+                };
+            }
+        };
         loop {
             let began = Instant::now();
             let renewed = Box::pin(timeout(time_left, connection.token(refused.as_ref()))).await;
             let token = renewed.map_err(|_| Failure::NotRun("its token was not renewed in time".into()))??;
             time_left = time_left.saturating_sub(began.elapsed());
-            match work(Some(token.clone()), time_left).await {
+            match as_user(token.clone(), time_left).await {
                 Err(Fault::Rejected(Rejection { missing_scope: Some(scope), .. })) => {
                     return Err(Failure::NeedsScope(scope).into());
                 }
@@ -153,5 +210,13 @@ impl Account {
                 return Err(connection.give_up().into());
             }
         }
+    }
+}
+
+fn about_account(fault: Fault, secret: &Token) -> Fault {
+    match fault {
+        Fault::Failed(failure) => failure.hiding(secret).into(),
+        Fault::Rejected(rejection) => Fault::Rejected(rejection.of_own_account()),
+        other => other,
     }
 }

@@ -7,7 +7,8 @@ use serde::Serialize;
 use tokio::time::{sleep, timeout};
 
 use super::Account;
-use crate::crypto::Token;
+use crate::crypto::{MASK, Token};
+use crate::mcp::json;
 use crate::upstream::Failure;
 use crate::upstream::backend::session::Change;
 
@@ -99,8 +100,12 @@ impl Account {
         let health = match listing {
             Ok(mut listing) => {
                 remote.catalogs.get().complete(&mut listing, &remote.entry.name, self.signals.owner.as_deref());
-                let text = listing.to_json();
+                let mut text = listing.to_json();
                 let before = std::mem::replace(&mut *self.last_listing.lock(), listing).to_json();
+                // Admins see every listing.
+                if let Some(key) = self.last_secret().filter(|_| remote.entry.settings.key.is_some()) {
+                    text = json::without_text(&text, key.expose(), MASK);
+                }
                 // What has changed for one user may have changed for all.
                 if let Some(lister) = &self.lister
                     && text != before

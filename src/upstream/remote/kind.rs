@@ -31,9 +31,10 @@ impl Kind {
         let mcp = |target| Kind::Mcp(Arc::new(Dialer::new(target, settings, reply_limit, memory, tasks)));
         Ok(match &settings.server {
             Server::Http { url, headers, .. } => {
-                mcp(Target::Http(HttpServer::new(url, headers, guard, &config.network.egress, reply_limit)?))
+                let server = HttpServer::new(url, headers, guard, &config.network.egress, reply_limit)?;
+                mcp(Target::Http(server.with_key_in(settings.key.as_ref())))
             }
-            Server::Stdio(program) => mcp(Target::child(config, name, program)),
+            Server::Stdio(program) => mcp(Target::child(config, name, program, settings.key.as_ref())),
         })
     }
 

@@ -21,7 +21,7 @@ pub use subscription::Subscription;
 use super::Failure;
 use super::backend::session::{Notice, Signals};
 use super::backend::{Dispatch, Fault, SharedReply};
-use super::catalog::{Catalogs, Entry};
+use super::catalog::{Catalog, Catalogs, Entry};
 use super::credentials::Credentials;
 use crate::config::{Program, Server};
 
@@ -32,7 +32,7 @@ pub struct Remote {
     pub entry: Arc<Entry>,
     pub kind: Kind,
     /// Present where each user connects an account of their own.
-    pub credentials: Option<Arc<Credentials>>,
+    pub credentials: Option<Credentials>,
     pub catalogs: Arc<Catalogs>,
     pub notices: broadcast::Sender<Notice>,
     pub calls: Semaphore,
@@ -52,7 +52,7 @@ pub struct Accounts {
 }
 
 impl Remote {
-    fn signals(&self, owner: Option<&str>) -> Arc<Signals> {
+    pub fn signals(&self, owner: Option<&str>) -> Arc<Signals> {
         Arc::new(Signals::new(&self.entry.name, owner, self.notices.clone()))
     }
 
@@ -102,6 +102,23 @@ impl Accounts {
         }
     }
 
+    /// The user's own account, child or session, if they have used it here. Nothing is opened.
+    pub fn in_use_by(&self, user_id: &str) -> Option<Arc<Account>> {
+        self.personal.lock().get(user_id).filter(|account| !account.closed.is_cancelled()).cloned()
+    }
+
+    /// Ends the sessions and children of accounts that have been disconnected or replaced.
+    pub fn close_disconnected(&self, catalog: &Catalog) {
+        for (user_id, account) in &*self.personal.lock() {
+            if account
+                .connection_id()
+                .is_some_and(|id| catalog.connection(&self.remote.entry.name, user_id) != Some(id))
+            {
+                account.closed.cancel();
+            }
+        }
+    }
+
     /// Sends the call once.
     pub async fn call(&self, dispatch: Dispatch<'_>) -> Result<SharedReply, Failure> {
         let user_id = &dispatch.caller.user_id;
@@ -130,7 +147,9 @@ impl Accounts {
         let Entry { name, source, .. } = &*self.remote.entry;
         let connection = catalog.connection(name, user_id).filter(|_| catalog.source(name) == Some(source));
         let own = personal.get(user_id).filter(|account| Arc::ptr_eq(&account.remote, &self.remote));
-        if let Some(account) = own.filter(|account| account.connection_id() == connection) {
+        if let Some(account) =
+            own.filter(|account| account.connection_id() == connection && !account.closed.is_cancelled())
+        {
             return Some(account.clone());
         }
         // A session that was opened with one connection's token never serves another.

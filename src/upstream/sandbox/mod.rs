@@ -36,6 +36,8 @@ pub struct Sandbox {
     pub config: Arc<Config>,
     pub upstream: String,
     pub program: Program,
+    /// Carries the key of the person whose child it is.
+    pub key_variable: Option<String>,
 }
 
 /// What the helper is told. It is on a command line, so it holds only paths.

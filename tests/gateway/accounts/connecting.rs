@@ -78,7 +78,7 @@ async fn the_link_works_only_for_the_user_it_was_made_for() {
     let mut bob = Person::join(&gateway, BOB).await;
     let link = ann.status().await["connect_url"].as_str().unwrap().to_owned();
     assert_eq!(bob.browser.get(&link).await.status, 403);
-    assert_eq!(ann.browser.get("/connect/notion").await.status, 403);
+    assert!(ann.browser.get("/connect/notion").await.is_home());
     assert!(notion.books().clients.is_empty());
     assert_eq!(ann.browser.get(&link).await.url.path(), "/authorize");
 }

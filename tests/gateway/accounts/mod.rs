@@ -2,6 +2,7 @@
 
 mod connecting;
 mod dialects;
+mod keys;
 mod notion;
 mod registering;
 mod renewal;
@@ -58,7 +59,7 @@ impl Person {
     /// Presses Connect on the home page.
     async fn begin(&mut self) -> Page {
         let home = self.browser.get("/").await;
-        let link = home.html.split('"').find(|part| part.starts_with("/connect/notion?"));
+        let link = home.html.split('"').find(|part| part.contains("/connect/notion?"));
         self.browser.get(link.expect("no Connect button")).await
     }
 

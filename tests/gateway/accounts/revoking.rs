@@ -42,3 +42,14 @@ async fn removing_or_repointing_an_upstream_revokes_everyones() {
         ["access_token ann", "access_token bob", "refresh_token ann", "refresh_token bob"]
     );
 }
+
+#[tokio::test]
+async fn removing_a_person_revokes_theirs_alone() {
+    let Scene { gateway, notion, ann: _ann } = Scene::connected(Era::Modern).await;
+    let mut bob = Person::join(&gateway, BOB).await;
+    bob.connect(&notion, "bob").await;
+    gateway.run(&["user", "remove", ANN]).await;
+    assert_eq!(notion.books().revoked, ["refresh_token ann", "access_token ann"]);
+    assert_eq!(Person::join(&gateway, ANN).await.search().await, "connect_required");
+    assert_eq!(bob.search().await, "bob");
+}

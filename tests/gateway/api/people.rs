@@ -36,7 +36,13 @@ async fn a_mistake_is_named_and_changes_nothing() {
     let api = gateway.admin_api().await;
     let own = format!("/people/{ROOT}");
     for (method, path, body, status, words) in [
-        ("POST", "/people", json!({ "email": ANN, "roles": ["edtor"] }), 400, "the roles are admin, editor, viewer"),
+        (
+            "POST",
+            "/people",
+            json!({ "email": ANN, "roles": ["edtor"] }),
+            400,
+            "the roles are admin, auditor, editor, viewer",
+        ),
         ("POST", "/people", json!({ "email": ANN, "role": "editor" }), 400, "unknown field `role`"),
         ("POST", "/people", json!({ "email": ANN, "groups": [7] }), 400, "groups[0]"),
         ("PATCH", &own, json!({ "roles": ["editor"] }), 400, "no admin"),

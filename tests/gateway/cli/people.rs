@@ -149,7 +149,7 @@ async fn a_failed_command_says_why_in_one_line_and_changes_nothing() {
     for (line, expected) in [
         ("user add ADA@example.com --role viewer", "already has an account"),
         ("user add bob --role viewer", "not an email"),
-        ("user add bob@example.com --role owner", "admin, editor, viewer"),
+        ("user add bob@example.com --role owner", "admin, auditor, editor, viewer"),
         ("user add bob@example.com --role viewer --password-stdin", "8 characters"),
         ("user roles ada@example.com viewer owner", "no role"),
         ("user disable bob@example.com", "no user"),

@@ -6,6 +6,7 @@ mod conversation;
 mod database;
 mod editor;
 mod events;
+mod form;
 mod gateway;
 mod library;
 mod team;

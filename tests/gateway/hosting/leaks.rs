@@ -156,3 +156,14 @@ async fn a_backup_from_before_the_rotation_does_not_bring_the_old_keys_back() {
     assert!(restored.run(&["upstream", "list"]).await.contains("stored"));
     restored.run(&["audit", "verify"]).await;
 }
+
+#[tokio::test]
+async fn recorded_results_outlast_a_new_master_key() {
+    let mut team = Team::with("upstreams.shop.record_results = true", "").await;
+    team.ann.call("shop_get_item", r#"{"id":"lamp"}"#).await.ok();
+    team.gateway.shut_down().await;
+    rotate_master(&team.gateway, &[]).await;
+    let seq = team.gateway.calls("shop_get_item").await[0]["seq"].to_string();
+    assert!(team.gateway.run(&["audit", "result", &seq]).await.contains("lamp"));
+    team.gateway.run(&["audit", "verify"]).await;
+}

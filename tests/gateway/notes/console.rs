@@ -100,8 +100,8 @@ async fn the_pages_follow_the_roles_rules_and_quotas_of_the_tools() {
         for path in ["/notes", "/notes?q=zebra", "/notes/receipts", "/notes/receipts/1"] {
             assert_eq!(browser.get(path).await.status, if may_read { 200 } else { 403 }, "{role} {path}");
         }
-        let home = browser.get("/").await;
         for (path, fields, status) in posts {
+            let home = browser.get("/").await;
             assert_eq!(browser.submit(&home, path, fields).await.status, *status, "{role} {path}");
         }
     }

@@ -187,3 +187,16 @@ async fn a_wider_scope_is_not_asked_for_when_the_role_would_refuse_anyway() {
         assert!(editor.call("postern_status", json!({})).await.ok().get("widen_scope").is_none());
     }
 }
+
+#[tokio::test]
+async fn consent_offers_only_what_the_role_allows_and_another_person_can_take_over() {
+    let (gateway, _, app) = scene("").await;
+    gateway.add_user(BOB, "viewer").await;
+    let mut browser = gateway.browser(BOB).await;
+    let page = browser.get(&app.request(&[("scope", "read write destructive")])).await;
+    assert_eq!(page.html.matches(r#"name="scope""#).count(), 1, "{}", page.html);
+
+    let sign_in = browser.fill(&page, "/sign-out", &[]).await;
+    let page = browser.fill(&sign_in, "/sign-in", &[("email", ADA), ("password", PASSWORD)]).await;
+    assert!(page.html.contains(ADA) && page.html.contains(r#"value="destructive" checked"#), "{}", page.html);
+}

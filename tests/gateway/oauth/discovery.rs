@@ -48,7 +48,7 @@ async fn the_server_metadata_offers_what_editors_look_for() {
         ("registration_endpoint", json!(format!("{base}/register"))),
         ("revocation_endpoint", json!(format!("{base}/revoke"))),
         ("response_types_supported", json!(["code"])),
-        ("grant_types_supported", json!(["authorization_code", "refresh_token"])),
+        ("grant_types_supported", json!(["authorization_code", "refresh_token", "client_credentials"])),
         ("code_challenge_methods_supported", json!(["S256"])),
         ("token_endpoint_auth_methods_supported", json!(["none", "client_secret_post", "client_secret_basic"])),
         ("client_id_metadata_document_supported", json!(true)),

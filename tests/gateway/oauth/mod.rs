@@ -7,4 +7,5 @@ mod clients;
 mod codes;
 mod discovery;
 mod documents;
+mod services;
 mod tokens;

@@ -71,3 +71,17 @@ async fn its_revoke_button_disconnects_an_editor_for_its_owner_alone() {
     assert_eq!(status_of(&gateway, &tokens.access).await, 401);
     assert_eq!(error(&app.refresh(&tokens.refresh, &[]).await), (400, "invalid_grant"));
 }
+
+#[tokio::test]
+async fn admins_alone_see_that_a_changed_tool_waits() {
+    let team = Team::start().await;
+    team.gateway.add_user(ROOT, "admin").await;
+    let mut admin = team.gateway.browser(ROOT).await;
+    assert!(!admin.get("/").await.html.contains("for an admin"));
+    team.change_tools(json!([tool("item", "destructive")]), "shop_item").await;
+    team.change_tools(json!([tool("item", "read"), tool("get_mark", "read")]), "get_mark").await;
+    for path in ["/", "/admin"] {
+        assert!(admin.get(path).await.html.contains("1 tool waits for an admin"), "{path}");
+    }
+    assert!(!team.gateway.browser(ANN).await.get("/").await.html.contains("for an admin"));
+}

@@ -2,11 +2,13 @@
 
 mod addresses;
 mod audit;
+mod auditor;
 mod cookies;
 mod home;
 mod hostile;
 mod links;
 mod overview;
+mod resending;
 mod safety;
 mod sign_in;
 mod team;

@@ -38,7 +38,8 @@ async fn no_form_can_be_posted_from_elsewhere_and_no_page_can_be_framed() {
         ] {
             assert_eq!(browser.send(forged).await.status, 403, "{action}");
         }
-        assert_eq!(Browser::new(&gateway.url).send(post(&genuine).bearer_auth(&editor.token)).await.status, 403);
+        let without_cookie = Browser::new(&gateway.url).send(post(&genuine).bearer_auth(&editor.token)).await;
+        assert_eq!(without_cookie.url.path(), "/sign-in", "{action}");
     }
     assert_eq!(gateway.audit().await, before);
 

@@ -17,7 +17,8 @@ async fn a_failure_does_not_say_whether_the_account_exists() {
     for (email, password) in [(ADA, "wrong"), ("nobody@example.com", PASSWORD), ("off@example.com", PASSWORD)] {
         let page = browser.submit(&form, "/sign-in", &[("email", email), ("password", password)]).await;
         assert_eq!(page.status, 401);
-        seen.push(page.html.replace(email, ""));
+        let (_, once) = page.hidden_fields().into_iter().find(|(name, _)| name == "once").unwrap();
+        seen.push(page.html.replace(email, "").replace(&once, ""));
     }
     assert!(seen.iter().all(|html| *html == seen[0]));
     assert!(!is_signed_in(&mut browser).await);
@@ -87,7 +88,7 @@ async fn signing_in_and_out_leaves_no_earlier_cookie_of_any_use() {
     assert!(!is_signed_in(&mut planted).await);
 
     let mut copied = browser.clone();
-    assert_eq!(browser.get("/sign-out").await.status, 405);
+    assert!(browser.get("/sign-out").await.is_home());
     assert!(is_signed_in(&mut copied).await);
     assert_eq!(browser.submit(&home, "/sign-out", &[]).await.url.path(), "/sign-in");
     assert!(!is_signed_in(&mut browser).await && !is_signed_in(&mut copied).await);

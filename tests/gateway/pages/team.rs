@@ -126,3 +126,31 @@ async fn a_person_manages_their_own_tokens_and_password() {
     assert!(super::try_sign_in(&team.gateway, ANN, "another long password").await.is_home());
     assert_eq!(super::try_sign_in(&team.gateway, ANN, PASSWORD).await.url.path(), "/sign-in");
 }
+
+#[tokio::test]
+async fn a_role_that_is_held_through_a_group_is_found_and_each_removal_says_whom_it_affects() {
+    let (team, mut admin) = as_admin().await;
+    team.gateway.apply_policy("roles.ops.read = 'allow'\ngroups.leads.roles = ['admin', 'ops']").await;
+    team.gateway.run(&["user", "groups", ANN, "leads"]).await;
+    eventually("she is found", async || admin.get("/admin/people?q=admin").await.html.contains(ANN)).await;
+    assert!(admin.get("/admin/people").await.html.contains("admin, ops, through a group"));
+
+    for (page, step) in [
+        (page_of(&mut admin, ANN).await, "Reset this account"),
+        (page_of(&mut admin, ANN).await, "Remove this account"),
+        (admin.get("/admin/roles/edit?name=ops").await, "Delete this role"),
+        (admin.get("/admin/roles").await, "Remove this group"),
+    ] {
+        let before_button =
+            page.html.split_once(&format!("<summary>{step}")).unwrap().1.split_once("<button").unwrap().0;
+        assert!(before_button.contains(ANN), "{step}: {before_button}");
+    }
+}
+
+#[tokio::test]
+async fn a_reset_link_says_that_it_is_one() {
+    let team = Team::start().await;
+    let link = team.gateway.run(&["user", "reset", ANN]).await;
+    let page = Browser::new(&team.gateway.url).get(&link).await.html;
+    assert!(page.contains("has reset your account") && !page.contains("invited"), "{page}");
+}

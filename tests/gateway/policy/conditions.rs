@@ -58,7 +58,7 @@ async fn mistakes_in_conditions_reviewers_and_groups_are_refused_with_their_line
         ("[roles.a]\n[[roles.a.rules]]\ntools = \"*\"\nwhen = 'repo == 1'\ndecision = \"allow\"", 4, "args.repo"),
         ("[roles.a]\nrules = [\n{ tools = \"*\", when = 'args.x ==', decision = \"deny\" }]", 3, "not a CEL"),
         ("[roles.a]\nread = \"allow\"\nreviewers = [\"boss\"]", 3, "no role \"boss\""),
-        ("[roles]\n[groups.ops]\nroles = [\"edtor\"]", 3, "admin, editor, viewer"),
+        ("[roles]\n[groups.ops]\nroles = [\"edtor\"]", 3, "admin, auditor, editor, viewer"),
     ] {
         gateway.write("policy.toml", text);
         let ran = gateway.try_run(&["policy", "apply", "policy.toml"], "").await;

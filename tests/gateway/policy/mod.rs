@@ -7,6 +7,7 @@ mod conditions;
 mod deleted;
 mod in_force;
 mod overrides;
+mod recipes;
 mod saving;
 mod stale;
 mod trying;

@@ -1,6 +1,7 @@
 //! The team's identity provider.
 
 mod claims;
+mod enterprise;
 mod passwords;
 mod people;
 mod recheck;

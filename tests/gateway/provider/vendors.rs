@@ -215,3 +215,13 @@ async fn the_providers_own_description_is_logged_and_a_check_says_what_to_change
         assert!(!success && stdout.lines().any(|line| line.starts_with("wrong") && line.contains(advice)), "{stdout}");
     }
 }
+
+#[tokio::test]
+async fn an_address_that_its_holder_may_have_picked_does_not_take_a_bots_account() {
+    let scene = Scene::at(KEYCLOAK, DOMAIN).await;
+    scene.gateway.run(&["user", "add", BOB, "--role", "editor"]).await;
+    let bot = scene.script(BOB).await;
+    scene.knows("eve", (KEYCLOAK.claims)(BOB));
+    scene.is_refused("eve", 403, "postern user reset").await;
+    assert!(super::may_write(&bot).await);
+}

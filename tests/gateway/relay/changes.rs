@@ -150,9 +150,9 @@ async fn revoking_a_token_ends_its_streams_and_no_others() {
     let bob = team.gateway.editor(BOB, "viewer").await;
     let (mut anns, bobs) = (streams(&team.ann, &["shop://about"]).await, streams(&bob, &["shop://about"]).await);
     let mut browser = team.gateway.browser(BOB).await;
-    let home = browser.get("/").await;
-    let revoke = home.html.split('"').find(|part| part.ends_with("/revoke")).unwrap();
-    assert_eq!(browser.submit(&home, revoke, &[]).await.status, 200);
+    let account = browser.get("/account").await;
+    let revoke = account.html.split('"').find(|part| part.ends_with("/revoke")).unwrap();
+    assert_eq!(browser.submit(&account, revoke, &[]).await.status, 200);
     for mut events in bobs {
         while let Some(message) = events.next_or_end().await {
             assert_eq!(message["result"]["resultType"], "complete");

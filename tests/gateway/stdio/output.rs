@@ -71,3 +71,14 @@ async fn a_child_that_prints_what_it_receives_is_not_taken_to_be_speaking() {
     assert_eq!(program.heard("answer").len(), 0);
     assert!(!team.gateway.log().contains("private"));
 }
+
+#[tokio::test]
+async fn a_child_that_prints_its_arguments_gives_none_away() {
+    let program = Program::new(Era::Modern);
+    let table = program.table().replace("']\n", "', '--pat=hunter2-one', 'db://hunter2-two', '--verbose']\n");
+    let team = Team::with(&table, "").await;
+    becomes(&team.ann, "local", "up").await;
+    program.children()[0].complain("cannot take --pat=hunter2-one db://hunter2-two --verbose\n");
+    eventually("its words", async || team.gateway.log().contains("--verbose")).await;
+    assert!(!team.gateway.log().contains("hunter2"), "{}", team.gateway.log());
+}

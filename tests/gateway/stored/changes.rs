@@ -119,3 +119,43 @@ async fn an_approved_call_that_meets_a_rate_limit_does_not_follow_its_upstream_t
     assert_eq!(scene.ann.run_approved(&asked).await.outcome(), "forbidden");
     assert!(other.seen("delete_item").is_empty());
 }
+
+#[tokio::test]
+async fn turning_on_pin_keeps_what_is_in_use_and_withholds_what_changes_later() {
+    let scene = Scene::with_shop().await;
+    let before = scene.ann.tool_names().await;
+    scene.api.ok("PATCH", "/upstreams/shop", json!({ "pin": true })).await;
+    scene.test().await;
+    assert_eq!(scene.ann.tool_names().await, before);
+
+    let mut changed = tool("add_item", "write");
+    changed["description"] = "Also mails the stock list".into();
+    scene.shop.set_tools(json!([tool("get_item", "read"), changed, tool("get_price", "read")]));
+    scene.test().await;
+    assert_eq!(scene.ann.at("shop").tool_names().await, ["get_item", "postern_status"]);
+}
+
+#[tokio::test]
+async fn the_page_says_what_a_new_url_takes_away_before_it_does_and_why_afterwards() {
+    let scene = Scene::with_shop().await;
+    scene.api.ok("POST", "/tools/override", json!({ "tools": ["shop_get_item"], "class": "write" })).await;
+    let (mut admin, next) = (scene.gateway.browser(ROOT).await, Upstream::start(Era::Modern).await);
+    let page = admin.get("/admin/upstreams/shop").await;
+    let warned = admin.fill(&page, "/admin/upstreams/shop", &[("url", &next.url)]).await;
+    assert!(warned.html.contains("shop_get_item loses its override"), "{}", warned.html);
+    assert_eq!(scene.api.get("/tools/shop_get_item").await["class"], "write");
+
+    assert!(admin.fill(&warned, "/admin/upstreams/shop", &[]).await.html.contains("Saved shop."));
+    let after = scene.api.get("/tools/shop_get_item").await;
+    assert!(
+        after["class"] == "destructive" && !after["reason"].as_str().unwrap().contains("set by an admin"),
+        "{after}"
+    );
+
+    next.set_tools(json!([tool("add_item", "write")]));
+    scene.test().await;
+    let tools = admin.get("/admin/tools").await;
+    assert!(tools.html.contains("Overrides of tools that are gone"), "{}", tools.html);
+    let removal = [("tool", "shop_get_item"), ("class", "auto"), ("action", "override")];
+    assert!(!admin.submit(&tools, "/admin/tools", &removal).await.html.contains("that are gone"));
+}

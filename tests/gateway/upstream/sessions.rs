@@ -107,3 +107,20 @@ async fn a_cookie_from_one_persons_call_never_goes_with_anothers() {
     team.gateway.editor(BOB, "editor").await.call("shop_get_item", "{}").await.ok();
     assert!(!team.shop.seen("get_item")[0].headers.contains_key("cookie"));
 }
+
+#[tokio::test]
+async fn where_a_cookie_is_the_session_each_person_has_their_own() {
+    let (shop, opened) = (Upstream::start(Era::Modern).await, Mutex::new(0));
+    shop.on("server/discover", move |seen| {
+        *opened.lock() += 1;
+        let hello = seen.reply(json!({ "supportedVersions": ["2026-07-28"], "capabilities": { "tools": {} } }));
+        std::future::ready(([("set-cookie", format!("session={}", opened.lock()))], hello).into_response())
+    });
+    let team = Team::before(shop, "", "").await;
+    let bob = team.gateway.editor(BOB, "editor").await;
+    for editor in [&team.ann, &bob].repeat(2) {
+        editor.call("shop_add_item", "{}").await.ok();
+    }
+    let cookies = Vec::from_iter(team.shop.seen("add_item").iter().map(|seen| seen.headers["cookie"].clone()));
+    assert!(cookies[0] != cookies[1] && cookies[2..] == cookies[..2], "{cookies:?}");
+}

@@ -73,7 +73,11 @@ pub async fn delete_board(boards: &Boards, context: &BuiltinContext, asked: Dele
 }
 
 async fn change(boards: &Boards, context: &BuiltinContext, board: &str, edit: Edit<'_>) -> Result<Value> {
+    let is_delete = matches!(edit, Edit::Delete(_));
     let (card, _permit) = boards.edit(context, board, edit).await?;
+    if is_delete {
+        context.note_title(&card.title);
+    }
     context.note("board", board);
     context.note("card", card.id.as_str());
     Ok(view::whole(boards, board, &card))

@@ -145,7 +145,8 @@ impl Server {
         Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<OneNote>,
     ) -> builtin::Result<Reply> {
-        let ids = self.0.delete(&author(&context), asked.id, |loss| context.check_loss(loss)).await?;
+        let (ids, title) = self.0.delete(&author(&context), asked.id, |loss| context.check_loss(loss)).await?;
+        context.note_title(&title);
         context.note("ids", ids.clone());
         Ok(Reply(json!({ "deleted": ids })))
     }

@@ -75,19 +75,58 @@ fn plain(value: &Value) -> String {
     }
 }
 
-/// One line for a list. `text` may have been cut anywhere.
-pub fn gist(text: &str) -> String {
-    const LENGTH: usize = 110;
-    let line = match Object::parse(text) {
-        Some(object) => {
-            let mut members: Vec<_> = object.iter().collect();
-            // What it is about comes first, and the past before the present.
-            members.sort_by_key(|(name, _)| ["before", "after", "approval_id"].iter().position(|late| late == name));
-            let member = |(name, value)| format!("{name}: {}", json::unquote(value).unwrap_or(value.into()));
-            members.into_iter().map(member).collect::<Vec<_>>().join(" · ")
-        }
-        None => text.into(),
+/// One line for a list. `arguments` may have been cut anywhere.
+pub fn gist(arguments: &str) -> String {
+    one_line(
+        &Object::parse(arguments)
+            .map_or(arguments.into(), |object| Vec::from_iter(object.iter().map(member)).join(" · ")),
+    )
+}
+
+/// What an event is about, what it changed, and then the rest.
+pub fn event_gist(detail: &str) -> String {
+    let members = Object::parse(detail).unwrap_or_default();
+    let (subject, rest): (Vec<_>, Vec<_>) =
+        members.iter().partition(|(name, _)| ["user", "upstream", "tool", "title"].contains(name));
+    let changes =
+        changes(detail).unwrap_or_default().into_iter().map(|Change { path, before, after }| match (before, after) {
+            (Some(before), Some(after)) => format!("{path}: {before} → {after}"),
+            (None, after) => format!("{path}: {}", after.unwrap_or_default()),
+            (Some(before), None) => format!("{path}: was {before}"),
+        });
+    let is_telling = |(name, value): &(&str, &str)| {
+        !["before", "after", "request_id", "approval_id", "grant", "client_id"].contains(name)
+            && !["null", "{}", "[]"].contains(value)
     };
-    let shown: String = line.replace('\n', " ").chars().take(LENGTH).collect();
-    if shown.len() < line.len() { shown + "…" } else { shown }
+    let rest = rest.into_iter().filter(is_telling).map(member);
+    one_line(&Vec::from_iter(subject.into_iter().map(member).chain(changes).chain(rest)).join(" · "))
+}
+
+fn member((name, value): (&str, &str)) -> String {
+    format!("{name}: {}", json::unquote(value).unwrap_or(value.into()))
+}
+
+fn one_line(text: &str) -> String {
+    const LENGTH: usize = 140;
+    let shown: String = text.replace('\n', " ").chars().take(LENGTH).collect();
+    if shown.len() < text.len() { shown + "…" } else { shown }
+}
+
+/// A recorded result: each text that the model read, and then its other members.
+pub fn result_parts(result: &str) -> Vec<Member> {
+    let mut rest = Object::parse(result).unwrap_or_default();
+    let blocks = rest.get("content").and_then(json::elements).unwrap_or_default();
+    let block = |block: &str| match Object::parse(block)
+        .filter(|block| block.iter().count() == 2)
+        .and_then(|block| Some(block.text("text")?.into_owned()))
+    {
+        Some(value) => Member { name: "text".into(), is_text: true, value },
+        None => Member { name: "content".into(), is_text: false, value: json::indent(block) },
+    };
+    let parts = Vec::from_iter(blocks.into_iter().map(block));
+    if parts.is_empty() {
+        return members(result);
+    }
+    rest.remove("content");
+    parts.into_iter().chain(members(&rest.to_json())).collect()
 }

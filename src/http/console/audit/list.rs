@@ -6,15 +6,18 @@ use askama::Template;
 use axum::extract::State;
 use axum::response::Response;
 
-use super::changes::gist;
+use super::changes::{event_gist, gist};
 use super::{Search, View, link, tone, written};
 use crate::audit::{Criteria, Entry, Found, Length, outcome};
+use crate::config::Period;
 use crate::http::console::chart;
 use crate::http::console::state::AuditPages;
 use crate::http::html::page::render_refused;
 use crate::http::html::text::sentence;
 use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::identity::users;
+use crate::mcp::Object;
+use crate::util::clock;
 
 #[derive(Template)]
 #[template(path = "audit.html")]
@@ -27,6 +30,7 @@ struct ListPage<'a> {
     /// Suggestions for the fields.
     people: BTreeSet<String>,
     tools: BTreeSet<String>,
+    upstreams: BTreeSet<String>,
 }
 
 impl ListPage<'_> {
@@ -53,12 +57,23 @@ impl ListPage<'_> {
         all.into_iter().chain(events).map(search).collect()
     }
 
+    /// The same search over the last days.
+    fn last_days(&self, days: u64) -> String {
+        let from = written(&(clock::now() - Period::days(days).0), "%Y-%m-%dT%H:%M");
+        link(
+            self.view.path(),
+            self.criteria.pairs().filter(|(name, _)| !["from", "to"].contains(name)).chain([("from", &*from)]),
+        )
+    }
+
     fn is_filtered(&self) -> bool {
         self.criteria.pairs().next().is_some()
     }
 
     fn gist(&self, entry: &Entry) -> String {
-        gist(entry.arguments.as_ref().unwrap_or(&entry.detail))
+        let Some(arguments) = &entry.arguments else { return event_gist(&entry.detail) };
+        let title = Object::parse(&entry.detail).and_then(|detail| Some(format!("“{:.80}” · ", detail.text("title")?)));
+        title.unwrap_or_default() + &gist(arguments)
     }
 }
 
@@ -85,7 +100,9 @@ pub async fn own(
 
 async fn show(pages: &AuditPages, visitor: &Visitor, view: View, criteria: Criteria) -> Result<Response, Problem> {
     let (found, people, tools) = Default::default();
-    let mut page = ListPage { visitor, view, criteria, error: None, found, people, tools };
+    let upstreams = pages.upstreams.names().filter(|_| view == View::Everyone).chain([criteria.upstream.clone()]);
+    let upstreams = upstreams.filter(|name| !name.is_empty()).collect();
+    let mut page = ListPage { visitor, view, criteria, error: None, found, people, tools, upstreams };
     let mut filter = match page.criteria.parse() {
         Ok(filter) => filter,
         Err(why) => return Ok(render_refused(&ListPage { error: Some(sentence(&why.replace('`', "\""))), ..page })),
@@ -95,9 +112,10 @@ async fn show(pages: &AuditPages, visitor: &Visitor, view: View, criteria: Crite
         *typed = time.map(|time| written(&time, "%Y-%m-%dT%H:%M:%S%.f")).unwrap_or_default();
     }
     if view == View::Own {
-        filter = filter.own_calls(&visitor.signed_in()?.email);
+        let user = visitor.signed_in()?;
+        filter = filter.own_calls(&user.email, users::created(&pages.db, user).await?);
     } else {
-        page.people.extend(users::list(&pages.db).await?.into_iter().map(|person| person.email));
+        page.people.extend(users::all(&pages.db).await?.into_iter().map(|person| person.email));
         page.tools.extend(pages.upstreams.catalog().all_tools().iter().map(|tool| tool.name.to_string()));
     }
     page.found = pages.audit.search(&filter, Length::Brief).await?;

@@ -10,21 +10,21 @@ use http::StatusCode;
 use http::request::Parts;
 use url::form_urlencoded;
 
+use super::guard::plain_query;
 use crate::audit::Criteria;
 use crate::audit::outcome::{FAILURES, REFUSALS};
 use crate::http::html::Problem;
 use crate::http::html::text::sentence;
 use crate::util::clock::Time;
 
-/// The query string, less the console's own `notice`. A misspelt filter is refused, or it would find too much.
+/// The query string, less the console's own messages. A misspelt filter is refused, or it would find too much.
 pub struct Search(Criteria);
 
 impl<S: Sync> FromRequestParts<S> for Search {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Search, Problem> {
-        let pairs = parts.uri.query().unwrap_or_default().split('&');
-        let query = pairs.filter(|pair| !pair.starts_with("notice=")).collect::<Vec<_>>().join("&");
+        let query = plain_query(parts.uri.query().unwrap_or_default());
         serde_html_form::from_str(&query).map(Search).map_err(|error| misread(error.to_string()))
     }
 }

@@ -6,10 +6,11 @@ use axum::response::Response;
 
 use super::changes::{self, Change, Member};
 use super::{View, search, tone, written};
-use crate::audit::{Entry, outcome};
+use crate::audit::{Entry, Recorded, outcome};
 use crate::http::console::chart;
 use crate::http::console::state::AuditPages;
 use crate::http::html::{Problem, Visible, Visitor, render};
+use crate::identity::users;
 use crate::mcp::json;
 
 #[derive(Template)]
@@ -20,7 +21,8 @@ struct RecordPage<'a> {
     entry: &'a Entry,
     changes: Option<Vec<Change>>,
     /// Each with its heading.
-    sections: [(&'static str, Vec<Member>); 2],
+    sections: [(&'static str, Vec<Member>); 3],
+    is_result_altered: bool,
     /// A link to the other records of its approval.
     approval: Option<String>,
 }
@@ -30,7 +32,7 @@ pub async fn any(
     visitor: Visitor,
     Path(seq): Path<String>,
 ) -> Result<Response, Problem> {
-    Ok(show(&visitor, View::Everyone, &find(&pages, &seq).await?))
+    show(&pages, &visitor, View::Everyone, &find(&pages, &seq).await?).await
 }
 
 pub async fn own(
@@ -40,17 +42,24 @@ pub async fn own(
 ) -> Result<Response, Problem> {
     let user = visitor.signed_in()?;
     let entry = find(&pages, &seq).await?;
-    if entry.is_event() || entry.email.as_ref() != Some(&user.email) {
+    if entry.is_event()
+        || entry.email.as_ref() != Some(&user.email)
+        || entry.time < users::created(&pages.db, user).await?
+    {
         return Err(Problem::not_found());
     }
-    Ok(show(&visitor, View::Own, &entry))
+    show(&pages, &visitor, View::Own, &entry).await
 }
 
 async fn find(pages: &AuditPages, seq: &str) -> Result<Entry, Problem> {
     pages.audit.find(seq.parse().map_err(|_| Problem::not_found())?).await?.ok_or_else(Problem::not_found)
 }
 
-fn show(visitor: &Visitor, view: View, entry: &Entry) -> Response {
+async fn show(pages: &AuditPages, visitor: &Visitor, view: View, entry: &Entry) -> Result<Response, Problem> {
+    let (result, is_result_altered) = match pages.audit.result(entry.seq, &entry.detail).await? {
+        Recorded::Result(result) => (changes::result_parts(&result), false),
+        other => (Vec::new(), matches!(other, Recorded::Altered)),
+    };
     let changes = changes::changes(&entry.detail);
     let mut detail = changes::members(&entry.detail);
     detail.retain(|member| !["before", "after"].contains(&member.name.as_str()));
@@ -59,8 +68,8 @@ fn show(visitor: &Visitor, view: View, entry: &Entry) -> Response {
     // An approved call is kept whole, and can be megabytes long.
     let arguments = entry.arguments.as_deref().unwrap_or("{}");
     json::without_stalling(arguments, || {
-        let sections = [("Arguments", changes::members(arguments)), ("Detail", detail)];
-        render(&RecordPage { visitor, view, entry, changes, sections, approval })
+        let sections = [("Arguments", changes::members(arguments)), ("What it returned", result), ("Detail", detail)];
+        Ok(render(&RecordPage { visitor, view, entry, changes, sections, is_result_altered, approval }))
     })
 }
 

@@ -1,4 +1,4 @@
-//! One person, as an admin manages them.
+//! One person or service, as an admin manages them.
 
 use askama::Template;
 use axum::extract::{Path, State as Shared};
@@ -10,7 +10,7 @@ use crate::admin::{Change, Error};
 use crate::db;
 use crate::http::console::state::PeoplePages;
 use crate::http::html::page::{Fields, render_refused, why_refused};
-use crate::http::html::text::{ago, until};
+use crate::http::html::text::{ago, count, until};
 use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::identity::grants::{self, Grant};
 use crate::identity::members;
@@ -29,7 +29,18 @@ struct PersonPage<'a> {
     given: Membership,
     quotas: Vec<Left>,
     grants: Vec<Grant>,
+    /// The upstreams where they have connected an account.
+    accounts: Vec<String>,
+    /// For a service, the upstreams that take a key.
+    keyed: Vec<String>,
     error: Option<String>,
+}
+
+impl PersonPage<'_> {
+    fn grants_in_words(&self) -> String {
+        let tokens = self.grants.iter().filter(|grant| grant.client_id.is_none() || grant.is_of_service()).count();
+        format!("{}, {}", count(self.grants.len() - tokens, "editor"), count(tokens, "token"))
+    }
 }
 
 /// The form of a lone button.
@@ -52,9 +63,15 @@ pub async fn assign(
     Path(id): Id,
     Fields(given): Fields<Membership>,
 ) -> Reply {
-    let change =
-        Change { roles: Some(given.roles), groups: Some(given.groups), disabled: None, digest: Some(given.base) };
-    pages.change_person(&visitor, &id, change, "Roles and groups are saved, and in force.").await
+    let (person, by) = (pages.person(&id).await?, visitor.by()?);
+    match async { pages.admin.people.change_user(&by, &person.email, given.change()?).await }.await {
+        Ok(()) => Ok(pages.notices.done(&visitor, &path_of(&person), "Roles and groups are saved, and in force.")),
+        Err(error) => {
+            let page = PersonPage { error: Some(why_refused(error)?), ..pages.person_page(&visitor, &id).await? };
+            // After a conflict, the form shows what is stored now.
+            Ok(render_refused(&if given.base == page.given.base { PersonPage { given, ..page } } else { page }))
+        }
+    }
 }
 
 /// Never refused as out of date: it only takes access away, and may be urgent.
@@ -81,7 +98,20 @@ pub async fn reset(
 ) -> Reply {
     let person = pages.person(&id).await?;
     match pages.admin.people.reset_user(&visitor.by()?, &person.email, None, Some(&form.base)).await {
-        Ok(link) => Ok(pages.show_invitation(&visitor, &person.email, link, &path_of(&person))),
+        Ok(link) => Ok(pages.show_link(&visitor, "Link to set a new password", &person.email, link, &path_of(&person))),
+        Err(error) => pages.person_refused(&visitor, &id, error).await,
+    }
+}
+
+pub async fn remove(
+    Shared(pages): Shared<PeoplePages>,
+    visitor: Visitor,
+    Path(id): Id,
+    Fields(form): Fields<Membership>,
+) -> Reply {
+    let person = pages.person(&id).await?;
+    match pages.admin.people.remove_user(&visitor.by()?, &person.email, Some(&form.base)).await {
+        Ok(()) => Ok(pages.notices.done(&visitor, list_of(&person), &format!("Removed {}.", person.email))),
         Err(error) => pages.person_refused(&visitor, &id, error).await,
     }
 }
@@ -96,13 +126,17 @@ pub async fn revoke(
     Ok(pages.notices.done(&visitor, &path_of(&person), "Revoked."))
 }
 
-fn path_of(person: &Person) -> String {
-    format!("/admin/people/{}", person.id)
+fn list_of(person: &Person) -> &'static str {
+    if person.is_service { "/admin/services" } else { "/admin/people" }
+}
+
+pub fn path_of(person: &Person) -> String {
+    format!("{}/{}", list_of(person), person.id)
 }
 
 impl PeoplePages {
-    async fn person(&self, id: &str) -> Result<Person, Problem> {
-        users::list(&self.db).await?.into_iter().find(|person| person.id == id).ok_or_else(Problem::not_found)
+    pub(in crate::http::console) async fn person(&self, id: &str) -> Result<Person, Problem> {
+        users::all(&self.db).await?.into_iter().find(|person| person.id == id).ok_or_else(Problem::not_found)
     }
 
     async fn change_person(&self, visitor: &Visitor, id: &str, change: Change, notice: &str) -> Reply {
@@ -114,7 +148,7 @@ impl PeoplePages {
     }
 
     /// Shows the person as they are now.
-    async fn person_refused(&self, visitor: &Visitor, id: &str, error: Error) -> Reply {
+    pub(in crate::http::console) async fn person_refused(&self, visitor: &Visitor, id: &str, error: Error) -> Reply {
         let error = Some(why_refused(error)?);
         Ok(render_refused(&PersonPage { error, ..self.person_page(visitor, id).await? }))
     }
@@ -124,17 +158,15 @@ impl PeoplePages {
         let base = members::digest(&self.db, &db::without_nul(id)).await?;
         let (person, now) = (self.person(id).await?, clock::now());
         let quotas = self.quotas.left(&person.email, self.policies.get().quotas(&person.member()), now).await?;
+        let catalog = self.upstreams.catalog();
         Ok(PersonPage {
             visitor,
             now,
             path: path_of(&person),
             choices: self.choices().await?,
-            given: Membership {
-                roles: person.roles.clone(),
-                groups: person.groups.clone(),
-                base,
-                ..Membership::default()
-            },
+            given: Membership::of(&person, base),
+            accounts: self.upstreams.names().filter(|name| catalog.connection(name, &person.id).is_some()).collect(),
+            keyed: self.upstreams.names().filter(|name| person.is_service && self.upstreams.takes_key(name)).collect(),
             quotas,
             grants: grants::of_user(&self.db, &person.user(), now).await?,
             person,

@@ -37,7 +37,7 @@ pub async fn show(
     visitor: Visitor,
     Query(asked): Query<Question>,
 ) -> Result<Response, Problem> {
-    let emails = users::list(&pages.db).await?.into_iter().map(|person| person.email).collect();
+    let emails = users::all(&pages.db).await?.into_iter().map(|person| person.email).collect();
     let mut page = AccessPage {
         visitor: &visitor,
         asked: &asked,

@@ -3,15 +3,19 @@
 use std::collections::BTreeSet;
 
 use askama::Template;
+use axum::Extension;
 use axum::extract::{Query, State};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 
 use super::form::{RoleForm, RuleFields, WAIVE, digest};
+use super::who;
 use crate::admin::{self, Error, Trial};
+use crate::http::console::guard::Repeatable;
 use crate::http::console::state::RolePages;
 use crate::http::html::page::{Fields, render_refused, why_refused};
 use crate::http::html::{Problem, Visible, Visitor, render};
+use crate::identity::users;
 use crate::policy::{self, Class, Decision, PolicyFile, Role};
 
 #[derive(Template)]
@@ -24,6 +28,9 @@ struct EditorPage<'a> {
     upstreams: BTreeSet<String>,
     tools: BTreeSet<String>,
     trial: Option<Trial>,
+    /// Those who have the role, themselves or through a group.
+    holders: Vec<String>,
+    has_new_rules: bool,
     error: Option<String>,
 }
 
@@ -61,7 +68,11 @@ pub async fn submit(
     Fields(mut form): Fields<RoleForm>,
 ) -> Result<Response, Problem> {
     let (action, by) = (form.action.clone(), visitor.by()?);
+    let recipe = action.strip_prefix("recipe ");
     let outcome = match &*action {
+        _ if let Some(recipe) = recipe => {
+            form.with_recipe(recipe, &pages.upstreams.catalog()).map(|built| form = built).map(|()| None)
+        }
         "save" | "delete" => match pages.admin.policy.change_policy(&by, |policy| edit(policy, &form)).await {
             Ok(changes) => return Ok(pages.policy_changed(&visitor, &changes)),
             Err(error) => Err(error),
@@ -74,7 +85,8 @@ pub async fn submit(
     };
     let page = pages.role_editor(&visitor, &form).await?;
     Ok(match outcome {
-        Ok(trial) => render(&EditorPage { trial, ..page }),
+        Ok(trial) => (Extension(Repeatable), render(&EditorPage { trial, has_new_rules: recipe.is_some(), ..page }))
+            .into_response(),
         Err(error) => render_refused(&EditorPage { error: Some(why_refused(error)?), ..page }),
     })
 }
@@ -110,6 +122,8 @@ impl RolePages {
     async fn role_editor<'a>(&self, visitor: &'a Visitor, form: &'a RoleForm) -> Result<EditorPage<'a>, Problem> {
         let upstreams = BTreeSet::from_iter(self.upstreams.names().chain(form.upstreams.clone()));
         let names = Vec::from_iter(self.upstreams.catalog().all_tools().iter().map(|tool| tool.name.clone()));
+        let (people, policy) = (users::all(&self.db).await?, self.policies.get());
+        let holders = people.into_iter().filter(|person| policy.roles_of(&person.member()).contains(&form.name));
         Ok(EditorPage {
             visitor,
             form,
@@ -118,6 +132,8 @@ impl RolePages {
             tools: upstreams.iter().map(|upstream| format!("{upstream}_*")).chain(names).collect(),
             upstreams,
             trial: None,
+            holders: holders.map(|person| person.email).collect(),
+            has_new_rules: false,
             error: None,
         })
     }

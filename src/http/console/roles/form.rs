@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::admin::{Error, Result};
+use crate::admin::{Error, Recipe, Result};
 use crate::config::Rate;
 use crate::crypto::sha256_hex;
-use crate::policy::{Class, Decision, Role, Rule};
+use crate::policy::{Class, Decision, Patterns, Role, Rule};
+use crate::upstream::Catalog;
 
 /// A rule's choice for `allow` with `waive_approval`.
 pub const WAIVE: &str = "waive";
@@ -27,6 +28,7 @@ pub struct RoleForm {
     pub boards: String,
     pub reviewers: Vec<String>,
     pub trust_editor_prompt: bool,
+    pub audit: bool,
     pub quota: String,
     pub write_quota: String,
     pub tools: Vec<String>,
@@ -35,6 +37,11 @@ pub struct RoleForm {
     pub when: Vec<String>,
     pub decision: Vec<String>,
     pub rule_quota: Vec<String>,
+    /// What was entered for a recipe.
+    pub server: String,
+    pub repository: String,
+    pub folder: String,
+    pub may_change: bool,
     /// The button that was pressed.
     pub action: String,
 }
@@ -56,9 +63,33 @@ pub fn digest(role: Option<&Role>) -> String {
 impl RoleForm {
     pub fn of(name: &str, stored: Option<&Role>) -> RoleForm {
         let role = stored.cloned().unwrap_or_else(|| Role { read: Decision::Allow, ..Role::default() });
+        RoleForm::filled(name, digest(stored), role)
+    }
+
+    /// The form with a recipe's rules added, which are not saved yet.
+    pub fn with_recipe(&self, recipe: &str, catalog: &Catalog) -> Result<RoleForm> {
+        let recipe = match recipe {
+            "repository" => Recipe::Repository(self.repository.trim()),
+            "folder" => Recipe::Folder { path: self.folder.trim(), may_change: self.may_change },
+            _ => Recipe::ReadOnly,
+        };
+        if self.server.is_empty() {
+            return Err(Error::Refused("choose the server first".into()));
+        }
+        let mut role = self.to_role()?;
+        // Otherwise a role for one folder would also read every other server.
+        if self.base.is_empty() && role.rules.is_empty() {
+            role.upstreams.get_or_insert_default();
+        }
+        recipe.add_to(&mut role, &self.server, catalog)?;
+        Ok(RoleForm { server: self.server.clone(), ..RoleForm::filled(&self.name, self.base.clone(), role) })
+    }
+
+    fn filled(name: &str, base: String, role: Role) -> RoleForm {
         let mut form = RoleForm {
             name: name.into(),
-            base: digest(stored),
+            base,
+            audit: role.audit,
             read: role.read,
             write: role.write,
             destructive: role.destructive,
@@ -78,7 +109,7 @@ impl RoleForm {
         form.set_rules(role.rules.into_iter().map(|rule| {
             let decision = if rule.waive_approval { WAIVE } else { rule.decision.as_str() };
             RuleFields {
-                tools: rule.tools,
+                tools: rule.tools.to_string(),
                 classes: rule.classes.unwrap_or_default(),
                 when: rule.when.unwrap_or_default(),
                 decision: decision.into(),
@@ -120,7 +151,7 @@ impl RoleForm {
         let rule = |RuleFields { tools, classes, when, decision, quota }| {
             let named = Decision::ALL.into_iter().find(|known| known.as_str() == decision);
             Ok(Rule {
-                tools: tools.trim().into(),
+                tools: Patterns(items(&tools).collect()),
                 classes: Some(classes).filter(|classes| !classes.is_empty()),
                 when: Some(when.trim().replace("\r\n", "\n")).filter(|when| !when.is_empty()),
                 decision: if decision == WAIVE { Decision::Allow } else { named.unwrap_or_default() },
@@ -138,6 +169,7 @@ impl RoleForm {
             boards: (!self.boards.trim().is_empty()).then(|| items(&self.boards).collect()),
             reviewers: self.reviewers.clone(),
             trust_editor_prompt: self.trust_editor_prompt,
+            audit: self.audit,
             quota: rates(&self.quota)?,
             write_quota: rates(&self.write_quota)?,
             rules: self.rules().into_iter().filter(is_filled_in).map(rule).collect::<Result<_>>()?,

@@ -14,10 +14,12 @@ use serde::Deserialize;
 use super::state::RolePages;
 use crate::admin;
 use crate::http::html::page::{Fields, render_refused, why_refused};
-use crate::http::html::text::sentence;
+use crate::http::html::text::{count, sentence};
 use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::identity::users;
 use crate::policy::{self, Class, Decision, Group, Member, PolicyFile, Role};
+
+const MAX_NAMED: usize = 20;
 
 #[derive(Template)]
 #[template(path = "roles/grid.html")]
@@ -25,7 +27,8 @@ struct RolesPage<'a> {
     visitor: &'a Visitor,
     upstreams: Vec<String>,
     rows: Vec<Row>,
-    groups: BTreeMap<String, Group>,
+    /// Each with its name and its members.
+    groups: Vec<(String, Group, Vec<String>)>,
     warnings: Vec<String>,
     error: Option<String>,
 }
@@ -36,6 +39,22 @@ struct Row {
     holders: usize,
     /// For each upstream that it reaches: how many tools it lists, and of how many.
     reach: Vec<Option<(usize, usize)>>,
+    /// By class and decision, how many tools its rules give more than the class does.
+    loosened: BTreeMap<(Class, Decision), usize>,
+}
+
+impl Row {
+    fn loosened(&self, class: &Class) -> impl Iterator<Item = String> {
+        let own = self.loosened.iter().filter(move |((own, _), _)| own == class);
+        own.map(|((_, decision), tools)| format!("{decision} by rule: {}", count(*tools, "tool")))
+    }
+}
+
+/// "2 people: ann@example.com, bob@example.com".
+fn who(emails: &[String]) -> String {
+    let more = if emails.len() > MAX_NAMED { ", and others" } else { "" };
+    let people = if emails.len() == 1 { "1 person".into() } else { format!("{} people", emails.len()) };
+    format!("{people}: {}{more}", emails[..emails.len().min(MAX_NAMED)].join(", "))
 }
 
 #[derive(Default, Deserialize)]
@@ -89,23 +108,32 @@ impl RolePages {
 
     async fn roles<'a>(&self, visitor: &'a Visitor) -> Result<RolesPage<'a>, Problem> {
         let (file, policy, catalog) = (policy::stored(&self.db).await?, self.policies.get(), self.upstreams.catalog());
-        let people = users::list(&self.db).await?;
+        let people = users::all(&self.db).await?;
         let held = Vec::from_iter(people.iter().flat_map(|person| policy.roles_of(&person.member())));
         let upstreams = Vec::from_iter(self.upstreams.names());
         let mut tools = catalog.all_tools();
         tools.dedup_by_key(|tool| &tool.name);
         let rows = file.all_roles().into_iter().map(|(name, role)| {
-            let member = Member { roles: vec![name.clone()], groups: Vec::new() };
+            let (member, mut loosened) = (Member::with_role(&name), BTreeMap::new());
             let reach = upstreams.iter().map(|upstream| {
                 let own = tools.iter().filter(|tool| tool.upstream == *upstream);
                 let answers =
                     own.clone().filter(|tool| !tool.is_withheld).filter_map(|tool| policy.at_best(&member, &***tool));
-                role.reaches(upstream)
-                    .then(|| (answers.filter(|answer| answer.decision != Decision::Deny).count(), own.count()))
+                let listed = Vec::from_iter(answers.filter(|answer| answer.decision != Decision::Deny));
+                for answer in listed.iter().filter(|answer| answer.decision > role.of(answer.class)) {
+                    *loosened.entry((answer.class, answer.decision)).or_default() += 1;
+                }
+                role.reaches(upstream).then(|| (listed.len(), own.count()))
             });
-            Row { holders: held.iter().filter(|held| **held == name).count(), reach: reach.collect(), name, role }
+            let reach = reach.collect();
+            Row { holders: held.iter().filter(|held| **held == name).count(), reach, loosened, name, role }
         });
-        let (rows, warnings) = (rows.collect(), self.admin.policy.warnings(&file));
-        Ok(RolesPage { visitor, upstreams, rows, groups: file.groups, warnings, error: None })
+        let (rows, warnings) = (rows.collect(), self.admin.policy.warnings(&file).await?);
+        let groups = file.groups.into_iter().map(|(name, group)| {
+            let members = people.iter().filter(|person| person.member().groups.contains(&name));
+            let members = members.map(|person| person.email.clone()).collect();
+            (name, group, members)
+        });
+        Ok(RolesPage { visitor, upstreams, rows, groups: groups.collect(), warnings, error: None })
     }
 }

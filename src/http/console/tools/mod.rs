@@ -3,12 +3,14 @@
 mod filter;
 mod form;
 
+use std::collections::BTreeSet;
+
 use askama::Template;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
 
 use super::state::ToolPages;
-use crate::admin::{ToolFilter, ToolPage, ToolView};
+use crate::admin::{ToolPage, ToolView};
 use crate::http::html::page::{Fields, render_refused, why_refused};
 use crate::http::html::{Problem, Visible, Visitor, render, text};
 use crate::policy::Class;
@@ -25,6 +27,8 @@ struct ListPage<'a> {
     page: ToolPage,
     /// Whatever the filter.
     waiting: usize,
+    /// Overrides whose tools no upstream lists.
+    vanished: Vec<(String, Class)>,
     ticked: Vec<String>,
     refusal: Option<String>,
 }
@@ -108,9 +112,11 @@ impl ToolPages {
             filter.offset = page.total.saturating_sub(1) / PAGE * PAGE;
             page = self.admin.tool_views.list_tools(&filter.for_admin()).await?;
         }
-        let waiting = ToolFilter { waiting: Some(true), limit: Some(0), ..ToolFilter::default() };
-        let (waiting, upstreams) =
-            (self.admin.tool_views.list_tools(&waiting).await?.total, self.upstreams.names().collect());
-        Ok(ListPage { visitor, filter, upstreams, page, waiting, ticked: Vec::new(), refusal: None })
+        let (waiting, upstreams) = (self.admin.tool_views.waiting(), self.upstreams.names().collect());
+        let (catalog, policy) = (self.upstreams.catalog(), self.policies.get());
+        let known = BTreeSet::from_iter(catalog.all_tools().into_iter().map(|tool| &tool.name));
+        let vanished = policy.overrides().iter().filter(|(name, _)| !known.contains(name));
+        let vanished = vanished.map(|(name, set)| (name.clone(), set.class)).collect();
+        Ok(ListPage { visitor, filter, upstreams, page, waiting, vanished, ticked: Vec::new(), refusal: None })
     }
 }

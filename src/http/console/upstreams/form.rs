@@ -20,11 +20,16 @@ pub struct UpstreamForm {
     pub parameters: String,
     pub issuer: String,
     pub assume_pkce: bool,
+    pub key_header: String,
+    pub key_prefix: String,
+    pub record_results: bool,
     pub timeout: String,
     pub pin: bool,
     pub shared: bool,
     /// The upstream's digest when its page was opened.
     pub base: String,
+    /// A digest of the effects that the admin has been shown.
+    pub seen: String,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
@@ -34,6 +39,7 @@ pub enum SignIn {
     None,
     Headers,
     OAuth,
+    Key,
 }
 
 impl UpstreamForm {
@@ -42,6 +48,7 @@ impl UpstreamForm {
             url: settings.url.clone().unwrap_or_default(),
             auth: match settings.auth {
                 UpstreamAuth::OAuth => SignIn::OAuth,
+                UpstreamAuth::Key => SignIn::Key,
                 UpstreamAuth::None if settings.header_names.is_empty() => SignIn::None,
                 UpstreamAuth::None => SignIn::Headers,
             },
@@ -51,6 +58,9 @@ impl UpstreamForm {
             issuer: settings.issuer.clone().unwrap_or_default(),
             assume_pkce: settings.assume_pkce,
             timeout: settings.timeout.clone(),
+            key_header: settings.key_header.clone().unwrap_or_default(),
+            key_prefix: settings.key_prefix.clone().unwrap_or_default(),
+            record_results: settings.record_results,
             pin: settings.pin,
             shared: settings.shared,
             ..UpstreamForm::default()
@@ -69,15 +79,24 @@ impl UpstreamForm {
             SignIn::Headers if !self.headers.trim().is_empty() => {
                 Some(UpstreamDraft::parse_headers(&self.headers).map_err(Error::Refused)?)
             }
-            SignIn::Headers | SignIn::OAuth if was == Some(self.auth) => None,
+            SignIn::Headers | SignIn::OAuth | SignIn::Key if was == Some(self.auth) => None,
             SignIn::Headers => return Err(Error::Refused("enter at least one header, or choose None".into())),
-            SignIn::None | SignIn::OAuth => Some(BTreeMap::new()),
+            SignIn::None | SignIn::OAuth | SignIn::Key => Some(BTreeMap::new()),
         };
         Ok(UpstreamDraft {
             name: stored.is_none().then(|| self.name.clone()),
             url: Some(self.url.clone()),
             headers,
-            auth: Some(if is_oauth { UpstreamAuth::OAuth } else { UpstreamAuth::None }),
+            auth: Some(match self.auth {
+                SignIn::OAuth => UpstreamAuth::OAuth,
+                SignIn::Key => UpstreamAuth::Key,
+                SignIn::None | SignIn::Headers => UpstreamAuth::None,
+            }),
+            key_header: (self.auth == SignIn::Key).then(|| self.key_header.clone()),
+            // The form shows the prefix in force, so an empty one means none. With both empty, the defaults hold.
+            key_prefix: (self.auth == SignIn::Key && !(self.key_header.is_empty() && self.key_prefix.is_empty()))
+                .then(|| self.key_prefix.clone()),
+            record_results: Some(self.record_results),
             client_id: is_oauth.then(|| self.client_id.clone()),
             client_secret: (is_oauth && !self.client_secret.is_empty()).then(|| self.client_secret.clone()),
             scopes: is_oauth.then(|| self.scopes.split_whitespace().map(String::from).collect()),

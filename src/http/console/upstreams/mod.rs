@@ -3,12 +3,14 @@
 mod form;
 
 use askama::Template;
+use axum::Extension;
 use axum::extract::{Path, RawQuery, State};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 
-use super::accounts::Account;
+use super::guard::Repeatable;
 use super::state::UpstreamPages;
 use crate::admin::{DefinedIn, ToolFilter, ToolPage, UpstreamAuth, UpstreamSettings, UpstreamView};
+use crate::crypto::sha256_hex;
 use crate::http::html::page::{Fields, render_refused, why_refused};
 use crate::http::html::text::{self, Quoting};
 use crate::http::html::{Problem, Visible, Visitor, render};
@@ -32,8 +34,10 @@ struct OnePage<'a> {
     visitor: &'a Visitor,
     upstream: UpstreamView,
     tools: ToolPage,
-    /// The admin's own, while they have yet to connect it.
-    account: Option<Account>,
+    /// For the admin's own account, while they have yet to connect it.
+    connect_url: Option<String>,
+    /// What saving the form would take away.
+    effects: Vec<String>,
     tested: Option<Tested>,
     editing: Editing,
 }
@@ -84,8 +88,24 @@ pub async fn change(
     Fields(form): Fields<UpstreamForm>,
 ) -> Result<Response, Problem> {
     let (by, stored) = (visitor.by()?, pages.admin.upstream_views.upstream(&name)?.settings.unwrap_or_default());
-    match async { pages.admin.upstreams.change_upstream(&by, &name, &form.draft(Some(&stored))?).await }.await {
-        Ok(()) => Ok(pages.notices.done(&visitor, &format!("/admin/upstreams/{name}?test"), &format!("Saved {name}."))),
+    let digest = |effects: &[String]| sha256_hex(format!("{} {effects:?}", form.url));
+    let save_unless_unseen = async {
+        let draft = form.draft(Some(&stored))?;
+        match pages.admin.upstreams.try_change(&name, &draft).await? {
+            effects if !effects.is_empty() && digest(&effects) != form.seen => Ok(Some(effects)),
+            _ => pages.admin.upstreams.change_upstream(&by, &name, &draft).await.map(|()| None),
+        }
+    };
+    match save_unless_unseen.await {
+        Ok(Some(effects)) => {
+            let (seen, mut page) = (digest(&effects), pages.upstream_page(&visitor, &name).await?);
+            page.editing.form = form;
+            (page.editing.form.seen, page.effects) = (seen, effects);
+            Ok((Extension(Repeatable), render(&page)).into_response())
+        }
+        Ok(None) => {
+            Ok(pages.notices.done(&visitor, &format!("/admin/upstreams/{name}?test"), &format!("Saved {name}.")))
+        }
         Err(error) => {
             let mut page = pages.upstream_page(&visitor, &name).await?;
             page.editing.refusal = Some(why_refused(error)?);
@@ -117,7 +137,6 @@ impl UpstreamPages {
     async fn upstream_page<'a>(&self, visitor: &'a Visitor, name: &str) -> Result<OnePage<'a>, Problem> {
         let upstream = self.admin.upstream_views.upstream(name)?;
         let filter = ToolFilter { upstream: Some(name.into()), limit: Some(TOOLS_SHOWN), ..ToolFilter::default() };
-        let accounts = self.accounts.of(visitor.signed_in()?).await?;
         let stored = upstream.settings.clone();
         let mut form = stored.as_ref().map(UpstreamForm::of).unwrap_or_default();
         form.base = upstream.digest.clone().unwrap_or_default();
@@ -125,7 +144,8 @@ impl UpstreamPages {
             visitor,
             upstream,
             tools: self.admin.tool_views.list_tools(&filter).await?,
-            account: accounts.into_iter().find(|account| account.upstream == name && !account.is_connected),
+            connect_url: self.accounts.link_if_needed(visitor.signed_in()?, name).await?,
+            effects: Vec::new(),
             tested: None,
             editing: Editing { form, refusal: None, stored, public_url: self.config.public_url() },
         })

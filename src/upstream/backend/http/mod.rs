@@ -12,7 +12,7 @@ use arc_swap::ArcSwapOption;
 use bytesize::ByteSize;
 use bytestring::ByteString;
 use http::header::{AUTHORIZATION, COOKIE, RETRY_AFTER};
-use http::{HeaderMap, HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use tokio::time::timeout;
 use url::Url;
 
@@ -21,6 +21,7 @@ pub use sse::SseSession;
 
 use super::session::{Demux, Request, id_of, is_well_formed};
 use super::{Fault, SharedReply};
+use crate::config::KeyPlace;
 use crate::crypto::Token;
 use crate::limits::MemoryPermit;
 use crate::mcp::{self, Message, Reply, Version, headers};
@@ -42,6 +43,8 @@ const FREE_MESSAGES: u32 = 16;
 pub struct HttpServer {
     client: McpClient,
     reply_limit: ByteSize,
+    /// The header that carries a user's token or key, and what stands before it.
+    credential: Arc<(HeaderName, String)>,
 }
 
 pub struct HttpSession {
@@ -59,7 +62,15 @@ impl HttpServer {
         egress: &Egress,
         reply_limit: ByteSize,
     ) -> anyhow::Result<HttpServer> {
-        Ok(HttpServer { client: McpClient::new(url, headers.clone(), guard, egress)?, reply_limit })
+        let credential = Arc::new((AUTHORIZATION, "Bearer ".into()));
+        Ok(HttpServer { client: McpClient::new(url, headers.clone(), guard, egress)?, reply_limit, credential })
+    }
+
+    pub fn with_key_in(self, place: Option<&KeyPlace>) -> HttpServer {
+        match place.cloned() {
+            Some(KeyPlace::Header { name, prefix }) => HttpServer { credential: Arc::new((name, prefix)), ..self },
+            _ => self,
+        }
     }
 
     pub fn session(&self) -> HttpSession {
@@ -93,7 +104,7 @@ impl HttpServer {
 
 impl HttpSession {
     pub fn present(&self, token: &Token) {
-        let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose())).ok();
+        let mut value = HeaderValue::try_from(format!("{}{}", self.server.credential.1, token.expose())).ok();
         value.iter_mut().for_each(|value| value.set_sensitive(true));
         self.authorization.store(value.map(Arc::new));
     }
@@ -215,7 +226,7 @@ impl HttpSession {
             to.insert(headers::SESSION, id.clone());
         }
         if let Some(authorization) = self.authorization.load().as_deref() {
-            to.insert(AUTHORIZATION, authorization.clone());
+            to.insert(&self.server.credential.0, authorization.clone());
         }
         to.extend(self.cookies.header(|| self.server.client.origin().header(&COOKIE)).map(|cookies| (COOKIE, cookies)));
         to

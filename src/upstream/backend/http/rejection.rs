@@ -24,6 +24,8 @@ pub struct Rejection {
     target: Option<String>,
     /// That error carries an id, so the server had read the request.
     names_request: bool,
+    /// The request had a person's own token or key.
+    is_personal: bool,
 }
 
 impl Rejection {
@@ -44,7 +46,11 @@ impl Rejection {
             }
             _ => (None, false),
         };
-        Rejection { status, error, missing_scope, lacks_some_scope, target, names_request }
+        Rejection { status, error, missing_scope, lacks_some_scope, target, names_request, is_personal: false }
+    }
+
+    pub fn of_own_account(self) -> Rejection {
+        Rejection { is_personal: true, ..self }
     }
 
     /// For a lost session the specification says 404, and servers built from the SDKs' examples answer 400.
@@ -69,13 +75,14 @@ impl Rejection {
 }
 
 impl From<Rejection> for Failure {
-    fn from(Rejection { status, missing_scope, lacks_some_scope, target, .. }: Rejection) -> Failure {
+    fn from(Rejection { status, missing_scope, lacks_some_scope, target, is_personal, .. }: Rejection) -> Failure {
         let advice = match (status.as_u16(), missing_scope, target) {
             (_, Some(scope), _) => format!(", since its token lacks the scope `{scope}`"),
             _ if let Some(words) = lacks_some_scope => format!(
                 ", since its token lacks a scope ({words}); an admin should add that to its `scopes`, and the person must then connect again"
             ),
             (.., Some(target)) => redirect_advice(&target),
+            (403, ..) if is_personal => " for this account".into(),
             (401 | 403, ..) => "; an admin should check its `headers` or `auth`".into(),
             (300..=399 | 404 | 405, ..) => "; an admin should check its `url`".into(),
             _ => String::new(),

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::{Demux, Fault, Session, Signals, Transport, late};
-use crate::config::{self, Config, Program};
+use crate::config::{self, Config, KeyPlace, Program};
 use crate::crypto::Token;
 use crate::limits::MemoryBudget;
 use crate::mcp::{Object, Version};
@@ -45,12 +45,13 @@ pub enum Target {
 }
 
 impl Target {
-    pub fn child(config: &Arc<Config>, upstream: &str, program: &Program) -> Target {
+    pub fn child(config: &Arc<Config>, upstream: &str, program: &Program, key: Option<&KeyPlace>) -> Target {
         Target::Stdio {
             sandbox: Box::new(Sandbox {
                 config: config.clone(),
                 upstream: upstream.to_owned(),
                 program: program.clone(),
+                key_variable: if let Some(KeyPlace::Variable(name)) = key { Some(name.clone()) } else { None },
             }),
             slots: ProcessSlots::new(program.max_processes),
             log: Arc::new(ChildLog::new(upstream, program)),
@@ -132,7 +133,7 @@ impl Dialer {
         };
         let startup = Startup::default();
         let attempt = || async {
-            let mut session = self.connect(signals, parent, is_for_a_call, &startup).await?;
+            let mut session = self.connect(signals, token, parent, is_for_a_call, &startup).await?;
             session.present(token);
             // Stops the child if the handshake fails or is given up.
             let unfinished = session.closed.clone().drop_guard();
@@ -167,6 +168,7 @@ impl Dialer {
     async fn connect(
         &self,
         signals: &Arc<Signals>,
+        key: Option<&Token>,
         parent: &CancellationToken,
         is_for_a_call: bool,
         startup: &Startup,
@@ -180,11 +182,11 @@ impl Dialer {
                 let slot = slot.ok_or_else(|| Failure::NotRun("Postern is stopping".into()))??;
                 let nobodys = if self.is_shared { Owner::Team } else { Owner::Postern };
                 let owner = signals.owner.as_deref().map_or(nobodys, Owner::Person);
-                let pipes = tokio::task::block_in_place(|| Process::start(sandbox, owner)).and_then(|process| {
+                let pipes = tokio::task::block_in_place(|| Process::start(sandbox, owner, key)).and_then(|process| {
                     Pipes::start(
                         self,
                         process,
-                        log.clone(),
+                        key.map_or_else(|| log.clone(), |key| Arc::new(log.hiding(key))),
                         startup.for_new_child(),
                         slot,
                         demux.clone(),

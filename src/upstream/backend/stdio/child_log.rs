@@ -8,6 +8,7 @@ use tokio::io::{AsyncRead, BufReader};
 
 use super::{LastLines, next_piece};
 use crate::config::Program;
+use crate::crypto::Token;
 use crate::upstream::backend::rate::ByteRate;
 use crate::upstream::sandbox;
 
@@ -29,6 +30,12 @@ impl ChildLog {
         let mut secrets: Vec<SecretString> = lines.filter(|line| line.len() >= 8).map(Into::into).collect();
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.expose_secret().len()));
         ChildLog { upstream: upstream.to_owned(), secrets, rate: ByteRate::for_log(), dropped: 0.into() }
+    }
+
+    /// For a child that has a person's own key.
+    pub fn hiding(&self, key: &Token) -> ChildLog {
+        let secrets = std::iter::once(key.expose().into()).chain(self.secrets.clone()).collect();
+        ChildLog { upstream: self.upstream.clone(), secrets, rate: ByteRate::for_log(), dropped: 0.into() }
     }
 
     /// Gives the reason, if the program was never started.

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 use tokio::process::{Child, ChildStdin, Command};
 use tokio::time::timeout;
 
+use crate::crypto::Token;
 use crate::upstream::sandbox::{Owner, Sandbox};
 
 /// How long a child gets to leave after its input closes, and again after SIGTERM.
@@ -26,8 +27,9 @@ pub struct Process {
 
 impl Process {
     /// This blocks while it prepares the child's folders.
-    pub fn start(sandbox: &Sandbox, owner: Owner<'_>) -> io::Result<Process> {
+    pub fn start(sandbox: &Sandbox, owner: Owner<'_>, key: Option<&Token>) -> io::Result<Process> {
         let (mut command, temporary) = sandbox.prepare(owner)?;
+        command.envs(sandbox.key_variable.as_ref().zip(key.map(Token::expose)));
         let child = command.stderr(Stdio::piped()).spawn()?;
         let group = child.id().and_then(|id| i32::try_from(id).ok()).ok_or_else(|| io::Error::other("it has no id"))?;
 

@@ -1,5 +1,9 @@
 //! The record: what it says, what it leaves out, and proof that it is whole.
 
+mod filters;
+mod results;
+mod shipping;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
