@@ -45,6 +45,12 @@ groups:
         annotations:
           summary: "Audit commits on {{ $labels.instance }} are slow, and every call waits for one."
 
+      - alert: PosternAuditNotShipped
+        expr: max(postern_audit_ship_lag_seconds{job="postern"}) > 600
+        labels: { severity: warning }
+        annotations:
+          summary: "Audit records have waited over 10 minutes for the collector. `postern audit shipping` says why."
+
       - alert: PosternOverloaded
         expr: sum by (limit) (rate(postern_overload_total{job="postern"}[5m])) > 0
         for: 10m

@@ -94,6 +94,18 @@ tests:
           - { labels: '{alertname="PosternUpstreamDown", upstream="git"}', value: 1 }
           - { labels: '{alertname="PosternUpstreamFailing", upstream="wiki"}', value: 1 }
 
+  - name: records that wait long for the collector
+    interval: 1m
+    input_series:
+      - { series: 'postern_ready{job="postern", instance="a"}', values: 1x15 }
+      - { series: 'postern_audit_ship_lag_seconds{job="postern", instance="a"}', values: 0+60x15 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 9m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 11m
+        exp_samples:
+          - { labels: '{alertname="PosternAuditNotShipped"}', value: 1 }
+
   - name: a counter's first event fires, so does its second, and a gap in scraping does not
     interval: 1m
     input_series:
