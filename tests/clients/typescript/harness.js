@@ -130,6 +130,13 @@ export async function connect(t, person, { capabilities, callback = (response) =
   return { client, saved };
 }
 
+export async function eventually(what, holds) {
+  for (let tries = 0; !(await holds()); tries++) {
+    assert.ok(tries < 300, `never happened: ${what}`);
+    await sleep(100);
+  }
+}
+
 export const toolNames = async (client) => (await client.listTools()).tools.map((tool) => tool.name);
 
 /** Postern does not hold its start for a slow upstream. Returns the names of all tools. */

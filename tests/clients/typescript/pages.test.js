@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { askForApproval, call, connect, heading, press, serve, startPostern } from "./harness.js";
+import { askForApproval, call, connect, heading, press, serve, signIn, startPostern } from "./harness.js";
 
 // Chromium applies a page's `form-action` to every redirect that follows the form.
 test("after consent the browser follows a callback that redirects to another origin", async (t) => {
@@ -30,4 +30,38 @@ test("the pages work without JavaScript, from the first admin to signing out", a
   await page.getByText("No editor is connected").waitFor();
   await press(page, "Sign out");
   await heading(page, "Sign in");
+});
+
+test("a double click on a slow line has one effect and a true answer, and so has a reload", async (t) => {
+  const postern = await startPostern(t, { javaScriptEnabled: false });
+  const [{ page }, home] = [postern, new URL(postern.url).origin];
+  await page.goto(home);
+  await signIn(page);
+  await heading(page, "Your gateway");
+  const network = await page.context().newCDPSession(page);
+  await network.send("Network.enable");
+  await network.send("Network.emulateNetworkConditions", { offline: false, latency: 400, downloadThroughput: -1, uploadThroughput: -1 });
+  let posts = 0;
+  page.on("request", (request) => (posts += request.method() === "POST"));
+  const doubleClick = async (name) => {
+    const button = page.getByRole("button", { name, exact: true });
+    await button.scrollIntoViewIfNeeded();
+    const { x, y } = await button.boundingBox();
+    await page.mouse.dblclick(x + 5, y + 5, { delay: 40 });
+  };
+
+  for (const [path, fields, button, event] of [
+    ["/admin/people", { Email: "sam@example.com" }, "Invite", "user.added"],
+    ["/account", { Name: "nightly" }, "Create token", "token.created"],
+  ]) {
+    await page.goto(home + path);
+    for (const [label, value] of Object.entries(fields)) await page.getByLabel(label, { exact: true }).fill(value);
+    if (button === "Invite") await page.getByLabel("viewer").check();
+    await doubleClick(button);
+    const secret = await page.locator("#secret").innerText();
+    await page.reload();
+    assert.equal(await page.locator("#secret").innerText(), secret);
+    assert.equal(postern.audit().filter((line) => line.event === event).length, 1, event);
+  }
+  assert.ok(posts >= 4, "the reloads sent the forms again");
 });

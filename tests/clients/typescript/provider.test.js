@@ -3,9 +3,8 @@ import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import Provider from "oidc-provider";
-import { call, connect, heading, press, refused, serve, startPostern, toolNames } from "./harness.js";
+import { call, connect, eventually, heading, press, refused, serve, startPostern, toolNames } from "./harness.js";
 
 const GRACE = "grace@example.com";
 
@@ -49,15 +48,8 @@ async function signIn(page) {
   await press(page, "Continue");
 }
 
-async function eventually(what, holds) {
-  for (let tries = 0; !(await holds()); tries++) {
-    assert.ok(tries < 300, `never happened: ${what}`);
-    await sleep(100);
-  }
-}
-
 test("a person signs in through oidc-provider, and its group claim decides what they may do", async (t) => {
-  const people = { grace: { email: GRACE, email_verified: true, groups: [] } };
+  const people = { grace: { email: GRACE, email_verified: true, groups: ["engineering"] } };
   const postern = await startBoth(t, people);
   writeFileSync(join(postern.cwd, "policy.toml"), 'groups.engineering.roles = ["editor"]');
   postern.run("policy", "apply", "policy.toml");
@@ -65,18 +57,18 @@ test("a person signs in through oidc-provider, and its group claim decides what 
   const { client } = await connect(t, { ...postern, signIn });
   const mayWrite = async () => (await toolNames(client)).includes("board_add_inbox");
   const task = { task: "Rotate the keys" };
+  await call(client, "board_add_inbox", task);
+
+  people.grace.groups = [];
+  await eventually("the group goes", async () => !(await mayWrite()));
   await call(client, "board_list_tasks");
   await refused(client, "forbidden", "board_add_inbox", task);
 
   people.grace.groups = ["engineering"];
   await eventually("the group arrives", mayWrite);
   await call(client, "board_add_inbox", task);
-
-  people.grace.groups = [];
-  await eventually("the group goes", async () => !(await mayWrite()));
-  await refused(client, "forbidden", "board_add_inbox", task);
   const calls = postern.audit().filter((line) => line.tool === "board_add_inbox" && line.user === GRACE);
-  assert.deepEqual(calls.map((line) => line.outcome), ["forbidden", "ok", "forbidden"]);
+  assert.deepEqual(calls.map((line) => line.outcome), ["ok", "forbidden", "ok"]);
 });
 
 test("a person removed at oidc-provider loses their session and their script's token", async (t) => {
