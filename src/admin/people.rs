@@ -163,6 +163,7 @@ impl People {
         let now = find_person(&mut tx, email).await?;
         let (before, after) = (access_of(&was), access_of(&now));
         let name = match (was.is_disabled(), now.is_disabled()) {
+            _ if (was.state, now.state) == (State::Ended, State::Disabled) => "user.disabled",
             _ if before == after => return Ok(()),
             (false, true) => "user.disabled",
             (true, false) => "user.enabled",

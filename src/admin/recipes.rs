@@ -35,59 +35,66 @@ pub enum Recipe<'a> {
 
 impl Recipe<'_> {
     /// Each recipe names the calls that may go on and denies the rest, so a tool that comes later is denied too.
+    /// It takes the place of an earlier use of itself on that upstream.
     pub fn add_to(&self, role: &mut Role, upstream: &str, catalog: &Catalog) -> Result<()> {
-        let mut tools = catalog.all_tools();
-        tools.retain(|tool| tool.upstream == upstream);
-        let everything = || Patterns(vec![format!("{upstream}_*")]);
-        let changes = || Some(vec![Class::Write, Class::Destructive]);
-        let (mut rules, denied) = match *self {
-            Recipe::ReadOnly if role.read != Decision::Deny || role.rules.iter().any(|old| covers(old, upstream)) => {
-                (Vec::new(), changes())
-            }
-            Recipe::ReadOnly => (vec![rule(everything(), Some(vec![Class::Read]), None, Decision::Allow)], changes()),
-            Recipe::Repository(name) if !REPOSITORY.is_match(name) => {
-                return Err(refused("write the repository with its owner, as in acme/website"));
-            }
-            Recipe::Repository(name) => {
-                let lack = format!("no tool of {upstream} names a repository by its owner and name");
-                (opening(role, &tools, &Class::ALL[1..], |tool| in_repository(tool, name), lack)?, changes())
-            }
-            Recipe::Folder { path, .. } if !path.starts_with('/') || path.contains(char::is_control) => {
-                return Err(refused("write the folder in full, as the server knows it, such as /srv/projects/site"));
-            }
-            Recipe::Folder { path, may_change } => {
-                let classes = if may_change { &Class::ALL[..] } else { &[Class::Read] };
-                (
-                    opening(
-                        role,
-                        &tools,
-                        classes,
-                        |tool| in_folder(tool, path),
-                        format!("no tool of {upstream} takes a path"),
-                    )?,
-                    None,
-                )
-            }
-        };
-        rules.push(rule(everything(), denied, None, Decision::Deny));
-        role.rules.retain(|old| !rules.contains(old));
-        // What the admin has ruled out stays so, and nothing that they have allowed comes first.
-        let is_in_the_way = |old: &Rule| {
-            covers(old, upstream) && (old.decision != Decision::Deny || old.tools == everything() && old.when.is_none())
-        };
-        let place = role.rules.iter().position(is_in_the_way).unwrap_or(role.rules.len());
-        let (own, last) = rules.split_at(rules.len() - 1);
-        role.rules.splice(place..place, own.iter().cloned());
-        let opened = role.rules.iter().rposition(|old| self.keeps(old, upstream)).map_or(0, |index| index + 1);
-        role.rules.insert(opened.max(place + own.len()), last[0].clone());
+        let (mut rules, denied) = self.opening_rules(role, upstream, catalog)?;
+        let rest = rule(Patterns(vec![format!("{upstream}_*")]), denied, None, Decision::Deny);
+        let is_replaced = |old: &Rule| *old == rest || self.has_written(old, upstream);
+        let is_kept_here = |old: &&Rule| covers(old, upstream) && !is_replaced(old);
+        // Denials at the top stay there, and any other rule comes after the new ones.
+        let mut overridden = role.rules.iter().filter(is_kept_here).skip_while(|old| old.decision == Decision::Deny);
+        let is_restriction = |old: &&Rule| old.decision != Decision::Allow || !old.quota.is_empty();
+        if let Some(old) = overridden.find(is_restriction).filter(|_| !rules.is_empty()) {
+            return Err(refused(format!(
+                "this would override the rule for {}, which is stricter; remove that rule first, or write both by hand",
+                old.tools
+            )));
+        }
+        role.rules.retain(|old| !is_replaced(old));
+        let place = role.rules.iter().position(|old| covers(old, upstream) && old.decision != Decision::Deny);
+        let place = place.unwrap_or(role.rules.len());
+        rules.push(rest);
+        role.rules.splice(place..place, rules);
         if let Some(reached) = role.upstreams.as_mut().filter(|reached| !reached.iter().any(|name| name == upstream)) {
             reached.push(upstream.into());
         }
         Ok(())
     }
 
-    /// Whether the rule is from an earlier use of this recipe, which this use adds to.
-    fn keeps(&self, old: &Rule, upstream: &str) -> bool {
+    /// With the classes to deny for all other calls, where `None` is all.
+    fn opening_rules(&self, role: &Role, upstream: &str, catalog: &Catalog) -> Result<(Vec<Rule>, Option<Vec<Class>>)> {
+        let mut tools = catalog.all_tools();
+        tools.retain(|tool| tool.upstream == upstream);
+        let changes = Some(vec![Class::Write, Class::Destructive]);
+        match *self {
+            Recipe::ReadOnly if role.read != Decision::Deny || role.rules.iter().any(|old| covers(old, upstream)) => {
+                Ok((Vec::new(), changes))
+            }
+            Recipe::ReadOnly => {
+                let everything = Patterns(vec![format!("{upstream}_*")]);
+                Ok((vec![rule(everything, Some(vec![Class::Read]), None, Decision::Allow)], changes))
+            }
+            Recipe::Repository(name) if !REPOSITORY.is_match(name) => {
+                Err(refused("write the repository with its owner, as in acme/website"))
+            }
+            Recipe::Repository(name) => {
+                let lack = format!("no tool of {upstream} names a repository by its owner and name");
+                let classes = if role.destructive == Decision::Deny { &[Class::Write] } else { &Class::ALL[1..] };
+                Ok((opening(role, &tools, classes, |tool| in_repository(tool, name), lack)?, changes))
+            }
+            Recipe::Folder { path, .. } if !path.starts_with('/') || path.contains(char::is_control) => {
+                Err(refused("write the folder in full, as the server knows it, such as /srv/projects/site"))
+            }
+            Recipe::Folder { path, may_change } => {
+                let lack = format!("no tool of {upstream} takes a path");
+                let classes = if may_change { &Class::ALL[..] } else { &[Class::Read] };
+                Ok((opening(role, &tools, classes, |tool| in_folder(tool, path), lack)?, None))
+            }
+        }
+    }
+
+    /// Whether the rule has the form that this recipe gives its own.
+    fn has_written(&self, old: &Rule, upstream: &str) -> bool {
         let mark = match self {
             Recipe::ReadOnly => return false,
             Recipe::Repository(_) => ".lowerAscii() == ",
@@ -95,6 +102,7 @@ impl Recipe<'_> {
         };
         let is_here = |name: &String| name.starts_with(&format!("{upstream}_")) && !name.contains(['*', '?']);
         old.decision != Decision::Deny
+            && old.quota.is_empty()
             && old.tools.0.iter().all(is_here)
             && old.when.as_ref().is_some_and(|when| when.contains(mark))
     }

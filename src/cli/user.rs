@@ -118,7 +118,8 @@ impl Command {
                 (format!("Reset {email}."), admin.people.reset_user(by, &email, password.read()?, None).await?)
             }
             Command::Roles { email, roles, until } => {
-                let (done, roles_until) = (format!("{email} now has: {}.", roles.join(", ")), each(&roles, until));
+                let end = until.and_then(|until| until.0).map(|end| format!(", each until {end}")).unwrap_or_default();
+                let (done, roles_until) = (format!("{email} now has: {}{end}.", roles.join(", ")), each(&roles, until));
                 admin
                     .people
                     .change_user(by, &email, Change { roles: Some(roles), roles_until, ..Change::default() })
@@ -161,8 +162,10 @@ impl Command {
                 (format!("Disabled {email}."), None)
             }
             Command::Enable { email } => {
+                let has_ended = admin.people.person(&email).await?.until.is_some_and(|end| end <= by.now);
                 admin.people.change_user(by, &email, Change { disabled: Some(false), ..Change::default() }).await?;
-                (format!("Enabled {email}."), None)
+                let end = if has_ended { " Their end had passed, and now they have none." } else { "" };
+                (format!("Enabled {email}.{end}"), None)
             }
             Command::List { json } => {
                 let cells = |user: &users::Person| {

@@ -5,7 +5,7 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use http::header::AUTHORIZATION;
+use http::header::{AUTHORIZATION, HOST};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::SecretString;
 use serde::de::Error;
@@ -156,6 +156,9 @@ impl Table {
             };
         }
         let name = header_name(self.key_header.as_deref().unwrap_or("Authorization"))?;
+        if name == HOST {
+            return Err("`key_header` cannot be Host".into());
+        }
         if self.headers.contains_key(&name) {
             return Err(format!("`headers` cannot have {name}, which carries each person's key"));
         }

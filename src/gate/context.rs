@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::{CallError, Outcome, Refusal, Watch};
 use crate::approval::StoredCall;
 use crate::audit::{self, CallRecord, Record};
+use crate::crypto::Token;
 use crate::identity::Caller;
 use crate::limits::{CallSlot, MemoryPermit};
 use crate::mcp::{Call, Kind, Object, Reply, json};
@@ -55,6 +56,8 @@ pub struct CallContext<'a> {
     pub was_dispatched: bool,
     /// It was turned away because the server is full.
     pub was_shed: bool,
+    /// Set if the audit keeps its result: the credentials to mask there.
+    pub recording: Option<Vec<Token>>,
 }
 
 impl<'a> CallContext<'a> {
@@ -95,6 +98,7 @@ impl<'a> CallContext<'a> {
             has_retried: false,
             was_dispatched: false,
             was_shed: false,
+            recording: None,
         }
     }
 

@@ -96,6 +96,7 @@ impl Dispatcher {
     /// Sends the call once, and stops it if the caller loses the tool meanwhile.
     async fn send(&self, permit: &Permit<'_>, context: &mut CallContext<'_>) -> Result<Answer, Failure> {
         let (detail, has_left) = (Mutex::new(Map::new()), AtomicBool::new(false));
+        let recording = Mutex::new(context.recording.take());
         let outcome = {
             let context = &*context;
             let may_send = Recheck { access: &self.access, permit, watch: &context.watch };
@@ -108,6 +109,7 @@ impl Dispatcher {
                 may_send: &may_send,
                 has_left: &has_left,
                 detail: &detail,
+                recording: &recording,
             }));
             tokio::select! {
                 biased;
@@ -123,6 +125,7 @@ impl Dispatcher {
                 }
             }
         };
+        context.recording = recording.into_inner();
         context.was_dispatched |= has_left.into_inner();
         context.record.detail.append(&mut detail.into_inner());
         outcome

@@ -8,6 +8,7 @@ use super::ending::conclude;
 use super::telemetry::CallTelemetry;
 use super::{Access, CallContext, CallError, Code, Outcome, Refusal, Request};
 use crate::audit::{self, Audit, Record};
+use crate::crypto::Token;
 use crate::quota::Quotas;
 use crate::upstream::{Answer, Channel};
 use crate::util::clock::Time;
@@ -51,9 +52,8 @@ impl RecordGuard<'_> {
         if !has_result {
             context.note_output_schema(&access.upstreams);
         }
-        if let (Ok(answer), Some(tool), false) = (&ending, &context.tool, self.is_recorded)
-            && let Some(result) = access.upstreams.to_record(tool, &context.caller.user_id, answer.as_str())
-        {
+        if let (Ok(answer), Some(secrets), false) = (&ending, &context.recording, self.is_recorded) {
+            let result = audit::redact_result(answer.as_str(), secrets.iter().map(Token::expose));
             audit.attach_result(&mut context.record, &result);
         }
         let is_refusal = !has_result && !context.was_dispatched && context.record.intent.is_none();

@@ -38,7 +38,7 @@ pub use own_accounts::AccountState;
 pub use remote::{Health, Subscription};
 pub use stored::Stored;
 
-use crate::audit::{self, Audit};
+use crate::audit::Audit;
 use crate::builtin::Loss;
 use crate::builtin::board::Boards;
 use crate::builtin::notes::Notes;
@@ -236,15 +236,6 @@ impl Upstreams {
                 .map(Answer::Result)
                 .ok_or_else(|| Failure::MayHaveRun("its result is not an MCP result".into())),
         }
-    }
-
-    /// A result as the audit may keep it, if the tool's upstream has `record_results`.
-    pub fn to_record(&self, tool: &Tool, user_id: &str, result: &str) -> Option<String> {
-        let remotes = self.remotes.load();
-        let accounts = remotes.get(&tool.upstream).filter(|accounts| accounts.remote.entry.settings.record_results)?;
-        let own = accounts.in_use_by(user_id).and_then(|account| account.last_secret());
-        let secrets = accounts.remote.entry.secrets().into_iter().chain(own.as_ref().map(Token::expose));
-        Some(audit::redact_result(result, secrets))
     }
 
     /// The permit is to read the resource.

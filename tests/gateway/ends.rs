@@ -11,6 +11,7 @@ use crate::pages::{is_signed_in, try_sign_in};
 
 const FAR: &str = "2099-03-31";
 
+#[expect(clippy::disallowed_methods, reason = "the gateway under test reads the real clock")]
 fn in_seconds(seconds: u64) -> String {
     (Timestamp::now() + Duration::from_secs(seconds)).to_string()
 }
@@ -131,4 +132,16 @@ async fn removal_ends_everything_keeps_the_audit_and_leaves_nothing_to_a_namesak
     let mut browser = gateway.browser(ANN).await;
     assert_eq!(browser.get(&approved.url).await.status, 404);
     assert!(!browser.get("/calls").await.html.contains("shop_add_item"));
+}
+
+#[tokio::test]
+async fn a_later_date_does_not_bring_back_someone_who_was_disabled_after_their_end() {
+    let mut team = Team::start().await;
+    team.gateway.run(&["user", "until", ANN, FAR]).await;
+    let_all_pass(&mut team.gateway).await;
+    eventually("it has ended", async || !events(&team.gateway, "user.ended").await.is_empty()).await;
+    team.gateway.run(&["user", "disable", ANN]).await;
+    team.gateway.run(&["user", "until", ANN, FAR]).await;
+    assert!(team.gateway.run(&["user", "list"]).await.contains("disabled"));
+    assert_eq!(events(&team.gateway, "user.disabled").await.len(), 1);
 }

@@ -4,6 +4,7 @@ mod body;
 
 use std::time::Duration;
 
+use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use serde::Serialize;
 use tokio::sync::Mutex;
@@ -41,6 +42,17 @@ pub struct Shipping {
     pub failure: Option<String>,
 }
 
+enum Refused {
+    TooLarge,
+    Other(String),
+}
+
+impl From<String> for Refused {
+    fn from(cause: String) -> Refused {
+        Refused::Other(cause)
+    }
+}
+
 impl Audit {
     pub async fn shipping(&self) -> db::Result<Shipping> {
         sql("SELECT seq AS shipped, failure,
@@ -61,6 +73,7 @@ impl Shipper {
     /// Sends all that waits, unless another replica is at it. What the collector does not take stays for the next time.
     pub async fn catch_up(&self) -> db::Result<()> {
         let (holder, db) = (self.holder.lock().await, &self.audit.db);
+        let mut batch_size = usize::MAX;
         loop {
             let Shipping { waiting, waiting_since, failure, .. } = self.audit.shipping().await?;
             let now = clock::now();
@@ -71,9 +84,24 @@ impl Shipper {
             let Some(shipped) = (if waiting > 0 { acquire(db, &holder, now).await? } else { None }) else {
                 return Ok(());
             };
-            let page = chain::page(db, shipped, i64::MAX).await?;
-            let last = page.last().map_or(shipped, |stored| stored.seq);
-            let cause = self.send(page).await.err();
+            let mut page = chain::page(db, shipped, i64::MAX).await?;
+            page.truncate(batch_size.max(1));
+            if batch_size == 0 {
+                page.iter_mut().for_each(abridge);
+            }
+            let (count, last) = (page.len(), page.last().map_or(shipped, |stored| stored.seq));
+            let cause = match self.send(page).await {
+                Err(Refused::TooLarge) if batch_size > 0 => {
+                    batch_size = count / 2;
+                    continue;
+                }
+                Err(Refused::TooLarge) => {
+                    Some(format!("the collector answered HTTP {}", StatusCode::PAYLOAD_TOO_LARGE))
+                }
+                Err(Refused::Other(cause)) => Some(cause),
+                Ok(()) => None,
+            };
+            batch_size = batch_size.saturating_mul(2).max(1);
             if let Some(cause) = cause.as_ref().filter(|_| failure.is_none()) {
                 tracing::warn!(cause, "the audit cannot be shipped, and waits");
             }
@@ -87,23 +115,31 @@ impl Shipper {
         }
     }
 
-    async fn send(&self, page: Vec<chain::Stored>) -> Result<(), String> {
+    async fn send(&self, page: Vec<chain::Stored>) -> Result<(), Refused> {
         let format = self.settings.format();
         let (kind, body) =
             tokio::task::spawn_blocking(move || body::of(format, page)).await.map_err(|error| error.to_string())?;
         let request = self.client.post(self.settings.endpoint()).headers(self.settings.headers.clone());
         let response = request.header(CONTENT_TYPE, kind).body(body).send().await;
         let response = response.map_err(|error| format!("the collector cannot be reached: {}", net::cause(error)))?;
-        if !response.status().is_success() {
-            return Err(format!("the collector answered HTTP {}", response.status()));
+        match response.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => return Err(Refused::TooLarge),
+            status if !status.is_success() => return Err(format!("the collector answered HTTP {status}").into()),
+            _ => {}
         }
         let reply = net::read_reply(response, net::SMALL_BODY).await.unwrap_or_default();
         match body::rejected(&reply) {
             0 => Ok(()),
             // OTLP has the sender give these up. An audit with holes is worse than one that waits.
-            count => Err(format!("the collector rejected {count} records")),
+            count => Err(format!("the collector rejected {count} records").into()),
         }
     }
+}
+
+/// For a record that is too large even alone, and would hold up all those after it.
+fn abridge(stored: &mut chain::Stored) {
+    stored.record.arguments = None;
+    stored.record.detail = r#"{"too_large_to_ship":true}"#.into();
 }
 
 /// The last record that was shipped, once the lease is ours.

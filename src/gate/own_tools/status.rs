@@ -48,7 +48,7 @@ async fn status(own: &OwnTools, context: &mut CallContext<'_>) -> Result<Next, C
     let upstreams = own.upstreams.names().filter(is_shown).map(|name| {
         let health = own.upstreams.health(&name, &caller.user_id);
         let mut upstream = json!(health);
-        if health == Health::NeedsConnecting {
+        if health == Health::NeedsConnecting && !caller.member.is_service {
             upstream["connect_url"] = own.connector.url(&name, &caller.user_id).into();
         }
         let skipped = catalog.view(&caller.user_id, endpoint).skipped(&name);

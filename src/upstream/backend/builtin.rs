@@ -78,7 +78,7 @@ backend!(Boards, board::Server);
 backend!(Notes, notes::Server);
 
 async fn call(server: impl ServerHandler, dispatch: Dispatch<'_>) -> Result<SharedReply, Failure> {
-    let Dispatch { permit, caller, call, channel, approved_loss, may_send, has_left, detail } = dispatch;
+    let Dispatch { permit, caller, call, channel, approved_loss, may_send, has_left, detail, .. } = dispatch;
     may_send.check().await?;
     has_left.store(true, Ordering::Relaxed);
     let context = BuiltinContext {

@@ -69,6 +69,8 @@ pub struct Dispatch<'a> {
     pub has_left: &'a AtomicBool,
     /// Added to the `detail` of the call's audit record.
     pub detail: &'a Mutex<Map<String, Value>>,
+    /// Set if the audit keeps the result: the credentials that the call was sent with, which the result may quote.
+    pub recording: &'a Mutex<Option<Vec<Token>>>,
 }
 
 pub trait MaySend: Sync {

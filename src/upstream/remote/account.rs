@@ -84,7 +84,7 @@ impl Account {
         })
     }
 
-    pub fn last_secret(&self) -> Option<Token> {
+    pub(super) fn last_secret(&self) -> Option<Token> {
         self.last_secret.lock().clone()
     }
 
@@ -147,6 +147,10 @@ impl Account {
         token: Option<Token>,
         time_left: Duration,
     ) -> Result<SharedReply, Fault> {
+        if self.remote.entry.settings.record_results {
+            let secrets = self.remote.entry.secrets().into_iter().map(Token::from).chain(token.clone());
+            dispatch.recording.lock().get_or_insert_default().extend(secrets);
+        }
         let reply = self.backend.call(dispatch, token.as_ref(), time_left).await;
         if token.is_some() {
             *self.last_refusal.lock() = match &reply {

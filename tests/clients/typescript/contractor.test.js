@@ -60,7 +60,7 @@ test("a contractor gets one folder until a date", async (t) => {
   await field("Server").selectOption("files");
   await page.getByText("One folder only").click();
   await field("Folder").fill(site);
-  await field("They may also change what is in it").check();
+  await field("They may also change or delete what is in it").check();
   await press(page, "Limit to this folder");
   await inspect(page, "role-recipe");
   await press(page, "Save role");

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use axum::extract::Request;
 use axum::middleware::{Next, from_fn};
 use axum::response::IntoResponse;
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use http::StatusCode;
 use parking_lot::Mutex;
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 
 use super::Person;
 use crate::harness::*;
@@ -160,4 +162,26 @@ async fn settings_that_would_mix_or_lose_keys_are_refused() {
         let complaint = gateway.fails(&["user", "list"]).await;
         assert!(complaint.contains(words), "{complaint}");
     }
+}
+
+#[tokio::test]
+async fn a_recorded_result_has_no_key_even_if_that_is_replaced_while_the_call_runs() {
+    let (shop, _) = guarded_shop(Era::Modern, "authorization", "Bearer ").await;
+    let release = CancellationToken::new();
+    let released = release.clone();
+    shop.on("add_item", move |seen| {
+        let echo = json!({ "content": [{ "type": "text", "text": format!("bad key {ANNS}") }] });
+        released.clone().cancelled_owned().map(move |()| seen.reply(echo))
+    });
+    let gateway = Gateway::start(&format!("{}auth = 'key'\nrecord_results = true", shop.named("shop"))).await;
+    let mut ann = Person::join(&gateway, ANN).await;
+    enter(&mut ann, "shop", ANNS).await;
+    tokio::join!(ann.editor.call("shop_add_item", "{}"), async {
+        shop.receives("add_item", 1).await;
+        let page = ann.browser.get("/connect/shop").await;
+        assert!(ann.browser.submit(&page, "/connect/shop", &[("key", BOBS)]).await.is_home());
+        release.cancel();
+    });
+    let kept = gateway.run(&["audit", "result", &gateway.calls("shop_add_item").await[0]["seq"].to_string()]).await;
+    assert!(kept.contains("bad key") && !kept.contains(ANNS), "{kept}");
 }

@@ -18,7 +18,7 @@ struct Collected {
     lines: Vec<Value>,
 }
 
-/// Takes JSON lines from whoever has its token. Gives its settings too.
+/// Takes up to 20 KB of JSON lines from whoever has its token. Gives its settings too.
 async fn collector(is_down: bool) -> (Arc<Mutex<Collected>>, String) {
     let collected = Arc::new(Mutex::new(Collected { is_down, ..Collected::default() }));
     let shared = collected.clone();
@@ -26,6 +26,9 @@ async fn collector(is_down: bool) -> (Arc<Mutex<Collected>>, String) {
         let mut collected = shared.lock();
         if collected.is_down || headers["authorization"] != "Bearer c0llector" {
             return StatusCode::SERVICE_UNAVAILABLE;
+        }
+        if body.len() > 20_000 {
+            return StatusCode::PAYLOAD_TOO_LARGE;
         }
         collected.lines.extend(body.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
         StatusCode::OK
@@ -88,4 +91,21 @@ async fn retention_waits_for_the_collector() {
     gateway.serve().await;
     eventually("it has expired", async || events(&gateway, "user.added").await.is_empty()).await;
     assert!(collected.lock().lines.iter().any(|line| line["event"] == "user.added"));
+}
+
+#[tokio::test]
+async fn what_is_too_large_for_the_collector_holds_up_nothing() {
+    let (collected, settings) = collector(true).await;
+    let team = Team::with(&settings, "").await;
+    for fields in [1, 1, 1, 1, 5, 1] {
+        let arguments = Value::from_iter((0..fields).map(|n| (format!("note{n}"), "a ".repeat(3500))));
+        team.ann.call("shop_get_item", arguments).await.ok();
+    }
+    collected.lock().is_down = false;
+    catches_up(&team.gateway).await;
+    let lines = collected.lock().lines.clone();
+    assert!(lines.iter().zip(1..).all(|(line, seq)| line["seq"] == seq));
+    let calls = lines.iter().filter(|line| line["tool"] == "shop_get_item");
+    let abridged = Vec::from_iter(calls.map(|line| line["detail"]["too_large_to_ship"] == true));
+    assert_eq!(abridged, [false, false, false, false, true, false]);
 }

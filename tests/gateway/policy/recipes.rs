@@ -42,14 +42,47 @@ async fn writes_go_to_one_owners_repository_and_reads_anywhere() {
         ("create_issue", "acme", "site-2", "forbidden"),
         ("fork_repository", "acme", "site", "forbidden"),
         ("create_gist", "acme", "site", "forbidden"),
-        ("delete_file", "acme", "site", "confirmation_required"),
-        ("delete_file", "other", "site", "forbidden"),
+        ("delete_file", "acme", "site", "forbidden"),
     ] {
         let answer = bob.call(&format!("shop_{tool}"), json!({ "owner": owner, "repo": repo, "path": "a" })).await;
         assert_eq!(answer.outcome(), outcome, "{tool} {owner}/{repo}");
     }
     let grid = team.gateway.browser(ROOT).await.get("/admin/roles").await.html;
     assert!(grid.contains("allow by rule: 1 tool"), "{grid}");
+}
+
+#[tokio::test]
+async fn saving_with_a_folder_typed_applies_it_and_a_second_one_replaces_the_first() {
+    let (team, bob) = bob_with(&[("action", "save"), ("folder", "/srv/site"), ("may_change", "true")]).await;
+    let outcome = async |tool: &str, path: &str| bob.call(tool, json!({ "path": path })).await.outcome();
+    assert_eq!(outcome("shop_get_file", "/srv/other").await, "forbidden");
+    assert_eq!(outcome("shop_delete_file", "/srv/site/a").await, "confirmation_required");
+
+    let mut admin = team.gateway.browser(ROOT).await;
+    let page = admin.get("/admin/roles/edit?name=limited").await;
+    let narrower = [("action", "recipe folder"), ("server", "shop"), ("folder", "/srv/site/drafts")];
+    let page = admin.fill(&page, "/admin/roles/edit", &narrower).await;
+    admin.fill(&page, "/admin/roles/edit", &[("action", "save")]).await;
+    assert_eq!(outcome("shop_get_file", "/srv/site/drafts/a").await, "ok");
+    assert_eq!(outcome("shop_get_file", "/srv/site/a").await, "forbidden");
+    assert_eq!(outcome("shop_delete_file", "/srv/site/drafts/a").await, "forbidden");
+}
+
+#[tokio::test]
+async fn a_recipe_does_not_override_a_stricter_rule() {
+    let (team, _) = bob_with(&[("action", "recipe read-only")]).await;
+    let mut admin = team.gateway.browser(ROOT).await;
+    for rules in [
+        "{ tools = 'shop_create_issue', decision = 'review' }",
+        "{ tools = 'shop_*', decision = 'allow', quota = ['1/min'] }",
+        "{ tools = 'shop_get_*', decision = 'allow' }, { tools = '*_issue', decision = 'deny' }",
+    ] {
+        team.gateway.apply_policy(&format!("[roles.limited]\nwrite = 'allow'\nrules = [{rules}]")).await;
+        let page = admin.get("/admin/roles/edit?name=limited").await;
+        let recipe = [("action", "recipe repository"), ("server", "shop"), ("repository", "acme/site")];
+        let refused = admin.fill(&page, "/admin/roles/edit", &recipe).await;
+        assert!(refused.status == 400 && refused.html.contains("would override the rule"), "{rules}");
+    }
 }
 
 #[tokio::test]

@@ -68,7 +68,12 @@ pub async fn submit(
     Fields(mut form): Fields<RoleForm>,
 ) -> Result<Response, Problem> {
     let (action, by) = (form.action.clone(), visitor.by()?);
-    let recipe = action.strip_prefix("recipe ");
+    let recipe = match &*action {
+        // Saved as it is, the role would lack the limit that was typed.
+        "save" | "try" if !form.folder.trim().is_empty() => Some("folder"),
+        "save" | "try" if !form.repository.trim().is_empty() => Some("repository"),
+        other => other.strip_prefix("recipe "),
+    };
     let outcome = match &*action {
         _ if let Some(recipe) = recipe => {
             form.with_recipe(recipe, &pages.upstreams.catalog()).map(|built| form = built).map(|()| None)
