@@ -48,7 +48,8 @@ impl Identity {
         // snapshot that is being replaced.
         let callers = self.callers.get();
         let key = sha256(token);
-        if let Some(caller) = callers.get(&key).filter(|caller| caller.confirmed_until > now) {
+        if let Some(caller) = callers.get(&key).filter(|caller| caller.confirmed_until > now && !self.has_end_due(now))
+        {
             return Ok((caller.expires_at > now).then_some(caller));
         }
         let Some(grant) = Box::pin(self.grant_as_presented(&token.into(), now)).await? else {

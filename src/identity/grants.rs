@@ -109,13 +109,19 @@ fn live<'a>(condition: &'static str, now: Time) -> Query<'a> {
     sql(AssertSqlSafe(text)).bind(now)
 }
 
-/// A live grant whose owner is not disabled.
+/// A live grant whose owner is not disabled, nor past their end.
 pub async fn usable(db: &Db, id: &str, now: Time) -> db::Result<Option<Grant>> {
-    live("grants.id = $2 AND disabled_at IS NULL", now).bind(id).optional(db).await
+    live("grants.id = $2 AND disabled_at IS NULL AND (ends_at IS NULL OR ends_at > $1)", now)
+        .bind(id)
+        .optional(db)
+        .await
 }
 
 pub(super) async fn usable_by_token(db: &Db, token: &Token, now: Time) -> db::Result<Option<Grant>> {
-    live("token_hash = $2 AND disabled_at IS NULL", now).bind(&token.hash()).optional(db).await
+    live("token_hash = $2 AND disabled_at IS NULL AND (ends_at IS NULL OR ends_at > $1)", now)
+        .bind(&token.hash())
+        .optional(db)
+        .await
 }
 
 pub async fn find(db: &Db, id: &str, now: Time) -> db::Result<Option<Grant>> {
