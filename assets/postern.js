@@ -10,6 +10,8 @@ for (const button of navigator.clipboard ? document.querySelectorAll("[data-copy
   });
 }
 
+for (const part of document.querySelectorAll("[data-needs-script]")) part.removeAttribute("hidden");
+
 // A notice is shown once: reloading the page, or sharing its address, leaves it out.
 const address = new URL(location.href);
 for (const name of ["notice", "unsent"].filter((name) => address.searchParams.has(name))) {
@@ -22,8 +24,8 @@ for (const all of document.getElementsByTagName("input")) {
   if (all.dataset.tickAll) {
     all.parentElement?.removeAttribute("hidden");
     all.addEventListener("change", () => {
-      for (const box of all.form?.getElementsByTagName("input") ?? []) {
-        if (box.name === all.dataset.tickAll) box.checked = all.checked;
+      for (const box of document.getElementsByTagName("input")) {
+        if (box.form === all.form && box.name === all.dataset.tickAll && !box.disabled) box.checked = all.checked;
       }
     });
   }

@@ -18,7 +18,7 @@ use crate::identity::ends::Held;
 use crate::identity::members::{self, Origin};
 use crate::identity::password::PasswordHash;
 use crate::identity::users::{self, Person, State};
-use crate::identity::{User, grants, links, provider};
+use crate::identity::{User, grants, links, passkeys, provider};
 use crate::upstream::Upstreams;
 use crate::upstream::credentials::Revocation;
 use crate::util::clock::Time;
@@ -107,7 +107,7 @@ impl People {
     }
 
     /// Replaces the password, and ends all that the old one could have begun: sessions, grants and tokens.
-    /// It also undoes the tie to an account at the identity provider.
+    /// It also removes their passkeys, and undoes the tie to an account at the identity provider.
     pub async fn reset_user(
         &self,
         by: &By,
@@ -128,11 +128,22 @@ impl People {
         // From a shell, this is how the last admin gets back in.
         let admins = if by.email.is_some() { admins } else { Admins::None };
         let revoked = grants::revoke_all(&mut tx, &user, by.now).await?;
+        let passkeys = remove_passkeys(&mut tx, by, &user).await?;
         provider::unlink(&mut tx, &user).await?;
         let link = self.set_password_or_invite(&mut tx, &user, password, is_reset, by.now).await?;
-        let detail = json!({ "user": user.email, "before": { "grants": revoked }, "after": { "grants": 0 } });
+        let detail = json!({ "user": user.email, "before": { "grants": revoked }, "after": { "grants": 0 }, "passkeys": passkeys });
         self.committer.commit_access_change(tx, admins, by.event("user.reset", detail)).await?;
         Ok(link)
+    }
+
+    /// For someone who has lost their passkeys. Returns how many there were.
+    pub async fn reset_passkeys(&self, by: &By, email: &str) -> Result<u64> {
+        let user = self.user(email).await?;
+        let (mut tx, _) = self.committer.begin_access_change().await?;
+        let count = remove_passkeys(&mut tx, by, &user).await?;
+        let detail = json!({ "user": user.email, "before": { "passkeys": count }, "after": { "passkeys": 0 } });
+        self.committer.commit(tx, by.event("user.passkeys_reset", detail)).await?;
+        Ok(count)
     }
 
     pub async fn change_user(&self, by: &By, email: &str, change: Change) -> Result<()> {
@@ -212,6 +223,17 @@ impl People {
         let token = links::create(tx, Some(user), is_reset, now + self.config.lifetimes.invitation.0).await?;
         Ok(Some(format!("{}/invite/{}", self.config.public_url(), token.expose())))
     }
+}
+
+/// With all that they may have been used for: browser sessions, unused approvals and allowances.
+async fn remove_passkeys(tx: &mut Tx, by: &By, user: &User) -> Result<u64> {
+    let count = passkeys::delete_all(tx, user).await?;
+    // Otherwise an admin's session would be enough to replace the admin's passkey.
+    if count > 0 && by.email.as_ref() == Some(&user.email) {
+        return Err(refused("you cannot reset your own passkeys; ask another admin, or use the command line"));
+    }
+    approval::void_given_by(tx, user).await?;
+    Ok(count)
 }
 
 pub(super) async fn create(tx: &mut Tx, email: &str, roles: &[String], now: Time) -> Result<User> {

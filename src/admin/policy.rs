@@ -13,6 +13,7 @@ use super::tools::by_name;
 use super::{By, Result, refused};
 use crate::audit::Audit;
 use crate::cluster::Area;
+use crate::config::Config;
 use crate::db::{Db, Tx};
 use crate::identity::{members, users};
 use crate::policy::{self, PolicyFile};
@@ -85,6 +86,7 @@ impl Staged {
 
 pub struct PolicyAdmin {
     pub(super) committer: Arc<Committer>,
+    pub(super) config: Arc<Config>,
     pub(super) db: Db,
     pub(super) audit: Audit,
     pub(super) upstreams: Arc<Upstreams>,
@@ -140,7 +142,7 @@ impl PolicyAdmin {
     }
 
     pub async fn warnings(&self, file: &PolicyFile) -> Result<Vec<String>> {
-        Ok(super::warnings::warnings(&self.upstreams, file).await?)
+        Ok(super::warnings::warnings(&self.config, &self.upstreams, file).await?)
     }
 
     /// What `change_policy` would do, or why it would refuse. Nothing is changed.

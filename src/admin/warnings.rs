@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use crate::config::Config;
 use crate::db;
+use crate::identity::passkeys;
 use crate::policy::{Decision, Member, Partitions, Policy, PolicyFile};
 use crate::upstream::{Tool, Upstreams};
 use crate::util::text::folded;
 
-pub async fn warnings(upstreams: &Upstreams, file: &PolicyFile) -> db::Result<Vec<String>> {
+pub async fn warnings(config: &Config, upstreams: &Upstreams, file: &PolicyFile) -> db::Result<Vec<String>> {
     let boards = match upstreams.boards() {
         Some(boards) => boards.names(&Partitions::all()).await?,
         None => Vec::new(),
@@ -24,6 +26,8 @@ pub async fn warnings(upstreams: &Upstreams, file: &PolicyFile) -> db::Result<Ve
         let unknown =
             role.boards.iter().flatten().filter(|named| boards.iter().all(|board| folded(board) != folded(named)));
         warnings.extend(unknown.map(|board| format!("role {name} names the board {board}, which does not exist")));
+        let no_passkeys = passkeys::unavailable(config).filter(|_| !role.approve_with.is_session());
+        warnings.extend(no_passkeys.map(|why| format!("the calls of role {name} cannot be approved: {why}")));
         let member = Member::with_role(name);
         let mut reviewed = known.iter().filter(|tool| role.of(policy.class_of(&****tool)) == Decision::Review);
         let skips_review = |tool: &&Arc<Tool>| {

@@ -46,6 +46,7 @@ impl Dependencies<'_> {
         });
         let policy = Arc::new(PolicyAdmin {
             committer: committer.clone(),
+            config: config.clone(),
             db: db.clone(),
             audit: audit.clone(),
             upstreams: upstreams.clone(),

@@ -124,6 +124,7 @@ impl Gateway {
             quotas: quotas.clone(),
             upstreams: upstreams.clone(),
             signer: keys.signer.clone(),
+            stopping: self.shutdown.stopping.clone(),
         };
         let api = Api {
             config: config.clone(),

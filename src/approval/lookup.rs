@@ -15,6 +15,8 @@ pub enum State {
     Denied,
     Spent,
     Expired,
+    /// By its caller.
+    Withdrawn,
 }
 
 #[derive(Clone, Debug, sqlx::FromRow)]
@@ -36,6 +38,9 @@ pub struct Approval {
     pub decided_by: Option<String>,
     /// `browser` or `editor`.
     pub decided_in: Option<String>,
+    pub with_passkey: bool,
+    /// The allowance that ran it while it was waiting.
+    pub allowance_id: Option<String>,
     /// What whoever decided has said to the caller.
     pub comment: Option<String>,
     /// A tag of the server and account that the call goes to.
@@ -73,6 +78,7 @@ impl TryFrom<String> for State {
             "denied" => Ok(State::Denied),
             "spent" => Ok(State::Spent),
             "expired" => Ok(State::Expired),
+            "withdrawn" => Ok(State::Withdrawn),
             _ => Err(format!("unknown approval state {name:?}")),
         }
     }
@@ -85,6 +91,7 @@ fn select<'a>(condition: &str, now: Time) -> Query<'a> {
     let text = format!(
         "SELECT a.id, fingerprint, a.user_id, email, grant_id, client, tool, class, reason, review_role,
              decided_by, decided_in, comment, destination, loss, denied_late_by, a.created_at, a.expires_at,
+             with_passkey <> 0 AS with_passkey, allowance_id,
              CAST(octet_length(sealed_arguments) AS BIGINT) * 3 / 4 AS size,
              CASE WHEN state IN ('pending', 'approved') AND NOT ({LIVE})
                  THEN 'expired' ELSE state END AS state
@@ -132,7 +139,9 @@ impl Approvals {
     }
 
     pub async fn all_open(&self, now: Time) -> db::Result<Vec<Approval>> {
-        select(&format!("state IN ('pending', 'approved') AND {LIVE}"), now).all(&self.db).await
+        select(&format!("state IN ('pending', 'approved') AND {LIVE} ORDER BY a.created_at, a.id"), now)
+            .all(&self.db)
+            .await
     }
 
     /// The latest that were decided for this person or by them. The audit keeps them for longer.

@@ -1,19 +1,25 @@
-//! Calls that wait for a person. One approval runs one exact call, once.
+//! Calls that wait for a person. One approval runs one exact call, once, unless the person allows more.
 
+mod allowance;
 mod decide;
 mod lookup;
+mod void;
+mod watch;
 
 use std::time::Duration;
 
 use serde_json::json;
 use tokio::sync::Notify;
 
-pub use decide::{DecidedIn, Verdict};
+pub use allowance::{Allowance, Candidate, Scope};
+pub use decide::{DecidedIn, Shown, Verdict};
 pub use lookup::{Approval, State, StoredCall};
+pub use void::{sweep, void, void_all, void_all_of, void_given_by, void_upstream};
+pub use watch::WATCH_POLL;
 
 use crate::audit::{Audit, Record};
 use crate::crypto::{self, Cipher};
-use crate::db::{self, Db, Durability, Tx, sql};
+use crate::db::{self, Db, Durability, sql};
 use crate::identity::Caller;
 use crate::mcp::json;
 use crate::policy::{Class, SpentApproval};
@@ -29,6 +35,7 @@ pub struct Approvals {
     audit: Audit,
     cipher: Cipher,
     decided: Notify,
+    recent: watch::Recent,
 }
 
 /// A call that needs approval.
@@ -53,7 +60,7 @@ pub enum Found {
     TooMany,
 }
 
-/// Proof that an approval was used up.
+/// Proof that an approval was used up, or an allowance counted.
 pub struct Spent(());
 
 impl SpentApproval for Spent {}
@@ -70,10 +77,15 @@ impl Request<'_> {
 
 impl Approvals {
     pub fn new(db: Db, audit: Audit, cipher: Cipher) -> Approvals {
-        Approvals { db, audit, cipher, decided: Notify::new() }
+        Approvals { db, audit, cipher, decided: Notify::new(), recent: watch::Recent::default() }
     }
 
-    /// The approval that stands for this call, or a new one.
+    /// The approval that stands for this call.
+    pub async fn find(&self, request: &Request<'_>, now: Time) -> db::Result<Option<Approval>> {
+        lookup::existing(&self.db, &request.fingerprint(), now).await
+    }
+
+    /// The same, or a new one.
     pub async fn find_or_create(&self, request: &Request<'_>, limit: u32, now: Time) -> db::Result<Found> {
         let (caller, fingerprint) = (request.caller, request.fingerprint());
         if let Some(existing) = lookup::existing(&self.db, &fingerprint, now).await? {
@@ -143,8 +155,10 @@ impl Approvals {
     /// instead, and so does a denial that came in the meantime.
     pub async fn restore(&self, id: &str) -> db::Result<()> {
         let restore = sql("UPDATE approvals
-             SET state = CASE WHEN denied_late_by IS NULL THEN 'approved' ELSE 'denied' END,
-                 decided_by = COALESCE(denied_late_by, decided_by), denied_late_by = NULL
+             SET state = CASE WHEN denied_late_by IS NOT NULL THEN 'denied'
+                     WHEN allowance_id IS NOT NULL THEN 'pending' ELSE 'approved' END,
+                 decided_by = COALESCE(denied_late_by, CASE WHEN allowance_id IS NULL THEN decided_by END),
+                 denied_late_by = NULL, allowance_id = NULL
              WHERE id = $1 AND state = 'spent' AND NOT EXISTS (SELECT 1 FROM approvals newer
                  WHERE newer.fingerprint = approvals.fingerprint AND newer.created_at > approvals.created_at)")
         .bind(id);
@@ -154,38 +168,4 @@ impl Approvals {
             .map(drop)
             .or_else(|error| if db::is_conflict(&error) { Ok(()) } else { Err(error) })
     }
-}
-
-/// For a tool whose definition has changed: for everyone, or for the one user who sees the change.
-pub async fn void(tx: &mut Tx, tool: &str, user_id: Option<&str>) -> db::Result<()> {
-    let void = "UPDATE approvals SET state = 'expired'
-                WHERE tool = $1 AND user_id = COALESCE($2, user_id) AND state IN ('pending', 'approved')";
-    sql(void).bind(tool).bind(user_id).run(tx).await?;
-    Ok(())
-}
-
-/// For an upstream that is removed or changed, or one user's new account there.
-pub async fn void_upstream(tx: &mut Tx, upstream: &str, user_id: Option<&str>) -> db::Result<()> {
-    let void = "UPDATE approvals SET state = 'expired'
-                WHERE substr(tool, 1, length($1)) = $1 AND user_id = COALESCE($2, user_id)
-                    AND state IN ('pending', 'approved')";
-    sql(void).bind(&format!("{upstream}_")).bind(user_id).run(tx).await?;
-    Ok(())
-}
-
-/// For a person who is disabled, so that enabling them brings none back.
-pub async fn void_all_of(tx: &mut Tx, user_id: &str) -> db::Result<()> {
-    let void = "UPDATE approvals SET state = 'expired' WHERE user_id = $1 AND state IN ('pending', 'approved')";
-    sql(void).bind(user_id).run(tx).await?;
-    Ok(())
-}
-
-pub async fn sweep(tx: &mut Tx, before: Time) -> db::Result<()> {
-    sql("DELETE FROM approvals WHERE expires_at < $1").bind(before).run(tx).await?;
-    Ok(())
-}
-
-/// For a restored backup: any of them may have been used since it was taken.
-pub async fn void_all(tx: &mut Tx) -> db::Result<u64> {
-    sql("UPDATE approvals SET state = 'expired' WHERE state IN ('pending', 'approved')").run(tx).await
 }

@@ -73,12 +73,14 @@ pub enum Command {
     Disable { email: String },
     /// Undo `disable`
     Enable { email: String },
-    /// Replace a password, or print a link to set one; ends the person's sessions, editors and tokens
+    /// Replace a password, or print a link to set one; ends the person's sessions, editors, tokens and passkeys
     Reset {
         email: String,
         #[command(flatten)]
         password: Password,
     },
+    /// Remove a person's passkeys, so that they can add new ones; ends their sessions and allowances
+    ResetPasskeys { email: String },
 }
 
 #[derive(Args)]
@@ -116,6 +118,9 @@ impl Command {
             }
             Command::Reset { email, password } => {
                 (format!("Reset {email}."), admin.people.reset_user(by, &email, password.read()?, None).await?)
+            }
+            Command::ResetPasskeys { email } => {
+                (format!("Removed the passkeys of {email}: {}.", admin.people.reset_passkeys(by, &email).await?), None)
             }
             Command::Roles { email, roles, until } => {
                 let end = until.and_then(|until| until.0).map(|end| format!(", each until {end}")).unwrap_or_default();

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 /// A length of time, such as `"90s"` or `"30d"`.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Period(pub Duration);
 
 impl Period {
@@ -35,6 +35,12 @@ impl TryFrom<String> for Period {
             .filter(|duration| *duration <= Period::days(3660).0)
             .map(Period)
             .ok_or_else(|| format!("{text:?} is not a period of up to 10 years, such as \"90s\" or \"30d\""))
+    }
+}
+
+impl From<Period> for String {
+    fn from(period: Period) -> String {
+        humantime::format_duration(period.0).to_string()
     }
 }
 

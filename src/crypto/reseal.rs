@@ -15,6 +15,7 @@ const COLUMNS: &[(&str, &str, &str)] = &[
     ("provider_accounts", "user_id", "sealed_refresh_token"),
     ("provider_sign_ins", "hash", "sealed"),
     ("approvals", "id", "sealed_arguments"),
+    ("allowances", "id", "sealed_values"),
     ("letters", "mailbox", "sealed"),
     ("audit_results", "id", "sealed"),
 ];

@@ -68,11 +68,17 @@ impl Access {
         self.identity.recheck(caller, clock::now()).await
     }
 
-    /// Whether the call would still be let through, with the approval that it has.
+    /// Whether the call would still be let through, with the approval or allowance that it has.
     pub(super) async fn may_send(&self, permit: &Permit<'_>, watch: &Watch) -> Result<(), Failure> {
         let (caller, tool, approval) = (&permit.caller, permit.tool.tool(), permit.approval.as_ref());
         if self.freshness.stale().is_some() {
             return Err(Failure::Database { was_sent: false });
+        }
+        // An allowance ends without a change to any snapshot.
+        if let Some(allowance) = &permit.allowance
+            && Box::pin(self.coverage.has_ended(allowance)).await.map_err(unsent)?
+        {
+            return Err(Failure::ApprovalOutdated);
         }
         if self.is_current(watch) {
             return Ok(());
@@ -89,17 +95,13 @@ impl Access {
             let ruling = policy.decide(&caller.member, listed, &Arguments::of(permit.call.checked_arguments()));
             match (ruling.filter(|_| !listed.is_withheld && policy.class_of(listed) <= caller.scope), approval) {
                 (None, _) => Ok(false),
+                (Some(ruling), _) if let Some(allowance) = &permit.allowance => Ok(ruling.decision == Decision::Allow
+                    || self.coverage.covers(allowance, &caller, listed, permit.call.arguments(), &ruling.terms())),
                 (Some(ruling), None) => Ok(ruling.decision == Decision::Allow),
                 (Some(ruling), Some(approval)) => self.coverage.fits(approval, &ruling.terms()).await,
             }
         };
-        match Box::pin(is_allowed).await {
-            Ok(is_allowed) => is_allowed.then_some(()).ok_or(Failure::AccessEnded { was_sent: false }),
-            Err(error) => {
-                tracing::error!(%error, "the database failed during a call");
-                Err(Failure::Database { was_sent: false })
-            }
-        }
+        Box::pin(is_allowed).await.map_err(unsent)?.then_some(()).ok_or(Failure::AccessEnded { was_sent: false })
     }
 
     /// `Err` is what the caller is told in place of the result.
@@ -142,4 +144,9 @@ impl Access {
             }
         }
     }
+}
+
+fn unsent(error: db::Error) -> Failure {
+    tracing::error!(%error, "the database failed during a call");
+    Failure::Database { was_sent: false }
 }

@@ -100,12 +100,13 @@ impl Dispatcher {
         let outcome = {
             let context = &*context;
             let may_send = Recheck { access: &self.access, permit, watch: &context.watch };
+            let shown = permit.approval.as_ref().filter(|_| permit.allowance.is_none());
             let mut sending = pin!(self.upstreams.dispatch(Dispatch {
                 permit: &permit.tool,
                 caller: &permit.caller,
                 call: &permit.call,
                 channel: context.channel,
-                approved_loss: permit.approval.as_ref().and_then(|approval| approval.loss.as_deref()),
+                approved_loss: shown.and_then(|approval| approval.loss.as_deref()),
                 may_send: &may_send,
                 has_left: &has_left,
                 detail: &detail,
@@ -158,9 +159,10 @@ impl Dispatcher {
                 | Failure::CancelledUnsent
                 | Failure::ApprovalOutdated
         );
-        let unused = permit.approval.as_ref().filter(|_| is_unused && !has_begun);
-        if let Some(approval) = unused {
-            self.approver.give_back(approval).await;
+        let (approval, allowance) = (permit.approval.as_ref(), permit.allowance.as_deref());
+        let is_given_back = is_unused && !has_begun && (approval.is_some() || allowance.is_some());
+        if is_given_back {
+            self.approver.give_back(approval, allowance).await;
         }
         let refusal = match failure {
             Failure::RateLimited(wait) => {
@@ -179,8 +181,8 @@ impl Dispatcher {
             Failure::MayHaveRun(cause) => Refusal::new(Code::UpstreamError, format!("`{upstream}` failed: {cause}.")),
             Failure::Database { .. } => Refusal::unavailable(),
             Failure::AccessEnded { .. } => Refusal::access_ended(),
+            Failure::ApprovalOutdated if !is_given_back => Refusal::access_ended(),
             Failure::ApprovalOutdated => {
-                let Some(approval) = unused else { return Refusal::access_ended().into() };
                 return self.approver.after_outdated(approval, context).await.map_or_else(|error| error, Into::into);
             }
             Failure::Cancelled | Failure::CancelledUnsent => return CallError::Cancelled,

@@ -25,7 +25,7 @@ mod wiring;
 
 pub use access::{Access, Watch};
 pub use context::Request;
-pub use coverage::Coverage;
+pub use coverage::{AllowanceRequest, Coverage, Offer};
 pub use ending::Outcome;
 pub use freshness::Snapshot;
 pub use listing::Listing;

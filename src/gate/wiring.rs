@@ -66,6 +66,7 @@ impl Dependencies<'_> {
             coverage: coverage.clone(),
             resolver: resolver.clone(),
             authorizer: authorizer.clone(),
+            connector: connector.clone(),
             notifier: Notifier { config: config.clone(), stopping: self.stopping.clone() },
             signer: self.signer.clone(),
             stopping: self.stopping.clone(),
@@ -82,7 +83,7 @@ impl Dependencies<'_> {
                 connector: connector.clone(),
             },
             quotas: QuotaStage { quotas: quotas.clone(), access: access.clone(), retry_wait: config.retry_wait.0 },
-            intents: Intents { audit: audit.clone(), approvals: approvals.clone() },
+            intents: Intents { audit: audit.clone(), approvals: approvals.clone(), approver: approver.clone() },
             dispatcher: Dispatcher {
                 upstreams: upstreams.clone(),
                 access: access.clone(),

@@ -9,6 +9,7 @@ pub mod grants;
 pub mod links;
 pub mod members;
 pub mod own_password;
+pub mod passkeys;
 pub mod password;
 pub mod provider;
 mod refresh;
@@ -43,6 +44,8 @@ pub struct Identity {
     local_passwords: bool,
     sign_in_url: String,
     provider: Option<Arc<provider::Provider>>,
+    /// Or why there can be no passkeys.
+    relying_party: Result<passkeys::RelyingParty, String>,
     access_tokens: access::AccessTokens,
     callers: Snapshot<bearer::Callers>,
     /// When the next access, role or group ends, as of the last change.
@@ -60,6 +63,7 @@ impl Identity {
     pub async fn load(config: &Config, db: Db, audit: Audit, keys: &Keys) -> db::Result<Identity> {
         let identity = Identity {
             provider: provider::Provider::new(config, &db, &audit, &keys.cipher).map(Arc::new),
+            relying_party: passkeys::RelyingParty::new(config),
             throttles: ThrottleStore::new(db.clone(), keys.signer.clone()),
             db,
             audit,
@@ -121,6 +125,7 @@ pub async fn sweep(tx: &mut db::Tx, before: Time) -> db::Result<()> {
         "DELETE FROM oauth_codes WHERE expires_at < $1",
         "DELETE FROM links WHERE expires_at < $1",
         "DELETE FROM provider_sign_ins WHERE expires_at < $1",
+        "DELETE FROM used_challenges WHERE expires_at < $1",
         "DELETE FROM sessions WHERE expires_at < $1",
         "DELETE FROM grants WHERE expires_at < $1",
     ] {

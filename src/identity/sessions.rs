@@ -112,10 +112,11 @@ impl Identity {
 
     pub async fn start_session(&self, tx: &mut Tx, user_id: &str, now: Time) -> db::Result<Token> {
         let token = new_cookie();
-        sql("INSERT INTO sessions (hash, user_id, expires_at) VALUES ($1, $2, $3)")
+        sql("INSERT INTO sessions (hash, user_id, expires_at, created_at) VALUES ($1, $2, $3, $4)")
             .bind(&token.hash())
             .bind(user_id)
             .bind(now + self.lifetimes.browser_session.0)
+            .bind(now)
             .run(tx)
             .await?;
         Ok(token)

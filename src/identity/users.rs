@@ -179,9 +179,19 @@ pub async fn created(db: &Db, user: &User) -> db::Result<Time> {
 /// Deletes the account and all that stands for it. Its accounts at upstreams must have gone first.
 pub async fn delete(tx: &mut Tx, user: &User) -> db::Result<()> {
     Area::Identity.bump(tx).await?;
-    for table in
-        ["approvals", "grants", "oauth_codes", "sessions", "links", "provider_accounts", "user_roles", "user_groups"]
-    {
+    for table in [
+        "approvals",
+        "allowances",
+        "approval_watchers",
+        "passkeys",
+        "grants",
+        "oauth_codes",
+        "sessions",
+        "links",
+        "provider_accounts",
+        "user_roles",
+        "user_groups",
+    ] {
         sql(AssertSqlSafe(format!("DELETE FROM {table} WHERE user_id = $1"))).bind(&user.id).run(tx).await?;
     }
     sql("DELETE FROM users WHERE id = $1").bind(&user.id).run(tx).await.map(drop)

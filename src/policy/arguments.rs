@@ -71,7 +71,8 @@ impl<'a> Arguments<'a> {
     }
 }
 
-pub(super) fn fold(key: &str) -> String {
+/// The form in which a decoder that ignores letter case compares keys.
+pub fn fold(key: &str) -> String {
     key.to_uppercase().to_lowercase()
 }
 

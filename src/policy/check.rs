@@ -59,6 +59,12 @@ fn check_role(name: &str, role: &Role, roles: &[String]) -> Result<(), Fault> {
         let message = "\"allow\" is refused for destructive tools; use \"confirm\", or a rule with waive_approval";
         return fault("destructive", message);
     }
+    if role.allow_for.is_some_and(|period| period.0.as_secs() == 0) {
+        return fault("allow_for", "is at least a second, such as \"1h\"; leave it out for no allowances");
+    }
+    if role.trust_editor_prompt && !role.approve_with.is_session() {
+        return fault("approve_with", "an editor's prompt cannot use a passkey; turn off trust_editor_prompt");
+    }
     if role.quota.is_empty() {
         return fault("quota", "needs at least one rate, such as \"180/min\"");
     }

@@ -249,7 +249,10 @@ impl Policy {
             (ruling.is_conditional, ruling.unevaluable) = (is_conditional, unevaluable);
             // No person stands behind a service who could confirm.
             if member.is_service && ruling.decision == Decision::Confirm {
-                (ruling.decision, ruling.trusts_editor_prompt) = (Decision::Review, false);
+                (ruling.decision, ruling.trusts_editor_prompt, ruling.allow_for) = (Decision::Review, false, None);
+            }
+            if ruling.decision != Decision::Allow && self.needs_passkey(member) {
+                (ruling.needs_passkey, ruling.trusts_editor_prompt) = (true, false);
             }
         }
         rulings
@@ -257,6 +260,11 @@ impl Policy {
 
     pub fn reaches(&self, member: &Member, upstream: &str) -> bool {
         self.held(member).any(|(_, role)| role.role.reaches(upstream))
+    }
+
+    /// One role is enough, whichever decides the call: a second role must not be a way around the passkey.
+    pub fn needs_passkey(&self, member: &Member) -> bool {
+        self.held(member).any(|(_, role)| !role.role.approve_with.is_session())
     }
 
     /// The roles whose holders decide the reviews that `role` asks for.

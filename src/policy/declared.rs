@@ -22,6 +22,11 @@ impl Declared {
         self.nodes.get(node)?.as_ref()
     }
 
+    /// Whether the schema names this top-level argument. `None` if it names none, and so takes any.
+    pub fn names(&self, argument: &str) -> Option<bool> {
+        Some(self.properties(0)?.contains_key(argument))
+    }
+
     pub(super) fn has(&self, path: &[String]) -> bool {
         let mut node = 0;
         for key in path {

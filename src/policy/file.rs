@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Class, Patterns};
-use crate::config::Rate;
 use crate::config::document::{Document, Mistake};
+use crate::config::{Period, Rate};
 use crate::util::text::folded;
 
 pub const ADMIN: &str = "admin";
@@ -36,6 +36,22 @@ pub enum Decision {
     Allow,
 }
 
+/// What an approval by a role's holders, or of their calls, takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ApproveWith {
+    /// A browser that is signed in.
+    #[default]
+    Session,
+    Passkey,
+}
+
+impl ApproveWith {
+    pub fn is_session(&self) -> bool {
+        *self == ApproveWith::Session
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Role {
@@ -50,6 +66,12 @@ pub struct Role {
     pub reviewers: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub trust_editor_prompt: bool,
+    /// The longest allowance that its holders may give for calls that they confirm.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, example = "1h")]
+    pub allow_for: Option<Period>,
+    #[serde(skip_serializing_if = "ApproveWith::is_session")]
+    pub approve_with: ApproveWith,
     /// Its holders may read every audit record.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub audit: bool,
@@ -102,6 +124,8 @@ impl Default for Role {
             boards: None,
             reviewers: vec![ADMIN.into()],
             trust_editor_prompt: false,
+            allow_for: None,
+            approve_with: ApproveWith::Session,
             audit: false,
             quota: vec![Rate::per_minute(180)],
             write_quota: Vec::new(),

@@ -19,12 +19,12 @@ mod subject;
 
 use std::sync::Arc;
 
-pub use arguments::Arguments;
+pub use arguments::{Arguments, fold as fold_key};
 pub use class::Class;
 pub use condition::Unevaluable;
 pub use decide::{BuiltinAccess, Clearance, Permitted, Policy, SpentApproval};
 pub use declared::{Declared, Properties};
-pub use file::{ADMIN, Decision, Group, Override, PolicyFile, Role, Rule};
+pub use file::{ADMIN, ApproveWith, Decision, Group, Override, PolicyFile, Role, Rule};
 pub use member::Member;
 pub use partitions::{Partitioning, Partitions};
 pub use patterns::Patterns;

@@ -41,6 +41,10 @@ pub struct Ruling<'a> {
     /// Why a condition could not be evaluated, if one could not.
     pub unevaluable: Option<Unevaluable>,
     pub trusts_editor_prompt: bool,
+    /// The longest allowance that may cover the call. Only a `confirm` has one.
+    pub allow_for: Option<Duration>,
+    /// By any of the caller's roles.
+    pub needs_passkey: bool,
     quotas: [&'a [Bucket]; 3],
 }
 
@@ -188,6 +192,8 @@ impl CompiledRole {
             is_conditional: false,
             unevaluable: None,
             trusts_editor_prompt: decision == Decision::Confirm && self.role.trust_editor_prompt,
+            allow_for: self.role.allow_for.filter(|_| decision == Decision::Confirm).map(|period| period.0),
+            needs_passkey: false,
             quotas: [
                 &self.quota,
                 if class > Class::Read { &self.write_quota } else { &[] },
@@ -204,16 +210,20 @@ pub struct Terms {
     /// As an admin would read it.
     pub rule: Option<String>,
     pub trusts_editor_prompt: bool,
+    pub allow_for: Option<Duration>,
+    pub needs_passkey: bool,
 }
 
 impl<'a> Ruling<'a> {
     pub fn terms(&self) -> Terms {
-        let (decision, trusts_editor_prompt) = (self.decision, self.trusts_editor_prompt);
+        let Ruling { decision, trusts_editor_prompt, allow_for, needs_passkey, .. } = *self;
         Terms {
             decision,
             role: self.role.into(),
             rule: self.rule.map(|(_, rule)| rule.to_string()),
             trusts_editor_prompt,
+            allow_for,
+            needs_passkey,
         }
     }
 
@@ -240,6 +250,6 @@ impl<'a> Ruling<'a> {
 
     pub(super) fn generosity(&self) -> impl Ord + use<> {
         let sustained_interval: Duration = self.quotas().map(|bucket| bucket.rate.interval()).max().unwrap_or_default();
-        (self.decision, self.trusts_editor_prompt, Reverse(sustained_interval))
+        (self.decision, self.allow_for, self.trusts_editor_prompt, Reverse(sustained_interval))
     }
 }

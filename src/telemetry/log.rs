@@ -37,7 +37,7 @@ fn start(format: LogFormat, default: &str, writer: BoxMakeWriter) {
     // A person at a terminal has the audit for that. `RUST_LOG` can still ask for it.
     let calls = if format == LogFormat::Text { format!("{CALLS}=off,") } else { String::new() };
     // At their finer levels these crates log URLs and tool arguments, which may hold secrets.
-    let quiet = "rmcp=off,reqwest=warn,hyper_util=warn,h2=warn";
+    let quiet = "rmcp=off,reqwest=warn,hyper_util=warn,h2=warn,webauthn_rs_core=off";
     let filter = EnvFilter::new(format!("{calls}{wanted},{UNSTORED}=error,{NOTICES}=warn,{quiet}"));
     let log = tracing_subscriber::registry().with(filter);
     // Neither layer reports its own errors: a log that cannot be written, as on a full disk, must not stop the calls.

@@ -3,11 +3,26 @@
 use std::sync::LazyLock;
 
 use encoding_rs::{Encoding, UTF_8};
-use regex::{Captures, Regex};
+use regex::{Match, Regex};
 
 /// One character that draws nothing or reorders its neighbours, apart from the plain space.
 pub static INVISIBLE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}--[ ]]"));
+
+/// One emoji with its joiners and selectors (UTS #51). Tags can spell any text, so only the three flags count.
+pub const EMOJI: &str = r"(?x:
+    \u{1F3F4}\u{E0067}\u{E0062}(?:\u{E0065}\u{E006E}\u{E0067}|\u{E0073}\u{E0063}\u{E0074}|\u{E0077}\u{E006C}\u{E0073})\u{E007F}
+    | [0-9\#*]\u{FE0F}\u{20E3}
+    | \p{Extended_Pictographic}[\u{FE0F}\p{Emoji_Modifier}]?(?:\u{200D}\p{Extended_Pictographic}[\u{FE0F}\p{Emoji_Modifier}]?){0,3}
+)";
+
+/// Each [`INVISIBLE`] character that is not a part of an emoji.
+pub fn invisible(text: &str) -> impl Iterator<Item = Match<'_>> {
+    static EITHER: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{EMOJI}|{}", INVISIBLE.as_str())));
+    let is_one = |found: &Match<'_>| found.as_str().chars().count() == 1 && INVISIBLE.is_match(found.as_str());
+    // Most text is plain, and then the larger pattern is never built.
+    INVISIBLE.is_match(text).then(|| EITHER.find_iter(text)).into_iter().flatten().filter(is_one)
+}
 
 #[expect(clippy::expect_used, reason = "each is a tested constant")]
 pub fn pattern(literal: &str) -> Regex {
@@ -16,7 +31,13 @@ pub fn pattern(literal: &str) -> Regex {
 
 /// Keeps an upstream's or a client's text from driving the terminal, or hiding from its reader.
 pub fn printable(text: &str) -> String {
-    INVISIBLE.replace_all(text, |found: &Captures<'_>| found[0].escape_default().to_string()).into_owned()
+    let (mut shown, mut from) = (String::with_capacity(text.len()), 0);
+    for found in invisible(text) {
+        shown += &text[from..found.start()];
+        shown.extend(found.as_str().escape_default());
+        from = found.end();
+    }
+    shown + &text[from..]
 }
 
 /// The form in which names that match in any letter case are compared.

@@ -15,6 +15,7 @@ testWithAndWithoutDocuments({
     grant_types: ["authorization_code", "refresh_token"],
     token_endpoint_auth_method: "none",
   },
+  takesLinks: true,
   declinesElicitation: true,
   startModel,
 

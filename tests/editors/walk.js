@@ -69,6 +69,7 @@ export async function useTools(t, editor, postern, home) {
 
   assert.match(await model.call("postern_run_approved", { approval_id: id }), /Successfully wrote/);
   assert.equal(readFileSync(note.path, "utf8"), note.content);
+  const direct = editor.takesLinks ? [await approveOnOpenPage(postern, model, newFile("second.txt"))] : [];
   assert.match(await model.say("The note is there."), /The note is there\./);
 
   const lines = postern.audit().filter((line) => line.tool?.startsWith("files_"));
@@ -79,5 +80,19 @@ export async function useTools(t, editor, postern, home) {
     // An editor that is offered the link by elicitation, and has nobody to show it to, sends the call again.
     ...(editor.declinesElicitation ? [refused, refused] : [refused]),
     [EMAIL, "files_write_file", "ok", EMAIL],
+    ...direct,
   ]);
+}
+
+/** With the Approvals page open, one press is all, and the model sees no refusal. Returns the line for the audit. */
+async function approveOnOpenPage({ page, url }, model, file) {
+  await Promise.all([page.waitForRequest(/approvals\/changes/), page.goto(new URL("/approvals", url).href)]);
+  await sleep(500);
+  const writing = model.call("files_write_file", file);
+  await page.locator("article").waitFor();
+  // The page takes no press on a call that has only just appeared.
+  await sleep(700);
+  await press(page, "Approve");
+  assert.match(await writing, /Successfully wrote/);
+  return [EMAIL, "files_write_file", "ok", EMAIL];
 }

@@ -1,18 +1,18 @@
-//! Gets the approval's link or form to the person through their client, and waits for the decision.
+//! Gets the approval's link or form to the person through their client.
 
 use std::future::pending;
 
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::{Approver, request};
 use crate::approval::{Approval, State};
-use crate::gate::access::POLL_INTERVAL;
+use crate::crypto;
 use crate::gate::authorize::Authorized;
 use crate::gate::context::is_accepted;
-use crate::gate::{CallContext, CallError, Watch};
+use crate::gate::{CallContext, CallError};
 use crate::mcp::{Capabilities, Object, Reply, RpcError, json};
 use crate::util::clock;
-use crate::{crypto, db};
 
 const STATE_PURPOSE: &str = "approval state";
 const INPUT_KEY: &str = "approval";
@@ -21,14 +21,21 @@ impl Approver {
     /// Offers a form or the link through the client, if it can show one.
     pub(super) async fn elicit(
         &self,
-        approval: Approval,
+        mut approval: Approval,
         call: &Authorized,
         context: &mut CallContext<'_>,
     ) -> Result<Approval, CallError> {
         let form = self.form(&approval, call, context).await?;
-        let is_form = form.is_some();
+        let (is_form, deadline) = (form.is_some(), self.deadline());
         if !is_form && !context.channel.capabilities.has(Capabilities::URL) {
             return Ok(approval);
+        }
+        if !is_form && self.approvals.is_watching(&approval.user_id, clock::now()).await? {
+            approval = self.wait_for_page(approval, call, context, deadline).await?;
+            let has_left = Instant::now() < deadline && !self.stopping.is_cancelled();
+            if approval.state != State::Pending || !has_left || self.allowance_for(call, context).await?.is_some() {
+                return Ok(approval);
+            }
         }
         let message = format!("{} needs your approval before it runs.", approval.tool);
         let link = json!({ "mode": "url", "message": message, "url": approval.url(&self.config.public_url()) });
@@ -46,7 +53,7 @@ impl Approver {
         if is_form {
             let (form, mut reply) = (Object::parse(&params.to_string()).unwrap_or_default(), None);
             let answered = async { reply = context.channel.ask("elicitation/create", form).await };
-            let approval = self.wait(approval, context, answered).await?;
+            let approval = self.wait(approval, call, context, deadline, answered).await?;
             return match reply {
                 Some(Reply::Result(answer)) => self.take_answer(approval, &answer).await,
                 _ => Ok(approval),
@@ -59,8 +66,8 @@ impl Approver {
                 pending().await
             }
         };
-        let approval = self.wait(approval, context, declined).await?;
-        if approval.state != State::Pending {
+        let approval = self.wait(approval, call, context, deadline, declined).await?;
+        if approval.state != State::Pending || self.allowance_for(call, context).await?.is_some() {
             context.channel.notify("notifications/elicitation/complete", &json!({ "elicitationId": id }).to_string());
         }
         Ok(approval)
@@ -79,7 +86,7 @@ impl Approver {
             Some(answer) if self.form(&approval, call, context).await?.is_some() => {
                 self.take_answer(approval, answer).await
             }
-            Some(answer) if is_accepted(answer) => self.wait(approval, context, pending()).await,
+            Some(answer) if is_accepted(answer) => self.wait(approval, call, context, self.deadline(), pending()).await,
             _ => Ok(approval),
         }
     }
@@ -94,46 +101,5 @@ impl Approver {
             .await?
             .filter(|approval| approval.fingerprint == fingerprint)
             .ok_or_else(invalid)
-    }
-
-    /// The approval as it stands once decided, or once waiting is no more use.
-    pub(super) async fn wait(
-        &self,
-        approval: Approval,
-        context: &CallContext<'_>,
-        give_up: impl Future<Output = ()>,
-    ) -> Result<Approval, CallError> {
-        let waiting = async {
-            tokio::select! {
-                biased;
-                () = give_up => {}
-                // A database that fails here fails the read below too.
-                _ = self.decision(&approval.id) => {}
-                () = tokio::time::sleep(self.config.limits.approval_wait.0) => {}
-            }
-        };
-        context.while_wanted(&self.stopping, waiting).await?;
-        self.reread(approval).await
-    }
-
-    /// Returns when the approval is no longer pending, or is gone.
-    async fn decision(&self, id: &str) -> db::Result<()> {
-        let mut watch = Watch::default();
-        loop {
-            let nudged = self.approvals.any_decision();
-            let Some(mut approval) = self.approvals.get(id, clock::now()).await? else { return Ok(()) };
-            if approval.state == State::Pending && self.access.has_changed(&mut watch) {
-                approval = self.coverage.settled(approval).await?;
-            }
-            if approval.state != State::Pending {
-                return Ok(());
-            }
-            let _ = tokio::time::timeout(POLL_INTERVAL, nudged).await;
-        }
-    }
-
-    pub(super) async fn reread(&self, approval: Approval) -> Result<Approval, CallError> {
-        let stored = self.approvals.get(&approval.id, clock::now()).await?;
-        Ok(stored.unwrap_or(Approval { state: State::Expired, ..approval }))
     }
 }

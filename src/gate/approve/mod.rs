@@ -1,4 +1,5 @@
-//! The approval stage: finds the call's approval or asks for one, and lets the call on once a person has given it.
+//! The approval stage: finds the call's approval or asks for one, and lets the call on once a person has given it,
+//! or under an allowance.
 //!
 //! Outside `prompt`, nothing that a client says approves a call. Accepting a link only means that it was opened.
 
@@ -6,6 +7,8 @@ mod elicit;
 mod notify;
 mod prompt;
 mod refusals;
+mod unsent;
+mod wait;
 
 use std::future::pending;
 use std::sync::Arc;
@@ -13,14 +16,15 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 pub use notify::Notifier;
-pub use refusals::{already_used, declined};
 
 use super::authorize::{Authorized, Authorizer};
+use super::connect::Connector;
 use super::resolve::Resolver;
 use super::{Access, CallContext, CallError, Code, Coverage, Refusal};
-use crate::approval::{Approval, Approvals, Found, Request, State};
+use crate::approval::{Allowance, Approval, Approvals, Found, Request, State};
 use crate::config::Config;
 use crate::crypto::Signer;
+use crate::db;
 use crate::identity::Caller;
 use crate::mcp::RpcError;
 use crate::policy::{Clearance, Decision, Policies, Terms};
@@ -36,72 +40,119 @@ pub struct Approver {
     pub coverage: Arc<Coverage>,
     pub resolver: Resolver,
     pub authorizer: Authorizer,
+    pub connector: Connector,
     pub notifier: Notifier,
     pub signer: Signer,
     pub stopping: CancellationToken,
 }
 
-/// It needs no approval, or `authorized` has one that a person has given.
+/// It needs no approval, `authorized` has one that a person has given, or an allowance covers it.
 pub struct Approved {
     pub authorized: Authorized,
+    /// Any approval in `authorized` is then still pending, and is used up with the call.
+    pub allowance: Option<Box<Allowance>>,
     _proof: (),
 }
 
+impl Approved {
+    fn new(authorized: Authorized, allowance: Option<Allowance>) -> Approved {
+        Approved { authorized, allowance: allowance.map(Box::new), _proof: () }
+    }
+}
+
 impl Approver {
-    pub async fn await_approval(
-        &self,
-        mut call: Authorized,
-        context: &mut CallContext<'_>,
-    ) -> Result<Approved, CallError> {
-        if call.approval.is_some() || matches!(call.clearance, Clearance::OnceApproved(_)) {
-            call = Box::pin(self.approve(call, context)).await?;
-        }
+    pub async fn await_approval(&self, call: Authorized, context: &mut CallContext<'_>) -> Result<Approved, CallError> {
+        let call = match call.approval.is_some() || matches!(call.clearance, Clearance::OnceApproved(_)) {
+            true => Box::pin(self.approve(call, context)).await?,
+            false => Approved::new(call, None),
+        };
         // The only state that gets this far is an approval's. An upstream's never comes from a client.
-        if call.call.request_state.is_some() {
+        if call.authorized.call.request_state.is_some() {
             return Err(CallError::Invalid(RpcError::invalid_state()));
         }
-        Ok(Approved { authorized: call, _proof: () })
+        Ok(call)
+    }
+
+    async fn approve(&self, call: Authorized, context: &mut CallContext<'_>) -> Result<Approved, CallError> {
+        check_same_call(&call, context)?;
+        let approval = match (&call.approval, &call.call.request_state) {
+            (Some(named), _) => self.wait(named.clone(), &call, context, self.deadline(), pending()).await?,
+            (None, Some(state)) => self.resume(state, &call, context).await?,
+            // What the person has said of this very call comes before any allowance.
+            (None, None) => match (self.allowance_for(&call, context).await?, self.standing(&call, context).await?) {
+                (Some(allowance), None) => return Ok(Approved::new(call, Some(allowance))),
+                (Some(_), Some(approval)) => approval,
+                (None, standing) => self.ask(standing, &call, context).await?,
+            },
+        };
+        context.record.note("approval_id", approval.id.as_str());
+        self.take_up(approval, &call, context).await
+    }
+
+    /// The call's approval, once it is decided or waiting is no more use.
+    async fn ask(
+        &self,
+        standing: Option<Approval>,
+        call: &Authorized,
+        context: &mut CallContext<'_>,
+    ) -> Result<Approval, CallError> {
+        let approval = match standing {
+            Some(approval) => approval,
+            None => self.find_or_ask(call, context).await?,
+        };
+        // The caller can do nothing on a review's page, so their client is not asked to open it.
+        if approval.state != State::Pending || approval.review_role.is_some() {
+            return Ok(approval);
+        }
+        self.elicit(approval, call, context).await
     }
 
     /// A person can take a while, so all is checked again afterwards, on the call as it was stored.
-    async fn approve(&self, call: Authorized, context: &mut CallContext<'_>) -> Result<Authorized, CallError> {
-        check_same_call(&call, context)?;
-        let approval = self.decided(&call, context).await?;
-        context.record.note("approval_id", approval.id.as_str());
-        if approval.state != State::Approved {
-            return Err(self.not_approved(&approval).into());
-        }
+    async fn take_up(
+        &self,
+        approval: Approval,
+        call: &Authorized,
+        context: &mut CallContext<'_>,
+    ) -> Result<Approved, CallError> {
+        let allowance = match approval.state {
+            State::Approved => None,
+            State::Pending if let Some(allowance) = self.allowance_for(call, context).await? => Some(allowance),
+            _ => return Err(self.not_approved(&approval, context.caller).await?.into()),
+        };
         context.restore(self.approvals.stored_call(&approval).await?);
-        if self.coverage.loss(&approval).await?.map(|loss| loss.digest) != approval.loss {
+        if allowance.is_none() && self.coverage.loss(&approval).await?.map(|loss| loss.digest) != approval.loss {
             return Err(self.ask_again(&approval, context).await?.into());
         }
         context.watch = self.access.watch();
         let caller = self.access.recheck(context.caller).await?.ok_or_else(Refusal::access_ended)?;
-        let call = self.reauthorize(&caller, approval.clone(), context)?;
+        let call = self.reauthorize(&caller, Some(approval.clone()), context)?;
+        if allowance
+            .as_ref()
+            .is_some_and(|it| !self.coverage.covers(it, &caller, &call.tool, call.call.arguments(), &call.terms))
+        {
+            return Err(self.not_approved(&self.coverage.settled(approval).await?, &caller).await?.into());
+        }
         self.check_fit(approval, &call.terms).await?;
-        Ok(call)
+        Ok(Approved::new(call, allowance))
     }
 
-    /// The call's approval, once it is decided or waiting is no more use.
-    async fn decided(&self, call: &Authorized, context: &mut CallContext<'_>) -> Result<Approval, CallError> {
-        match (&call.approval, &call.call.request_state) {
-            (Some(named), _) => self.wait(named.clone(), context, pending()).await,
-            (None, Some(state)) => self.resume(state, call, context).await,
-            (None, None) => match self.find_or_ask(call, context).await? {
-                // The caller can do nothing on a review's page, so their client is not asked to open it.
-                approval if approval.state != State::Pending || approval.review_role.is_some() => Ok(approval),
-                approval => self.elicit(approval, call, context).await,
-            },
-        }
+    async fn allowance_for(&self, call: &Authorized, context: &CallContext<'_>) -> db::Result<Option<Allowance>> {
+        self.coverage.allowance_for(context.caller, &call.tool, call.call.arguments(), &call.terms).await
+    }
+
+    /// The open or denied approval of the same call.
+    async fn standing(&self, call: &Authorized, context: &CallContext<'_>) -> db::Result<Option<Approval>> {
+        let Some(found) = self.approvals.find(&request(call, context), clock::now()).await? else { return Ok(None) };
+        Ok(Some(self.coverage.settled(found).await?).filter(|approval| approval.state != State::Expired))
     }
 
     fn reauthorize(
         &self,
         caller: &Caller,
-        approval: Approval,
+        approval: Option<Approval>,
         context: &mut CallContext<'_>,
     ) -> Result<Authorized, CallError> {
-        let call = self.authorizer.authorize_as(caller, self.resolver.find(Some(approval), context)?, context)?;
+        let call = self.authorizer.authorize_as(caller, self.resolver.find(approval, context)?, context)?;
         check_same_call(&call, context)?;
         Ok(call)
     }
@@ -116,44 +167,6 @@ impl Approver {
         Ok((fits && is_open).then_some(()).ok_or_else(no_longer_stands)?)
     }
 
-    /// For an approved call that would now destroy something else than its approver was shown.
-    async fn ask_again(&self, approval: &Approval, context: &mut CallContext<'_>) -> Result<Refusal, CallError> {
-        let call = self.reauthorize(context.caller, approval.clone(), context)?;
-        self.approvals.lapse(approval, "what would be lost has changed", clock::now()).await?;
-        let again = self.find_or_ask(&call, context).await?;
-        context.record.note("approval_id", again.id.as_str());
-        let mut refusal = self.not_approved(&again);
-        refusal.message.insert_str(0, "What would be lost has changed since it was approved. ");
-        Ok(refusal)
-    }
-
-    /// For an approval that was spent on a call which did not run.
-    pub async fn give_back(&self, approval: &Approval) {
-        if let Err(error) = self.approvals.restore(&approval.id).await {
-            tracing::error!(%error, "an unused approval could not be restored");
-        }
-    }
-
-    /// For an approval that turned out, as the call was sent, not to cover it. It has been given back.
-    pub async fn after_outdated(
-        &self,
-        approval: &Approval,
-        context: &mut CallContext<'_>,
-    ) -> Result<Refusal, CallError> {
-        let stored = self.approvals.get(&approval.id, clock::now()).await?.ok_or_else(no_longer_stands)?;
-        let approval = self.coverage.settled(stored).await?;
-        context.record.approved_by = None;
-        if approval.state != State::Approved {
-            return Ok(self.not_approved(&approval));
-        }
-        self.ask_again(&approval, context).await
-    }
-
-    /// A database that cannot tell counts as a denial.
-    pub async fn was_denied_since(&self, approval: &Approval) -> bool {
-        !matches!(self.approvals.get(&approval.id, clock::now()).await, Ok(Some(Approval { denied_late_by: None, .. })))
-    }
-
     async fn find_or_ask(&self, call: &Authorized, context: &CallContext<'_>) -> Result<Approval, CallError> {
         let loss = self.coverage.preview(&call.tool.name, context.call.arguments()).await?;
         let request = Request {
@@ -161,19 +174,9 @@ impl Approver {
             loss: loss.map(|loss| loss.digest),
             ..request(call, context)
         };
-        let limit = self.config.limits.pending_approvals;
-        let mut found = self.approvals.find_or_create(&request, limit, clock::now()).await?;
-        if let Found::Existing(existing) = found {
-            found = match self.coverage.settled(existing).await? {
-                voided if voided.state == State::Expired => {
-                    self.approvals.find_or_create(&request, limit, clock::now()).await?
-                }
-                existing => Found::Existing(existing),
-            };
-        }
-        match found {
+        match self.approvals.find_or_create(&request, self.config.limits.pending_approvals, clock::now()).await? {
             Found::New(review) if review.review_role.is_some() => {
-                self.notifier.announce(&review);
+                self.notifier.announce(&review, self.coverage.has_decider(&review).await?);
                 Ok(review)
             }
             Found::New(approval) | Found::Existing(approval) => Ok(approval),

@@ -21,16 +21,15 @@ pub struct Notifier {
 
 impl Notifier {
     /// In the background: a chat that is down holds up no call, and the inbox has the review anyway.
-    pub(super) fn announce(&self, review: &Approval) {
+    pub(super) fn announce(&self, review: &Approval, has_reviewer: bool) {
         let Some(url) = self.config.notify.url.clone() else { return };
+        let base = self.config.public_url();
+        let next = match has_reviewer {
+            true => format!("Review it: {}", review.url(&base)),
+            false => format!("Nobody can review it, until an admin names a reviewer: {base}/approvals"),
+        };
         // Neither the arguments nor the client's name, which a model or a stranger wrote.
-        let text = format!(
-            "{} asks to run {}, a {} tool. Review it: {}",
-            as_text(&review.email),
-            review.tool,
-            review.class,
-            review.url(&self.config.public_url()),
-        );
+        let text = format!("{} asks to run {}, a {} tool. {next}", as_text(&review.email), review.tool, review.class,);
         let message = json!({ "text": text, "mrkdwn": false, "unfurl_links": false }).to_string();
         let egress = self.config.network.egress.clone();
         tokio::spawn(self.stopping.clone().run_until_cancelled_owned(async move {

@@ -32,7 +32,8 @@ fn definition() -> Value {
             "properties": { "approval_id": { "type": "string", "description": "From the confirmation_required error." } },
             "required": ["approval_id"],
         },
-        "annotations": { "readOnlyHint": false, "destructiveHint": true },
+        // It can do only what a person has approved. With other hints, Codex asks them once more.
+        "annotations": { "readOnlyHint": false, "destructiveHint": false, "openWorldHint": false },
     })
 }
 
@@ -50,7 +51,10 @@ async fn recall<'a>(own: &'a OwnTools, call: Admitted, context: &mut CallContext
     context.record.note("via", RUN_APPROVED);
     context.record.note("approval_id", approval.id.as_str());
     if !approval.state.is_open() {
-        return Err(own.approver.not_approved(&approval).into());
+        return Err(own.approver.not_approved(&approval, caller).await?.into());
+    }
+    if let Some(refusal) = own.approver.connect_first(&approval, caller) {
+        return Err(refusal.into());
     }
     if let Some(size) = usize::try_from(approval.size).ok().filter(|size| *size > SMALL_REQUEST) {
         let memory = own.upstreams.memory.reserve(&caller.user_id, size * REQUEST_COPIES).await;

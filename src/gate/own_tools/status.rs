@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Next, OwnTool, OwnTools};
+use crate::approval::Allowance;
 use crate::gate::{CallContext, CallError, Refusal};
 use crate::identity::Caller;
 use crate::mcp::CallResult;
@@ -68,6 +69,10 @@ async fn status(own: &OwnTools, context: &mut CallContext<'_>) -> Result<Next, C
         "pending_approvals": Value::from_iter(pending),
         "upstreams": Value::from_iter(upstreams),
     });
+    let allowances = own.approvals.allowances_of_grant(&caller.grant_id, now).await?;
+    if !allowances.is_empty() {
+        status["allowances"] = allowances.iter().map(describe).collect();
+    }
     let allowed = catalog.view(&caller.user_id, endpoint).tools().filter(|tool| {
         policy.at_best(&caller.member, &***tool).is_some_and(|ruling| ruling.decision != Decision::Deny)
     });
@@ -75,6 +80,11 @@ async fn status(own: &OwnTools, context: &mut CallContext<'_>) -> Result<Next, C
         status["widen_scope"] = how_to_widen(caller, needed, base).into();
     }
     Ok(Next::Answer(Answer::Result(CallResult::own(&status, false))))
+}
+
+fn describe(Allowance { scope, expires_at, .. }: &Allowance) -> Value {
+    let bound = Vec::from_iter(scope.values.iter().map(|(name, _)| name));
+    json!({ "tools": Vec::from_iter(scope.tools.keys()), "same_arguments": bound, "expires": expires_at })
 }
 
 fn how_to_widen(caller: &Caller, needed: Class, base: &str) -> String {

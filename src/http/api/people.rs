@@ -27,6 +27,7 @@ pub fn routes() -> Routes {
         .routes(routes!(create_token))
         .routes(routes!(list_endings))
         .routes(routes!(reset_person))
+        .routes(routes!(reset_passkeys))
         .routes(routes!(revoke_grant))
 }
 
@@ -129,7 +130,7 @@ async fn change_person(
     Ok(Json(api.admin.people.person(&email).await?))
 }
 
-/// Void a person's password, sessions, editors and tokens, and invite them again
+/// Void a person's password, passkeys, sessions, editors and tokens, and invite them again
 #[utoipa::path(post, path = "/people/{email}/reset", tag = "people", params(Unchanged), responses((status = OK, body = Invitation)))]
 async fn reset_person(
     State(api): State<Arc<Api>>,
@@ -138,6 +139,17 @@ async fn reset_person(
     Unchanged { digest }: Unchanged,
 ) -> Reply<Invitation> {
     Ok(Json(Invitation { link: api.admin.people.reset_user(&by, &email, None, digest.as_deref()).await? }))
+}
+
+/// Remove a person's passkeys, and end their sessions and allowances
+#[utoipa::path(delete, path = "/people/{email}/passkeys", tag = "people", responses((status = NO_CONTENT)))]
+async fn reset_passkeys(
+    State(api): State<Arc<Api>>,
+    Extension(by): Extension<By>,
+    Path(email): Path<String>,
+) -> Result<StatusCode, Failure> {
+    api.admin.people.reset_passkeys(&by, &email).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// Delete a person, end all their access and revoke their upstream accounts

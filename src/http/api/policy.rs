@@ -56,6 +56,8 @@ struct Review {
     class: Class,
     created: Time,
     expires: Time,
+    /// False while nobody but the caller has a reviewing role that reaches the call.
+    has_reviewer: bool,
 }
 
 impl PolicyVersion {
@@ -114,7 +116,9 @@ async fn explain_call(State(api): State<Arc<Api>>, Body(question): Body<Question
 #[utoipa::path(get, path = "/reviews", tag = "policy", responses((status = OK, body = Vec<Review>)))]
 async fn list_reviews(State(api): State<Arc<Api>>, Extension(by): Extension<By>) -> Reply<Vec<Review>> {
     let waiting = api.coverage.still_open(api.approvals.pending_reviews(by.now).await?).await?;
+    let stuck = api.coverage.without_reviewer().await?;
     let reviews = waiting.into_iter().map(|review| Review {
+        has_reviewer: stuck.iter().all(|stuck| stuck.id != review.id),
         url: review.url(&api.config.public_url()),
         id: review.id,
         user: review.email,

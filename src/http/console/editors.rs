@@ -22,7 +22,10 @@ pub fn all(url: &str) -> Vec<Editor> {
     );
     let claude = vec![
         ("Add it, and sign in:", format!("claude mcp add --transport http postern {url}\nclaude mcp login postern")),
-        ("For `claude -p`, add this flag. Postern's approvals still hold.", "--allowedTools mcp__postern".into()),
+        (
+            "To be asked once, by Postern alone, add this flag. `claude -p` needs it.",
+            "--allowedTools mcp__postern".into(),
+        ),
     ];
     let codex = vec![
         (
@@ -30,7 +33,7 @@ pub fn all(url: &str) -> Vec<Editor> {
             format!("codex mcp add postern --url {url}"),
         ),
         (
-            "For `codex exec`, add this under `[mcp_servers.postern]` in `~/.codex/config.toml`. Postern's approvals still hold.",
+            "To be asked once, by Postern alone, add this under `[mcp_servers.postern]` in `~/.codex/config.toml`. `codex exec` needs it.",
             r#"default_tools_approval_mode = "approve""#.into(),
         ),
     ];

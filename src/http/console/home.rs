@@ -5,9 +5,10 @@ use axum::extract::{Path, State};
 use axum::response::{Redirect, Response};
 
 use super::accounts::Account;
+use super::approval::Row;
 use super::editors::{self, Editor};
 use super::state::HomePages;
-use crate::approval::Approval;
+use crate::approval::Allowance;
 use crate::http::html::text::{self, ago, until};
 use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::identity::grants::{self, Grant};
@@ -25,11 +26,13 @@ struct HomePage<'a> {
     now: Time,
     url: &'a str,
     editors: Vec<Editor>,
-    pending: Vec<Approval>,
+    pending: Vec<Row>,
+    allowances: Vec<Allowance>,
     accounts: Vec<Account>,
     grants: Vec<Grant>,
     /// Zero for anyone but an admin.
     waiting_tools: usize,
+    without_reviewer: usize,
 }
 
 pub async fn show(State(pages): State<HomePages>, visitor: Visitor) -> Result<Response, Problem> {
@@ -40,7 +43,9 @@ pub async fn show(State(pages): State<HomePages>, visitor: Visitor) -> Result<Re
         now,
         url: &url,
         editors: editors::all(&url),
-        pending: pages.inbox.to_decide(&visitor, now).await?,
+        pending: pages.approvals.rows(pages.approvals.to_decide(&visitor, now).await?).await?,
+        allowances: pages.approvals.allowances(user, now).await?,
+        without_reviewer: pages.approvals.count_without_reviewer(&visitor).await?,
         accounts: pages.accounts.of(user).await?,
         grants: grants::of_user(&pages.db, user, now)
             .await?

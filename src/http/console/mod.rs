@@ -4,17 +4,18 @@ mod accounts;
 mod approval;
 mod audit;
 mod boards;
+mod ceremony;
 mod chart;
 mod editors;
 mod grants;
 mod guard;
 mod home;
 mod import;
-mod inbox;
 mod links;
 mod notes;
 mod notices;
 mod overview;
+mod passkeys;
 mod people;
 mod profile;
 mod provider;
@@ -40,10 +41,16 @@ use crate::http::html::{Pages, Problem};
 const STYLES: &str = concat!(
     include_str!("../../../assets/postern.css"),
     include_str!("../../../assets/console.css"),
+    include_str!("../../../assets/approvals.css"),
     include_str!("../../../assets/tools.css"),
     include_str!("../../../assets/boards.css"),
     include_str!("../../../assets/notes.css"),
     include_str!("../../../assets/charts.css")
+);
+const SCRIPTS: &str = concat!(
+    include_str!("../../../assets/postern.js"),
+    include_str!("../../../assets/approvals.js"),
+    include_str!("../../../assets/passkeys.js")
 );
 
 impl Console {
@@ -57,10 +64,7 @@ impl Console {
             .merge(other_pages.into_router())
             .route_layer(axum::middleware::from_fn_with_state(guard, guard::guard))
             .route("/assets/postern.css", asset("text/css; charset=utf-8", STYLES))
-            .route(
-                "/assets/postern.js",
-                asset("text/javascript; charset=utf-8", include_str!("../../../assets/postern.js")),
-            )
+            .route("/assets/postern.js", asset("text/javascript; charset=utf-8", SCRIPTS))
             .route("/assets/postern.svg", asset("image/svg+xml", include_str!("../../../assets/postern.svg")))
             .method_not_allowed_fallback(async || {
                 Problem::page(

@@ -35,6 +35,7 @@ struct OverviewPage<'a> {
     upstreams: Vec<(String, Health)>,
     /// Zero for an auditor.
     waiting_tools: usize,
+    without_reviewer: usize,
     endings: Vec<Ending>,
     shipping: Option<Shipping>,
     now: Time,
@@ -53,7 +54,17 @@ pub async fn show(
     let waiting_tools = if visitor.is_admin() { pages.admin.tool_views.waiting() } else { 0 };
     let endings = pages.admin.ends.within(SOON, now).await?;
     let shipping = if pages.config.audit.ship.is_some() { Some(pages.audit.shipping().await?) } else { None };
-    Ok(render(&OverviewPage { visitor: &visitor, overview, upstreams, waiting_tools, endings, shipping, now }))
+    let without_reviewer = pages.approvals.count_without_reviewer(&visitor).await?;
+    Ok(render(&OverviewPage {
+        visitor: &visitor,
+        overview,
+        upstreams,
+        waiting_tools,
+        without_reviewer,
+        endings,
+        shipping,
+        now,
+    }))
 }
 
 impl OverviewPage<'_> {

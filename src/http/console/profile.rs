@@ -1,4 +1,4 @@
-//! A person's own quota, password and tokens.
+//! A person's own quota, passkeys, password and tokens.
 
 use std::time::Duration;
 
@@ -12,9 +12,10 @@ use super::state::ProfilePages;
 use crate::admin::{self, Reach};
 use crate::config::Period;
 use crate::http::html::page::{Fields, SecretPage, render_refused, why_refused};
-use crate::http::html::text::{ago, roughly, until};
+use crate::http::html::text::{self, ago, roughly, until};
 use crate::http::html::{Problem, SessionCookie, Visible, Visitor, render};
 use crate::identity::grants::{self, Grant};
+use crate::identity::passkeys::{self, Passkey, RelyingParty};
 use crate::policy::Class;
 use crate::quota::Left;
 use crate::util::clock::{self, Time};
@@ -26,6 +27,13 @@ struct ProfilePage<'a> {
     now: Time,
     quotas: Vec<Left>,
     grants: Vec<Grant>,
+    passkeys: Vec<Passkey>,
+    /// Why nobody can have one here.
+    no_passkeys: Option<String>,
+    /// The host that they work for.
+    host: String,
+    has_just_signed_in: bool,
+    needs_passkey: bool,
     has_password: bool,
     /// What a new token may last, shortest first.
     lifetimes: Vec<Duration>,
@@ -103,7 +111,20 @@ impl ProfilePages {
         let longest = self.config.lifetimes.script_token.0;
         let shorter = [1, 7, 30].map(|days| Period::days(days).0).into_iter().filter(|lifetime| *lifetime < longest);
         let lifetimes = shorter.chain([longest]).collect();
-        Ok(ProfilePage { visitor, now, quotas, grants, has_password, lifetimes, error: None })
+        Ok(ProfilePage {
+            visitor,
+            now,
+            quotas,
+            grants,
+            passkeys: passkeys::of_user(&self.db, user).await?,
+            no_passkeys: passkeys::unavailable(&self.config),
+            host: RelyingParty::new(&self.config).map(|party| party.host().into()).unwrap_or_default(),
+            has_just_signed_in: self.identity.has_just_signed_in(visitor.session()?.1, now).await?,
+            needs_passkey: self.policies.get().needs_passkey(&visitor.member),
+            has_password,
+            lifetimes,
+            error: None,
+        })
     }
 
     async fn profile_refused(&self, visitor: &Visitor, error: admin::Error) -> Result<Response, Problem> {

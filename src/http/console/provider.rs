@@ -14,6 +14,7 @@ use crate::config::{Config, Oidc};
 use crate::crypto::Token;
 use crate::http::html::text::sentence;
 use crate::http::html::{Problem, SessionCookie, Visitor};
+use crate::identity::passkeys;
 use crate::identity::provider::{Callback, Failure};
 use crate::util::clock;
 
@@ -21,6 +22,7 @@ use crate::util::clock;
 #[derive(Clone, Copy)]
 pub struct Ways<'a> {
     pub password: bool,
+    pub passkey: bool,
     /// Its name.
     pub provider: Option<&'a str>,
 }
@@ -62,7 +64,8 @@ fn browser(visitor: &Visitor) -> Token {
 
 impl Ways<'_> {
     pub fn of(config: &Config) -> Ways<'_> {
-        Ways { password: config.local_passwords, provider: config.oidc.as_ref().map(Oidc::name) }
+        let passkey = config.local_passwords && passkeys::unavailable(config).is_none();
+        Ways { password: config.local_passwords, passkey, provider: config.oidc.as_ref().map(Oidc::name) }
     }
 }
 

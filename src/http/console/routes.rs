@@ -8,6 +8,7 @@ pub fn all() -> Pages<Console> {
         // Signing in
         .get(Anyone, "/sign-in", sign_in::show)
         .post(Anyone, "/sign-in", sign_in::submit)
+        .post(Anyone, "/sign-in/passkey", sign_in::with_passkey)
         .post(Anyone, "/sign-in/provider", provider::leave)
         .get(Anyone, crate::identity::provider::CALLBACK_PATH, provider::callback)
         .post(Anyone, "/sign-out", sign_in::sign_out)
@@ -27,6 +28,8 @@ pub fn all() -> Pages<Console> {
         .post(SignedIn, "/editors/{id}/revoke", home::revoke)
         .get(SignedIn, "/account", profile::show)
         .post(SignedIn, "/account/password", profile::change_password)
+        .post(SignedIn, "/account/passkeys", passkeys::add)
+        .post(SignedIn, "/account/passkeys/{id}/remove", passkeys::remove)
         .post(SignedIn, "/account/tokens", profile::create_token)
         .post(SignedIn, "/account/tokens/{id}/revoke", profile::revoke_token)
         // Boards
@@ -45,9 +48,13 @@ pub fn all() -> Pages<Console> {
         .post(SignedIn, "/notes/{id}/retry", notes::write::retry)
         .post(SignedIn, "/notes/{id}/delete", notes::write::delete)
         // Approvals
-        .get(SignedIn, "/approvals", inbox::show)
-        .get(SignedIn, "/approvals/{id}", approval::show)
-        .post(SignedIn, "/approvals/{id}", approval::decide)
+        .get(SignedIn, "/approvals", approval::inbox::show)
+        .post(SignedIn, "/approvals", approval::decide::several)
+        .get(SignedIn, "/approvals/changes", approval::live::changes)
+        .get(SignedIn, "/approvals/{id}", approval::page::show)
+        .post(SignedIn, "/approvals/{id}", approval::decide::one)
+        .post(SignedIn, "/approvals/{id}/withdraw", approval::decide::withdraw)
+        .post(SignedIn, "/account/allowances/{id}/end", approval::allowances::end)
         // Overview and audit
         .get(Auditor, "/admin", overview::show)
         .get(Auditor, "/admin/audit", audit::list::everyone)
@@ -73,6 +80,7 @@ pub fn all() -> Pages<Console> {
         .get(Admin, "/admin/people", people::list)
         .post(Admin, "/admin/people", people::invite)
         .post(Admin, "/admin/people/{id}/reset", people::person::reset)
+        .post(Admin, "/admin/people/{id}/reset-passkeys", people::person::reset_passkeys)
         // Services
         .get(Admin, "/admin/services", services::list)
         .post(Admin, "/admin/services", services::add)

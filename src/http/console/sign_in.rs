@@ -9,10 +9,14 @@ use axum::response::{IntoResponse, Redirect, Response};
 use http::{StatusCode, header};
 use secrecy::SecretString;
 use serde::Deserialize;
+use serde_json::json;
 
+use super::ceremony::WithPasskey;
 use super::provider::Ways;
 use super::state::SignInPages;
+use crate::http::html::text::sentence;
 use crate::http::html::{Problem, SessionCookie, Visitor, render};
+use crate::identity::passkeys::PasskeyError;
 use crate::identity::{SignInError, members, sessions};
 use crate::util::clock;
 
@@ -101,6 +105,34 @@ pub async fn submit(
         }
         Err(SignInError::Db(error)) => return Err(error.into()),
     })
+}
+
+pub async fn with_passkey(
+    State(pages): State<SignInPages>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    visitor: Visitor,
+    WithPasskey(fields, ceremony): WithPasskey<Fields>,
+) -> Result<Response, Problem> {
+    let (identity, subject) = (&pages.identity, |_: &str| json!({ "action": "sign in" }));
+    if ceremony.is_asking() {
+        return Ok(ceremony.ask(identity, &visitor, None, subject).await);
+    }
+    let signing_in = async {
+        let (_, statement) = ceremony.statement(identity, &visitor, subject)?;
+        identity.sign_in_with_passkey(statement, &ceremony.assertion, peer.ip(), clock::now()).await
+    };
+    match signing_in.await {
+        Ok(session) => {
+            Ok((SessionCookie::new(&pages.config).set(&session), Redirect::to(fields.next())).into_response())
+        }
+        Err(PasskeyError::Refused(why)) => {
+            let (ways, error) = (Ways::of(&pages.config), Some(sentence(&why)));
+            let page =
+                SignInPage { visitor: &visitor, ways, next: fields.next(), email: "", error, needs_setup: false };
+            Ok((StatusCode::UNAUTHORIZED, render(&page)).into_response())
+        }
+        Err(error) => Err(error.into()),
+    }
 }
 
 pub async fn sign_out(

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::FromRef;
+use tokio_util::sync::CancellationToken;
 
 use crate::admin::Admin;
 use crate::approval::Approvals;
@@ -62,6 +63,7 @@ console! {
     approvals: Arc<Approvals>,
     upstreams: Arc<Upstreams>,
     signer: Signer,
+    stopping: CancellationToken,
 }
 
 groups! {
@@ -69,15 +71,14 @@ groups! {
     Notices { signer: Signer }
     Revoker { db: Db, admin: Arc<Admin> }
     AccountPages { config: Arc<Config>, notices: Notices, db: Db, policies: Arc<Policies>, upstreams: Arc<Upstreams>, signer: Signer }
-    InboxPages { coverage: Arc<Coverage>, approvals: Arc<Approvals> }
-    ApprovalPages { coverage: Arc<Coverage>, policies: Arc<Policies>, approvals: Arc<Approvals>, upstreams: Arc<Upstreams> }
+    ApprovalPages { config: Arc<Config>, db: Db, identity: Arc<Identity>, notices: Notices, stopping: CancellationToken, coverage: Arc<Coverage>, policies: Arc<Policies>, approvals: Arc<Approvals>, upstreams: Arc<Upstreams> }
     AuditPages { db: Db, audit: Audit, upstreams: Arc<Upstreams> }
     BoardPages { policies: Arc<Policies>, upstreams: Arc<Upstreams> }
-    HomePages { config: Arc<Config>, db: Db, admin: Arc<Admin>, revoker: Revoker, accounts: AccountPages, inbox: InboxPages }
+    HomePages { config: Arc<Config>, db: Db, admin: Arc<Admin>, revoker: Revoker, accounts: AccountPages, approvals: ApprovalPages }
     ImportPages { admin: Arc<Admin> }
     LinkPages { config: Arc<Config>, db: Db, admin: Arc<Admin> }
     NotePages { quotas: Arc<Quotas>, policies: Arc<Policies>, upstreams: Arc<Upstreams>, notices: Notices }
-    OverviewPages { config: Arc<Config>, admin: Arc<Admin>, audit: Audit, upstreams: Arc<Upstreams> }
+    OverviewPages { config: Arc<Config>, admin: Arc<Admin>, audit: Audit, upstreams: Arc<Upstreams>, approvals: ApprovalPages }
     PeoplePages { config: Arc<Config>, db: Db, upstreams: Arc<Upstreams>, quotas: Arc<Quotas>, admin: Arc<Admin>, policies: Arc<Policies>, notices: Notices, revoker: Revoker }
     ProfilePages { config: Arc<Config>, db: Db, quotas: Arc<Quotas>, admin: Arc<Admin>, identity: Arc<Identity>, policies: Arc<Policies>, notices: Notices, revoker: Revoker }
     RolePages { db: Db, admin: Arc<Admin>, policies: Arc<Policies>, upstreams: Arc<Upstreams>, notices: Notices }

@@ -18,7 +18,8 @@ use crate::{admin, db};
 const HEADERS: [(&str, &str); 5] = [
     (
         "content-security-policy",
-        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
+         base-uri 'none'; frame-ancestors 'none'",
     ),
     ("x-frame-options", "DENY"),
     ("x-content-type-options", "nosniff"),
@@ -41,10 +42,20 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Fields<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Result<Fields<T>, Problem> {
-        let refused = |why: String| Problem::page(StatusCode::BAD_REQUEST, "The form was not accepted", sentence(&why));
-        let bytes = Bytes::from_request(request, state).await.map_err(|error| refused(error.body_text()))?;
-        serde_html_form::from_bytes(&bytes).map(Fields).map_err(|error| refused(error.to_string()))
+        parse_form(&read_form(request, state).await?).map(Fields)
     }
+}
+
+pub async fn read_form<S: Send + Sync>(request: Request, state: &S) -> Result<Bytes, Problem> {
+    Bytes::from_request(request, state).await.map_err(|error| not_accepted(&error.body_text()))
+}
+
+pub fn parse_form<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
+    serde_html_form::from_bytes(body).map_err(|error| not_accepted(&error.to_string()))
+}
+
+fn not_accepted(why: &str) -> Problem {
+    Problem::page(StatusCode::BAD_REQUEST, "The form was not accepted", sentence(why))
 }
 
 pub enum Problem {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use askama::filters::{Escaper, Html, HtmlSafe};
 
 use crate::util::clock::Time;
-use crate::util::text::INVISIBLE;
+use crate::util::text::invisible;
 
 /// Someone else's text, escaped, with each invisible character shown as its code point.
 pub struct Visible<'a>(pub &'a str);
@@ -16,7 +16,7 @@ impl HtmlSafe for Visible<'_> {}
 impl fmt::Display for Visible<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut shown = 0;
-        for found in INVISIBLE.find_iter(self.0).filter(|found| found.as_str() != "\n") {
+        for found in invisible(self.0).filter(|found| !matches!(found.as_str(), "\n" | "\t")) {
             Html.write_escaped_str(&mut *f, &self.0[shown..found.start()])?;
             found.as_str().chars().try_for_each(|c| write!(f, "<mark>U+{:04X}</mark>", u32::from(c)))?;
             shown = found.end();
@@ -65,6 +65,14 @@ pub fn roughly(duration: Duration) -> String {
     }
 }
 
+/// As [`roughly`], but never rounded.
+pub fn exactly(duration: Duration) -> String {
+    let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
+    let seconds = duration.as_secs();
+    let (length, unit) = units.into_iter().find(|(length, _)| seconds.is_multiple_of(*length)).unwrap_or((1, "second"));
+    count(usize::try_from(seconds / length).unwrap_or(usize::MAX), unit)
+}
+
 pub fn ago(time: &Time, now: &Time) -> String {
     format!("{} ago", roughly(now.since(*time)))
 }
@@ -89,5 +97,17 @@ mod tests {
             shown,
             "&#60;b&#62;é<mark>U+202E</mark>世<mark>U+E0041</mark><mark>U+000D</mark>\n<mark>U+3164</mark> ไม่"
         );
+    }
+
+    #[test]
+    fn tabs_and_emoji_stay_whole_and_what_hides_behind_an_emoji_is_named() {
+        let ordinary = "a\tb ❤\u{fe0f} 👩🏽\u{200d}💻 👨\u{200d}👩\u{200d}👧\u{200d}👦 1\u{fe0f}\u{20e3} 🇹🇼 🏳\u{fe0f}\u{200d}🌈 \
+                        🏴\u{e0067}\u{e0062}\u{e0077}\u{e006c}\u{e0073}\u{e007f}";
+        assert_eq!(Visible(ordinary).to_string(), ordinary);
+        for (hiding, marks) in
+            [("😀\u{fe0f}\u{fe0f}", 1), ("😀\u{200d}a", 1), ("1\u{fe0f}", 1), ("🏴\u{e0072}\u{e006d}\u{e007f}", 3)]
+        {
+            assert_eq!(Visible(hiding).to_string().matches("<mark>").count(), marks, "{hiding:?}");
+        }
     }
 }

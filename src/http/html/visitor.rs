@@ -50,7 +50,10 @@ pub struct Unsent {
 impl Unsent {
     /// The fields that a person may have filled in.
     pub fn typed(&self) -> impl Iterator<Item = &(String, String)> {
-        let is_own = |name: &str| ["base", "seen", "shown", "loss", "request", "ending", "action"].contains(&name);
+        let is_own = |name: &str| {
+            ["base", "seen", "shown", "loss", "offer", "back", "call", "ticket", "request", "ending", "action"]
+                .contains(&name)
+        };
         self.fields.iter().filter(move |(name, value)| !value.is_empty() && !is_own(name))
     }
 }

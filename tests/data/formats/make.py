@@ -28,6 +28,7 @@ POLICY = """
 read = "allow"
 write = "allow"
 destructive = "confirm"
+allow_for = "1h"
 quota = ["500/day"]
 """
 
@@ -88,6 +89,7 @@ def use(base, token):
     approval = re.search(r"/approvals/\w+", call("board_delete_task", id=card["id"]))[0]
 
     submit("/sign-in", email=ANN, password=PASSWORD)
+    submit(re.search(r"/approvals/\w+", call("board_delete_board", board="attic"))[0], allow_for="1h")
     client_id = json.loads(send("/register", body={"redirect_uris": [CALLBACK]}))["client_id"]
     client, verifier = {"client_id": client_id, "redirect_uri": CALLBACK}, secrets.token_hex(32)
     challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"=")

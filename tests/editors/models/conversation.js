@@ -9,7 +9,9 @@ export async function startConversation(t, path, ask) {
   const server = new EventEmitter();
   const turns = on(server, "turn");
   const origin = await serve(t, async (request, response) => {
-    if (path.test(request.url)) server.emit("turn", await json(request), response);
+    const body = path.test(request.url) && (await json(request));
+    // In a terminal, an editor also asks for a title, in a set format.
+    if (body && !body.text?.format) server.emit("turn", body, response);
     else response.writeHead(404).end();
   });
   const running = ask(origin);

@@ -185,3 +185,25 @@ async fn a_recorded_result_has_no_key_even_if_that_is_replaced_while_the_call_ru
     let kept = gateway.run(&["audit", "result", &gateway.calls("shop_add_item").await[0]["seq"].to_string()]).await;
     assert!(kept.contains("bad key") && !kept.contains(ANNS), "{kept}");
 }
+
+#[tokio::test]
+async fn an_approved_call_for_a_disconnected_account_asks_for_a_connection() {
+    let (shop, _) = guarded_shop(Era::Modern, "authorization", "Bearer ").await;
+    let gateway = Gateway::start(&format!("{}auth = 'key'", shop.named("shop"))).await;
+    let mut ann = Person { editor: gateway.editor(ANN, "editor").await, browser: gateway.browser(ANN).await };
+    enter(&mut ann, "shop", ANNS).await;
+    let (approved, waiting) = (
+        ann.editor.call("shop_delete_item", "{}").await.asked(),
+        ann.editor.call("shop_delete_item", r#"{"id":2}"#).await.asked(),
+    );
+    ann.browser.decide(&approved.url, "approve").await;
+    let (waited, _) =
+        tokio::join!(ann.editor.run_approved(&waiting), ann.browser.post("/connect/shop/disconnect", &[]));
+    for answer in [waited, ann.editor.run_approved(&approved).await] {
+        let refusal = answer.refusal();
+        assert!(refusal["code"] == "connect_required" && refusal["connect_url"].is_string(), "{refusal}");
+    }
+    enter(&mut ann, "shop", ANNS).await;
+    assert_eq!(ann.editor.run_approved(&approved).await.outcome(), "forbidden");
+    assert!(shop.seen("delete_item").is_empty());
+}

@@ -56,6 +56,15 @@ impl Browser {
         self.send(super::http().post(self.own(action)).form(&form)).await
     }
 
+    /// Posts `fields` with the tokens of a page that it has just opened.
+    pub async fn post(&mut self, action: &str, fields: &[(&str, &str)]) -> Page {
+        let page = self.get("/account").await;
+        let mut form = page.hidden_fields();
+        form.retain(|(name, _)| name == "csrf" || name == "once");
+        form.extend(fields.iter().map(|(name, value)| (name.to_string(), value.to_string())));
+        self.send(super::http().post(self.own(action)).form(&form)).await
+    }
+
     /// Opens a consent or approval page, and presses `approve` or `deny`.
     pub async fn decide(&mut self, address: &str, decision: &str) -> Page {
         let page = self.get(address).await;

@@ -1,6 +1,7 @@
 //! A gateway, an editor, a browser and an upstream, for tests to put together.
 
 mod api;
+mod authenticator;
 mod browser;
 mod conversation;
 mod database;
@@ -15,6 +16,7 @@ mod upstream;
 use std::time::Duration;
 
 pub use api::*;
+pub use authenticator::*;
 pub use browser::*;
 pub use editor::*;
 pub use events::*;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde_json::{Value, json};
 
-use super::{Answer, Editor, Era, Gateway, Upstream, eventually};
+use super::{Answer, Browser, Editor, Era, Gateway, Upstream, eventually};
 
 pub const ANN: &str = "ann@example.com";
 pub const BOB: &str = "bob@example.com";
@@ -63,6 +63,19 @@ impl Team {
         let asked = self.ask(arguments).await;
         self.decide(&asked, "approve").await;
         asked
+    }
+
+    /// Ann approves a call, with these fields of an allowance, and it runs.
+    pub async fn allow(&self, browser: &mut Browser, arguments: impl Display, fields: &[(&str, &str)]) {
+        let asked = self.ask(arguments).await;
+        let page = browser.post(&asked.url, &[fields, &[("decision", "approve")]].concat()).await;
+        assert!(page.html.contains("Allowed for a while"), "{}", page.html);
+        self.ann.run_approved(&asked).await.ok();
+    }
+
+    /// The audit's lines for one event.
+    pub async fn events(&self, name: &str) -> Vec<Value> {
+        self.gateway.audit().await.into_iter().filter(|line| line["event"] == name).collect()
     }
 
     /// The audit's outcomes for one tool, oldest first.

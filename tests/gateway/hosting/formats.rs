@@ -30,11 +30,18 @@ async fn a_database_of_each_format_opens_whole() {
         // However long ago the file was made.
         let young = "created_at = 8000000000000";
         gateway.database.run(&format!("UPDATE grants SET {FOR_EVER}, {young}; UPDATE approvals SET {FOR_EVER}")).await;
+        // A restore ends every allowance.
+        let has_allowance = format >= 12;
+        if has_allowance {
+            let in_force = format!("UPDATE allowances SET {FOR_EVER}, created_at = 8999999999000, has_ended = 0");
+            gateway.database.run(&in_force).await;
+        }
         gateway.serve().await;
 
         gateway.run(&["audit", "verify", "--checkpoint", &text(&facts["checkpoint"])]).await;
         let script = gateway.editor_with(&text(&facts["script_token"]));
         assert_eq!(script.own_status().await["quota"][0]["rate"], "500/day");
+        assert_eq!(script.own_status().await["allowances"][0]["tools"][0] == "board_delete_board", has_allowance);
         assert!(script.call("board_list_tasks", "{}").await.text.contains("Water the 植物"));
         let app = App::new(&gateway, &text(&facts["client_id"]), CALLBACK);
         let editor = gateway.editor_with(&Tokens::of(&app.refresh(&text(&facts["refresh_token"]), &[]).await).access);

@@ -81,3 +81,19 @@ async fn the_form_shows_the_stored_call_and_not_the_repeat() {
         assert!(shown.contains("force"), "{shown}");
     }
 }
+
+#[tokio::test]
+async fn the_form_leads_with_the_call_has_no_meta_and_fits_four_short_lines_or_is_not_offered() {
+    let team = Team::with("", TRUSTING).await;
+    let editor = with_forms(&team, Era::Modern).await;
+    let call = json!({ "name": "shop_delete_item", "arguments": { "id": "sku-1", "why": "old" }, "_meta": { "turn": "x".repeat(1500) } });
+    let question = editor.converse("tools/call", call).await.question();
+    assert_eq!(question["params"]["message"], "Run shop_delete_item (destructive)?\nid: \"sku-1\"\nwhy: \"old\"");
+
+    let many = json!({ "name": "shop_delete_item", "arguments": { "a": 1, "b": 2, "c": 3, "d": "x\n\u{202e}" } });
+    let question = editor.converse("tools/call", many).await.question();
+    assert!(question["params"]["message"].as_str().unwrap().ends_with("\na: 1, b: 2, c: 3, d: \"x\\n\\u{202e}\""));
+    for long in ["x".repeat(220), "世".repeat(110)] {
+        editor.call("shop_delete_item", json!({ "id": long })).await.asked();
+    }
+}

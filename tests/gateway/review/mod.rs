@@ -111,3 +111,50 @@ async fn a_rule_that_asks_for_a_review_keeps_its_reviewers_whatever_other_roles_
     assert_eq!(bob.get(&asked.url).await.status, 404);
     assert_eq!(team.gateway.browser(ROOT).await.get(&asked.url).await.status, 200);
 }
+
+#[tokio::test]
+async fn a_review_that_nobody_can_decide_says_so_to_the_caller_and_to_admins() {
+    let team = Team::with("", REVIEWED).await;
+    let api = team.gateway.admin_api().await;
+    // Ann has a reviewing role herself, and Bob has not accepted his invitation.
+    team.gateway.run(&["user", "add", BOB, "--role", "lead"]).await;
+    let (asked, refusal) = (team.ask(r#"{"id":"sku-1"}"#).await, async || {
+        team.ann.call("shop_delete_item", r#"{"id":"sku-1"}"#).await.refusal()
+    });
+    assert!(
+        refusal().await["no_reviewer"] == true && refusal().await["message"].as_str().unwrap().contains("nobody can")
+    );
+    let (mut ann, mut root) = (team.gateway.browser(ANN).await, team.gateway.browser(ROOT).await);
+    assert!(ann.get(&asked.url).await.html.contains("Nobody can review this call"));
+    assert!(ann.get("/approvals").await.html.contains("nobody can review it"));
+    for path in ["/", "/admin", "/approvals"] {
+        let html = root.get(path).await.html;
+        assert!(html.contains("that nobody can give") && !html.contains("sku-1"), "{path}");
+    }
+    assert_eq!(api.get("/reviews").await[0]["has_reviewer"], false);
+
+    team.gateway.add_user("cy@example.com", "lead").await;
+    assert!(refusal().await["no_reviewer"].is_null() && !root.get("/").await.html.contains("that nobody can give"));
+    team.gateway.browser("cy@example.com").await.decide(&asked.url, "approve").await;
+    team.ann.run_approved(&asked).await.ok();
+}
+
+#[tokio::test]
+async fn the_caller_withdraws_a_waiting_call_and_a_reviewer_takes_back_an_unused_approval() {
+    let (team, mut bob) = team_with_a_lead("").await;
+    let (mut ann, asked) = (team.gateway.browser(ANN).await, team.ask("{}").await);
+    let (withdraw, page) = (format!("/approvals/{}/withdraw", asked.id), ann.get(&asked.url).await);
+    assert_eq!(bob.post(&withdraw, &[]).await.status, 403);
+    let (waited, page) = tokio::join!(team.ann.run_approved(&asked), ann.fill(&page, &withdraw, &[]));
+    assert!(waited.outcome() == "declined" && page.html.contains("Withdrawn"));
+    assert!(!bob.get("/approvals").await.html.contains(&asked.id));
+    assert!(bob.post(&asked.url, &[("decision", "approve")]).await.html.contains("Withdrawn"));
+    assert_eq!(team.events("approval.withdrawn").await[0]["user"], ANN);
+
+    let again = team.ask("{}").await;
+    bob.decide(&again.url, "approve").await;
+    let inbox = bob.get("/approvals").await;
+    bob.fill(&inbox, &format!("/approvals/{}", again.id), &[("decision", "deny")]).await;
+    assert_eq!(team.ann.run_approved(&again).await.outcome(), "declined");
+    assert!(team.shop.seen("delete_item").is_empty());
+}

@@ -95,7 +95,7 @@ pub fn event_gist(detail: &str) -> String {
             (Some(before), None) => format!("{path}: was {before}"),
         });
     let is_telling = |(name, value): &(&str, &str)| {
-        !["before", "after", "request_id", "approval_id", "grant", "client_id"].contains(name)
+        !["before", "after", "request_id", "approval_id", "allowance_id", "grant", "client_id"].contains(name)
             && !["null", "{}", "[]"].contains(value)
     };
     let rest = rest.into_iter().filter(is_telling).map(member);
@@ -103,7 +103,10 @@ pub fn event_gist(detail: &str) -> String {
 }
 
 fn member((name, value): (&str, &str)) -> String {
-    format!("{name}: {}", json::unquote(value).unwrap_or(value.into()))
+    // A passkey's proof is for the record's own page.
+    let passkey =
+        Object::parse(value).filter(|_| name == "passkey").and_then(|proof| Some(proof.text("name")?.into_owned()));
+    format!("{name}: {}", passkey.unwrap_or_else(|| json::unquote(value).unwrap_or(value.into()).into()))
 }
 
 fn one_line(text: &str) -> String {

@@ -10,7 +10,7 @@ use crate::db;
 use crate::http::console::state::Guard;
 use crate::http::html::{Problem, Unsent, Visitor};
 
-const SECRET_FIELDS: [&str; 5] = ["password", "current", "headers", "client_secret", "key"];
+const SECRET_FIELDS: [&str; 7] = ["password", "current", "headers", "client_secret", "key", "assertion", "credential"];
 
 impl Guard {
     /// Leads to the page that the form was on, by way of signing in if need be.

@@ -13,8 +13,8 @@ use crate::http::html::page::{Fields, render_refused, why_refused};
 use crate::http::html::text::{ago, count, until};
 use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::identity::grants::{self, Grant};
-use crate::identity::members;
 use crate::identity::users::{self, Person, State};
+use crate::identity::{members, passkeys};
 use crate::quota::Left;
 use crate::util::clock::{self, Time};
 
@@ -29,6 +29,7 @@ struct PersonPage<'a> {
     given: Membership,
     quotas: Vec<Left>,
     grants: Vec<Grant>,
+    passkeys: usize,
     /// The upstreams where they have connected an account.
     accounts: Vec<String>,
     /// For a service, the upstreams that take a key.
@@ -103,6 +104,16 @@ pub async fn reset(
     }
 }
 
+pub async fn reset_passkeys(Shared(pages): Shared<PeoplePages>, visitor: Visitor, Path(id): Id) -> Reply {
+    let person = pages.person(&id).await?;
+    match pages.admin.people.reset_passkeys(&visitor.by()?, &person.email).await {
+        Ok(_) => {
+            Ok(pages.notices.done(&visitor, &path_of(&person), "Their passkeys are removed, and they are signed out."))
+        }
+        Err(error) => pages.person_refused(&visitor, &id, error).await,
+    }
+}
+
 pub async fn remove(
     Shared(pages): Shared<PeoplePages>,
     visitor: Visitor,
@@ -169,6 +180,7 @@ impl PeoplePages {
             keyed: self.upstreams.names().filter(|name| person.is_service && self.upstreams.takes_key(name)).collect(),
             quotas,
             grants: grants::of_user(&self.db, &person.user(), now).await?,
+            passkeys: passkeys::of_user(&self.db, &person.user()).await?.len(),
             person,
             error: None,
         })

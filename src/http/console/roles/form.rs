@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::admin::{Error, Recipe, Result};
 use crate::config::Rate;
 use crate::crypto::sha256_hex;
-use crate::policy::{Class, Decision, Patterns, Role, Rule};
+use crate::policy::{ApproveWith, Class, Decision, Patterns, Role, Rule};
 use crate::upstream::Catalog;
 
 /// A rule's choice for `allow` with `waive_approval`.
@@ -28,6 +28,8 @@ pub struct RoleForm {
     pub boards: String,
     pub reviewers: Vec<String>,
     pub trust_editor_prompt: bool,
+    pub allow_for: String,
+    pub approve_with: ApproveWith,
     pub audit: bool,
     pub quota: String,
     pub write_quota: String,
@@ -102,6 +104,8 @@ impl RoleForm {
                 .unwrap_or_default(),
             reviewers: role.reviewers,
             trust_editor_prompt: role.trust_editor_prompt,
+            allow_for: role.allow_for.map(String::from).unwrap_or_default(),
+            approve_with: role.approve_with,
             quota: spelled(&role.quota),
             write_quota: spelled(&role.write_quota),
             ..RoleForm::default()
@@ -117,6 +121,20 @@ impl RoleForm {
             }
         }));
         form
+    }
+
+    /// The usual lengths of an allowance, and the role's own if it is another. Each is a value and its label.
+    pub fn allowance_lengths(&self) -> Vec<(&str, &str)> {
+        let mut all = vec![
+            ("", "Never: ask each time"),
+            ("15m", "Up to 15 minutes"),
+            ("1h", "Up to 1 hour"),
+            ("8h", "Up to 8 hours"),
+        ];
+        if all.iter().all(|(value, _)| *value != self.allow_for) {
+            all.push((&self.allow_for, &self.allow_for));
+        }
+        all
     }
 
     pub fn rules(&self) -> Vec<RuleFields> {
@@ -161,6 +179,7 @@ impl RoleForm {
         };
         let is_filled_in =
             |RuleFields { tools, when, .. }: &RuleFields| !(tools.trim().is_empty() && when.trim().is_empty());
+        let allow_for = Some(self.allow_for.trim()).filter(|period| !period.is_empty());
         Ok(Role {
             read: self.read,
             write: self.write,
@@ -169,6 +188,8 @@ impl RoleForm {
             boards: (!self.boards.trim().is_empty()).then(|| items(&self.boards).collect()),
             reviewers: self.reviewers.clone(),
             trust_editor_prompt: self.trust_editor_prompt,
+            allow_for: allow_for.map(str::parse).transpose().map_err(Error::Refused)?,
+            approve_with: self.approve_with,
             audit: self.audit,
             quota: rates(&self.quota)?,
             write_quota: rates(&self.write_quota)?,

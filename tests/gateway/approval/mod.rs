@@ -1,5 +1,11 @@
 //! Calls that wait for a person.
 
+mod allowance_model;
+mod allowances;
+mod inbox;
+mod passkeys;
+mod shown;
+
 use axum::response::IntoResponse;
 use futures_util::future::join_all;
 use http::StatusCode;
@@ -267,17 +273,4 @@ async fn a_user_may_have_only_so_many_approvals_pending() {
     team.gateway.editor(BOB, "editor").await.call("shop_delete_item", "{}").await.asked();
     team.decide(&pending[0].asked(), "deny").await;
     team.ask("{}").await;
-}
-
-#[tokio::test]
-async fn the_page_shows_every_argument_in_full_with_nothing_hidden() {
-    let team = Team::start().await;
-    let long = format!("{}the end", "x".repeat(100_000));
-    let arguments =
-        json!({ "pa\u{200b}th": "a\u{202e}b", "list": [{ "tag": "\u{e0041}<script>" }], "long": long, "token": "t0p" });
-    let html = team.gateway.browser(ANN).await.get(&team.ask(arguments).await.url).await.html;
-    for shown in ["U+200B", "U+202E", "U+E0041", &long, "t0p"] {
-        assert!(html.contains(shown), "{shown:.20}");
-    }
-    assert!(!html.contains(['\u{200b}', '\u{202e}', '\u{e0041}']) && !html.contains("<script>"));
 }

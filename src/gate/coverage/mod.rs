@@ -1,15 +1,20 @@
 //! What an approval covers, and whether that still holds: the roles that asked for it, its reviewer,
 //! the server and account that it goes to, and what would be lost.
 
+mod allowances;
+mod deciders;
+
 use std::sync::Arc;
+
+pub use allowances::{AllowanceRequest, Offer};
 
 use crate::approval::{Approval, Approvals, DecidedIn, State};
 use crate::builtin::Loss;
 use crate::crypto::Signer;
 use crate::db::{self, Db};
-use crate::identity::{User, members};
-use crate::policy::{Arguments, Decision, Member, Policies, Terms};
-use crate::upstream::{Tool, Upstreams};
+use crate::identity::members;
+use crate::policy::{Arguments, Decision, Policies, Terms};
+use crate::upstream::Upstreams;
 use crate::util::clock;
 
 const DESTINATION: &str = "approval destination";
@@ -55,7 +60,8 @@ impl Coverage {
 
     /// Voids what a change has made unfit, so that undoing the change brings nothing back.
     pub async fn settle_all(&self) -> db::Result<()> {
-        self.still_open(self.approvals.all_open(clock::now()).await?).await.map(drop)
+        self.still_open(self.approvals.all_open(clock::now()).await?).await?;
+        self.still_in_force(self.approvals.all_allowances(clock::now()).await?).await.map(drop)
     }
 
     pub async fn still_open(&self, approvals: Vec<Approval>) -> db::Result<Vec<Approval>> {
@@ -66,40 +72,18 @@ impl Coverage {
         Ok(open)
     }
 
-    /// A confirmation is the caller's alone to give. A review is never theirs, and goes only to
-    /// someone whose own roles reach what the call is about.
-    pub async fn may_decide(&self, approval: &Approval, user: &User, member: &Member) -> db::Result<bool> {
-        match &approval.review_role {
-            None => Ok(user.id == approval.user_id),
-            Some(role) => self.may_review(approval, role, user, member).await,
-        }
-    }
-
-    async fn may_review(&self, approval: &Approval, role: &str, user: &User, member: &Member) -> db::Result<bool> {
-        let policy = self.policies.get();
-        if user.id == approval.user_id || !policy.may_review(member, role) {
-            return Ok(false);
-        }
-        let stored = self.approvals.stored_call(approval).await?;
-        let catalog = self.upstreams.catalog();
-        let reaches = |tool: &Tool| policy.reviewer_reaches(member, tool, &Arguments::of(&stored.arguments));
-        Ok(match catalog.view(&approval.user_id, None).tool(&approval.tool) {
-            Some(listed) => reaches(listed),
-            None => Tool::new(approval.upstream(), &stored.definition).is_ok_and(|as_stored| reaches(&as_stored)),
-        })
-    }
-
     /// A tag of where this user's calls to an upstream go now. A built-in server has none.
     pub(super) fn destination(&self, upstream: &str, user_id: &str) -> Option<String> {
         Some(self.signer.tag(DESTINATION, &self.destination_text(upstream, user_id)?))
     }
 
     pub(super) fn goes_where_approved(&self, approval: &Approval) -> bool {
-        let now = self.destination_text(approval.upstream(), &approval.user_id);
-        approval
-            .destination
-            .as_ref()
-            .is_none_or(|tag| now.is_some_and(|now| self.signer.is_tag(tag, DESTINATION, &now)))
+        self.is_destination(approval.destination.as_deref(), approval.upstream(), &approval.user_id)
+    }
+
+    fn is_destination(&self, tag: Option<&str>, upstream: &str, user_id: &str) -> bool {
+        let now = self.destination_text(upstream, user_id);
+        tag.is_none_or(|tag| now.is_some_and(|now| self.signer.is_tag(tag, DESTINATION, &now)))
     }
 
     fn destination_text(&self, upstream: &str, user_id: &str) -> Option<String> {
@@ -139,6 +123,7 @@ impl Coverage {
         Ok(match (terms.decision, &approval.decided_by) {
             (Decision::Deny, _) => false,
             (Decision::Allow, _) => true,
+            (_, Some(_)) if terms.needs_passkey && !approval.with_passkey => false,
             (Decision::Confirm, None) => review_role.is_none(),
             (Decision::Confirm, Some(_)) => {
                 terms.trusts_editor_prompt || approval.decided_in.as_deref() != Some(DecidedIn::Editor.as_str())
@@ -147,7 +132,8 @@ impl Coverage {
             // A reviewer who has since been disabled or demoted no longer vouches for it.
             (Decision::Review, Some(email)) => match members::of_active(&self.db, email).await? {
                 Some((user, member)) if review_role.is_some() => {
-                    self.may_review(approval, &terms.role, &user, &member).await?
+                    (approval.with_passkey || !self.policies.get().needs_passkey(&member))
+                        && self.may_review(approval, &terms.role, &user, &member).await?
                 }
                 _ => false,
             },
