@@ -19,7 +19,6 @@ testWithAndWithoutDocuments({
     grant_types: ["authorization_code", "refresh_token"],
     token_endpoint_auth_method: "none",
   },
-  takesLinks: true,
   startModel,
 
   // Adding a server that asks for OAuth starts the sign-in.

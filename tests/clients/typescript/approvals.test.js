@@ -185,6 +185,7 @@ test("without JavaScript, several calls are decided together and an allowance is
   await page.getByLabel("Select this call").first().press("Enter");
   await press(page, "Approve selected");
   await page.getByText("Approved 2 calls.").waitFor();
+  await page.locator("details.allow > summary").click();
   await press(page, "Allow for 1 hour");
   await heading(page, "Allowed for a while");
   for (const id of ["T-001", "T-002", "T-003", "T-004"]) assert.ok(!(await remove(id)).isError);
