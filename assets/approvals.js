@@ -84,8 +84,17 @@ function offerNotifications(box) {
   });
 }
 
-/** A letter only moves to a button, so that typing in the wrong window decides nothing. @param {KeyboardEvent} event */
-function takeKey({ key, ctrlKey, metaKey, altKey, target }) {
+/** The button that a letter has moved to. @type {HTMLElement | undefined} */
+let chosen;
+
+/** Deciding takes Ctrl+Enter, so that typing in the wrong window decides nothing. @param {KeyboardEvent} event */
+function takeKey(event) {
+  const { key, ctrlKey, metaKey, altKey, target } = event;
+  if (chosen && chosen === target && !["Control", "Meta", "Shift", "Tab"].includes(key)) {
+    if (key === "Enter" || key === " ") event.preventDefault();
+    if (key === "Enter" && (ctrlKey || metaKey)) chosen.click();
+    else chosen.blur();
+  }
   if (ctrlKey || metaKey || altKey || !(target instanceof Element) || target.matches("textarea, [type=text]")) return;
   const cards = elements(`${WAITING_CARDS}, section.call`);
   const at = cards.findIndex((card) => card.contains(target));
@@ -98,7 +107,11 @@ function takeKey({ key, ctrlKey, metaKey, altKey, target }) {
     elements("input[name=call]", current)[0]?.click();
   } else if (key === "a" || key === "d") {
     const form = document.querySelector("input[name=call]:checked") ? elements("#together")[0] : current;
-    if (form) elements(`button[value=${key === "a" ? "approve" : "deny"}]`, form)[0]?.focus();
+    const button = form && elements(`button[value=${key === "a" ? "approve" : "deny"}]`, form)[0];
+    button?.focus();
+    // Whoever tabs back to it presses it as any button. Leaving the window does not count.
+    button?.addEventListener("focusout", ({ relatedTarget }) => relatedTarget && (chosen = undefined), { once: true });
+    chosen = button;
   }
 }
 

@@ -14,7 +14,7 @@ from typing import Any
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 from tests.support.postern import ANY_PORT, Postern, Server, binary
 
-POLICY = '[roles.bench]\nread = "allow"\nwrite = "allow"\nquota = ["1000000/s"]\n'
+POLICY = '[roles.bench]\nread = "allow"\nwrite = "allow"\ndestructive = "confirm"\nquota = ["1000000/s"]\n'
 EMAIL = "bench@example.com"
 
 
@@ -34,18 +34,21 @@ class Gateway:
 class Client:
     server: Server
     token: str
+    path: str = "/mcp"
 
-    def call(self, tool: str, arguments: dict[str, Any]) -> Any:
-        """The `structuredContent` of a call that must succeed."""
-        params = {"name": tool, "arguments": arguments}
-        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+    def request(self, method: str, params: dict[str, Any]) -> Any:
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
         connection = http.client.HTTPConnection(self.server.address)
         try:
-            connection.request("POST", "/mcp", body, {**headers, "Accept": "application/json"})
-            result = json.load(connection.getresponse())["result"]
+            connection.request("POST", self.path, body, {**headers, "Accept": "application/json"})
+            return json.load(connection.getresponse())["result"]
         finally:
             connection.close()
+
+    def call(self, tool: str, arguments: dict[str, Any]) -> Any:
+        """The `structuredContent` of a call that must succeed."""
+        result = self.request("tools/call", {"name": tool, "arguments": arguments})
         if result.get("isError"):
             raise RuntimeError(f"{tool}: {result}")
         return result["structuredContent"]
@@ -60,9 +63,9 @@ def new_postern() -> Iterator[Postern]:
 
 
 @contextmanager
-def new_gateway() -> Iterator[Gateway]:
+def new_gateway(policy: str = "") -> Iterator[Gateway]:
     """It has a user without a quota, and is not yet serving."""
     with new_postern() as postern:
-        (postern.folder / "policy.toml").write_text(POLICY, encoding="utf-8")
+        (postern.folder / "policy.toml").write_text(POLICY + policy, encoding="utf-8")
         postern.run("policy", "apply", "policy.toml")
         yield Gateway(postern, postern.add_user(EMAIL, "bench"))

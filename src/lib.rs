@@ -34,6 +34,7 @@ mod crypto;
 mod db;
 mod mcp;
 mod net;
+mod search;
 mod telemetry;
 mod util;
 

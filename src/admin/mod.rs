@@ -32,7 +32,7 @@ pub use recipes::Recipe;
 pub use services::{Service, ServiceCredentials};
 pub use tokens::{Listed as ListedGrant, Reach};
 pub use tools::{Seen, Selection, ToolAdmin, ToolFilter, ToolPage, ToolView};
-pub use upstreams::{DefinedIn, UpstreamAuth, UpstreamDraft, UpstreamSettings, UpstreamView};
+pub use upstreams::{BAD_ADDRESS, DefinedIn, UpstreamAuth, UpstreamDraft, UpstreamSettings, UpstreamView};
 pub use wiring::Dependencies;
 
 use crate::audit::Record;

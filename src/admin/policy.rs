@@ -15,9 +15,11 @@ use crate::audit::Audit;
 use crate::cluster::Area;
 use crate::config::Config;
 use crate::db::{Db, Tx};
-use crate::identity::{members, users};
+use crate::identity::{grants, members, users};
+use crate::mcp::Endpoint;
 use crate::policy::{self, PolicyFile};
 use crate::upstream::{Catalog, Tool, Upstreams};
+use crate::util::clock;
 use crate::util::text::INVISIBLE;
 
 #[derive(Serialize, ToSchema)]
@@ -34,6 +36,8 @@ struct Staged {
     /// By role or group that is gone, the people who lose it.
     roles_taken: BTreeMap<String, Vec<String>>,
     groups_left: BTreeMap<String, Vec<String>>,
+    /// By toolset that has come or gone, how many grants for its URL were ended.
+    grants_ended: BTreeMap<String, u64>,
 }
 
 impl Staged {
@@ -50,9 +54,21 @@ impl Staged {
         }
         after.tidy();
         policy::store(tx, &after).await?;
-        let mut staged = Staged { before, after, roles_taken: BTreeMap::new(), groups_left: BTreeMap::new() };
+        let (roles_taken, groups_left, grants_ended) = Default::default();
+        let mut staged = Staged { before, after, roles_taken, groups_left, grants_ended };
         staged.drop_holders(tx).await?;
+        staged.end_grants(tx).await?;
         Ok(staged)
+    }
+
+    /// A set's URL may pass to or from an upstream of its name, which nobody has consented to.
+    async fn end_grants(&mut self, tx: &mut Tx) -> Result<()> {
+        let [before, after] = [&self.before, &self.after].map(|file| BTreeSet::from_iter(file.toolsets.keys()));
+        for name in before.symmetric_difference(&after) {
+            let ended = grants::revoke_endpoint(tx, &Endpoint::Set(name.as_str().into()), clock::now()).await?;
+            self.grants_ended.extend((ended > 0).then(|| (name.to_string(), ended)));
+        }
+        Ok(())
     }
 
     /// People keep only the roles and groups that exist both before and after, so a new one starts with nobody.
@@ -80,7 +96,9 @@ impl Staged {
         let taken = [("role", &self.roles_taken), ("group", &self.groups_left)].into_iter().flat_map(|(kind, all)| {
             all.iter().map(move |(name, people)| format!("took the deleted {kind} {name} from {}", people.join(", ")))
         });
-        self.after.changes_from(&self.before).into_iter().chain(taken).collect()
+        let ended =
+            self.grants_ended.iter().map(|(set, count)| format!("ended the grants for /mcp/sets/{set}: {count}"));
+        self.after.changes_from(&self.before).into_iter().chain(taken).chain(ended).collect()
     }
 }
 
@@ -113,7 +131,7 @@ impl PolicyAdmin {
     ) -> Result<Vec<String>> {
         let (mut tx, admins) = self.committer.begin_access_change().await?;
         let staged = Staged::new(&mut tx, edit).await?;
-        let Staged { before, after, roles_taken, groups_left } = &staged;
+        let Staged { before, after, roles_taken, groups_left, grants_ended } = &staged;
         let set = BTreeSet::from_iter(after.overridden_since(before).chain(reaffirmed).map(String::as_str));
         let mut reviewed = Vec::new();
         for (name, variants) in by_name(catalog) {
@@ -132,6 +150,9 @@ impl PolicyAdmin {
                 if !taken.is_empty() {
                     detail[key] = json!(taken);
                 }
+            }
+            if !grants_ended.is_empty() {
+                detail["grants_ended"] = json!(grants_ended);
             }
             if !reviewed.is_empty() {
                 detail["changed_tools"] = json!(reviewed);

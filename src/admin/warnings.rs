@@ -42,8 +42,15 @@ pub async fn warnings(config: &Config, upstreams: &Upstreams, file: &PolicyFile)
         let idle = policy.idle_patterns(name, known.iter().map(|tool| &*tool.name)).into_iter();
         warnings.extend(idle.map(|tools| format!("role {name} has a rule for {tools}, which matches no known tool")));
     }
-    let unknown = file.tools.keys().filter(|name| known.binary_search_by_key(name, |tool| &tool.name).is_err());
-    warnings.extend(unknown.map(|tool| format!("the class of {tool} is overridden, but no such tool is known")));
+    for name in file.toolsets.keys() {
+        let idle = policy.idle_set_patterns(name, known.iter().map(|tool| &*tool.name)).into_iter();
+        warnings.extend(idle.map(|tools| format!("toolset {name} names {tools}, which matches no known tool")));
+    }
+    let unknown = file.tools.iter().filter(|(name, _)| known.binary_search_by_key(name, |tool| &tool.name).is_err());
+    warnings.extend(unknown.map(|(tool, set)| {
+        let what = if set.class.is_some() { "class" } else { "description" };
+        format!("the {what} of {tool} is overridden, but no such tool is known")
+    }));
     Ok(warnings)
 }
 

@@ -100,12 +100,7 @@ impl Dependencies<'_> {
                 policy: policy.clone(),
             },
             tool_views: ToolViews { db: db.clone(), policies: policies.clone(), upstreams: upstreams.clone() },
-            upstreams: UpstreamAdmin {
-                committer: committer.clone(),
-                config: config.clone(),
-                db: db.clone(),
-                upstreams: upstreams.clone(),
-            },
+            upstreams: UpstreamAdmin { committer: committer.clone(), db: db.clone(), upstreams: upstreams.clone() },
             upstream_views: UpstreamViews { policies: policies.clone(), upstreams: upstreams.clone() },
             policy,
         }

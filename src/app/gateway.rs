@@ -7,13 +7,14 @@ use axum::Router;
 use axum::middleware::from_fn_with_state;
 
 use super::App;
+use super::reload::Reloader;
 use crate::approval::Approvals;
 use crate::audit::Shipper;
 use crate::calls::{Calls, Shutdown};
 use crate::gate::{Access, Coverage, Dependencies, Listing};
 use crate::http::api::Api;
 use crate::http::console::Console;
-use crate::http::mcp::{self, Endpoint, Sessions};
+use crate::http::mcp::{self, Endpoints, Sessions};
 use crate::http::oauth::OAuth;
 use crate::http::server::{self, Health};
 use crate::quota::Quotas;
@@ -27,6 +28,7 @@ pub struct Gateway {
     pub sessions: Arc<Sessions>,
     pub health: Arc<Health>,
     pub shutdown: Shutdown,
+    pub reloader: Arc<Reloader>,
     pub shipper: Option<Arc<Shipper>>,
     approvals: Arc<Approvals>,
     listing: Listing,
@@ -81,14 +83,28 @@ impl Gateway {
         });
         let ship = |ship| Shipper::new(audit.clone(), ship, &config.network.egress).map(Arc::new);
         let shipper = config.audit.ship.as_ref().map(ship).transpose().context("cannot use audit.ship")?;
-        Ok(Gateway { app, shipper, access, coverage, quotas, calls, sessions, health, shutdown, approvals, listing })
+        let reloader = Reloader::new(&app).await?;
+        Ok(Gateway {
+            app,
+            reloader,
+            shipper,
+            access,
+            coverage,
+            quotas,
+            calls,
+            sessions,
+            health,
+            shutdown,
+            approvals,
+            listing,
+        })
     }
 
-    pub fn router(&self, endpoint: &Arc<Endpoint>) -> Router {
+    pub fn router(&self, endpoint: &Arc<Endpoints>) -> Router {
         endpoint.router().merge(self.health.probes()).merge(self.other_doors())
     }
 
-    pub fn endpoint(&self) -> Arc<Endpoint> {
+    pub fn endpoint(&self) -> Arc<Endpoints> {
         Arc::new(
             mcp::Dependencies {
                 config: &self.app.config,
@@ -110,7 +126,14 @@ impl Gateway {
     fn other_doors(&self) -> Router {
         let App { config, db, cluster, keys, audit, identity, policies, upstreams, admin, .. } = &self.app;
         let Gateway { approvals, coverage, quotas, .. } = self;
-        let oauth = OAuth::new(config.clone(), db.clone(), audit.clone(), identity.clone(), upstreams.clone());
+        let oauth = OAuth::new(
+            config.clone(),
+            db.clone(),
+            audit.clone(),
+            identity.clone(),
+            policies.clone(),
+            upstreams.clone(),
+        );
         let console = Console {
             cluster: cluster.clone(),
             config: config.clone(),
@@ -124,6 +147,7 @@ impl Gateway {
             quotas: quotas.clone(),
             upstreams: upstreams.clone(),
             signer: keys.signer.clone(),
+            listing: self.listing.clone(),
             stopping: self.shutdown.stopping.clone(),
         };
         let api = Api {

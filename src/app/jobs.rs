@@ -36,6 +36,7 @@ pub fn start(gateway: &Arc<Gateway>) {
     every(SYNC, "reload the catalog", until, gateway, |it| async move {
         it.access.freshness.reload(Snapshot::Catalog, it.app.upstreams.sync()).await
     });
+    every(SYNC, "reload the settings", until, gateway, |it| async move { it.reloader.follow_requests(&it.app).await });
     every(BUS, "collect frames", until, &gateway.app.cluster.bus, |bus| async move { bus.collect().await });
     every(SYNC, "follow cancellations", until, &gateway.calls, |it| async move { it.follow_cancellations().await });
     every(SYNC, "follow sessions", until, &gateway.sessions, |sessions| async move { sessions.follow().await });
@@ -44,6 +45,9 @@ pub fn start(gateway: &Arc<Gateway>) {
     every(SYNC, "settle approvals", until, &watching, |it| async move { settle(&it.0, &mut *it.1.lock().await).await });
     every(CHECKPOINT, "checkpoint the database", until, gateway, |it| async move { it.app.db.checkpoint().await });
     every(SECOND, "save the quotas", until, &gateway.quotas, |quotas| async move { quotas.save().await });
+    every(SECOND, "index the tools", until, gateway, |it| async move {
+        it.app.upstreams.tool_search.catch_up((&it.app.policies.get(), &it.app.upstreams.catalog())).await
+    });
     if let Some(shipper) = &gateway.shipper {
         every(SECOND, "ship the audit", until, shipper, |shipper| async move { shipper.catch_up().await });
     }

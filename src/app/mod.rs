@@ -3,6 +3,7 @@
 pub mod draft;
 mod gateway;
 mod jobs;
+mod reload;
 mod serve;
 
 use std::fs::{DirBuilder, File};
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
+pub use reload::{Answer as ReloadAnswer, request_reload};
 pub use serve::serve;
 
 use crate::admin::{self, Admin, By};

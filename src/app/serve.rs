@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::timeout;
 
 use super::gateway::Gateway;
@@ -30,6 +30,7 @@ pub async fn serve(mut config: Config) -> Result<()> {
     let metrics_listener = config.metrics_listen.map(server::bind).transpose()?;
     config.metrics_listen = metrics_listener.as_ref().map(|listener| listener.local_addr()).transpose()?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let hang_up = signal(SignalKind::hangup())?;
     let connections = Connections::within(&config.limits).context("cannot read the limit on open files")?;
     let export = |endpoint| telemetry::start_export(endpoint, &config.network.egress);
     config.otlp_endpoint.iter().try_for_each(export).context("cannot use otlp_endpoint")?;
@@ -39,6 +40,7 @@ pub async fn serve(mut config: Config) -> Result<()> {
     let gateway = Arc::new(Gateway::on(app).await?);
     let Gateway { app, health, shutdown: Shutdown { stopping, cut_off, tasks }, .. } = &*gateway;
     jobs::start(&gateway);
+    tokio::spawn(stopping.clone().run_until_cancelled_owned(reload_on(hang_up, gateway.clone())));
     announce(app).await?;
 
     let (config, endpoint) = (app.config.clone(), gateway.endpoint());
@@ -73,6 +75,14 @@ pub async fn serve(mut config: Config) -> Result<()> {
     Ok(())
 }
 
+async fn reload_on(mut signals: Signal, gateway: Arc<Gateway>) {
+    while signals.recv().await.is_some() {
+        if let Err(error) = gateway.reloader.reload(&gateway.app, None).await {
+            tracing::error!(%error, "cannot reload the settings");
+        }
+    }
+}
+
 async fn flush(Gateway { app, quotas, shipper, .. }: &Gateway) {
     gate::record_counts(quotas, &app.audit, clock::now()).await;
     if let Err(error) = quotas.save().await {
@@ -92,7 +102,7 @@ async fn announce(app: &App) -> Result<()> {
             "passwords and tokens will cross the network in the clear: put TLS in front, and set `public_url`"
         );
     }
-    let (link, url) = (app.admin.onboarding.setup_link(clock::now()).await?, mcp::endpoint_url(&base, None));
+    let (link, url) = (app.admin.onboarding.setup_link(clock::now()).await?, mcp::Endpoint::All.url(&base));
     let metrics = config.metrics_listen.map(|address| format!("http://{address}/metrics"));
     if config.log_format == LogFormat::Json {
         tracing::info!(listen = %config.listen, url, metrics, "listening");

@@ -1,4 +1,4 @@
-//! The latest calls, for trying a policy on.
+//! The latest records: calls for trying a policy on, and events that a command waits for.
 
 use sqlx::AssertSqlSafe;
 
@@ -29,6 +29,14 @@ impl PastCall {
 }
 
 impl Audit {
+    /// The `detail` of each event of these names that follows the record `after`.
+    pub async fn event_details(&self, [one, other]: [&str; 2], after: i64) -> db::Result<Vec<String>> {
+        let events =
+            sql("SELECT detail FROM audit WHERE seq > $1 AND kind = 'event' AND name IN ($2, $3) ORDER BY seq");
+        let rows: Vec<(String,)> = events.bind(after).bind(one).bind(other).all(&self.db).await?;
+        Ok(rows.into_iter().map(|(detail,)| detail).collect())
+    }
+
     /// A page of the calls before the record `before`, newest first.
     pub async fn calls_before(&self, before: i64) -> db::Result<Vec<PastCall>> {
         let select = |columns: &str, first: i64| {

@@ -20,7 +20,7 @@ use crate::config::Config;
 use crate::gate::{self, Gate, Refusal, Watch};
 use crate::identity::Caller;
 use crate::limits::{MemoryBudget, MemoryPermit};
-use crate::mcp::{Call, Capabilities, Kind, LogLevel, Reply};
+use crate::mcp::{Call, Capabilities, Endpoint, Kind, LogLevel, Reply};
 use crate::quota::Quotas;
 use crate::upstream::{Channel, Queued};
 use crate::{db, telemetry};
@@ -56,8 +56,7 @@ pub struct Shutdown {
 #[derive(Clone)]
 pub struct Source {
     pub caller: Arc<Caller>,
-    /// The upstream whose own endpoint was called, or `None` for `/mcp`.
-    pub upstream: Option<Arc<str>>,
+    pub endpoint: Endpoint,
     /// For a large body, held until the last call in it ends.
     pub memory: Option<Arc<MemoryPermit>>,
     /// From before the token was checked.
@@ -162,8 +161,8 @@ impl Calls {
         };
         let gate = self.gate.clone();
         let passing = async move {
-            let (_listed, Source { caller, upstream, memory, watch }) = (listed, source);
-            let request = gate::Request { caller: &caller, endpoint: upstream.as_deref(), call, watch, memory };
+            let (_listed, Source { caller, endpoint, memory, watch }) = (listed, source);
+            let request = gate::Request { caller: &caller, endpoint: &endpoint, call, watch, memory };
             gate.call(request, &channel).await
         };
         let passing = Box::pin(telemetry::in_request(telemetry::request_id(), passing));

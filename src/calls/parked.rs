@@ -44,8 +44,8 @@ struct ParkedCall {
 
 impl Called {
     pub fn of(source: &Source, call: &Call) -> Called {
-        let who =
-            [&*source.caller.grant_id, source.upstream.as_deref().unwrap_or_default(), call.kind.method(), &call.name];
+        let endpoint = source.endpoint.path().unwrap_or_default();
+        let who = [&*source.caller.grant_id, &endpoint, call.kind.method(), &call.name];
         Called(who.join("\n"), call.shared_arguments())
     }
 

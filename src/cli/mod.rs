@@ -9,6 +9,7 @@ mod keys;
 mod notes;
 mod oidc;
 mod policy;
+mod reload;
 mod service;
 mod status;
 mod token;
@@ -84,7 +85,7 @@ enum OnDatabase {
     /// Roles, rules and quotas, as a file
     #[command(subcommand)]
     Policy(policy::Command),
-    /// Add and remove MCP servers by URL
+    /// Add, import and remove servers
     #[command(subcommand)]
     Upstream(upstream::Command),
     /// The upstreams' tools and their classes
@@ -102,6 +103,8 @@ enum OnDatabase {
     /// List and rotate the signing keys and the master key
     #[command(subcommand)]
     Keys(keys::Command),
+    /// Have the running gateway apply the upstreams of its settings file again
+    Reload,
     /// Ask each upstream how it is doing
     Status {
         #[arg(long)]
@@ -116,7 +119,7 @@ impl OnDatabase {
             OnDatabase::User(user::Command::Add { .. })
             | OnDatabase::Service(service::Command::Add { .. })
             | OnDatabase::Policy(policy::Command::Apply { dry_run: false, .. })
-            | OnDatabase::Upstream(upstream::Command::Add { .. })
+            | OnDatabase::Upstream(upstream::Command::Add { .. } | upstream::Command::Import { .. })
             | OnDatabase::Board(board::Command::Import { .. })
             | OnDatabase::Notes(notes::Command::Add { .. } | notes::Command::Import { .. }) => true,
             // These try out the settings, which show that the folder is the right one.
@@ -202,6 +205,7 @@ async fn execute(cli: Cli) -> anyhow::Result<()> {
         OnDatabase::Notes(command) => command.run(&app).await,
         OnDatabase::Audit(command) => command.run(&app).await,
         OnDatabase::Keys(command) => command.run(&app).await,
+        OnDatabase::Reload => reload::run(&app).await,
         OnDatabase::Status { json } => status::run(&app, json).await,
     };
     app.close().await;

@@ -13,6 +13,8 @@ pub enum Area {
     Policy,
     Catalog,
     McpSessions,
+    /// Moves when `postern reload` asks.
+    Settings,
 }
 
 impl Area {
@@ -22,6 +24,7 @@ impl Area {
             Area::Policy => "policy",
             Area::Catalog => "catalog",
             Area::McpSessions => "mcp_sessions",
+            Area::Settings => "settings",
         }
     }
 

@@ -10,6 +10,16 @@ use toml::de::{DeTable, DeValue, Deserializer};
 #[error("{0}")]
 pub struct Mistake(pub String);
 
+/// A value as the file and the environment gave it, to tell whether it has changed. It may be a secret.
+#[derive(Clone, Default, PartialEq)]
+pub struct Written(pub(super) Option<toml::Value>);
+
+impl std::fmt::Debug for Written {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Written")
+    }
+}
+
 pub struct Document<'a> {
     name: &'a str,
     text: &'a str,

@@ -1,6 +1,6 @@
 //! Reads settings: the file with `${VAR}` expanded, then `POSTERN_<KEY>` variables, which win.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::Config;
-use super::document::{Document, Mistake};
+use super::document::{Document, Mistake, Written};
 
 const DEFAULT_FILE: &str = "postern.toml";
 
@@ -48,6 +48,17 @@ impl Config {
         Ok(config)
     }
 
+    /// A file that has gone is a mistake, or it would take every upstream with it.
+    pub fn read_again(&self) -> Result<Config, Mistake> {
+        Config::load(Some(&self.file))
+    }
+
+    /// The keys, other than `upstreams`, that differ in `other`.
+    pub fn differences<'a>(&'a self, other: &'a Config) -> Vec<&'a str> {
+        let keys = BTreeSet::from_iter(self.written.keys().chain(other.written.keys()));
+        keys.into_iter().filter(|key| self.written.get(*key) != other.written.get(*key)).map(String::as_str).collect()
+    }
+
     fn parse(name: &str, text: &str, variables: &Variables) -> Result<Config, Mistake> {
         let mut document = Document::parse(name, text)?;
         for (variable, value) in variables {
@@ -59,6 +70,12 @@ impl Config {
         expanded.map_err(|(span, message)| document.mistake(span, &message))?;
 
         let mut config: Config = document.read()?;
+        let mut written: toml::Table = document.read()?;
+        let tables = written.remove("upstreams");
+        for (name, upstream) in &mut config.upstreams {
+            upstream.written = Written(tables.as_ref().and_then(|tables| tables.get(&name.0)).cloned());
+        }
+        config.written = written.into_iter().map(|(key, value)| (key, Written(Some(value)))).collect();
         config.master_key = variables.get("POSTERN_MASTER_KEY").map(|key| key.as_str().into());
         let previous = variables.get("POSTERN_PREVIOUS_MASTER_KEY").filter(|key| !key.is_empty());
         config.previous_master_key = previous.map(|key| key.as_str().into());

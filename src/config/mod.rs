@@ -9,6 +9,7 @@ mod network;
 mod notes;
 mod notify;
 mod oidc;
+mod openapi;
 mod operations;
 mod package;
 mod provider;
@@ -24,15 +25,17 @@ use serde::Deserialize;
 
 pub use audit::{Ship, ShipFormat};
 pub use board::LiveBoard;
+pub use document::Written;
 pub use limits::{Lifetimes, Limits};
 pub use network::Network;
 pub use notes::{ApiUrl, Embedding, Llm, Notes};
 pub use notify::Notify;
 pub use oidc::Oidc;
+pub use openapi::{Location, OpenApi};
 pub use operations::{LogFormat, OtlpEndpoint, Proxy};
 pub use provider::Provider;
 pub use units::{Origin, Period, PublicUrl, Rate};
-pub use upstream::{Auth, Definition, KeyPlace, OAuthClient, Program, Server, Upstream, UpstreamName};
+pub use upstream::{Auth, Definition, KeyPlace, OAuthClient, Program, Server, Upstream, UpstreamName, UpstreamTables};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -53,7 +56,8 @@ pub struct Config {
     /// Editors may name themselves by a URL, which Postern must then fetch.
     pub client_documents: bool,
     pub oidc: Option<Oidc>,
-    pub upstreams: BTreeMap<UpstreamName, Upstream>,
+    /// As they were at the start. `upstream::Upstreams` has those in force.
+    pub upstreams: UpstreamTables,
     pub boards: BTreeMap<String, LiveBoard>,
     pub notes: Notes,
     pub limits: Limits,
@@ -64,6 +68,8 @@ pub struct Config {
     /// Where these settings were read from, or would have been.
     #[serde(skip)]
     pub file: PathBuf,
+    #[serde(skip)]
+    pub written: BTreeMap<String, Written>,
     /// Only ever from the environment, so that it is not saved beside the data by accident.
     #[serde(skip)]
     pub master_key: Option<SecretString>,
@@ -106,6 +112,7 @@ impl Default for Config {
             notify: Notify::default(),
             audit: audit::Audit::default(),
             file: PathBuf::new(),
+            written: BTreeMap::new(),
             master_key: None,
             previous_master_key: None,
         }
@@ -113,10 +120,6 @@ impl Default for Config {
 }
 
 impl Config {
-    pub fn names_upstream(&self, name: &str) -> bool {
-        self.upstreams.keys().any(|named| named.0 == name)
-    }
-
     /// The origin that every advertised URL starts with, without a trailing slash.
     pub fn public_url(&self) -> String {
         if let Some(url) = &self.public_url {

@@ -12,8 +12,10 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use url::Url;
 
-use super::Period;
 use super::oidc::OWN_PARAMETERS;
+use super::{Location, OpenApi, Period, Written};
+
+pub type UpstreamTables = BTreeMap<UpstreamName, Upstream>;
 
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "Table")]
@@ -29,6 +31,10 @@ pub struct Upstream {
     pub key: Option<KeyPlace>,
     /// The audit keeps what its calls return.
     pub record_results: bool,
+    /// Present for a service that speaks no MCP.
+    pub openapi: Option<OpenApi>,
+    /// Its table in the settings file.
+    pub written: Written,
 }
 
 /// How a person's key reaches the server.
@@ -93,6 +99,10 @@ pub struct Definition {
     pub key_prefix: Option<String>,
     #[serde(default)]
     pub record_results: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub openapi: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub include: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -113,6 +123,8 @@ struct Table {
     key_prefix: Option<String>,
     key_env: Option<String>,
     record_results: bool,
+    openapi: Option<String>,
+    include: Option<Vec<String>>,
     command: Option<Vec<String>>,
     env: Option<HashMap<String, SecretString>>,
     cwd: Option<PathBuf>,
@@ -137,6 +149,10 @@ impl Upstream {
     /// Whether each person connects an account of their own.
     pub fn has_own_accounts(&self) -> bool {
         self.key.is_some() || matches!(self.server, Server::Http { oauth: Some(_), .. })
+    }
+
+    pub fn document_url(&self) -> Option<&Url> {
+        if let Location::Url(url) = &self.openapi.as_ref()?.document { Some(url) } else { None }
     }
 }
 
@@ -199,6 +215,8 @@ impl Definition {
             key_header,
             key_prefix,
             record_results,
+            openapi: None,
+            include: Vec::new(),
         }
     }
 
@@ -218,6 +236,8 @@ impl Definition {
             key_header: own.key_header,
             key_prefix: own.key_prefix,
             record_results: own.record_results,
+            openapi: own.openapi,
+            include: Some(own.include).filter(|include| !include.is_empty()),
             timeout: own.timeout.map(Period::try_from).transpose()?,
             max_calls: own.max_calls,
             pin: own.pin,
@@ -226,9 +246,16 @@ impl Definition {
         })
     }
 
-    /// Whether the URLs differ at most in their credentials and query.
+    /// Whether they are of one kind, and the URLs differ at most in their credentials and query.
     pub fn has_address_of(&self, other: &Definition) -> bool {
-        self.url.origin() == other.url.origin() && self.url.path() == other.url.path()
+        self.url.origin() == other.url.origin()
+            && self.url.path() == other.url.path()
+            && self.openapi.is_some() == other.openapi.is_some()
+    }
+
+    /// Whether people's accounts at the one hold for the other.
+    pub fn has_accounts_of(&self, other: &Definition) -> bool {
+        self.has_address_of(other) && (&self.url, self.auth) == (&other.url, other.auth)
     }
 }
 
@@ -242,6 +269,8 @@ impl TryFrom<Table> for Upstream {
         let needs = [
             ("headers", !table.headers.is_empty(), "url", is_http),
             (oauth, is_oauth, "url", is_http),
+            ("openapi", table.openapi.is_some(), "url", is_http),
+            ("include", table.include.is_some(), "openapi", table.openapi.is_some()),
             ("key_header", table.key_header.is_some(), key, is_key),
             ("key_prefix", table.key_prefix.is_some(), key, is_key),
             ("key_env", table.key_env.is_some(), key, is_key),
@@ -273,6 +302,11 @@ impl TryFrom<Table> for Upstream {
             return Err(format!("`parameters` cannot have `{name}`, which Postern sets itself"));
         }
         let key = is_key.then(|| table.key_place()).transpose()?;
+        if table.include.as_ref().is_some_and(Vec::is_empty) {
+            return Err("`include` needs a pattern or a tag; leave it out for all operations".into());
+        }
+        let document = table.openapi.as_deref().map(Location::parse).transpose()?;
+        let openapi = document.map(|document| OpenApi { document, include: table.include.clone().unwrap_or_default() });
         let count = |set: Option<NonZeroU16>, default: usize| set.map_or(default, |count| count.get().into());
         let server = match (table.url, table.command.as_deref()) {
             (Some(url), None) => {
@@ -294,7 +328,8 @@ impl TryFrom<Table> for Upstream {
         };
         let timeout = table.timeout.unwrap_or(Period::seconds(120)).0;
         let Table { pin, shared, record_results, .. } = table;
-        Ok(Upstream { server, timeout, max_calls: count(table.max_calls, 256), pin, shared, key, record_results })
+        let (max_calls, written) = (count(table.max_calls, 256), Written::default());
+        Ok(Upstream { server, timeout, max_calls, pin, shared, key, record_results, openapi, written })
     }
 }
 
@@ -335,6 +370,12 @@ fn header_map(pairs: BTreeMap<String, String>) -> Result<HeaderMap, String> {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 pub struct UpstreamName(pub String);
+
+impl std::borrow::Borrow<str> for UpstreamName {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
 
 impl TryFrom<String> for UpstreamName {
     type Error = &'static str;

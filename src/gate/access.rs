@@ -9,6 +9,7 @@ use super::intent::Permit;
 use super::{CallContext, Coverage, Refusal};
 use crate::db;
 use crate::identity::{Caller, Identity};
+use crate::mcp::Endpoint;
 use crate::policy::{Arguments, Decision, Policies, Policy};
 use crate::upstream::{Catalog, Failure, Upstreams};
 use crate::util::clock;
@@ -69,7 +70,12 @@ impl Access {
     }
 
     /// Whether the call would still be let through, with the approval or allowance that it has.
-    pub(super) async fn may_send(&self, permit: &Permit<'_>, watch: &Watch) -> Result<(), Failure> {
+    pub(super) async fn may_send(
+        &self,
+        permit: &Permit<'_>,
+        endpoint: &Endpoint,
+        watch: &Watch,
+    ) -> Result<(), Failure> {
         let (caller, tool, approval) = (&permit.caller, permit.tool.tool(), permit.approval.as_ref());
         if self.freshness.stale().is_some() {
             return Err(Failure::Database { was_sent: false });
@@ -93,7 +99,8 @@ impl Access {
             let Some(caller) = self.recheck(caller).await? else { return Ok(false) };
             let policy = self.policies.get();
             let ruling = policy.decide(&caller.member, listed, &Arguments::of(permit.call.checked_arguments()));
-            match (ruling.filter(|_| !listed.is_withheld && policy.class_of(listed) <= caller.scope), approval) {
+            let is_served = !listed.is_withheld && policy.serves(endpoint, &listed.name);
+            match (ruling.filter(|_| is_served && policy.class_of(listed) <= caller.scope), approval) {
                 (None, _) => Ok(false),
                 (Some(ruling), _) if let Some(allowance) = &permit.allowance => Ok(ruling.decision == Decision::Allow
                     || self.coverage.covers(allowance, &caller, listed, permit.call.arguments(), &ruling.terms())),
@@ -126,7 +133,8 @@ impl Access {
         let Some(tool) = &context.tool else { return Ok(true) };
         let policy = self.policies.get();
         let ruling = policy.decide(&caller.member, &**tool, &Arguments::of(context.call.checked_arguments()));
-        Ok(ruling.is_some_and(|ruling| ruling.decision != Decision::Deny))
+        Ok(policy.serves(context.endpoint, &tool.name)
+            && ruling.is_some_and(|ruling| ruling.decision != Decision::Deny))
     }
 
     /// Returns if the caller loses the tool while their call runs.

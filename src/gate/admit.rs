@@ -33,23 +33,24 @@ impl Admission {
         Ok(Admitted { named: None, _proof: () })
     }
 
-    /// Moves an admitted call's slot to the upstream of the stored call that it now stands for.
+    /// Moves an admitted call's slot to the upstream of the call that it now stands for.
     pub async fn readmit<'a>(
         &'a self,
         _: Admitted,
-        named: Approval,
+        named: Option<Approval>,
         context: &mut CallContext<'a>,
     ) -> Result<Admitted, Refusal> {
         context.slot = None;
-        self.take_slot(Some(named.upstream()), context).await?;
-        Ok(Admitted { named: Some(Box::new(named)), _proof: () })
+        let upstream = named.as_ref().map(|named| named.upstream().to_owned()).or_else(|| self.upstream_of(context));
+        self.take_slot(upstream.as_deref(), context).await?;
+        Ok(Admitted { named: named.map(Box::new), _proof: () })
     }
 
     /// The upstream that a call is for, if there is one of that name.
     fn upstream_of(&self, context: &CallContext<'_>) -> Option<String> {
         let Call { kind, name, .. } = &*context.call;
         match context.upstream() {
-            _ if own_tools::find(&context.call).is_some() => None,
+            _ if own_tools::find(context, &self.listing).is_some() => None,
             Some(named) => self.upstreams.has(named).then(|| named.to_owned()),
             None if *kind == Kind::Tool => None,
             None => self.listing.readable(*kind, name, context.caller, context.endpoint).map(|found| found.upstream),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::listing::may_not_read;
+use super::own_tools::caller_of;
 use super::resolve::Resolved;
 use super::{CallContext, CallError, Code, Refusal};
 use crate::approval::Approval;
@@ -50,7 +51,7 @@ impl Authorizer {
         let (policy, call) = (self.policies.get(), context.call.clone());
         let arguments = Arguments::of(call.checked_arguments());
         let class = policy.class_of_call(&*tool, &arguments);
-        context.has_output_schema |= approval.is_none() && tool.has_output_schema;
+        context.has_output_schema |= approval.is_none() && context.max_class.is_none() && tool.has_output_schema;
         note_tool(&tool, class, context);
         if tool.is_withheld {
             let message = format!("{} is new or has changed, and is withheld until an admin accepts it.", tool.name);
@@ -73,6 +74,10 @@ impl Authorizer {
             }
             .into());
         };
+        if context.max_class.is_some_and(|max| class > max) {
+            let message = format!("This call of {} is a {class} one. Send it with {}.", tool.name, caller_of(class));
+            return Err(forbidden(message).into());
+        }
         let clearance = match policy.authorize(&ruling, caller.scope, &tool) {
             // Only a tool can wait for approval.
             Some(Clearance::OnceApproved(_)) if call.kind != Kind::Tool => {

@@ -95,7 +95,7 @@ impl Connector {
             context.while_wanted(&self.stopping, waiting).await?;
         }
         if needs_connecting() {
-            if context.call.kind == Kind::Tool && context.endpoint.is_some() {
+            if context.call.kind == Kind::Tool && context.endpoint.upstream().is_some() {
                 context.record.tool = format!("{upstream}_{}", context.record.tool);
             }
             return Err(self.required(upstream, caller).into());

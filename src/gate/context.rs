@@ -13,7 +13,8 @@ use crate::audit::{self, CallRecord, Record};
 use crate::crypto::Token;
 use crate::identity::Caller;
 use crate::limits::{CallSlot, MemoryPermit};
-use crate::mcp::{Call, Kind, Object, Reply, json};
+use crate::mcp::{Call, Endpoint, Kind, Object, Reply, json};
+use crate::policy::Class;
 use crate::quota::Usage;
 use crate::telemetry;
 use crate::upstream::{Channel, Tool, Upstreams};
@@ -22,8 +23,7 @@ use crate::util::clock;
 /// A call as a door hands it to the gate.
 pub struct Request<'a> {
     pub caller: &'a Arc<Caller>,
-    /// The upstream whose own endpoint was called, or `None` for `/mcp`.
-    pub endpoint: Option<&'a str>,
+    pub endpoint: &'a Endpoint,
     pub call: Call,
     /// From before the token was checked.
     pub watch: Watch,
@@ -34,8 +34,10 @@ pub struct Request<'a> {
 pub struct CallContext<'a> {
     pub caller: &'a Arc<Caller>,
     pub usage: Arc<Usage>,
-    pub endpoint: Option<&'a str>,
+    pub endpoint: &'a Endpoint,
     pub call: Arc<Call>,
+    /// Set for a call that came inside `postern_read` or its like: the strictest class that it may have.
+    pub max_class: Option<Class>,
     pub slot: Option<CallSlot<'a>>,
     /// The limit on the caller's calls in flight, if this one is past it.
     pub over_limit: Option<u32>,
@@ -78,6 +80,9 @@ impl<'a> CallContext<'a> {
         if let Some(id) = telemetry::request_id() {
             record.note("request_id", &*id);
         }
+        if let Some(set) = endpoint.set() {
+            record.note("toolset", set);
+        }
         if let Some(trace) = &call.trace {
             record.note("trace_id", trace.id());
         }
@@ -86,6 +91,7 @@ impl<'a> CallContext<'a> {
             usage,
             endpoint,
             call: Arc::new(call),
+            max_class: None,
             slot: None,
             over_limit: None,
             channel,
@@ -105,7 +111,7 @@ impl<'a> CallContext<'a> {
     /// The upstream that the endpoint or the name speaks of. A URI names none.
     pub fn upstream(&self) -> Option<&str> {
         let by_name = || self.call.name.split_once('_').filter(|_| self.call.kind.name_key() == "name");
-        self.endpoint.or_else(|| Some(by_name()?.0))
+        self.endpoint.upstream().or_else(|| Some(by_name()?.0))
     }
 
     /// Keeps less of a refused call's arguments.
@@ -161,8 +167,8 @@ impl<'a> CallContext<'a> {
     /// For a call that is refused before it is resolved.
     pub fn note_output_schema(&mut self, upstreams: &Upstreams) {
         let catalog = upstreams.catalog();
-        let tool = catalog.view(&self.caller.user_id, self.endpoint).tool(&self.call.name);
-        self.has_output_schema |= tool.is_some_and(|tool| tool.has_output_schema);
+        let tool = catalog.view(&self.caller.user_id, self.endpoint.upstream()).tool(&self.call.name);
+        self.has_output_schema |= self.max_class.is_none() && tool.is_some_and(|tool| tool.has_output_schema);
     }
 
     /// Runs a wait that comes before dispatch. It ends early when the server stops, and ends the

@@ -14,7 +14,7 @@ use super::approve::Approver;
 use super::connect::Connector;
 use super::intent::Permit;
 use super::{Access, CallContext, CallError, Code, Refusal, Watch};
-use crate::mcp::{CallResult, Object};
+use crate::mcp::{CallResult, Endpoint, Object};
 use crate::policy::Class;
 use crate::upstream::{Answer, Dispatch, Failure, MaySend, Upstreams};
 use crate::util::clock;
@@ -34,12 +34,13 @@ pub struct Dispatcher {
 struct Recheck<'a> {
     access: &'a Access,
     permit: &'a Permit<'a>,
+    endpoint: &'a Endpoint,
     watch: &'a Watch,
 }
 
 impl MaySend for Recheck<'_> {
     fn check(&self) -> BoxFuture<'_, Result<(), Failure>> {
-        Box::pin(self.access.may_send(self.permit, self.watch))
+        Box::pin(self.access.may_send(self.permit, self.endpoint, self.watch))
     }
 }
 
@@ -99,7 +100,7 @@ impl Dispatcher {
         let recording = Mutex::new(context.recording.take());
         let outcome = {
             let context = &*context;
-            let may_send = Recheck { access: &self.access, permit, watch: &context.watch };
+            let may_send = Recheck { access: &self.access, permit, endpoint: context.endpoint, watch: &context.watch };
             let shown = permit.approval.as_ref().filter(|_| permit.allowance.is_none());
             let mut sending = pin!(self.upstreams.dispatch(Dispatch {
                 permit: &permit.tool,

@@ -23,6 +23,8 @@ pub enum Outcome {
 pub enum CallError {
     Refused(Refusal),
     Invalid(RpcError),
+    /// For one of Postern's own tools. It is a tool error, so that the model can mend its call.
+    BadArguments(String),
     NeedsScope(Class),
     InputRequired(String),
     Cancelled,
@@ -40,6 +42,10 @@ pub fn conclude(ending: Result<Answer, CallError>, context: &mut CallContext<'_>
         Err(CallError::Invalid(error)) => {
             context.record.note("message", error.message.as_str());
             (Code::Forbidden.as_str(), Outcome::Error(json!(error).to_string()))
+        }
+        Err(CallError::BadArguments(mistake)) => {
+            context.record.note("message", mistake.as_str());
+            ("tool_error", Outcome::Result(CallResult::mistake(&mistake)))
         }
         Err(CallError::NeedsScope(scope)) => {
             let refusal = Refusal::new(

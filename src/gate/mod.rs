@@ -28,7 +28,7 @@ pub use context::Request;
 pub use coverage::{AllowanceRequest, Coverage, Offer};
 pub use ending::Outcome;
 pub use freshness::Snapshot;
-pub use listing::Listing;
+pub use listing::{ListSize, Listing, Viewer};
 pub use record::record_counts;
 pub use refusal::{Code, Refusal};
 pub use wiring::Dependencies;

@@ -78,6 +78,7 @@ impl Dependencies<'_> {
                 approvals: approvals.clone(),
                 upstreams: upstreams.clone(),
                 quotas: quotas.clone(),
+                json_depth: config.limits.json_depth,
                 admission: admission.clone(),
                 approver: approver.clone(),
                 connector: connector.clone(),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::grants::Grant;
 use crate::crypto::{self, Key, Keys, Token};
+use crate::mcp::Endpoint;
 use crate::policy::Class;
 use crate::util::clock::Time;
 
@@ -45,7 +46,7 @@ struct Claims {
 pub struct Verified {
     pub grant_id: String,
     pub scope: Class,
-    pub upstream: Option<String>,
+    pub endpoint: Endpoint,
     pub expires_at: Time,
 }
 
@@ -91,7 +92,7 @@ impl AccessTokens {
         let claims = Claims {
             iss: self.issuer.clone(),
             sub: grant.user_id.clone(),
-            aud: crate::mcp::endpoint_url(&self.issuer, grant.upstream.as_deref()),
+            aud: grant.endpoint.url(&self.issuer),
             client_id: grant.client_id.clone(),
             scope: grant.scope.scopes().into(),
             sid: grant.id.clone(),
@@ -107,11 +108,11 @@ impl AccessTokens {
         let kid = jsonwebtoken::decode_header(token.expose()).ok()?.kid;
         let pair = self.honoured(now).into_iter().find(|pair| pair.header.kid == kid)?;
         let claims: Claims = jsonwebtoken::decode(token.expose(), &pair.public, &self.validation).ok()?.claims;
-        let upstream = match claims.aud.strip_prefix(&crate::mcp::endpoint_url(&self.issuer, None))? {
-            "" => None,
-            path => Some(path.strip_prefix('/')?.to_owned()),
+        let endpoint = match claims.aud.strip_prefix(&Endpoint::All.url(&self.issuer))? {
+            "" => Endpoint::All,
+            path => Endpoint::at(path.strip_prefix('/')?),
         };
         let scope = Class::widest_in(&claims.scope)?;
-        Some(Verified { grant_id: claims.sid, scope, upstream, expires_at: Time(claims.exp.saturating_mul(1000)) })
+        Some(Verified { grant_id: claims.sid, scope, endpoint, expires_at: Time(claims.exp.saturating_mul(1000)) })
     }
 }

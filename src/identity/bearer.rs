@@ -9,6 +9,7 @@ use super::provider::{self, Credential};
 use super::{Identity, Unconfirmed, members};
 use crate::crypto::{Token, sha256};
 use crate::db;
+use crate::mcp::Endpoint;
 use crate::policy::{Class, Member};
 use crate::util::clock::Time;
 
@@ -21,8 +22,8 @@ pub struct Caller {
     pub client: String,
     pub is_script: bool,
     pub scope: Class,
-    /// The one upstream that the token is for, if it is not for `/mcp`.
-    pub upstream: Option<String>,
+    /// What the token is for.
+    pub endpoint: Endpoint,
     expires_at: Time,
     /// When the identity provider must be asked again.
     confirmed_until: Time,
@@ -33,13 +34,6 @@ pub type Callers = Cache<[u8; 32], Arc<Caller>>;
 
 pub fn no_callers() -> Callers {
     Cache::new(100_000)
-}
-
-impl Caller {
-    /// A token for `/mcp` also serves each upstream's endpoint, and not the reverse.
-    pub fn may_use_endpoint(&self, upstream: Option<&str>) -> bool {
-        self.upstream.is_none() || self.upstream.as_deref() == upstream
-    }
 }
 
 impl Identity {
@@ -65,7 +59,7 @@ impl Identity {
             client: grant.name,
             is_script: grant.client_id.is_none(),
             scope: grant.scope,
-            upstream: grant.upstream,
+            endpoint: grant.endpoint,
             expires_at: grant.expires_at,
             confirmed_until,
         });
@@ -114,7 +108,7 @@ impl Identity {
         };
         Ok(grants::usable(&self.db, &access.grant_id, now).await?.map(|grant| Grant {
             scope: grant.scope.min(access.scope),
-            upstream: grant.upstream.or(access.upstream),
+            endpoint: if grant.endpoint == Endpoint::All { access.endpoint } else { grant.endpoint },
             expires_at: grant.expires_at.min(access.expires_at),
             ..grant
         }))

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::crypto::Token;
 use crate::db::{self, Db, Tx, sql};
+use crate::mcp::Endpoint;
 use crate::policy::Class;
 use crate::util::clock::Time;
 
@@ -20,7 +21,8 @@ pub struct Consent {
     pub challenge: String,
     #[sqlx(try_from = "String")]
     pub scope: Class,
-    pub upstream: Option<String>,
+    #[sqlx(rename = "upstream", try_from = "Option<String>")]
+    pub endpoint: Endpoint,
 }
 
 pub async fn create(tx: &mut Tx, consent: &Consent, now: Time) -> db::Result<Token> {
@@ -34,7 +36,7 @@ pub async fn create(tx: &mut Tx, consent: &Consent, now: Time) -> db::Result<Tok
         .bind(&consent.redirect_uri)
         .bind(&consent.challenge)
         .bind(consent.scope.as_str())
-        .bind(&consent.upstream)
+        .bind(&consent.endpoint.path())
         .bind(now + LIFETIME)
         .run(tx)
         .await?;

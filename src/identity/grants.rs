@@ -10,6 +10,7 @@ use crate::audit::Record;
 use crate::cluster::Area;
 use crate::crypto::{self, Token, TokenHash};
 use crate::db::{self, Db, Query, Source, Tx, sql};
+use crate::mcp::Endpoint;
 use crate::policy::Class;
 use crate::util::clock::Time;
 
@@ -30,8 +31,8 @@ pub struct Grant {
     pub name: String,
     #[sqlx(try_from = "String")]
     pub scope: Class,
-    /// The one upstream whose endpoint the grant is for, if it is not for `/mcp`.
-    pub upstream: Option<String>,
+    #[sqlx(rename = "upstream", try_from = "Option<String>")]
+    pub endpoint: Endpoint,
     /// The token opens the admin API, and nothing else.
     pub administers: bool,
     /// How many refresh tokens have been replaced.
@@ -51,7 +52,7 @@ impl Grant {
             grant_type: None,
             name,
             scope,
-            upstream: None,
+            endpoint: Endpoint::All,
             administers: false,
             generation: 0,
             created_at: now,
@@ -66,8 +67,11 @@ impl Grant {
 
     pub fn event(&self, now: Time, name: &str, by: Option<&str>, reason: Option<&str>) -> Record {
         let mut detail = json!({
-            "grant": self.id, "user": self.email, "client_id": self.client_id, "scope": self.scope, "upstream": self.upstream,
+            "grant": self.id, "user": self.email, "client_id": self.client_id, "scope": self.scope, "upstream": self.endpoint.upstream(),
         });
+        if let Some(set) = self.endpoint.set() {
+            detail["toolset"] = set.into();
+        }
         if let Some(grant_type) = &self.grant_type {
             detail["grant_type"] = grant_type.as_str().into();
         }
@@ -87,7 +91,7 @@ impl Grant {
         .bind(token)
         .bind(&self.name)
         .bind(self.scope.as_str())
-        .bind(&self.upstream)
+        .bind(&self.endpoint.path())
         .bind(self.created_at)
         .bind(self.expires_at)
         .bind(i64::from(self.administers))
@@ -153,6 +157,15 @@ pub async fn revoke_all(tx: &mut Tx, user: &User, now: Time) -> db::Result<u64> 
     sql("DELETE FROM oauth_codes WHERE user_id = $1").bind(&user.id).run(tx).await?;
     let revoke = sql("UPDATE grants SET revoked_at = $2 WHERE user_id = $1 AND revoked_at IS NULL");
     revoke.bind(&user.id).bind(now).run(tx).await
+}
+
+/// Ends the grants and codes that are for this endpoint alone. Returns how many grants there were.
+pub async fn revoke_endpoint(tx: &mut Tx, endpoint: &Endpoint, now: Time) -> db::Result<u64> {
+    Area::Identity.bump(tx).await?;
+    let path = endpoint.path();
+    sql("DELETE FROM oauth_codes WHERE upstream = $1").bind(&path).run(tx).await?;
+    let revoke = sql("UPDATE grants SET revoked_at = $2 WHERE upstream = $1 AND revoked_at IS NULL");
+    revoke.bind(&path).bind(now).run(tx).await
 }
 
 impl Identity {

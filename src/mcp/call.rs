@@ -212,25 +212,28 @@ impl CallResult {
     }
 
     /// One of Postern's own results: `value` as text, and as `structuredContent`.
-    pub fn own(value: &Value, is_error: bool) -> CallResult {
-        let content = json!([{ "type": "text", "text": value.to_string() }]);
-        CallResult::made(&json!({ "content": content, "isError": is_error, "structuredContent": value }), is_error)
+    pub fn own(value: &impl ToString, is_error: bool) -> CallResult {
+        let value = value.to_string();
+        let content = json!([{ "type": "text", "text": value }]);
+        CallResult::made(
+            format!(r#"{{"content":{content},"isError":{is_error},"structuredContent":{value}}}"#),
+            is_error,
+        )
+    }
+
+    /// Tells the model what is wrong with its arguments.
+    pub fn mistake(text: &str) -> CallResult {
+        CallResult::made(json!({ "content": [{ "type": "text", "text": text }], "isError": true }).to_string(), true)
     }
 
     /// An error of Postern's own that no client can take for the tool's structured output.
     pub fn own_in_prose(prose: &str, value: &Value) -> CallResult {
         let content = [prose, &value.to_string()].map(|text| json!({ "type": "text", "text": text }));
-        CallResult::made(&json!({ "content": content, "isError": true }), true)
+        CallResult::made(json!({ "content": content, "isError": true }).to_string(), true)
     }
 
-    fn made(result: &Value, is_error: bool) -> CallResult {
-        CallResult {
-            text: result.to_string().into(),
-            is_error,
-            is_incomplete: false,
-            has_type: false,
-            has_modern_content: false,
-        }
+    fn made(result: String, is_error: bool) -> CallResult {
+        CallResult { text: result.into(), is_error, is_incomplete: false, has_type: false, has_modern_content: false }
     }
 
     pub fn as_str(&self) -> &str {

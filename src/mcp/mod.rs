@@ -3,6 +3,7 @@
 pub mod apps;
 mod call;
 mod capabilities;
+mod endpoint;
 pub mod headers;
 pub mod json;
 mod message;
@@ -13,6 +14,7 @@ use serde_json::Value;
 
 pub use call::{Call, CallResult, Kind};
 pub use capabilities::{Capabilities, List, LogLevel};
+pub use endpoint::Endpoint;
 pub use message::{Message, Reply, RpcError, notification, request, response};
 pub use object::Object;
 pub use version::Version;
@@ -30,12 +32,4 @@ pub mod meta {
 /// How Postern names itself, as a server and as a client.
 pub fn implementation() -> Value {
     serde_json::json!({ "name": "postern", "version": env!("CARGO_PKG_VERSION") })
-}
-
-/// The URL of `/mcp`, or of one upstream's endpoint. It is also the endpoint's OAuth resource.
-pub fn endpoint_url(base: &str, upstream: Option<&str>) -> String {
-    match upstream {
-        Some(upstream) => format!("{base}/mcp/{upstream}"),
-        None => format!("{base}/mcp"),
-    }
 }

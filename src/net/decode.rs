@@ -16,7 +16,7 @@ use tower_http::decompression::Decompression;
 
 use super::nearby;
 
-type Received = Either<nearby::Reply, Incoming>;
+pub type Received = Either<nearby::Reply, Incoming>;
 pub type Response = http::Response<Either<Received, UnsyncBoxBody<Bytes, io::Error>>>;
 
 pub async fn decoded(response: http::Response<Received>) -> Response {

@@ -16,7 +16,7 @@ static ORDINARY: LazyLock<Regex> = LazyLock::new(|| {
     let word = concat!(
         r"mcp|sse|api|apis|http|stream|streamable|streaming|rpc|jsonrpc|json|messages?|events?|servers?|services?|",
         r"tools?|toolsets?|gateway|proxy|connect|endpoint|public|internal|latest|alpha|beta|preview|read|only|readonly|",
-        r"all|default|docs|keys?|tokens?|[a-z]|v[0-9]{1,2}((alpha|beta)[0-9]?)?",
+        r"all|default|docs|openapi|swagger|spec|ya?ml|rest|keys?|tokens?|[a-z]|v[0-9]{1,2}((alpha|beta)[0-9]?)?",
     );
     pattern(&format!(r"^_?(({word})([-_.]({word})){{0,2}})?$"))
 });

@@ -16,7 +16,7 @@ use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
 use super::connector::Connector;
-use super::decode::{Response, decoded};
+use super::decode::{Received, Response, decoded};
 use super::nearby::NearbyPool;
 use super::{AGENT, Egress, Guard, root_cause};
 
@@ -91,25 +91,52 @@ impl OriginClient {
 
     /// It is sent again only where the server has said that it did not handle it.
     pub async fn send(&self, method: Method, headers: &HeaderMap, body: Bytes) -> Result<Response, SendError> {
-        let (mut redirects, mut refusals, mut moved) =
-            (0..MAX_REDIRECTS, 0..MAX_REFUSED_STREAMS, None::<Box<(Url, Uri)>>);
+        let (mut redirects, mut moved) = (0..MAX_REDIRECTS, None::<Box<(Url, Uri)>>);
         loop {
             let (url, uri) = moved.as_deref().map_or((&self.url, &self.uri), |(url, uri)| (url, uri));
-            let response = match &*self.pool {
-                Pool::Nearby(pool) => {
-                    let path = uri.path_and_query().cloned().map(Uri::from).unwrap_or_default();
-                    pool.send(self.request(&method, path, headers, &body)).await?.map(Either::Left)
-                }
-                Pool::Distant(pool) => match pool.request(self.request(&method, uri.clone(), headers, &body)).await {
-                    Ok(response) => response.map(Either::Right),
-                    Err(error) if error.is_connect() => return Err(SendError::NotSent(root_cause(&error))),
-                    Err(error) if is_refused_stream(&error) && refusals.next().is_some() => continue,
-                    Err(error) => return Err(SendError::MayHaveArrived(root_cause(&error))),
-                },
-            };
+            let response = self.exchange(&method, uri, headers, &body).await?;
             match redirect(url, &response).filter(|_| redirects.next().is_some()) {
                 Some(target) => moved = Some(Box::new(target)),
                 None => return Ok(decoded(response).await),
+            }
+        }
+    }
+
+    /// `target` is a path and query of this origin. It is sent as it is, and no redirect is followed.
+    pub async fn send_to(
+        &self,
+        target: &str,
+        method: Method,
+        headers: &HeaderMap,
+        body: Bytes,
+    ) -> Result<Response, SendError> {
+        let uri = http::uri::Builder::from(self.uri.clone()).path_and_query(target).build();
+        let uri = uri.map_err(|error| SendError::NotSent(error.to_string()))?;
+        let response = self.exchange(&method, &uri, headers, &body).await?;
+        Ok(if method == Method::HEAD { response.map(Either::Left) } else { decoded(response).await })
+    }
+
+    async fn exchange(
+        &self,
+        method: &Method,
+        uri: &Uri,
+        headers: &HeaderMap,
+        body: &Bytes,
+    ) -> Result<http::Response<Received>, SendError> {
+        let pool = match &*self.pool {
+            Pool::Nearby(pool) => {
+                let path = uri.path_and_query().cloned().map(Uri::from).unwrap_or_default();
+                return Ok(pool.send(self.request(method, path, headers, body)).await?.map(Either::Left));
+            }
+            Pool::Distant(pool) => pool,
+        };
+        let mut refusals = 0..MAX_REFUSED_STREAMS;
+        loop {
+            match pool.request(self.request(method, uri.clone(), headers, body)).await {
+                Ok(response) => return Ok(response.map(Either::Right)),
+                Err(error) if error.is_connect() => return Err(SendError::NotSent(root_cause(&error))),
+                Err(error) if is_refused_stream(&error) && refusals.next().is_some() => {}
+                Err(error) => return Err(SendError::MayHaveArrived(root_cause(&error))),
             }
         }
     }

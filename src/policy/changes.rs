@@ -5,17 +5,29 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::PolicyFile;
+use super::{Override, PolicyFile};
 
 impl PolicyFile {
-    /// A line for each role, group and override that differs from `before`, and indented lines that say how.
+    /// A line for each role, group, override and toolset that differs from `before`, and indented lines that say how.
     pub fn changes_from(&self, before: &PolicyFile) -> Vec<String> {
         [
             changes("role", &before.all_roles(), &self.all_roles()),
             changes("group", &before.groups, &self.groups),
-            changes("class override", &before.tools, &self.tools),
+            changes("class override", &before.class_overrides(), &self.class_overrides()),
+            changes("the description of", &before.descriptions(), &self.descriptions()),
+            changes("toolset", &before.toolsets, &self.toolsets),
         ]
         .concat()
+    }
+
+    fn class_overrides(&self) -> BTreeMap<String, Override> {
+        let classed = self.tools.iter().filter(|(_, set)| set.class.is_some());
+        classed.map(|(name, set)| (name.clone(), Override { description: None, ..set.clone() })).collect()
+    }
+
+    fn descriptions(&self) -> BTreeMap<String, Value> {
+        let described = self.tools.iter().filter(|(_, set)| set.description.is_some());
+        described.map(|(name, set)| (name.clone(), json!({ "description": set.description }))).collect()
     }
 }
 

@@ -1,7 +1,9 @@
 //! What makes a policy unfit to apply, however it was written.
 
 use super::condition::Condition;
-use super::{Decision, PolicyFile, Role, Rule};
+use super::{Decision, Override, Patterns, PolicyFile, Role, Rule, Toolset};
+
+const LONGEST_DESCRIPTION: usize = 8000;
 
 pub struct Fault {
     /// The keys that lead to the value. A number picks an array's element.
@@ -44,11 +46,39 @@ impl PolicyFile {
             }
             within(["groups", name], all_known("roles", &group.roles, &roles))?;
         }
-        match self.tools.keys().find(|name| !is_name(name, "")) {
-            Some(name) => within(["tools", name], fault("", "write one tool's whole name, as on /mcp")),
-            None => Ok(()),
+        for (name, set) in &self.toolsets {
+            within(["toolsets", name], check_toolset(name, set))?;
         }
+        self.tools.iter().try_for_each(|(name, set)| within(["tools", name], check_override(name, set)))
     }
+}
+
+fn check_toolset(name: &str, set: &Toolset) -> Result<(), Fault> {
+    if !is_name(name, "") || name.len() > 64 {
+        return fault("", "a toolset's name has only letters, digits, `_` and `-`, and at most 64 of them");
+    }
+    check_patterns(&set.tools)
+}
+
+fn check_override(name: &str, set: &Override) -> Result<(), Fault> {
+    match &set.description {
+        _ if !is_name(name, "") => fault("", "write one tool's whole name, as on /mcp"),
+        None if set.class.is_none() => fault("", "needs a `class` or a `description`"),
+        Some(text) if text.trim().is_empty() || text.len() > LONGEST_DESCRIPTION => {
+            fault("description", format!("is some text, of at most {LONGEST_DESCRIPTION} bytes"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_patterns(Patterns(patterns): &Patterns) -> Result<(), Fault> {
+    if patterns.is_empty() || !patterns.iter().all(|pattern| is_name(pattern, "*?")) {
+        return fault(
+            "tools",
+            "can match no tool: write a name as on /mcp, or a list of them, with `*` or `?` as wildcards",
+        );
+    }
+    Ok(())
 }
 
 fn check_role(name: &str, role: &Role, roles: &[String]) -> Result<(), Fault> {
@@ -78,12 +108,7 @@ fn check_role(name: &str, role: &Role, roles: &[String]) -> Result<(), Fault> {
 
 fn check_rule(rule: &Rule) -> Result<(), Fault> {
     // A deny rule that silently matched nothing would leave its tools open.
-    if rule.tools.0.is_empty() || !rule.tools.0.iter().all(|pattern| is_name(pattern, "*?")) {
-        return fault(
-            "tools",
-            "can match no tool: write a name as on /mcp, or a list of them, with `*` or `?` as wildcards",
-        );
-    }
+    check_patterns(&rule.tools)?;
     if rule.classes.as_ref().is_some_and(Vec::is_empty) {
         return fault(
             "classes",

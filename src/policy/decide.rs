@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::file::Group;
 use super::role::CompiledRole;
+use super::toolset::{self, CompiledToolset};
 use super::{Arguments, Class, Decision, Member, Override, Partitions, PolicyFile, Role, Ruling, Subject};
 use crate::quota::Bucket;
 use crate::util::text::folded;
@@ -14,6 +15,7 @@ pub struct Policy {
     roles: BTreeMap<String, CompiledRole>,
     groups: BTreeMap<String, Group>,
     overrides: BTreeMap<String, Override>,
+    pub(super) toolsets: BTreeMap<String, CompiledToolset>,
     /// In a policy that is only tried, the overrides that applying it would set for the tools as they are now.
     fresh_overrides: BTreeSet<String>,
 }
@@ -68,6 +70,7 @@ impl Policy {
             roles: file.all_roles().into_iter().map(|(name, role)| (name, CompiledRole::new(role))).collect(),
             groups: file.groups,
             overrides: file.tools,
+            toolsets: toolset::compile(file.toolsets),
             fresh_overrides: BTreeSet::new(),
         }
     }
@@ -79,7 +82,12 @@ impl Policy {
     }
 
     pub fn override_of(&self, tool: &impl Subject) -> Option<Class> {
-        self.overrides.get(tool.name()).map(|set| set.class)
+        self.overrides.get(tool.name())?.class
+    }
+
+    /// The one that an admin has written for the tool.
+    pub fn description_of(&self, tool: &impl Subject) -> Option<&str> {
+        self.overrides.get(tool.name())?.description.as_deref()
     }
 
     pub fn overrides(&self) -> &BTreeMap<String, Override> {

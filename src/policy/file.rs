@@ -21,6 +21,8 @@ pub struct PolicyFile {
     pub groups: BTreeMap<String, Group>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub tools: BTreeMap<String, Override>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub toolsets: BTreeMap<String, Toolset>,
 }
 
 /// From the strictest to the most generous.
@@ -99,11 +101,25 @@ pub struct Rule {
     pub quota: Vec<Rate>,
 }
 
+/// What is served at `/mcp/sets/NAME`.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+pub struct Toolset {
+    pub tools: Patterns,
+    /// The model finds the tools with `postern_find_tools`, and they are not listed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub search: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Override {
-    pub class: Class,
-    /// Postern set it, in place of an override for the server that had this upstream's name before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<Class>,
+    /// Listed in place of the upstream's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// Postern set the class, in place of an override for the server that had this upstream's name before.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub carried_over: bool,
 }
@@ -254,9 +270,32 @@ impl PolicyFile {
         Role::built_in().into_iter().chain(self.roles.clone()).collect()
     }
 
-    /// The tools whose override is new, or has another class than in `before`.
+    pub fn class_override(&self, tool: &str) -> Option<Class> {
+        self.tools.get(tool)?.class
+    }
+
+    /// `None` removes the override, and leaves any description.
+    pub fn set_class_override(&mut self, tool: &str, class: Option<Class>, carried_over: bool) {
+        let description = self.tools.remove(tool).and_then(|set| set.description);
+        self.set_override(tool, Override { class, description, carried_over });
+    }
+
+    pub fn set_description(&mut self, tool: &str, description: Option<String>) {
+        let set = self.tools.remove(tool).unwrap_or_default();
+        self.set_override(tool, Override { description, ..set });
+    }
+
+    fn set_override(&mut self, tool: &str, set: Override) {
+        if set.class.is_some() || set.description.is_some() {
+            self.tools.insert(tool.into(), set);
+        }
+    }
+
+    /// The tools whose class is newly overridden, or to another than in `before`. A new description vouches for nothing.
     pub fn overridden_since<'a>(&'a self, before: &'a PolicyFile) -> impl Iterator<Item = &'a String> {
-        self.tools.iter().filter(|(name, set)| before.tools.get(*name) != Some(set)).map(|(name, _)| name)
+        let class = |set: &Override| (set.class, set.carried_over);
+        let is_new = move |name: &str, set: &Override| before.tools.get(name).map(class) != Some(class(set));
+        self.tools.iter().filter(move |(name, set)| set.class.is_some() && is_new(name, set)).map(|(name, _)| name)
     }
 
     /// Drops each role that only repeats a built-in one.

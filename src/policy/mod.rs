@@ -16,6 +16,7 @@ mod properties;
 mod role;
 mod rule_index;
 mod subject;
+mod toolset;
 
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ pub use class::Class;
 pub use condition::Unevaluable;
 pub use decide::{BuiltinAccess, Clearance, Permitted, Policy, SpentApproval};
 pub use declared::{Declared, Properties};
-pub use file::{ADMIN, ApproveWith, Decision, Group, Override, PolicyFile, Role, Rule};
+pub use file::{ADMIN, ApproveWith, Decision, Group, Override, PolicyFile, Role, Rule, Toolset};
 pub use member::Member;
 pub use partitions::{Partitioning, Partitions};
 pub use patterns::Patterns;

@@ -16,7 +16,7 @@ const FIRST_LISTING: Duration = Duration::from_secs(2);
 const SLOW_FIRST_LISTING: Duration = Duration::from_secs(30);
 const TEST: Duration = Duration::from_secs(20);
 
-const OFFERS_OAUTH: &str = "It offers OAuth. Have each person connect their own account, or give it a valid token as \
+pub const OFFERS_OAUTH: &str = "It offers OAuth. Have each person connect their own account, or give it a valid token as \
                             the header `Authorization: Bearer TOKEN`.";
 const WANTS_TOKEN: &str = "It wants credentials. Give it a valid token as a header, usually `Authorization: Bearer \
                            TOKEN`, or use OAuth if people sign in to it.";
@@ -43,7 +43,7 @@ impl Upstreams {
 
     /// As last seen, for no user in particular.
     pub fn overall_health(&self, name: &str) -> Health {
-        match self.accounts(name).map(|accounts| accounts.shared.clone()) {
+        match self.accounts(name).map(|accounts| accounts.lister.clone()) {
             Some(Some(account)) => account.health(),
             Some(None) if self.catalog().connected_users(name) == 0 => Health::NeedsConnecting,
             _ => Health::Up,
@@ -64,21 +64,25 @@ impl Upstreams {
         if let Some(accounts) = self.accounts(name)
             && let Some(account) = accounts.of(user_id)
         {
-            let is_slow = accounts.remote.program().is_some() || accounts.shared.is_none();
+            let remote = &accounts.remote;
+            let is_slow = remote.program().is_some() || remote.kind.api().is_some() || accounts.shared.is_none();
             let max_wait = if is_slow { SLOW_FIRST_LISTING } else { FIRST_LISTING };
-            let _ = timeout(max_wait.min(accounts.remote.entry.settings.timeout), account.settled()).await;
+            let account = accounts.lister.clone().filter(|_| remote.kind.api().is_some()).unwrap_or(account);
+            let _ = timeout(max_wait.min(remote.entry.settings.timeout), account.settled()).await;
         }
     }
 
     /// A caller has named something that is not in the listing, which may be out of date.
     pub fn mark_stale(&self, name: &str, user_id: &str) {
-        self.account(name, user_id).inspect(|account| account.mark_stale(Duration::from_secs(1)));
+        let Some(accounts) = self.accounts(name) else { return };
+        let account = if accounts.remote.kind.api().is_some() { accounts.lister.clone() } else { accounts.of(user_id) };
+        account.inspect(|account| account.mark_stale(Duration::from_secs(1)));
     }
 
     /// A user is active, so the listings of their own accounts are worth keeping current.
     pub fn refresh_for(&self, user_id: &str) {
         let remotes = self.remotes.load();
-        let personal = remotes.values().filter(|accounts| accounts.shared.is_none());
+        let personal = remotes.values().filter(|accounts| accounts.lister.is_none());
         // A child is not kept running just to list.
         let personal = personal.filter(|accounts| accounts.remote.program().is_none());
         personal.filter_map(|accounts| accounts.of(user_id)).for_each(|account| account.mark_stale(WHEN_UP));
@@ -88,16 +92,18 @@ impl Upstreams {
     pub async fn probe(&self, wanted: impl Fn(&str) -> bool, max_wait: Duration) -> Vec<(String, Health)> {
         let probes = self.names().filter(|name| wanted(name)).map(|name| async move {
             let Some(accounts) = self.accounts(&name) else { return (name, Health::Up) };
-            // A child has to start first.
-            let max_wait = if accounts.remote.program().is_some() { max_wait * 4 } else { max_wait };
+            // A child has to start first, and a document may be large.
+            let is_slow = accounts.remote.program().is_some() || accounts.remote.kind.api().is_some();
+            let max_wait = if is_slow { max_wait * 4 } else { max_wait };
             (name, timeout(max_wait, self.probe_one(&accounts)).await.unwrap_or_else(|_| late()))
         });
         join_all(probes).await
     }
 
     async fn probe_one(&self, accounts: &Accounts) -> Health {
-        let (remote, shared) = (&accounts.remote, &accounts.shared);
-        match (shared, remote.kind.http()) {
+        let remote = &accounts.remote;
+        remote.kind.api().inspect(|api| api.doubt());
+        match (&accounts.lister, remote.kind.http()) {
             (Some(account), _) => {
                 account.refresh().await;
                 account.health()
@@ -112,8 +118,15 @@ impl Upstreams {
         let mut tested = Tested { health: Health::Up, tools: None, hint: None };
         if let Some(accounts) = self.accounts(name) {
             let remote = &accounts.remote;
+            let api = remote.kind.api().inspect(|api| api.doubt());
             let ask = async {
-                match (accounts.shared.clone().or_else(|| accounts.of(user_id)), &remote.credentials) {
+                match (accounts.lister.clone().or_else(|| accounts.of(user_id)), &remote.credentials) {
+                    (_, Some(Credentials::OAuth(oauth)))
+                        if api.is_some()
+                            && let Err(cause) = oauth.check().await =>
+                    {
+                        down(cause)
+                    }
                     (Some(account), _) => {
                         account.refresh().await;
                         account.health()
@@ -130,7 +143,7 @@ impl Upstreams {
             };
             tested.health = timeout(TEST, ask).await.unwrap_or_else(|_| late());
             if let (Health::Down { hangs: false, .. }, None, Some(server)) =
-                (&tested.health, &remote.credentials, remote.kind.http())
+                (&tested.health, &remote.credentials, remote.kind.http().filter(|_| api.is_none()))
                 && let Ok(Ok((status, challenge))) = timeout(FIRST_LISTING, server.challenge()).await
             {
                 tested.hint = match status {

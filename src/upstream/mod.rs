@@ -8,11 +8,13 @@ pub mod credentials;
 mod health;
 mod own_accounts;
 mod registry;
+mod reload;
 mod remote;
 pub mod sandbox;
 mod stored;
+mod tool_search;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,15 +30,17 @@ pub use backend::http::client as mcp_client;
 pub use backend::session::{Change, Notice};
 pub use backend::{Dispatch, MaySend};
 pub use catalog::{
-    Catalog, Difference, Entry, Novelty, OWN_NAMES, RUN_APPROVED, STATUS, Tool, accept, changed_since_shown,
-    differences, keep_in_use, mark_shown,
+    Catalog, Difference, Entry, Novelty, RUN_APPROVED, STATUS, Tool, accept, changed_since_shown, differences,
+    keep_in_use, mark_shown,
 };
 pub use channel::{Channel, Event, Queued};
 pub use classify::classify;
-pub use health::Tested;
+pub use health::{OFFERS_OAUTH, Tested};
 pub use own_accounts::AccountState;
+pub use reload::Reloaded;
 pub use remote::{Health, Subscription};
 pub use stored::Stored;
+pub use tool_search::{Found, ToolSearch};
 
 use crate::audit::Audit;
 use crate::builtin::Loss;
@@ -46,8 +50,9 @@ use crate::config::Config;
 use crate::crypto::{Cipher, MASK, Token};
 use crate::db::{self, Db};
 use crate::limits::MemoryBudget;
-use crate::mcp::{CallResult, Object, Reply};
-use crate::policy::Permitted;
+use crate::mcp::{CallResult, Endpoint, Object, Reply};
+use crate::policy::{Permitted, Policy};
+use crate::search::Encoder;
 use backend::builtin;
 use catalog::Catalogs;
 use credentials::Credentials;
@@ -65,6 +70,7 @@ pub struct Upstreams {
     /// Children, sessions and token refreshes, which must be wound up before the process ends.
     tasks: TaskTracker,
     pub memory: Arc<MemoryBudget>,
+    pub tool_search: ToolSearch,
     config: Arc<Config>,
     db: Db,
     audit: Audit,
@@ -134,7 +140,8 @@ impl Failure {
 
 impl Upstreams {
     pub async fn load(config: &Arc<Config>, db: Db, audit: Audit, cipher: &Cipher) -> db::Result<Upstreams> {
-        let (builtin, mut listings) = (builtin::Servers::new(config, &db, &audit), Vec::new());
+        let encoder = config.notes.embedding.as_ref().map(|settings| Arc::new(Encoder::new(settings, config)));
+        let (builtin, mut listings) = (builtin::Servers::new(config, &db, &audit, encoder.clone()), Vec::new());
         for (name, backend) in builtin.all() {
             listings.push((name, backend.list(&Object::default(), None).await.unwrap_or_default().to_json()));
         }
@@ -142,11 +149,18 @@ impl Upstreams {
             builtin,
             remotes: ArcSwap::default(),
             registry: Mutex::default(),
-            catalogs: Arc::new(Catalogs::new(config.clone(), listings, db.clone(), audit.clone(), cipher.clone())),
+            catalogs: Arc::new(Catalogs::new(
+                config.upstreams.clone(),
+                listings,
+                db.clone(),
+                audit.clone(),
+                cipher.clone(),
+            )),
             notices: broadcast::Sender::new(1024),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
             memory: MemoryBudget::new(config.limits.request_memory),
+            tool_search: ToolSearch::new(encoder),
             config: config.clone(),
             cipher: cipher.clone(),
             db,
@@ -158,8 +172,7 @@ impl Upstreams {
 
     /// Starts following each shared upstream, and gives their first answers `max_wait` to arrive.
     pub async fn start(&self, max_wait: Duration) -> db::Result<()> {
-        self.note_shadows().await?;
-        self.note_pins().await?;
+        self.note_settings(&self.catalogs.configured()).await?;
         self.sync().await?;
         let remotes = {
             let mut registry = self.registry.lock();
@@ -167,8 +180,8 @@ impl Upstreams {
             self.remotes.load_full()
         };
         remotes.values().for_each(|accounts| accounts.follow());
-        let shared = remotes.values().filter_map(|accounts| accounts.shared.as_ref());
-        let _ = timeout(max_wait, join_all(shared.map(|account| account.settled()))).await;
+        let listers = remotes.values().filter_map(|accounts| accounts.lister.as_ref());
+        let _ = timeout(max_wait, join_all(listers.map(|account| account.settled()))).await;
         Ok(())
     }
 
@@ -208,6 +221,17 @@ impl Upstreams {
 
     pub fn has(&self, name: &str) -> bool {
         self.builtin.named(name).is_some() || self.remotes.load().contains_key(name)
+    }
+
+    pub fn has_endpoint(&self, endpoint: &Endpoint, policy: &Policy) -> bool {
+        match endpoint {
+            Endpoint::All => true,
+            Endpoint::Upstream(name) => self.has(name),
+            Endpoint::Set(name) => {
+                let mut seen = HashSet::new();
+                policy.toolset(name).is_some() || name.split('+').all(|part| self.has(part) && seen.insert(part))
+            }
+        }
     }
 
     /// Present where each user connects an account of their own.

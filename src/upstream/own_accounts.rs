@@ -33,6 +33,11 @@ impl Upstreams {
         matches!(self.credentials(name), Some(Credentials::Key(_)))
     }
 
+    /// A REST service has no request that is sure to be harmless.
+    pub fn tests_keys(&self, name: &str) -> bool {
+        self.accounts(name).is_some_and(|accounts| accounts.remote.kind.api().is_none())
+    }
+
     /// Stores a key once the server has listed its tools with it.
     pub async fn set_key(&self, name: &str, user: &User, key: &Token, record: Record) -> Result<(), ConnectError> {
         let accounts = self.accounts(name);

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::credentials::{Credentials, OAuth, Store};
-use super::remote::{Accounts, Kind, Remote};
+use super::remote::{Accounts, Guards, Kind, Remote};
 use super::{Catalog, Entry, Upstreams};
 use crate::config::Server;
 use crate::net::{Guard, Guarded};
@@ -32,8 +32,14 @@ impl Upstreams {
         if Arc::ptr_eq(&std::mem::replace(&mut registry.made_from, catalog.clone()), &catalog) {
             return;
         }
-        let running =
-            |entry: &Entry| before.get(&entry.name).filter(|accounts| accounts.remote.entry.is_same_as(entry));
+        let running = |entry: &Entry| {
+            let are_guarded = |Guards { server, document }: &Guards| [server.is_some(), document.is_some()];
+            // A stored upstream's address is vouched for only while the settings file names it.
+            let is_same = |own: &Remote| {
+                own.entry.is_same_as(entry) && are_guarded(&own.guards) == are_guarded(&self.guards(entry))
+            };
+            before.get(&entry.name).filter(|accounts| is_same(&accounts.remote))
+        };
         let mut after = BTreeMap::new();
         for entry in catalog.entries() {
             if let Some(accounts) = running(entry) {
@@ -53,10 +59,11 @@ impl Upstreams {
                 Err(error) => tracing::error!(upstream = entry.name, cause = %error, "upstream left out"),
             }
         }
-        self.remotes.store(Arc::new(after));
+        let after = Arc::new(after);
+        self.remotes.store(after.clone());
         for Accounts { remote, .. } in before.values().map(Arc::as_ref) {
             match catalog.entry(&remote.entry.name) {
-                Some(entry) if entry.is_same_as(&remote.entry) => {}
+                Some(_) if after.get(&remote.entry.name).is_some_and(|own| Arc::ptr_eq(&own.remote, remote)) => {}
                 // Only its settings have changed, so there is no cause to cut a call short.
                 Some(entry) if entry.source == remote.entry.source => remote.wind_up(remote.entry.settings.timeout),
                 _ => remote.wind_up(LAST_CALLS),
@@ -66,8 +73,14 @@ impl Upstreams {
 
     /// What a URL from the console, the API or a command must pass, unless the settings file names its origin.
     pub fn guard_for(&self, url: &Url) -> Option<Guard> {
-        let mut named = self.config.upstreams.values().filter_map(|settings| settings.server.url());
+        let configured = self.catalogs.configured();
+        let mut named = configured.values().filter_map(|settings| settings.server.url());
         (!named.any(|named| named.origin() == url.origin())).then(|| self.guard())
+    }
+
+    fn guards(&self, Entry { settings, stored, .. }: &Entry) -> Guards {
+        let guard = |url: Option<&Url>| url.filter(|_| stored.is_some()).and_then(|url| self.guard_for(url));
+        Guards { server: guard(settings.server.url()), document: guard(settings.document_url()) }
     }
 
     fn guard(&self) -> Guard {
@@ -76,8 +89,8 @@ impl Upstreams {
 
     fn remote(&self, entry: &Arc<Entry>) -> anyhow::Result<Remote> {
         let Entry { name, settings, .. } = &**entry;
-        let guard = settings.server.url().and_then(|url| self.guard_for(url));
-        let kind = Kind::new(entry, &self.config, guard.as_ref(), self.memory.clone(), self.tasks.clone())?;
+        let guards = self.guards(entry);
+        let kind = Kind::new(entry, &self.config, &guards, self.memory.clone(), self.tasks.clone())?;
         let store = Store {
             upstream: name.clone(),
             source: entry.source.clone(),
@@ -95,7 +108,7 @@ impl Upstreams {
                     settings: (**client).clone(),
                     http: Guarded::behind(
                         self.guard(),
-                        guard.is_none().then(|| url.origin()),
+                        guards.server.is_none().then(|| url.origin()),
                         &self.config.network.egress,
                     ),
                     base: format!("{}/connect/{name}", self.config.public_url()),
@@ -107,6 +120,7 @@ impl Upstreams {
         Ok(Remote {
             entry: entry.clone(),
             kind,
+            guards,
             credentials,
             catalogs: self.catalogs.clone(),
             notices: self.notices.clone(),

@@ -6,7 +6,7 @@ use super::{Upstreams, catalog, credentials};
 use crate::approval;
 use crate::audit::Record;
 use crate::cluster::Area;
-use crate::config::{Definition, UpstreamName};
+use crate::config::{Definition, UpstreamName, UpstreamTables};
 use crate::crypto::{self, Cipher, sha256_hex};
 use crate::db::{self, Db, Durability, Tx, sql};
 use crate::util::clock;
@@ -26,6 +26,7 @@ pub struct Removed {
 
 impl Stored {
     pub(super) fn source(&self) -> String {
+        // The id is new too when it becomes an API, or stops being one.
         sha256_hex(json!([self.id, self.definition.url, self.definition.auth]).to_string())
     }
 
@@ -91,10 +92,16 @@ impl Upstreams {
 }
 
 impl Upstreams {
+    /// Before the settings file's upstreams come into force.
+    pub(super) async fn note_settings(&self, configured: &UpstreamTables) -> db::Result<()> {
+        self.note_shadows(configured).await?;
+        self.note_pins(configured).await
+    }
+
     /// When the settings file turns `pin` on, the tools that are in use stay on offer.
-    pub(super) async fn note_pins(&self) -> db::Result<()> {
+    async fn note_pins(&self, configured: &UpstreamTables) -> db::Result<()> {
         let unpinned: Vec<(String,)> = sql("SELECT name FROM unpinned_upstreams").all(&self.db).await?;
-        for (UpstreamName(name), settings) in &self.config.upstreams {
+        for (UpstreamName(name), settings) in configured {
             match (settings.pin, unpinned.contains(&(name.clone(),))) {
                 (false, false) => {
                     let note = sql("INSERT INTO unpinned_upstreams (name) VALUES ($1) ON CONFLICT DO NOTHING");
@@ -118,10 +125,10 @@ impl Upstreams {
     }
 
     /// A name passes to another server when the settings file takes it, or gives it back.
-    pub(super) async fn note_shadows(&self) -> db::Result<()> {
+    async fn note_shadows(&self, configured: &UpstreamTables) -> db::Result<()> {
         let rows: Vec<(String, i64)> = sql("SELECT name, shadowed FROM upstreams").all(&self.db).await?;
         for (name, was_shadowed) in rows {
-            let shadowed = i64::from(self.config.names_upstream(&name));
+            let shadowed = i64::from(configured.contains_key(name.as_str()));
             if shadowed != was_shadowed {
                 let mut tx = self.db.begin().await?;
                 Area::Catalog.bump(&mut tx).await?;

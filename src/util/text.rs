@@ -65,3 +65,17 @@ pub fn decode(bytes: &[u8], encoding: &'static Encoding) -> Result<String, Strin
         None => Ok(text.into_owned()),
     }
 }
+
+pub fn one_line(text: &str) -> String {
+    Vec::from_iter(text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty())).join(" ")
+}
+
+/// At most about `bytes` of it, which is a like amount to read in any script.
+pub fn shortened(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let start = &text[..text.floor_char_boundary(bytes)];
+    let whole_words = start.rfind(' ').filter(|at| *at > bytes * 3 / 4).map_or(start, |at| &start[..at]);
+    format!("{}…", whole_words.trim_end())
+}

@@ -2,8 +2,9 @@ import { join } from "node:path";
 import { testWithAndWithoutDocuments } from "./documents.js";
 import { PACKAGES } from "./home.js";
 import { startModel } from "./models/anthropic.js";
+import { testSearchedSet } from "./walk.js";
 
-testWithAndWithoutDocuments({
+const editor = {
   name: "Claude Code",
   // The package's own `claude` is put in place by an install script, and those are not run.
   program: join(PACKAGES, `@anthropic-ai/claude-code-linux-${process.arch}/claude`),
@@ -28,4 +29,7 @@ testWithAndWithoutDocuments({
     const env = { ANTHROPIC_BASE_URL: origin, ANTHROPIC_API_KEY: "scripted" };
     return home.run(["-p", prompt, "--allowedTools", "mcp__postern"], { env });
   },
-});
+};
+
+testWithAndWithoutDocuments(editor);
+testSearchedSet(editor);

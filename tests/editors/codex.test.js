@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { testWithAndWithoutDocuments } from "./documents.js";
 import { PACKAGES } from "./home.js";
 import { startModel } from "./models/openai.js";
+import { testSearchedSet } from "./walk.js";
 
 const CONFIG = `
 check_for_update_on_startup = false
@@ -9,7 +10,7 @@ analytics.enabled = false
 feedback.enabled = false
 `;
 
-testWithAndWithoutDocuments({
+const editor = {
   name: "Codex",
   program: join(PACKAGES, ".bin/codex"),
   document: {
@@ -36,4 +37,7 @@ testWithAndWithoutDocuments({
     ];
     return home.run(["exec", "--skip-git-repo-check", ...settings.flatMap((each) => ["-c", each]), prompt]);
   },
-});
+};
+
+testWithAndWithoutDocuments(editor);
+testSearchedSet(editor);

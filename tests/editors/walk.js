@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CLIENTS, EMAIL, heading, newFolder, press, signIn, startPostern } from "../clients/typescript/harness.js";
 import { Home } from "./home.js";
@@ -82,6 +83,34 @@ export async function useTools(t, editor, postern, home) {
     [EMAIL, "files_write_file", "ok", EMAIL],
     ...direct,
   ]);
+}
+
+/** The model finds a tool to read with and one to write with, in a set that lists neither. */
+export function testSearchedSet(editor) {
+  test(`${editor.name} copies a file through a searched set`, LIMIT, async (t) => {
+    const postern = await startGateway(t, "client_documents = false");
+    writeFileSync(join(postern.cwd, "policy.toml"), '[toolsets.all]\ntools = ["*"]\nsearch = true');
+    postern.run("policy", "apply", "policy.toml");
+    const attempt = await startSignIn(t, editor, { url: `${postern.url}/sets/all` });
+    await finishSignIn(postern, attempt);
+    const [plan, copy, words] = [join(postern.folder, "plan.txt"), join(postern.folder, "copy.txt"), randomUUID()];
+    writeFileSync(plan, words);
+
+    const model = await editor.startModel(t, (origin) => editor.ask(attempt.home, origin, "Copy the plan."));
+    assert.ok((await model.toolNames()).every((name) => name.startsWith("postern_")));
+    assert.match(await model.call("postern_find_tools", { query: "read a text file" }), /files_read_text_file/);
+    assert.match(await model.call("postern_read", { tool: "files_read_text_file", arguments: { path: plan } }), RegExp(words));
+    assert.match(await model.call("postern_find_tools", { query: "write a file" }), /files_write_file/);
+    const write = { tool: "files_write_file", arguments: { path: copy, content: words } };
+    assert.match(await model.call("postern_write", write), /postern_destructive/);
+    const refusal = await model.call("postern_destructive", write);
+    await postern.page.goto(refusal.match(/http:\/\/[\d.:]+\/approvals\/[\w-]+/)[0]);
+    await press(postern.page, "Approve");
+    await heading(postern.page, "Approved");
+    await model.call("postern_run_approved", { approval_id: refusal.match(/approval_id\W+([\da-f]{16,})/)[1] });
+    assert.match(await model.say("It is copied."), /It is copied\./);
+    assert.equal(readFileSync(copy, "utf8"), words);
+  });
 }
 
 /** With the Approvals page open, one press is all, and the model sees no refusal. Returns the line for the audit. */

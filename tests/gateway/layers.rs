@@ -13,7 +13,7 @@ const LAYERS: [&str; 6] = [
     "gate calls admin",
     "upstream builtin",
     "identity policy approval quota limits audit",
-    "cluster db mcp config crypto net telemetry util",
+    "cluster db mcp search config crypto net telemetry util",
 ];
 
 fn sources(folder: &Path) -> Vec<PathBuf> {

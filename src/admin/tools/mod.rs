@@ -17,7 +17,7 @@ use super::upstreams::no_upstream;
 use super::{By, Error, Result, conflict, refused};
 use crate::cluster::Area;
 use crate::db::Db;
-use crate::policy::{self, Class, Override, PolicyFile, Subject};
+use crate::policy::{self, Class, PolicyFile, Subject};
 use crate::upstream::{self, Tool, Upstreams};
 
 pub enum Selection {
@@ -93,16 +93,16 @@ impl ToolAdmin {
             .change_policy_for(by, &catalog, reaffirmed, |file| {
                 for Seen { name, digest } in seen {
                     let variants = known.get(name.as_str()).ok_or_else(|| no_tool(name))?;
-                    if *digest != view::digest(variants, file.tools.get(name).map(|set| set.class)) {
+                    if *digest != view::digest(variants, file.class_override(name)) {
                         return Err(conflict(&format!("the tool {name} or its class")));
                     }
                 }
                 for name in names {
                     // An override can outlive its tool, and must still be removable.
-                    if file.tools.remove(name).is_none() && !known.contains_key(name.as_str()) {
+                    if file.class_override(name).is_none() && !known.contains_key(name.as_str()) {
                         return Err(no_tool(name));
                     }
-                    file.tools.extend(class.map(|class| (name.clone(), Override { class, carried_over: false })));
+                    file.set_class_override(name, class, false);
                 }
                 Ok(())
             })
@@ -115,7 +115,7 @@ impl ToolAdmin {
             Ok((*name, variants.clone()))
         };
         let pick_unchanged = |seen: &Seen| match pick(&seen.name)? {
-            (name, variants) if view::digest(&variants, file.tools.get(name).map(|set| set.class)) == seen.digest => {
+            (name, variants) if view::digest(&variants, file.class_override(name)) == seen.digest => {
                 Ok((name, variants))
             }
             (name, _) => Err(refused(format!("the tool {name} has changed since it was shown; look once more"))),

@@ -51,6 +51,8 @@ pub struct ToolView {
     pub overridden: bool,
     /// The class that an admin set. It is not in force while a changed tool has a stricter one.
     pub override_class: Option<Class>,
+    /// What an admin has written in place of its description.
+    pub description_override: Option<String>,
     /// It is a guessed read, or is new or changed, and waits to be accepted.
     pub waiting: bool,
     pub withheld: bool,
@@ -142,6 +144,7 @@ impl ToolViews {
             reason: tool.reason(policy),
             overridden: policy.override_of(tool).is_some(),
             override_class: policy.override_of(tool),
+            description_override: policy.description_of(tool).map(String::from),
             waiting: variants.iter().any(|tool| tool.waits(policy)),
             withheld: variants.iter().any(|tool| tool.is_withheld),
             change: variants.iter().find_map(|tool| tool.novelty),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use utoipa::ToSchema;
 
-use crate::config::{Auth, Definition};
+use crate::config::{Auth, Definition, Location};
 use crate::net::mask::{HIDDEN, has_mask, masked};
 
 const LARGEST: usize = 32 << 10;
@@ -21,6 +21,13 @@ pub struct UpstreamDraft {
     pub name: Option<String>,
     /// The URL as it is shown, with `***`, stands for the stored one.
     pub url: Option<String>,
+    /// The URL of an OpenAPI document, for a service that speaks no MCP. `url` is then the base of its paths.
+    pub openapi: Option<String>,
+    /// Patterns of that document's operations, or tags. Without any, all are taken.
+    pub include: Option<Vec<String>>,
+    /// Only for the command line, whose user can read this machine's files anyway.
+    #[serde(skip)]
+    pub may_name_file: bool,
     /// Sent with every request. They replace all the stored ones.
     pub headers: Option<BTreeMap<String, String>>,
     pub auth: Option<UpstreamAuth>,
@@ -105,6 +112,9 @@ impl UpstreamDraft {
         if after.auth != Some(Auth::Key) {
             (after.key_header, after.key_prefix) = (None, None);
         }
+        after.openapi = self.document_over(after.openapi.take())?;
+        after.include =
+            self.include.clone().unwrap_or(if after.openapi.is_some() { after.include } else { Vec::new() });
         after.key_header = self.key_header.as_ref().map_or(after.key_header, text);
         // An empty one is not the default.
         after.key_prefix = self.key_prefix.clone().or(after.key_prefix);
@@ -147,6 +157,27 @@ impl UpstreamDraft {
             return Err(why.into());
         }
         Ok(())
+    }
+
+    fn document_over(&self, before: Option<String>) -> Result<Option<String>, String> {
+        let shown = before.as_deref().and_then(|before| Location::parse(before).ok()).map(|before| before.masked());
+        match self.openapi.as_deref().map(str::trim) {
+            given if given.is_none() || given == shown.as_deref() => Ok(before),
+            None | Some("") => Ok(None),
+            Some(given) => match Location::parse(given)? {
+                Location::Url(url) if has_mask(&url) => {
+                    Err(format!("the document's URL has changed, so type the part that is shown as {HIDDEN} again"))
+                }
+                Location::Url(url) => Ok(Some(url.into())),
+                Location::File(path) if self.may_name_file => {
+                    let found = path.canonicalize().map_err(|error| format!("cannot read {given}: {error}"))?;
+                    Ok(Some(found.to_string_lossy().into()))
+                }
+                Location::File(_) => {
+                    Err("give the document's URL; only the settings and the command line can name a file".into())
+                }
+            },
+        }
     }
 
     fn url_over(&self, before: Option<&Url>) -> Result<Url, String> {

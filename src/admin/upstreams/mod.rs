@@ -16,16 +16,18 @@ use super::people::find_user;
 use super::{By, Error, Result, conflict, refused};
 use crate::audit::Record;
 use crate::cluster::Area;
-use crate::config::{Config, Definition, UpstreamName};
+use crate::config::{Definition, UpstreamName};
 use crate::db::{Db, Tx};
 use crate::net::mask;
-use crate::policy::{self, Class, Override, PolicyFile, Subject};
+use crate::policy::{self, Class, PolicyFile, Subject};
 use crate::upstream::credentials::Revocation;
 use crate::upstream::{Catalog, Tested, Tool, Upstreams, keep_in_use};
 
+/// How a refusal by the address guard begins.
+pub const BAD_ADDRESS: &str = "that server cannot be used";
+
 pub struct UpstreamAdmin {
     pub(super) committer: Arc<Committer>,
-    pub(super) config: Arc<Config>,
     pub(super) db: Db,
     pub(super) upstreams: Arc<Upstreams>,
 }
@@ -38,7 +40,7 @@ impl UpstreamAdmin {
         let after = draft.over(None).map_err(refused)?;
         self.check_address(&after).await?;
         let mut tx = self.begin_upstream_change().await?;
-        if self.config.names_upstream(name) || self.upstreams.stored(&mut tx, name).await?.is_some() {
+        if self.upstreams.is_configured(name) || self.upstreams.stored(&mut tx, name).await?.is_some() {
             return Err(refused(format!("there is already an upstream named {name}")));
         }
         self.upstreams.store(&mut tx, name, None, &after).await?;
@@ -67,7 +69,7 @@ impl UpstreamAdmin {
         let mut tx = self.begin_upstream_change().await?;
         let before = self.upstreams.stored(&mut tx, name).await?.filter(|before| before.definition == known);
         let before = before.ok_or_else(|| conflict(&format!("the upstream {name}")))?;
-        let forgets_accounts = (&known.url, known.auth) != (&after.url, after.auth);
+        let forgets_accounts = !known.has_accounts_of(&after);
         let revocation = if forgets_accounts { self.upstreams.revocation(&mut tx, name, None).await? } else { None };
         self.upstreams.store(&mut tx, name, Some(&before), &after).await?;
         let dropped =
@@ -77,6 +79,7 @@ impl UpstreamAdmin {
             // The two can look the same, because they hide these.
             "hidden_values_changed": known.headers != after.headers
                 || known.client_secret != after.client_secret
+                || known.openapi != after.openapi
                 || (known.url != after.url && known.has_address_of(&after))
                 || (known.url != after.url && mask::masked(&known.url) == mask::masked(&after.url)),
             "overrides_removed": dropped,
@@ -96,7 +99,7 @@ impl UpstreamAdmin {
         check_unchanged(&catalog, name, draft.digest.as_deref())?;
         let (after, mut effects) = (draft.over(Some(known)).map_err(refused)?, Vec::new());
         if let accounts @ 1.. = catalog.connected_users(name)
-            && (&known.url, known.auth) != (&after.url, after.auth)
+            && !known.has_accounts_of(&after)
         {
             effects.push(format!("everyone must connect their account again ({accounts} connected now)"));
         }
@@ -105,7 +108,7 @@ impl UpstreamAdmin {
         }
         let mut file = policy::stored(&self.db).await?;
         for (tool, class) in replace_overrides(&mut file, &catalog, name) {
-            let then = if file.tools.contains_key(&tool) {
+            let then = if file.class_override(&tool).is_some() {
                 "counts as destructive until you set one again"
             } else {
                 "is classed by Postern again"
@@ -179,9 +182,18 @@ impl UpstreamAdmin {
         Ok(dropped)
     }
 
-    async fn check_address(&self, Definition { url, .. }: &Definition) -> Result<()> {
-        let Some(guard) = self.upstreams.guard_for(url) else { return Ok(()) };
-        guard.refuses(url).await.map_or(Ok(()), |why| Err(refused(format!("that server cannot be used: {why}"))))
+    async fn check_address(&self, definition: &Definition) -> Result<()> {
+        let settings = definition.settings().map_err(refused)?;
+        for (what, url) in
+            [(BAD_ADDRESS, settings.server.url()), ("that document cannot be used", settings.document_url())]
+        {
+            if let Some((url, guard)) = url.and_then(|url| Some((url, self.upstreams.guard_for(url)?)))
+                && let Some(why) = guard.refuses(url).await
+            {
+                return Err(refused(format!("{what}: {why}")));
+            }
+        }
+        Ok(())
     }
 
     fn not_stored(&self, name: &str) -> Error {
@@ -196,13 +208,14 @@ impl UpstreamAdmin {
 fn replace_overrides(file: &mut PolicyFile, catalog: &Catalog, upstream: &str) -> BTreeMap<String, Class> {
     let (tools, prefix) = (catalog.all_tools(), format!("{upstream}_"));
     let own_class = |name: &str| tools.iter().filter(|tool| tool.name == name).map(|tool| tool.class()).max();
-    let milder = file.tools.extract_if(.., |name, set| name.starts_with(&prefix) && set.class < Class::Destructive);
-    let dropped = BTreeMap::from_iter(milder.map(|(name, set)| (name, set.class)));
-    // Kept, such an override could lower the next server's tool. Dropped, it could open it to viewers.
-    let may_have_raised =
-        |(name, set): &(&String, &Class)| **set == Class::Write && own_class(name) != Some(Class::Destructive);
-    let raised = dropped.iter().filter(may_have_raised).map(|(name, _)| name.clone());
-    file.tools.extend(raised.map(|name| (name, Override { class: Class::Destructive, carried_over: true })));
+    let own = file.tools.iter().filter(|(name, _)| name.starts_with(&prefix));
+    let milder = own.filter_map(|(name, set)| Some((name.clone(), set.class.filter(|set| *set < Class::Destructive)?)));
+    let dropped = BTreeMap::from_iter(milder);
+    for (name, class) in &dropped {
+        // Kept, such an override could lower the next server's tool. Dropped, it could open it to viewers.
+        let may_have_raised = *class == Class::Write && own_class(name) != Some(Class::Destructive);
+        file.set_class_override(name, may_have_raised.then_some(Class::Destructive), may_have_raised);
+    }
     dropped
 }
 

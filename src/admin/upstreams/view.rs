@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::draft::UpstreamAuth;
 use super::no_upstream;
 use crate::admin::Result;
-use crate::config::{self, KeyPlace, Server};
+use crate::config::{self, KeyPlace, OpenApi, Server};
 use crate::crypto::sha256_hex;
 use crate::net::mask::masked;
 use crate::policy::Policies;
@@ -53,6 +53,9 @@ pub enum DefinedIn {
 pub struct UpstreamSettings {
     /// With `***` for its credentials, its query, and what in its path may be a key.
     pub url: Option<String>,
+    /// Its OpenAPI document: a file, or a URL that is masked in the same way.
+    pub openapi: Option<String>,
+    pub include: Vec<String>,
     /// Without its arguments.
     pub program: Option<String>,
     /// What the program runs, if it is a launcher such as `npx`.
@@ -77,10 +80,15 @@ pub struct UpstreamSettings {
 
 impl From<&config::Upstream> for UpstreamSettings {
     fn from(settings: &config::Upstream) -> UpstreamSettings {
-        let &config::Upstream { ref server, timeout, max_calls, pin, shared, ref key, record_results } = settings;
+        let &config::Upstream {
+            ref server, timeout, max_calls, pin, shared, ref key, record_results, ref openapi, ..
+        } = settings;
         let timeout = humantime::format_duration(timeout).to_string();
         let mut common =
             UpstreamSettings { timeout, max_calls, pin, shared, record_results, ..UpstreamSettings::default() };
+        if let Some(OpenApi { document, include }) = openapi {
+            (common.openapi, common.include) = (Some(document.masked()), include.clone());
+        }
         match key.clone() {
             Some(KeyPlace::Header { name, prefix }) => {
                 (common.key_header, common.key_prefix) = (Some(name.to_string()), Some(prefix.trim_end().into()));

@@ -6,6 +6,7 @@ use super::model::{self, no_note};
 use super::{Note, Notes, store};
 use crate::builtin::{Result, refused};
 use crate::db::{self, sql};
+use crate::util::text::shortened;
 
 const PAGE: usize = 20;
 /// In bytes, in a list.
@@ -44,7 +45,7 @@ impl Notes {
         };
         let mut notes = store::listed(&self.db, &ids).await?;
         for summary in notes.iter_mut().filter_map(|note| note.analysis.summary.as_mut()) {
-            *summary = model::shortened(summary, LONGEST_SUMMARY);
+            *summary = shortened(summary, LONGEST_SUMMARY);
         }
         Ok(Listing { notes, total, has_more: total > skipped + PAGE })
     }

@@ -1,9 +1,8 @@
 //! Tries the models that the settings name.
 
 use super::Notes;
-use super::embedding::Embedder;
-use super::index::Vector;
-use super::openai::Fault;
+use crate::search::openai::Fault;
+use crate::search::{Embedder, Vector};
 
 const SAMPLES: [&str; 3] = [
     "The database ran out of connections.",
@@ -14,7 +13,7 @@ const SAMPLES: [&str; 3] = [
 impl Notes {
     /// A sentence on what works, or on what is wrong. `None` if there is no such model.
     pub async fn check_embedding(&self) -> Option<Result<String, String>> {
-        let embedder = &*self.semantic.as_ref()?.embedder;
+        let embedder = &self.semantic.as_ref()?.embedder;
         let embedded = embedder.embed(&SAMPLES.map(String::from)).await;
         let chats = match embedder {
             Embedder::Remote(api) => api.chat("Answer with one word.", "Say yes.").await.is_ok(),

@@ -2,12 +2,13 @@
 
 use serde_json::json;
 
-use super::model::{no_note, shortened};
+use super::model::no_note;
 use super::store::{self, Turn};
 use super::{Author, Note, Notes};
 use crate::builtin::{Loss, Result, refused};
 use crate::crypto;
 use crate::db::{Source, sql};
+use crate::util::text::shortened;
 
 /// In bytes, of the text and of each merged lesson.
 const SHOWN: usize = 1000;

@@ -5,14 +5,12 @@ mod backlog;
 mod browse;
 mod check;
 mod delete;
-mod embedding;
 pub mod import;
 mod index;
 mod lessons;
 mod link;
 mod memory;
 mod model;
-mod openai;
 pub mod page;
 mod quality;
 mod relations;
@@ -22,7 +20,6 @@ mod semantic;
 mod snippet;
 mod split;
 mod store;
-mod terms;
 mod tools;
 pub mod view;
 
@@ -42,6 +39,7 @@ pub use tools::Server;
 use crate::audit::{Audit, Record};
 use crate::config::Config;
 use crate::db::{self, Db, Tx};
+use crate::search::Encoder;
 use crate::util::clock::Time;
 
 pub const NAME: &str = "notes";
@@ -52,7 +50,9 @@ pub struct Notes {
     audit: Audit,
     index: index::Following,
     pages: page::Reader,
-    semantic: Option<semantic::Semantic>,
+    semantic: Option<Arc<Encoder>>,
+    /// Held for a batch, so that no two embed the same notes.
+    embedding: tokio::sync::Mutex<()>,
     llm: Option<analysis::Llm>,
     /// Memories are written one at a time, so that two alike are merged.
     remembering: tokio::sync::Mutex<()>,
@@ -69,13 +69,13 @@ pub struct Author {
 }
 
 impl Notes {
-    pub fn new(config: Arc<Config>, db: Db, audit: Audit) -> Notes {
-        let semantic = config.notes.embedding.as_ref().map(|settings| semantic::Semantic::new(settings, &config));
+    pub fn new(config: Arc<Config>, db: Db, audit: Audit, semantic: Option<Arc<Encoder>>) -> Notes {
         Notes {
             index: index::Following::new(semantic.as_ref().map(|semantic| semantic.model_key.clone())),
             pages: page::Reader::new(&config.network),
             llm: config.notes.llm.as_ref().map(|settings| analysis::Llm::new(settings, &config.network.egress)),
             remembering: Default::default(),
+            embedding: Default::default(),
             semantic,
             config,
             db,

@@ -7,6 +7,7 @@ use super::lessons::Lesson;
 use crate::builtin::{Problem, Result, refused};
 use crate::util::clock::Time;
 use crate::util::text::folded;
+use crate::util::text::{one_line, shortened};
 
 const MAX_TAGS: usize = 30;
 const LONGEST_TAG: usize = 60;
@@ -100,20 +101,6 @@ pub fn tags<'a>(given: impl IntoIterator<Item = &'a String>) -> Result<Vec<Strin
         }
     }
     Ok(tags)
-}
-
-pub fn one_line(text: &str) -> String {
-    Vec::from_iter(text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty())).join(" ")
-}
-
-/// At most about `bytes` of it, which is a like amount to read in any script.
-pub fn shortened(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes {
-        return text.into();
-    }
-    let start = &text[..text.floor_char_boundary(bytes)];
-    let whole_words = start.rfind(' ').filter(|at| *at > bytes * 3 / 4).map_or(start, |at| &start[..at]);
-    format!("{}…", whole_words.trim_end())
 }
 
 /// For a text that was given no title.

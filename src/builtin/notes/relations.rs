@@ -2,12 +2,13 @@
 
 use serde::Serialize;
 
-use super::index::{self, Index, Scored, best};
+use super::index::{self, Index, best};
 use super::save::link_digest;
 use super::search::rounded;
-use super::terms::{Term, Tokenizer};
 use super::{Note, Notes, import, link, store};
 use crate::builtin::Result;
+use crate::search::Scored;
+use crate::search::terms::{Term, Tokenizer};
 
 const MAX_SIMILAR: usize = 5;
 const MAX_OF_A_TYPE: usize = 10;

@@ -7,11 +7,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::analysis::Analysis;
-use super::model::{self, Kind, LONGEST_TITLE, Note, no_note, one_line, shortened, title_of};
+use super::model::{self, Kind, LONGEST_TITLE, Note, no_note, title_of};
 use super::page::Page;
 use super::store::{self, Turn};
 use super::{Author, Notes, blocking, link, split};
 use crate::builtin::{Result, refused};
+use crate::util::text::{one_line, shortened};
 use crate::{crypto, db};
 
 /// These two are in bytes.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::index::{Index, Scored, Vector, best};
+use super::index::{Index, best};
 use super::semantic::Progress;
 use super::snippet::snippet;
-use super::terms::{Term, Tokenizer, counted};
 use super::{Kind, Notes, blocking, store};
 use crate::builtin::{Result, refused};
+use crate::search::terms::{Term, Tokenizer, counted};
+use crate::search::{Scored, Vector, cosine_floor, kinds};
 
 const MAX_HITS: usize = 100;
 const LONGEST_QUERY: usize = 4000;
@@ -95,10 +96,6 @@ impl Notes {
     }
 }
 
-pub(super) fn kinds(has_meaning: bool) -> Vec<&'static str> {
-    ["keyword"].into_iter().chain(has_meaning.then_some("semantic")).collect()
-}
-
 pub(super) fn rounded(score: f32) -> f64 {
     (f64::from(score) * 1000.0).round() / 1000.0
 }
@@ -117,8 +114,7 @@ fn rank(index: &Index, mut terms: Vec<Term>, meaning: Option<&Meaning>) -> Vec<S
     terms.truncate(MAX_TERMS);
     let by_keywords = scaled(index.keywords.scores(&terms), 0.0);
     let Some(Meaning { vector, threshold }) = meaning else { return by_keywords };
-    // Every text is a little like every other, so what lies below this adds nothing.
-    let floor = (2.0 * threshold - 1.0).max(threshold / 2.0);
+    let floor = cosine_floor(*threshold);
     let mut fused: HashMap<i64, Scored> = HashMap::new();
     for scored in by_keywords.into_iter().chain(scaled(index.near(vector, floor), floor)) {
         fused.entry(scored.id).or_insert(Scored { score: 0.0, ..scored }).score += scored.score / 2.0;

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::model::one_line;
-use super::terms::{Shape, Term, Token, Tokenizer};
+use crate::search::terms::{Shape, Term, Token, Tokenizer};
+use crate::util::text::one_line;
 
 const BYTES: usize = 280;
 /// Before the first match.

@@ -16,8 +16,8 @@ use crate::util::clock;
 
 pub const TOOL: OwnTool = OwnTool {
     name: RUN_APPROVED,
-    definition,
-    is_for_approvals: true,
+    is_for_search: false,
+    definition: |offer| offer.needs_approval.then(definition),
     run: |own, call, context| Box::pin(recall(own, call, context)),
 };
 
@@ -42,7 +42,7 @@ async fn recall<'a>(own: &'a OwnTools, call: Admitted, context: &mut CallContext
     let id = arguments
         .text("approval_id")
         .ok_or_else(|| CallError::Invalid(RpcError::invalid_params("`approval_id` must be a string")))?;
-    let is_here = |approval: &Approval| context.endpoint.is_none_or(|upstream| approval.upstream() == upstream);
+    let is_here = |approval: &Approval| own.policies.get().serves(context.endpoint, &approval.tool);
     let approval = (own.approvals.get(&id, clock::now()).await?)
         .filter(|approval| approval.grant_id == caller.grant_id && is_here(approval))
         .ok_or_else(|| Refusal::new(Code::Forbidden, "This connection has no approval with that id."))?;
@@ -62,5 +62,5 @@ async fn recall<'a>(own: &'a OwnTools, call: Admitted, context: &mut CallContext
     }
     context.restore(own.approvals.stored_call(&approval).await?);
     context.record.arguments = audit::redact(context.call.arguments(), false);
-    Ok(Next::Call(own.admission.readmit(call, approval, context).await?))
+    Ok(Next::Call(own.admission.readmit(call, Some(approval), context).await?))
 }

@@ -13,8 +13,8 @@ use crate::util::clock;
 
 pub const TOOL: OwnTool = OwnTool {
     name: STATUS,
-    definition,
-    is_for_approvals: false,
+    is_for_search: false,
+    definition: |_| Some(definition()),
     run: |own, _, context| Box::pin(status(own, context)),
 };
 
@@ -45,14 +45,14 @@ async fn status(own: &OwnTools, context: &mut CallContext<'_>) -> Result<Next, C
     let pending = pending.iter().filter(|approval| approval.grant_id == caller.grant_id).map(|approval| {
             json!({ "approval_id": approval.id, "approval_url": approval.url(base), "tool": approval.tool, "expires": approval.expires_at })
         });
-    let is_shown = |name: &String| endpoint.is_none_or(|only| only == name) && policy.reaches(&caller.member, name);
+    let is_shown = |name: &String| policy.may_serve_from(endpoint, name) && policy.reaches(&caller.member, name);
     let upstreams = own.upstreams.names().filter(is_shown).map(|name| {
         let health = own.upstreams.health(&name, &caller.user_id);
         let mut upstream = json!(health);
         if health == Health::NeedsConnecting && !caller.member.is_service {
             upstream["connect_url"] = own.connector.url(&name, &caller.user_id).into();
         }
-        let skipped = catalog.view(&caller.user_id, endpoint).skipped(&name);
+        let skipped = catalog.view(&caller.user_id, endpoint.upstream()).skipped(&name);
         if !skipped.is_empty() {
             upstream["skipped_tools"] = skipped.into();
         }
@@ -73,8 +73,9 @@ async fn status(own: &OwnTools, context: &mut CallContext<'_>) -> Result<Next, C
     if !allowances.is_empty() {
         status["allowances"] = allowances.iter().map(describe).collect();
     }
-    let allowed = catalog.view(&caller.user_id, endpoint).tools().filter(|tool| {
-        policy.at_best(&caller.member, &***tool).is_some_and(|ruling| ruling.decision != Decision::Deny)
+    let allowed = catalog.view(&caller.user_id, endpoint.upstream()).tools().filter(|tool| {
+        policy.serves(endpoint, &tool.name)
+            && policy.at_best(&caller.member, &***tool).is_some_and(|ruling| ruling.decision != Decision::Deny)
     });
     if let Some(needed) = allowed.map(|tool| policy.class_of(&**tool)).max().filter(|needed| *needed > caller.scope) {
         status["widen_scope"] = how_to_widen(caller, needed, base).into();

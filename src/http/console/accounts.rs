@@ -86,7 +86,11 @@ pub async fn set_key(
     let user = visitor.signed_in()?;
     pages.check_reaches(user, &upstream).await?;
     match pages.upstreams.set_key(&upstream, user, &key, event("upstream.connected", user, &upstream)).await {
-        Ok(()) => Ok(pages.notices.done(&visitor, "/", &format!("Your key for {upstream} works, and is stored."))),
+        Ok(()) => {
+            let is_tested = pages.upstreams.tests_keys(&upstream);
+            let news = if is_tested { "works, and is stored" } else { "is stored. Your first call will try it" };
+            Ok(pages.notices.done(&visitor, "/", &format!("Your key for {upstream} {news}.")))
+        }
         Err(ConnectError::Db(error)) => Err(error.into()),
         Err(error) => Ok(render_refused(&KeyPage {
             visitor: &visitor,

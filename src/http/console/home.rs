@@ -8,11 +8,12 @@ use super::accounts::Account;
 use super::approval::Row;
 use super::editors::{self, Editor};
 use super::state::HomePages;
+use super::toolsets::Offered;
 use crate::approval::Allowance;
 use crate::http::html::text::{self, ago, until};
 use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::identity::grants::{self, Grant};
-use crate::mcp;
+use crate::mcp::Endpoint;
 use crate::upstream::AccountState;
 use crate::util::clock::{self, Time};
 
@@ -25,6 +26,7 @@ struct HomePage<'a> {
     visitor: &'a Visitor,
     now: Time,
     url: &'a str,
+    toolsets: Vec<Offered>,
     editors: Vec<Editor>,
     pending: Vec<Row>,
     allowances: Vec<Allowance>,
@@ -37,11 +39,12 @@ struct HomePage<'a> {
 
 pub async fn show(State(pages): State<HomePages>, visitor: Visitor) -> Result<Response, Problem> {
     let (user, now) = (visitor.signed_in()?, clock::now());
-    let url = mcp::endpoint_url(&pages.config.public_url(), None);
+    let url = Endpoint::All.url(&pages.config.public_url());
     Ok(render(&HomePage {
         visitor: &visitor,
         now,
         url: &url,
+        toolsets: pages.toolsets.offered(&visitor)?,
         editors: editors::all(&url),
         pending: pages.approvals.rows(pages.approvals.to_decide(&visitor, now).await?).await?,
         allowances: pages.approvals.allowances(user, now).await?,

@@ -25,6 +25,7 @@ mod services;
 mod sign_in;
 mod state;
 mod tools;
+mod toolsets;
 mod upload;
 mod upstreams;
 

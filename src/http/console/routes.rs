@@ -73,6 +73,9 @@ pub fn all() -> Pages<Console> {
         .post(Admin, "/admin/tools", tools::change_listed)
         .get(Admin, "/admin/tools/{name}", tools::show)
         .post(Admin, "/admin/tools/{name}", tools::change_one)
+        .post(Admin, "/admin/tools/{name}/description", tools::describe)
+        .get(Admin, "/admin/toolsets", toolsets::show)
+        .post(Admin, "/admin/toolsets", toolsets::save)
         // Importing a board
         .get(Admin, import::PATH, import::show)
         .post(Admin, import::PATH, import::submit)

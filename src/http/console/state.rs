@@ -12,7 +12,7 @@ use crate::cluster::Cluster;
 use crate::config::Config;
 use crate::crypto::Signer;
 use crate::db::Db;
-use crate::gate::Coverage;
+use crate::gate::{Coverage, Listing};
 use crate::identity::Identity;
 use crate::policy::Policies;
 use crate::quota::Quotas;
@@ -56,6 +56,7 @@ console! {
     cluster: Cluster,
     audit: Audit,
     coverage: Arc<Coverage>,
+    listing: Listing,
     quotas: Arc<Quotas>,
     admin: Arc<Admin>,
     identity: Arc<Identity>,
@@ -74,7 +75,7 @@ groups! {
     ApprovalPages { config: Arc<Config>, db: Db, identity: Arc<Identity>, notices: Notices, stopping: CancellationToken, coverage: Arc<Coverage>, policies: Arc<Policies>, approvals: Arc<Approvals>, upstreams: Arc<Upstreams> }
     AuditPages { db: Db, audit: Audit, upstreams: Arc<Upstreams> }
     BoardPages { policies: Arc<Policies>, upstreams: Arc<Upstreams> }
-    HomePages { config: Arc<Config>, db: Db, admin: Arc<Admin>, revoker: Revoker, accounts: AccountPages, approvals: ApprovalPages }
+    HomePages { config: Arc<Config>, db: Db, admin: Arc<Admin>, revoker: Revoker, accounts: AccountPages, approvals: ApprovalPages, toolsets: ToolsetPages }
     ImportPages { admin: Arc<Admin> }
     LinkPages { config: Arc<Config>, db: Db, admin: Arc<Admin> }
     NotePages { quotas: Arc<Quotas>, policies: Arc<Policies>, upstreams: Arc<Upstreams>, notices: Notices }
@@ -84,5 +85,6 @@ groups! {
     RolePages { db: Db, admin: Arc<Admin>, policies: Arc<Policies>, upstreams: Arc<Upstreams>, notices: Notices }
     SignInPages { config: Arc<Config>, db: Db, identity: Arc<Identity> }
     ToolPages { admin: Arc<Admin>, policies: Arc<Policies>, upstreams: Arc<Upstreams>, notices: Notices }
+    ToolsetPages { config: Arc<Config>, admin: Arc<Admin>, policies: Arc<Policies>, upstreams: Arc<Upstreams>, listing: Listing, notices: Notices }
     UpstreamPages { config: Arc<Config>, admin: Arc<Admin>, notices: Notices, accounts: AccountPages }
 }

@@ -7,8 +7,8 @@ use http::{HeaderMap, HeaderValue, StatusCode, header};
 use super::Rejection;
 use crate::gate::{Code, Refusal};
 use crate::identity::{Caller, Identity, Unconfirmed};
-use crate::mcp::{self, RpcError, headers};
-use crate::policy::Class;
+use crate::mcp::{Endpoint, RpcError, headers};
+use crate::policy::{Class, Policies};
 use crate::upstream::Upstreams;
 use crate::util::clock;
 
@@ -24,13 +24,14 @@ pub struct Authenticator {
     /// The public URL.
     pub base: String,
     pub identity: Arc<Identity>,
+    pub policies: Arc<Policies>,
     pub upstreams: Arc<Upstreams>,
 }
 
 impl Authenticator {
-    pub(super) async fn admit(&self, headers: &HeaderMap, upstream: Option<&str>) -> Result<Arc<Caller>, Rejection> {
+    pub(super) async fn admit(&self, headers: &HeaderMap, endpoint: &Endpoint) -> Result<Arc<Caller>, Rejection> {
         let unauthorized = |error: Option<&str>, message: &str| {
-            self.challenge(StatusCode::UNAUTHORIZED, upstream, error, Class::Destructive, message)
+            self.challenge(StatusCode::UNAUTHORIZED, endpoint, error, Class::Destructive, message)
         };
         let token = headers::bearer(headers).ok_or_else(|| unauthorized(None, "sign in first"))?;
 
@@ -40,31 +41,36 @@ impl Authenticator {
             Unconfirmed::Unreachable => Rejection::unavailable(&Refusal::new(Code::Unavailable, why.to_string())),
             Unconfirmed::Db(error) => error.into(),
         })?;
-        let caller = (caller.filter(|caller| caller.may_use_endpoint(upstream))).ok_or_else(|| {
+        let caller = (caller.filter(|caller| caller.endpoint.covers(endpoint))).ok_or_else(|| {
             unauthorized(Some("invalid_token"), "the token is expired, revoked, or not for this endpoint")
         })?;
 
-        if upstream.is_some_and(|name| !self.upstreams.has(name)) {
-            return Err(Rejection::new(
-                StatusCode::NOT_FOUND,
-                RpcError::invalid_request("there is no upstream of this name"),
-            ));
+        if !self.exists(endpoint) {
+            let message = match endpoint {
+                Endpoint::Set(_) => "there is no toolset of this name, and it is not upstreams' names joined by `+`",
+                _ => "there is no upstream of this name",
+            };
+            return Err(Rejection::new(StatusCode::NOT_FOUND, RpcError::invalid_request(message)));
         }
         Ok(caller)
+    }
+
+    fn exists(&self, endpoint: &Endpoint) -> bool {
+        *endpoint == Endpoint::All || self.upstreams.has_endpoint(endpoint, &self.policies.get())
     }
 
     /// RFC 6750 §3 and RFC 9728 §5.1.
     pub(super) fn challenge(
         &self,
         status: StatusCode,
-        upstream: Option<&str>,
+        endpoint: &Endpoint,
         error: Option<&str>,
         scope: Class,
         message: &str,
     ) -> Rejection {
         // The name is from the request's path, so only a real one goes into the header.
-        let upstream = upstream.filter(|name| self.upstreams.has(name));
-        let metadata = mcp::endpoint_url(&format!("{}/.well-known/oauth-protected-resource", self.base), upstream);
+        let endpoint = if self.exists(endpoint) { endpoint } else { &Endpoint::All };
+        let metadata = endpoint.url(&format!("{}/.well-known/oauth-protected-resource", self.base));
         let error = error.map(|error| format!("error=\"{error}\", ")).unwrap_or_default();
         let challenge = format!("Bearer {error}resource_metadata=\"{metadata}\", scope=\"{}\"", scope.scopes());
         Rejection { challenge: Some(challenge), ..Rejection::new(status, RpcError::invalid_request(message)) }

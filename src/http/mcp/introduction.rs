@@ -14,6 +14,7 @@ use crate::upstream::Upstreams;
 const OWN: &str = "Postern is the team's gateway to its tools. A refused call says what to do next. On \
     `confirmation_required`, show the person `approval_url`, then call `postern_run_approved`. `postern_status` \
     shows who you are, the quota left, which servers are up, and links to connect the accounts whose tools are missing.";
+const SEARCHED: &str = " The team's tools are not listed: find them with `postern_find_tools`.";
 /// On `/mcp`, in bytes: of one upstream's instructions, and of all together. They go into every request to the model.
 const LONGEST_EACH: usize = 2 << 10;
 const LONGEST_IN_ALL: usize = 8 << 10;
@@ -27,7 +28,7 @@ pub struct Introduction {
 
 impl Introduction {
     pub(super) async fn add_to(&self, mut result: Value, post: &Post) -> String {
-        let (caller, endpoint) = (&post.source.caller, post.source.upstream.as_deref());
+        let (caller, endpoint) = (&post.source.caller, post.source.endpoint.upstream());
         // All of them, because an upstream that has them may come up, or be connected, at any time.
         result["capabilities"] = json!({
             "tools": { "listChanged": true },
@@ -42,7 +43,7 @@ impl Introduction {
                 let _ = tokio::time::timeout(FIRST_LISTING, self.upstreams.settle(upstream, &caller.user_id)).await;
             }
         }
-        let theirs = self.listing.instructions(caller, endpoint);
+        let theirs = self.listing.instructions(caller, &post.source.endpoint);
         let each = LONGEST_EACH.min(LONGEST_IN_ALL / theirs.len().max(1));
         let sections = theirs.iter().map(|(upstream, text)| match endpoint {
             Some(_) => format!("\n\n{text}"),
@@ -54,7 +55,8 @@ impl Introduction {
                 )
             }
         });
-        result["instructions"] = format!("{OWN}{}", String::from_iter(sections)).into();
+        let searched = if self.listing.is_searched(&post.source.endpoint) { SEARCHED } else { "" };
+        result["instructions"] = format!("{OWN}{searched}{}", String::from_iter(sections)).into();
         result.to_string()
     }
 }

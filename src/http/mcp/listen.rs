@@ -87,8 +87,7 @@ impl Listeners {
         let uris = filter.get("resourceSubscriptions").and_then(json::elements).unwrap_or_default();
         for uri in uris.into_iter().filter_map(json::unquote).take(self.config.limits.subscriptions as usize) {
             // One that cannot be had is left out of the acknowledgment.
-            if let Ok(subscription) = self.listing.subscribe(&post.source.caller, post.source.upstream.as_deref(), &uri)
-            {
+            if let Ok(subscription) = self.listing.subscribe(&post.source.caller, &post.source.endpoint, &uri) {
                 session.subscriptions.insert(uri.into_owned(), subscription);
             }
         }
@@ -197,13 +196,15 @@ impl Listener {
     }
 
     fn hear(&mut self, Notice { upstream, owner, about }: Notice) {
-        let (shared, caller) = (&self.shared, &self.post.source.caller);
+        let (shared, Source { caller, endpoint, .. }) = (&self.shared, &self.post.source);
         if owner.is_some_and(|owner| *owner != caller.user_id)
-            || self.post.source.upstream.as_ref().is_some_and(|only| *only != upstream)
+            || !shared.policies.get().may_serve_from(endpoint, &upstream)
         {
             return;
         }
         match about {
+            // A set may have none of what has changed. `compare` tells if its own list has.
+            Change::List(_) if endpoint.set().is_some() => {}
             Change::List(capability)
                 if self.lists.contains_key(capability) && shared.policies.get().reaches(&caller.member, &upstream) =>
             {
@@ -211,7 +212,7 @@ impl Listener {
             }
             Change::Resource(params)
                 if let Some(uri) = self.as_subscribed(&upstream, &params)
-                    && shared.listing.may_read(caller, &upstream) =>
+                    && shared.listing.may_read(caller.as_ref().into(), endpoint, &upstream) =>
             {
                 let mut params = Object::clone(&params);
                 params.set("uri", json::quote(&uri));

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::Post;
 use super::methods::cacheable;
 use crate::gate::Listing;
-use crate::mcp::{List, json};
+use crate::mcp::{Endpoint, List, json};
 use crate::policy::{Class, Policies, Policy};
 use crate::telemetry::{Limit, METRICS};
 use crate::upstream::{Catalog, Upstreams};
@@ -38,7 +38,7 @@ struct Audience {
     list: &'static str,
     roles: Vec<String>,
     scope: &'static str,
-    endpoint: Option<Arc<str>>,
+    endpoint: Endpoint,
     modern: bool,
     /// For someone whose own accounts or children list other things.
     user_id: Option<String>,
@@ -67,7 +67,7 @@ impl Lists {
             list: list.method(),
             roles: policy.roles_of(&caller.member),
             scope: Class::as_str(caller.scope),
-            endpoint: post.source.upstream.clone(),
+            endpoint: post.source.endpoint.clone(),
             modern,
             user_id: catalog.has_own_listing(&caller.user_id).then(|| caller.user_id.clone()),
             person: policy.is_personal(&caller.member).then(|| (caller.email.clone(), caller.member.groups.clone())),
@@ -80,7 +80,7 @@ impl Lists {
             *cache = Cache { made_from: (policy, catalog), ..Cache::default() };
         }
 
-        let entries = json::array(self.listing.list(list, caller, post.source.upstream.as_deref(), modern));
+        let entries = json::array(self.listing.list(list, caller.as_ref().into(), &post.source.endpoint, modern));
         let result = json::on_one_line(&format!("{{\"{}\":{entries}}}", list.key()));
         let result = if modern { cacheable(&result) } else { result };
         let memory = self.upstreams.memory.permit(SHARE, Some(SHARE));

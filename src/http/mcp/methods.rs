@@ -156,7 +156,7 @@ impl Methods {
         let (source, catalog) = (&post.source, self.upstreams.catalog());
         if client.modern
             && call.kind == Kind::Tool
-            && let Some(tool) = catalog.view(&source.caller.user_id, source.upstream.as_deref()).tool(&call.name)
+            && let Some(tool) = catalog.view(&source.caller.user_id, source.endpoint.upstream()).tool(&call.name)
         {
             tool.mirrored.check(call.arguments(), &post.headers)?;
         }
@@ -164,7 +164,7 @@ impl Methods {
         if !client.modern && !may_stream {
             client.capabilities = Capabilities::default();
         }
-        if source.upstream.is_none() {
+        if source.endpoint.upstream().is_none() {
             client.capabilities = client.capabilities.without(Capabilities::APPS);
         }
         Ok(self.calls.attach(source, id, call, client).await?)

@@ -1,4 +1,4 @@
-//! The MCP endpoints: Streamable HTTP on `/mcp` and `/mcp/UPSTREAM`, in both eras.
+//! The MCP endpoints: Streamable HTTP on `/mcp`, `/mcp/UPSTREAM` and `/mcp/sets/NAME`, in both eras.
 
 mod admit;
 mod batch;
@@ -22,7 +22,7 @@ use axum::Router;
 use axum::extract::{Path, Request, State};
 use axum::middleware::map_request;
 use axum::response::{IntoResponse, Response};
-use axum::routing::any;
+use axum::routing::{MethodRouter, any};
 use bytestring::ByteString;
 use futures_util::future::BoxFuture;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
@@ -36,12 +36,12 @@ use crate::config::Config;
 use crate::gate::Access;
 use crate::http::server::{self, FastPath};
 use crate::limits::MemoryBudget;
-use crate::mcp::{RpcError, headers};
+use crate::mcp::{Endpoint, RpcError, headers};
 use crate::net;
 use reject::Rejection;
 use respond::Accepts;
 
-pub struct Endpoint {
+pub struct Endpoints {
     config: Arc<Config>,
     access: Arc<Access>,
     calls: Arc<Calls>,
@@ -67,22 +67,24 @@ impl Post {
     }
 }
 
-impl FastPath for Endpoint {
+impl FastPath for Endpoints {
     /// An editor's messages. A browser's need the CORS layer, and an escaped name needs decoding.
     fn takes(&self, method: &Method, path: &str, headers: &HeaderMap) -> bool {
-        let is_name =
-            |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-        let is_endpoint = path == "/mcp" || path.strip_prefix("/mcp/").is_some_and(is_name);
+        let is_name = |name: &str| {
+            !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_+".contains(&byte))
+        };
+        let name = path.strip_prefix("/mcp/sets/").or(path.strip_prefix("/mcp/"));
+        let is_endpoint = path == "/mcp" || name.is_some_and(is_name);
         is_endpoint && method == Method::POST && !headers.contains_key(header::ORIGIN)
     }
 
     fn serve(&self, request: Request) -> BoxFuture<'_, Response> {
-        let upstream = request.uri().path().strip_prefix("/mcp/").map(Into::into);
-        Box::pin(async move { self.answer(upstream, request).await.unwrap_or_else(Rejection::into_response) })
+        let endpoint = Endpoint::at(request.uri().path().strip_prefix("/mcp/").unwrap_or_default());
+        Box::pin(async move { self.answer(endpoint, request).await.unwrap_or_else(Rejection::into_response) })
     }
 }
 
-impl Endpoint {
+impl Endpoints {
     pub fn router(self: &Arc<Self>) -> Router {
         let base = self.config.public_url();
         let origins = self.config.allowed_origins.iter().map(|origin| &origin.0).chain([&base]);
@@ -94,24 +96,30 @@ impl Endpoint {
             .allow_headers(AllowHeaders::mirror_request())
             .expose_headers([header::WWW_AUTHENTICATE, headers::SESSION, headers::VERSION])
             .max_age(Duration::from_secs(3600));
-        let serve = async |State(endpoint): State<Arc<Endpoint>>, upstream: Option<Path<Arc<str>>>, request| {
-            endpoint.answer(upstream.map(|Path(name)| name), request).await
-        };
         let check_origin = map_request(move |request: Request| {
             std::future::ready(admit::check_origin(&origins, request.headers()).map(|()| request))
         });
-        let route = any(serve).layer::<_, Infallible>(cors).layer(check_origin);
-        let paths = ["/mcp", "/mcp/", "/mcp/{upstream}", "/mcp/{upstream}/"];
-        paths.into_iter().fold(Router::new(), |router, path| router.route(path, route.clone())).with_state(self.clone())
+        let route = |named: fn(Arc<str>) -> Endpoint| {
+            let serve = async move |State(endpoints): State<Arc<Endpoints>>, name: Option<Path<Arc<str>>>, request| {
+                endpoints.answer(name.map_or(Endpoint::All, |Path(name)| named(name)), request).await
+            };
+            any(serve).layer::<_, Infallible>(cors.clone()).layer(check_origin.clone())
+        };
+        let (upstream, set) = (route(Endpoint::Upstream), route(Endpoint::Set));
+        let paths = [("/mcp", &upstream), ("/mcp/{name}", &upstream), ("/mcp/sets/{name}", &set)];
+        let add = |router: Router<_>, (path, route): (&str, &MethodRouter<_>)| {
+            router.route(path, route.clone()).route(&format!("{path}/"), route.clone())
+        };
+        paths.into_iter().fold(Router::new(), add).with_state(self.clone())
     }
 
-    async fn answer(&self, upstream: Option<Arc<str>>, request: Request) -> Result<Response, Rejection> {
+    async fn answer(&self, endpoint: Endpoint, request: Request) -> Result<Response, Rejection> {
         let (parts, body) = request.into_parts();
         let watch = self.access.watch();
         // Before the body is read, so that a stranger cannot make Postern hold one.
-        let caller = self.authenticator.admit(&parts.headers, upstream.as_deref()).await?;
+        let caller = self.authenticator.admit(&parts.headers, &endpoint).await?;
         server::mark_authenticated(&parts.extensions, &caller.user_id);
-        let mut post = Post { source: Source { caller, upstream, memory: None, watch }, headers: parts.headers };
+        let mut post = Post { source: Source { caller, endpoint, memory: None, watch }, headers: parts.headers };
         match parts.method {
             Method::POST => {}
             Method::GET

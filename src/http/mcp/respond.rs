@@ -98,7 +98,7 @@ pub(super) async fn to(
             let message = format!("this call needs the `{scope}` scope");
             let challenge = authenticator.challenge(
                 StatusCode::FORBIDDEN,
-                post.source.upstream.as_deref(),
+                &post.source.endpoint,
                 Some("insufficient_scope"),
                 scope,
                 &message,

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::Post;
 use crate::crypto::sha256_hex;
 use crate::identity::Caller;
-use crate::mcp::LogLevel;
+use crate::mcp::{Endpoint, LogLevel};
 use crate::upstream::Subscription;
 
 /// An open stream counts as use.
@@ -30,8 +30,8 @@ pub struct CachedSession {
     pub log_level: Option<LogLevel>,
     /// By the URI as the client knows it.
     pub subscriptions: HashMap<String, Subscription>,
-    /// Who has opened the session's stream on this replica, and at which upstream's endpoint.
-    pub listener: Option<(Arc<Caller>, Option<Arc<str>>)>,
+    /// Who has opened the session's stream on this replica, and at which endpoint.
+    pub listener: Option<(Arc<Caller>, Endpoint)>,
 }
 
 impl SessionCache {
@@ -61,6 +61,6 @@ impl SessionCache {
 
 pub fn key(post: &Post) -> String {
     sha256_hex(
-        [&post.source.caller.grant_id, post.source.upstream.as_deref().unwrap_or_default(), post.session()].join("\n"),
+        [&post.source.caller.grant_id, &post.source.endpoint.path().unwrap_or_default(), post.session()].join("\n"),
     )
 }

@@ -57,7 +57,7 @@ impl Sessions {
         }
         let subscription = match &change {
             SessionChange::Subscribe(uri) => {
-                match self.listing.subscribe(&post.source.caller, post.source.upstream.as_deref(), uri) {
+                match self.listing.subscribe(&post.source.caller, &post.source.endpoint, uri) {
                     Ok(subscription) => Some(subscription),
                     Err(refusal) => return Ok(Err(refusal)),
                 }
@@ -99,7 +99,7 @@ impl Sessions {
 
     /// For a session whose stream opens here.
     pub(super) async fn recall(&self, post: &Post, cached: &Mutex<CachedSession>) -> db::Result<()> {
-        cached.lock().listener = Some((post.source.caller.clone(), post.source.upstream.clone()));
+        cached.lock().listener = Some((post.source.caller.clone(), post.source.endpoint.clone()));
         self.apply(cached, self.stored(post).await?);
         Ok(())
     }
@@ -128,10 +128,10 @@ impl Sessions {
         let CachedSession { log_level, subscriptions, listener } = &mut *cached.lock();
         *log_level = state.log_level;
         subscriptions.retain(|uri, _| state.uris.contains(uri));
-        let Some((caller, upstream)) = listener else { return };
+        let Some((caller, endpoint)) = listener else { return };
         for uri in state.uris {
             if !subscriptions.contains_key(&uri)
-                && let Ok(subscription) = self.listing.subscribe(caller, upstream.as_deref(), &uri)
+                && let Ok(subscription) = self.listing.subscribe(caller, endpoint, &uri)
             {
                 subscriptions.insert(uri, subscription);
             }

@@ -10,7 +10,7 @@ use super::introduction::Introduction;
 use super::listen::Listeners;
 use super::lists::Lists;
 use super::methods::Methods;
-use super::{Endpoint, Sessions};
+use super::{Endpoints, Sessions};
 use crate::calls::Calls;
 use crate::config::Config;
 use crate::crypto::Signer;
@@ -35,7 +35,7 @@ pub struct Dependencies<'a> {
 }
 
 impl Dependencies<'_> {
-    pub fn endpoint(self) -> Endpoint {
+    pub fn endpoint(self) -> Endpoints {
         let Dependencies { config, calls, access, listing, sessions, identity, policies, upstreams, .. } = self;
         let lists = Arc::new(Lists::new(policies.clone(), upstreams.clone(), listing.clone()));
         let eras = Eras { signer: self.signer.clone(), sessions: sessions.clone() };
@@ -51,7 +51,7 @@ impl Dependencies<'_> {
             lists: lists.clone(),
             stopping: self.stopping.clone(),
         });
-        Endpoint {
+        Endpoints {
             config: config.clone(),
             access: access.clone(),
             calls: calls.clone(),
@@ -60,6 +60,7 @@ impl Dependencies<'_> {
             authenticator: Authenticator {
                 base: config.public_url(),
                 identity: identity.clone(),
+                policies: policies.clone(),
                 upstreams: upstreams.clone(),
             },
             eras: eras.clone(),

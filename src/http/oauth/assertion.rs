@@ -9,6 +9,7 @@ use super::{OAuth, clients};
 use crate::identity::Unconfirmed;
 use crate::identity::grants::Grant;
 use crate::identity::provider::{AssertionError, Failure};
+use crate::mcp::Endpoint;
 use crate::quota::ThrottleError;
 use crate::util::clock::Time;
 
@@ -21,7 +22,7 @@ impl OAuth {
         now: Time,
     ) -> Result<Grant, Error> {
         let asserted = self.identity.read_assertion(&params.required("assertion")?.into(), client_id, now).await?;
-        let (scope, upstream) =
+        let (scope, endpoint) =
             (narrowed_scope(params, asserted.scope)?, self.endpoint_among(&asserted.resources, params)?);
         let name = match self.enterprise_secret(client_id) {
             Some(_) => client_id.to_owned(),
@@ -33,15 +34,15 @@ impl OAuth {
             clients::keep(&mut tx, client_id).await?;
             tx.commit().await?;
         }
-        Ok(Grant { scope, upstream, ..grant })
+        Ok(Grant { scope, endpoint, ..grant })
     }
 
     /// The endpoint that is asked for, which the assertion must cover if it names any.
-    fn endpoint_among(&self, asserted: &[String], params: &Params) -> Result<Option<String>, Error> {
+    fn endpoint_among(&self, asserted: &[String], params: &Params) -> Result<Endpoint, Error> {
         let asked = self.resource(params)?;
         let allowed = Vec::from_iter(asserted.iter().filter_map(|resource| self.endpoint_named(resource)));
         match allowed.first() {
-            _ if asserted.is_empty() || allowed.contains(&None) || allowed.contains(&asked) => Ok(asked),
+            _ if asserted.is_empty() || allowed.iter().any(|named| named.covers(&asked)) => Ok(asked),
             None => Err(Error::invalid_grant("the assertion is refused: its `resource` is not this gateway")),
             Some(first) if params.all("resource").is_empty() => Ok(first.clone()),
             Some(_) => Err(Error::new("invalid_target", "`resource` is not one that the assertion names")),

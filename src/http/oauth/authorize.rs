@@ -20,6 +20,7 @@ use super::{OAuth, redirect};
 use crate::audit::Record;
 use crate::http::html::{Choice, Problem, Visible, Visitor, render};
 use crate::identity::codes::{self, Consent};
+use crate::mcp::Endpoint;
 use crate::net;
 use crate::policy::Class;
 use crate::util::clock::{self, Time};
@@ -35,7 +36,7 @@ struct Callback {
 struct Asked {
     challenge: String,
     scope: Class,
-    upstream: Option<String>,
+    endpoint: Endpoint,
 }
 
 #[derive(Template)]
@@ -114,7 +115,7 @@ pub async fn decide(
         redirect_uri: callback.redirect_uri.clone(),
         challenge: asked.challenge,
         scope,
-        upstream: asked.upstream,
+        endpoint: asked.endpoint,
     };
     let code = codes::create(&mut tx, &consent, now).await?;
     clients::keep(&mut tx, &client.id).await?;
@@ -174,7 +175,7 @@ impl OAuth {
             return Err(Error::invalid_request("PKCE with `code_challenge_method=S256` is required"));
         }
         let scope = params.optional("scope")?.and_then(Class::widest_in).unwrap_or(Class::Destructive);
-        Ok(Asked { challenge: challenge.to_owned(), scope, upstream: self.resource(params)? })
+        Ok(Asked { challenge: challenge.to_owned(), scope, endpoint: self.resource(params)? })
     }
 }
 

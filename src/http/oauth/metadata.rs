@@ -9,15 +9,14 @@ use serde_json::{Value, json};
 
 use super::OAuth;
 use super::clients::AUTH_METHODS;
-use crate::mcp;
 use crate::policy::Class;
 use crate::util::clock;
 
 /// RFC 9728.
 pub async fn resource(State(oauth): State<Arc<OAuth>>, path: Option<Path<String>>) -> Result<Json<Value>, StatusCode> {
-    let upstream = oauth.endpoint_at(path.as_ref().map_or("", |path| &path.0)).ok_or(StatusCode::NOT_FOUND)?;
+    let endpoint = oauth.endpoint_at(path.as_ref().map_or("", |path| &path.0)).ok_or(StatusCode::NOT_FOUND)?;
     Ok(Json(json!({
-        "resource": mcp::endpoint_url(&oauth.base, upstream.as_deref()),
+        "resource": endpoint.url(&oauth.base),
         "resource_name": "Postern",
         "authorization_servers": [oauth.base],
         "scopes_supported": Class::ALL,

@@ -25,6 +25,7 @@ use crate::db::{self, Db, Tx, sql};
 use crate::http::html::{Access, Pages, SessionCookie};
 use crate::identity::Identity;
 use crate::identity::grants::{CLIENT_CREDENTIALS, JWT_BEARER};
+use crate::policy::Policies;
 use crate::quota::{Throttle, ThrottleStore};
 use crate::upstream::Upstreams;
 use crate::util::clock::Time;
@@ -35,6 +36,7 @@ pub struct OAuth {
     db: Db,
     audit: Audit,
     identity: Arc<Identity>,
+    policies: Arc<Policies>,
     upstreams: Arc<Upstreams>,
     documents: document::Documents,
     session_cookie: SessionCookie,
@@ -51,6 +53,7 @@ impl OAuth {
         db: Db,
         audit: Audit,
         identity: Arc<Identity>,
+        policies: Arc<Policies>,
         upstreams: Arc<Upstreams>,
     ) -> Arc<OAuth> {
         Arc::new(OAuth {
@@ -64,6 +67,7 @@ impl OAuth {
             db,
             audit,
             identity,
+            policies,
             upstreams,
         })
     }

@@ -16,6 +16,7 @@ use super::params::Params;
 use crate::crypto::{self, Token};
 use crate::identity::grants::{self, CLIENT_CREDENTIALS, Grant, JWT_BEARER};
 use crate::identity::{User, codes};
+use crate::mcp::Endpoint;
 use crate::policy::Class;
 use crate::util::clock::{self, Time};
 
@@ -72,12 +73,12 @@ impl OAuth {
         {
             return Err(Error::invalid_grant("`code_verifier` does not match the challenge"));
         }
-        let upstream = self.narrowed(params, &consent.upstream)?;
+        let endpoint = self.narrowed(params, &consent.endpoint)?;
 
         let user = User { id: consent.user_id, email: consent.email };
         let mut grant = Grant {
             client_id: Some(consent.client_id),
-            upstream: consent.upstream,
+            endpoint: consent.endpoint,
             ..Grant::new(user, consent.client_name, consent.scope, now)
         };
         let mut tx = self.db.begin().await?;
@@ -93,7 +94,7 @@ impl OAuth {
         }
         self.identity.create_grant(&mut tx, &mut grant).await?;
         self.audit.commit_with(tx, grant.event(now, "grant.created", Some(&grant.email), None)).await?;
-        Ok(Grant { upstream, ..grant })
+        Ok(Grant { endpoint, ..grant })
     }
 
     /// §4.3.
@@ -103,26 +104,25 @@ impl OAuth {
         let (grant, generation) =
             found.filter(|(grant, _)| grant.client_id.as_deref() == Some(client_id)).ok_or_else(invalid)?;
         let scope = narrowed_scope(params, grant.scope)?;
-        let upstream = self.narrowed(params, &grant.upstream)?;
+        let endpoint = self.narrowed(params, &grant.endpoint)?;
         let grant = self.identity.rotate(&grant, generation, now).await?.ok_or_else(invalid)?;
-        Ok(Grant { scope, upstream, ..grant })
+        Ok(Grant { scope, endpoint, ..grant })
     }
 
     /// §4.2.
     async fn for_service(&self, params: &Params, client: Presented, from: IpAddr, now: Time) -> Result<Grant, Error> {
         let (service, secret) = self.service(client, from, now).await?;
-        let (scope, upstream) = (narrowed_scope(params, Class::Destructive)?, self.resource(params)?);
+        let (scope, endpoint) = (narrowed_scope(params, Class::Destructive)?, self.resource(params)?);
         let grant = self.identity.service_grant(service, &secret, now).await?.ok_or_else(no_service)?;
-        Ok(Grant { scope, upstream, ..grant })
+        Ok(Grant { scope, endpoint, ..grant })
     }
 
     /// RFC 8707 §2.2: a token may be for less than was granted, never for more.
-    fn narrowed(&self, params: &Params, granted: &Option<String>) -> Result<Option<String>, Error> {
-        let asked = self.resource(params)?;
-        match granted {
-            None => Ok(asked),
-            Some(_) if asked == *granted || params.all("resource").is_empty() => Ok(granted.clone()),
-            Some(_) => Err(Error::new("invalid_target", "`resource` is not the one that was granted")),
+    fn narrowed(&self, params: &Params, granted: &Endpoint) -> Result<Endpoint, Error> {
+        match self.resource(params)? {
+            _ if params.all("resource").is_empty() => Ok(granted.clone()),
+            asked if granted.covers(&asked) => Ok(asked),
+            _ => Err(Error::new("invalid_target", "`resource` is not the one that was granted")),
         }
     }
 }

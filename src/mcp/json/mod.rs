@@ -155,6 +155,15 @@ pub fn array(elements: impl IntoIterator<Item = impl Into<String>>) -> String {
     format!("[{}]", elements.into_iter().map(Into::into).collect::<Vec<String>>().join(","))
 }
 
+/// From names and JSON texts.
+pub fn object(members: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> String {
+    let mut text = String::from("{");
+    for (name, value) in members {
+        text.extend([if text.len() > 1 { "," } else { "" }, &quote(name.as_ref()), ":", value.as_ref()]);
+    }
+    text + "}"
+}
+
 /// In place of an object with this key, a `Value` holds whatever JSON the key's string spells.
 const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 

@@ -22,6 +22,7 @@ use crate::config::{Builtin, Config};
 use crate::crypto::Token;
 use crate::db::{self, Db};
 use crate::mcp::{Call, Kind, Object, Reply, RpcError};
+use crate::search::Encoder;
 use crate::upstream::{Failure, Tool};
 use crate::util::clock;
 
@@ -32,11 +33,12 @@ pub struct Servers {
 }
 
 impl Servers {
-    pub fn new(config: &Arc<Config>, db: &Db, audit: &Audit) -> Servers {
+    pub fn new(config: &Arc<Config>, db: &Db, audit: &Audit, encoder: Option<Arc<Encoder>>) -> Servers {
         let is_on = |server| config.builtin.contains(&server);
         Servers {
             boards: is_on(Builtin::Board).then(|| Arc::new(Boards::new(config.clone(), db.clone()))),
-            notes: is_on(Builtin::Notes).then(|| Arc::new(Notes::new(config.clone(), db.clone(), audit.clone()))),
+            notes: is_on(Builtin::Notes)
+                .then(|| Arc::new(Notes::new(config.clone(), db.clone(), audit.clone(), encoder))),
         }
     }
 

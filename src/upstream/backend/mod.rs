@@ -1,10 +1,11 @@
 //! The kinds of server. A backend lists, previews and calls, and knows nothing of who may.
 //!
-//! `session` is the backend for MCP servers, over the transports `http` and `stdio`. An account in
-//! [`super::remote`] wraps it in health, limits and credentials. `builtin` needs none of those.
+//! `session` is the backend for MCP servers, over the transports `http` and `stdio`, and `openapi` is for
+//! other services. An account in [`super::remote`] wraps either in health, limits and credentials. `builtin` needs none of those.
 
 pub mod builtin;
 pub mod http;
+pub mod openapi;
 mod rate;
 pub mod session;
 mod stdio;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use crate::config::{self, Config, Definition, Server};
+use crate::config::{self, Definition, Server, UpstreamTables};
 use crate::crypto::sha256_hex;
 use crate::upstream::Stored;
 
@@ -23,14 +23,15 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub(super) fn all(config: &Config, stored: Vec<Stored>) -> BTreeMap<String, Arc<Entry>> {
+    pub(super) fn all(configured: &UpstreamTables, stored: Vec<Stored>) -> BTreeMap<String, Arc<Entry>> {
         let mut entries = BTreeMap::new();
-        for (name, settings) in &config.upstreams {
+        for (name, settings) in configured {
             let source = match &settings.server {
                 Server::Http { url, oauth, .. } => json!([url, oauth.is_some()]),
                 Server::Stdio(program) => json!([program.name, program.args]),
             };
             let source = if settings.key.is_some() { json!([source, "key"]) } else { source };
+            let source = if settings.openapi.is_some() { json!([source, "openapi"]) } else { source };
             let (name, source) = (name.0.clone(), sha256_hex(source.to_string()).into());
             let shadows = stored.iter().any(|stored| stored.name == name);
             entries.insert(
@@ -38,7 +39,7 @@ impl Entry {
                 Arc::new(Entry { name, settings: settings.clone(), source, stored: None, shadows }),
             );
         }
-        for stored in stored.into_iter().filter(|stored| !config.names_upstream(&stored.name)) {
+        for stored in stored.into_iter().filter(|stored| !configured.contains_key(stored.name.as_str())) {
             let (source, Stored { name, definition, .. }) = (stored.source().into(), stored);
             match definition.settings() {
                 Ok(settings) => {
@@ -54,7 +55,7 @@ impl Entry {
 
     /// Whether people may have a child or session of their own there, with no account of their own.
     pub(super) fn has_own_sessions(&self) -> bool {
-        !self.settings.shared && !self.settings.has_own_accounts()
+        !self.settings.shared && self.settings.openapi.is_none() && !self.settings.has_own_accounts()
     }
 
     /// All that says where a call goes and as whom, apart from a user's own account. It holds secrets.
@@ -85,6 +86,6 @@ impl Entry {
 
     /// Whether sessions that were opened for `other` may go on.
     pub(in crate::upstream) fn is_same_as(&self, other: &Entry) -> bool {
-        self.source == other.source && self.stored == other.stored
+        self.source == other.source && self.stored == other.stored && self.settings.written == other.settings.written
     }
 }

@@ -41,6 +41,8 @@ impl Listing {
                 Err(fault) => listing.skipped.push(fault),
             }
         }
+        let unconverted = document.get("skipped").and_then(json::elements).unwrap_or_default();
+        listing.skipped.extend(unconverted.into_iter().filter_map(json::unquote).map(String::from));
         let instructions = document.text("instructions").filter(|text| !text.trim().is_empty());
         listing.instructions = instructions.map(|text| Arc::new(pinned(Tool::instructions(upstream, &text))));
         for list in [List::Prompts, List::Resources, List::Templates] {

@@ -18,7 +18,7 @@ pub use listing::Listing;
 pub use pins::{Novelty, accept, changed_since_shown, forget_pins, keep_in_use, mark_shown};
 pub use route::View;
 pub use store::{Catalogs, forget_listings, forget_listings_of};
-pub use tool::{OWN_NAMES, RUN_APPROVED, STATUS, Tool};
+pub use tool::{RUN_APPROVED, STATUS, Tool};
 
 use crate::mcp::{Object, json};
 

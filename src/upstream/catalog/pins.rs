@@ -182,10 +182,10 @@ async fn forget_pins_under(tx: &mut Tx, prefix: String) -> db::Result<()> {
     .bind(&prefix)
     .run(tx)
     .await?;
-    let overrides = policy::stored(&mut *tx).await?.tools;
+    let file = policy::stored(&mut *tx).await?;
     let reviewed = sql("SELECT DISTINCT name FROM reviewed_tools WHERE substr(name, 1, length($1)) = $1").bind(&prefix);
     for (name,) in reviewed.all::<(String,)>(&mut *tx).await? {
-        if overrides.get(&name).is_none_or(|set| set.class == Class::Destructive) {
+        if file.class_override(&name).is_none_or(|class| class == Class::Destructive) {
             replace_reviewed(tx, &name, &[], Class::Read).await?;
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
@@ -11,14 +12,15 @@ use super::{Catalog, Entry, Listing};
 use crate::approval;
 use crate::audit::{Audit, Record};
 use crate::cluster::{Area, Snapshot};
-use crate::config::Config;
+use crate::config::UpstreamTables;
 use crate::crypto::{Cipher, sha256_hex};
 use crate::db::{self, Db, Tx, sql};
 use crate::upstream::stored;
 use crate::util::clock;
 
 pub struct Catalogs {
-    config: Arc<Config>,
+    /// The settings file's, as it was last read.
+    configured: ArcSwap<UpstreamTables>,
     /// The built-in servers' listings, which change only with Postern itself.
     builtin: Vec<Arc<Listing>>,
     db: Db,
@@ -28,13 +30,35 @@ pub struct Catalogs {
 }
 
 impl Catalogs {
-    pub fn new(config: Arc<Config>, builtin: Vec<(&str, String)>, db: Db, audit: Audit, cipher: Cipher) -> Catalogs {
+    pub fn new(
+        configured: UpstreamTables,
+        builtin: Vec<(&str, String)>,
+        db: Db,
+        audit: Audit,
+        cipher: Cipher,
+    ) -> Catalogs {
         let builtin = builtin.iter().map(|(name, document)| Arc::new(Listing::parse(name, document, None))).collect();
-        Catalogs { config, builtin, db, audit, cipher, current: Snapshot::new(Area::Catalog, Catalog::default()) }
+        Catalogs {
+            configured: ArcSwap::from_pointee(configured),
+            builtin,
+            db,
+            audit,
+            cipher,
+            current: Snapshot::new(Area::Catalog, Catalog::default()),
+        }
     }
 
     pub fn get(&self) -> Arc<Catalog> {
         self.current.get()
+    }
+
+    pub fn configured(&self) -> Arc<UpstreamTables> {
+        self.configured.load_full()
+    }
+
+    /// They are in force once the catalog's counter has moved.
+    pub fn configure(&self, tables: Arc<UpstreamTables>) {
+        self.configured.store(tables);
     }
 
     pub async fn sync(&self) -> db::Result<()> {
@@ -51,7 +75,7 @@ impl Catalogs {
         // After the listings, so that no definition is seen without the floor that it raised.
         let pins = Pins::load((&self.db).into()).await?;
         // After the pins, so that a server which has just been removed is not seen without its own.
-        let entries = Entry::all(&self.config, stored::all(&self.db, &self.cipher).await?);
+        let entries = Entry::all(&self.configured(), stored::all(&self.db, &self.cipher).await?);
 
         let mut catalog = Catalog { entries, ..Catalog::default() };
         let mut owners = HashSet::new();
@@ -116,7 +140,11 @@ impl Catalogs {
         let mut tx = self.db.begin().await?;
         Area::Catalog.bump(&mut tx).await?;
         // It was removed or replaced while it was answering.
-        if entry.stored.is_some() && !stored::is_current(&mut tx, upstream, source).await? {
+        let is_current = match entry.stored {
+            Some(_) => stored::is_current(&mut tx, upstream, source).await?,
+            None => self.get().source(upstream) == Some(source),
+        };
+        if !is_current {
             return Ok(());
         }
         // Another replica may have come first.

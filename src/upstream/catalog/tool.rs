@@ -16,7 +16,7 @@ use crate::upstream::classify::{self, OutputFiles, Verdict, classify};
 pub const STATUS: &str = "postern_status";
 pub const RUN_APPROVED: &str = "postern_run_approved";
 /// No upstream's tool is listed under one of these.
-pub const OWN_NAMES: [&str; 2] = [RUN_APPROVED, STATUS];
+const OWN_NAMES: [&str; 2] = [RUN_APPROVED, STATUS];
 
 /// An upstream's instructions are pinned and accepted under its name with this after it, which no tool's can have.
 const INSTRUCTIONS: &str = ":instructions";
@@ -77,6 +77,7 @@ impl Tool {
         json::check(definition, DEEPEST_DEFINITION).map_err(malformed)?;
         let value: Value = serde_json::from_str(definition).map_err(|error| malformed(error.to_string()))?;
 
+        listed.remove(classify::OPERATION);
         // Strict clients drop the whole list over one tool with a mistyped member or an untyped input.
         drop_mistyped(&mut listed, &["title", "description"], is_string);
         drop_mistyped(&mut listed, &["annotations", "inputSchema", "outputSchema", "_meta"], is_object);
@@ -230,8 +231,23 @@ impl Tool {
         if OWN_NAMES.contains(&self.own_name.as_str()) { &self.name } else { &self.own_name }
     }
 
+    pub fn title(&self) -> Cow<'_, str> {
+        self.listed.text("title").or_else(|| self.annotations.text("title")).unwrap_or_default()
+    }
+
+    /// The one in force.
+    pub fn description<'a>(&'a self, policy: &'a Policy) -> Cow<'a, str> {
+        policy.description_of(self).map(Cow::from).or_else(|| self.listed.text("description")).unwrap_or_default()
+    }
+
+    /// As it is listed, in JSON text.
+    pub fn listed_input(&self) -> &str {
+        self.listed.get("inputSchema").unwrap_or("{}")
+    }
+
     /// The entry in `tools/list`, with annotations that show the class in force.
-    pub fn listing(&self, on_own_endpoint: bool, class: Class, modern: bool) -> String {
+    pub fn listing(&self, on_own_endpoint: bool, policy: &Policy, modern: bool) -> String {
+        let (class, description) = (policy.class_of(self), policy.description_of(self).map(json::quote));
         let name = if on_own_endpoint { self.local_name() } else { &self.name };
         let meta = match self.meta_without_app.as_deref().filter(|_| !on_own_endpoint) {
             Some(rest) => Some(rest).filter(|rest| *rest != "{}"),
@@ -242,6 +258,7 @@ impl Tool {
             [("readOnlyHint", flag(class == Class::Read)), ("destructiveHint", flag(class == Class::Destructive))];
         self.listed.with(&[
             ("name", Some(&json::quote(name))),
+            ("description", description.as_deref().or(self.listed.get("description"))),
             ("annotations", Some(&self.annotations.with(&hints))),
             ("_meta", meta),
             ("outputSchema", self.listed.get("outputSchema").filter(|_| modern || self.outputs_object)),

@@ -23,6 +23,9 @@ pub use output::OutputFiles;
 use crate::policy::Class;
 use evidence::{Evidence, Weight};
 
+/// In the definition of a tool that stands for an HTTP operation: its `method`, its `path` and more. It is not listed.
+pub const OPERATION: &str = "x-postern-operation";
+
 /// A tool's class and the grounds for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Verdict {
@@ -38,6 +41,13 @@ pub fn classify(tool: &Value) -> Verdict {
     let hint = |key| tool.get("annotations")?.get(key)?.as_bool();
     let found = reading::of(tool);
     let ours = found.first();
+    let method = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+        .into_iter()
+        .find(|own| tool[OPERATION]["method"] == *own);
+    // Such a tool's hints only say what its method does.
+    let marked = |mark: &str| {
+        method.map_or_else(|| format!("The publisher marks it {mark}"), |own| format!("It is an HTTP {own}"))
+    };
     match (hint("readOnlyHint"), hint("destructiveHint")) {
         // Some SDKs set `destructiveHint` by default, so this pair is often an honest read.
         (Some(true), Some(true)) => match ours {
@@ -46,9 +56,9 @@ pub fn classify(tool: &Value) -> Verdict {
             }
             _ => backed(Class::Destructive, "The publisher marks it both read-only and destructive."),
         },
-        (_, Some(true)) => backed(Class::Destructive, "The publisher marks it destructive."),
-        (Some(true), _) => unless_outweighed(Class::Read, "read-only", &found, Weight::Clear),
-        (_, Some(false)) => unless_outweighed(Class::Write, "a non-destructive change", &found, Weight::Firm),
+        (_, Some(true)) => backed(Class::Destructive, marked("destructive") + "."),
+        (Some(true), _) => unless_outweighed(Class::Read, &marked("read-only"), &found, Weight::Clear),
+        (_, Some(false)) => unless_outweighed(Class::Write, &marked("a non-destructive change"), &found, Weight::Firm),
         (Some(false), None) => match ours {
             Some(ours) if ours.class != Class::Read => {
                 backed(ours.class, format!("The publisher says it is not read-only, and {}.", ours.why))
@@ -70,10 +80,8 @@ fn unless_outweighed(hinted: Class, mark: &str, found: &[Evidence], needed: Weig
     let outweighs = |ours: &Evidence| ours.class > hinted && ours.weight >= needed;
     // Once the hint is shown to be wrong, our strictest finding stands.
     match found.first() {
-        Some(ours) if found.iter().any(outweighs) => {
-            guess(ours.class, format!("The publisher marks it {mark}, but {}.", ours.why))
-        }
-        _ => backed(hinted, format!("The publisher marks it {mark}.")),
+        Some(ours) if found.iter().any(outweighs) => guess(ours.class, format!("{mark}, but {}.", ours.why)),
+        _ => backed(hinted, format!("{mark}.")),
     }
 }
 

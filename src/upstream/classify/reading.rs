@@ -39,6 +39,11 @@ pub fn of(tool: &Value) -> Vec<Evidence> {
     };
 
     let mut found = parts.by_name();
+    // Older services delete by `GET /users/7/delete`.
+    let action = text(&tool[super::OPERATION], "path").rsplit('/').find(|segment| !segment.starts_with('{'));
+    let action = words::of_identifier(action.unwrap_or_default());
+    let destroys = |head: &Head| head.sense == Sense::Destroy && !head.may_read;
+    found.extend(name::head(&action).filter(destroys).map(|head| says("path", head)));
     found.extend(parts.by_description());
     found.extend(parameters.iter().filter_map(|p| parts.by_parameter(p)));
     if found.is_empty() {

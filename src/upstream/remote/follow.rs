@@ -97,7 +97,9 @@ impl Account {
         *self.last_refresh.lock() = Some(Instant::now());
         *self.missing_scope.lock() =
             if let Err(Failure::NeedsScope(scope)) = &listing { Some(scope.clone()) } else { None };
+        let is_api = remote.kind.api().is_some();
         let health = match listing {
+            Ok(_) if is_api && self.signals.owner.is_some() => Health::Up,
             Ok(mut listing) => {
                 remote.catalogs.get().complete(&mut listing, &remote.entry.name, self.signals.owner.as_deref());
                 let mut text = listing.to_json();
@@ -127,7 +129,8 @@ impl Account {
             Err(Failure::NeedsConnecting | Failure::NeedsScope(_)) => Health::NeedsConnecting,
             Err(failure) => Health::Down {
                 cause: failure.to_string(),
-                hangs: started.elapsed() >= HANGING.min(remote.entry.settings.timeout),
+                // A slow document says nothing of its service.
+                hangs: !is_api && started.elapsed() >= HANGING.min(remote.entry.settings.timeout),
             },
         };
         let before = self.health.send_replace(health.clone());

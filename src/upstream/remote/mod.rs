@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use account::Account;
 pub use follow::{Health, WHEN_UP};
-pub use kind::Kind;
+pub use kind::{Guards, Kind};
 pub use subscription::Subscription;
 
 use super::Failure;
@@ -31,6 +31,7 @@ pub const REPLACED: &str = "an admin has just removed or changed it";
 pub struct Remote {
     pub entry: Arc<Entry>,
     pub kind: Kind,
+    pub guards: Guards,
     /// Present where each user connects an account of their own.
     pub credentials: Option<Credentials>,
     pub catalogs: Arc<Catalogs>,
@@ -47,6 +48,8 @@ pub struct Accounts {
     pub remote: Arc<Remote>,
     /// Absent where users connect their own. Where the server keeps state, it only lists.
     pub shared: Option<Arc<Account>>,
+    /// The one that lists the tools for all: `shared`, or for an API, one that reads its document.
+    pub lister: Option<Arc<Account>>,
     /// By user: their own account, child or session. Made on first use.
     personal: Mutex<HashMap<String, Arc<Account>>>,
 }
@@ -81,16 +84,17 @@ impl Accounts {
     pub fn new(remote: Remote, earlier: Option<&Accounts>) -> Accounts {
         let remote = Arc::new(remote);
         let signals = earlier.and_then(|earlier| Some(earlier.shared.as_ref()?.signals.clone()));
-        let shared =
+        let lister =
             || Arc::new(Account::new(remote.clone(), signals.unwrap_or_else(|| remote.signals(None)), None, None));
-        let shared = remote.credentials.is_none().then(shared);
+        let lister = (remote.credentials.is_none() || remote.kind.api().is_some()).then(lister);
+        let shared = lister.clone().filter(|_| remote.credentials.is_none());
         let personal = earlier.map(|earlier| earlier.personal.lock().clone()).unwrap_or_default();
-        Accounts { remote, shared, personal: personal.into() }
+        Accounts { remote, shared, lister, personal: personal.into() }
     }
 
     /// Users' own accounts are followed from their first use.
     pub fn follow(&self) {
-        self.shared.iter().for_each(|account| drop(tokio::spawn(account.clone().follow())));
+        self.lister.iter().for_each(|account| drop(tokio::spawn(account.clone().follow())));
     }
 
     /// The account that the user's calls go through. `None` if they have yet to connect.

@@ -115,9 +115,14 @@ test("approvals", async (t) => {
     assert.equal(await page.locator("[name=call]:checked").count(), 1, "a tick outlasts an update, and new calls have none");
     await inspect(page, "approvals-waiting");
 
-    for (const key of ["j", "j", "x", "a", "Enter"]) await page.keyboard.press(key);
+    await page.keyboard.type("what is this a ba\n");
+    await page.keyboard.type("and\n");
+    await page.keyboard.press("Control+Enter");
+    await page.locator("article").first().focus();
+    assert.equal(await page.getByRole("status").getByText(/Approved|Denied/).count(), 0, "stray typing decides nothing");
+    for (const key of ["j", "x", "a", "Control+Enter"]) await page.keyboard.press(key);
     await page.getByText("Approved 2 calls.").waitFor();
-    for (const key of ["d", "Enter"]) await page.keyboard.press(key);
+    for (const key of ["d", "Control+Enter"]) await page.keyboard.press(key);
     await page.getByText("Denied files_write_file.").waitFor();
     await inspect(page, "approvals-decided");
     for (const { approval_id } of asked) await client.callTool({ name: "postern_run_approved", arguments: { approval_id } });

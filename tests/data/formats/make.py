@@ -30,6 +30,9 @@ write = "allow"
 destructive = "confirm"
 allow_for = "1h"
 quota = ["500/day"]
+
+[toolsets.cards]
+tools = ["board_*"]
 """
 
 

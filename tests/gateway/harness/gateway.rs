@@ -126,7 +126,11 @@ impl Gateway {
 
     /// SIGTERM.
     pub async fn signal(&self) {
-        let signal = format!("kill -TERM {}", self.pid());
+        self.send_signal("TERM").await;
+    }
+
+    pub async fn send_signal(&self, name: &str) {
+        let signal = format!("kill -{name} {}", self.pid());
         assert!(Command::new("sh").args(["-c", &signal]).status().await.unwrap().success());
     }
 

@@ -40,3 +40,11 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     };
     tokio::time::timeout(Duration::from_secs(60), poll).await.unwrap_or_else(|_| panic!("never happened: {what}"));
 }
+
+/// On a free port of a loopback address. Gives the origin.
+pub async fn serve(address: &str, router: axum::Router) -> String {
+    let listener = tokio::net::TcpListener::bind((address, 0)).await.unwrap();
+    let origin = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(async { axum::serve(listener, router).await });
+    origin
+}

@@ -11,7 +11,6 @@ mod texts;
 
 use axum::Router;
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
 
 use crate::harness::*;
 
@@ -22,14 +21,6 @@ async fn start(settings: &str) -> (Gateway, Editor) {
     let gateway = Gateway::start(settings).await;
     let editor = gateway.editor(ANN, "editor").await;
     (gateway, editor)
-}
-
-/// On a free port of a loopback address. Gives its origin.
-async fn serve(address: &str, router: Router) -> String {
-    let listener = TcpListener::bind((address, 0)).await.unwrap();
-    let origin = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(async { axum::serve(listener, router).await });
-    origin
 }
 
 /// The result of a tool that must succeed.

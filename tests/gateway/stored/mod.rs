@@ -3,6 +3,7 @@
 mod changes;
 mod doors;
 mod guard;
+mod import;
 mod secrets;
 
 use serde_json::{Value, json};

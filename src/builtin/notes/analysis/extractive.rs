@@ -8,9 +8,10 @@ use regex::Regex;
 
 use super::Analysis;
 use crate::builtin::notes::import;
-use crate::builtin::notes::model::{self, one_line, shortened};
-use crate::builtin::notes::terms::{Shape, Term, Token, Tokenizer};
+use crate::builtin::notes::model;
+use crate::search::terms::{Shape, Term, Token, Tokenizer};
 use crate::util::text::pattern;
+use crate::util::text::{one_line, shortened};
 
 /// In bytes.
 const SUMMARY: usize = 400;

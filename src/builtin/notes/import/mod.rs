@@ -15,8 +15,9 @@ pub use document::document;
 pub use links::links;
 
 use super::Item;
-use super::model::{self, LONGEST_TITLE, one_line, shortened};
+use super::model::{self, LONGEST_TITLE};
 use crate::util::text::pattern;
+use crate::util::text::{one_line, shortened};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Found {

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use tokio::sync::Mutex;
 
-use super::{Entry, Index, Vector};
-use crate::builtin::notes::terms::Tokenizer;
+use super::{Entry, Index};
 use crate::builtin::notes::{blocking, store};
 use crate::db::{self, Db, sql};
+use crate::search::Vector;
+use crate::search::terms::Tokenizer;
 
 /// So that no reading holds a connection, or the index, for long.
 const ROWS_AT_ONCE: usize = 1000;

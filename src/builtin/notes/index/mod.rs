@@ -1,18 +1,15 @@
 //! What searches run on. Each process keeps its own in memory, and follows the database's revisions.
 
 mod following;
-mod keywords;
-mod vector;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 pub use following::Following;
-pub use keywords::Keywords;
-pub use vector::Vector;
 
 use super::Note;
 use super::lessons::Clues;
-use super::terms::{Term, Tokenizer, counted};
+use crate::search::terms::{Term, Tokenizer, counted};
+use crate::search::{Keywords, Scored, Vector};
 
 #[derive(Default)]
 pub struct Index {
@@ -39,13 +36,6 @@ struct Entry {
     written: i64,
     terms: Vec<(Term, usize)>,
     clues: Option<Clues>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Scored {
-    pub id: i64,
-    pub item: i64,
-    pub score: f32,
 }
 
 /// A title counts twice. A tag counts once, if the text lacks it.

@@ -4,7 +4,7 @@ use super::lesson::{Lesson, Report};
 use super::signature::{SAME_FROM, Signature};
 use super::task::{Project, folders};
 use crate::builtin::notes::memory::Outcome;
-use crate::builtin::notes::terms::{Term, Tokenizer, counted};
+use crate::search::terms::{Term, Tokenizer, counted};
 
 pub struct Clues {
     pub project: Option<Project>,

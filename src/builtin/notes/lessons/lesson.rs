@@ -6,8 +6,9 @@ use serde_json::json;
 use super::task::{Project, Submission, Task};
 use crate::builtin::notes::analysis::Analysis;
 use crate::builtin::notes::memory::Memory;
-use crate::builtin::notes::model::{self, LONGEST_TITLE, one_line, shortened, title_of};
+use crate::builtin::notes::model::{self, LONGEST_TITLE, title_of};
 use crate::builtin::notes::{Kind, Note};
+use crate::util::text::{one_line, shortened};
 
 const MAX_REPORTS: usize = 20;
 /// In bytes of JSON.

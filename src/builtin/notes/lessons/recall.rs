@@ -10,11 +10,12 @@ use super::signature::{SAME_FROM, Signature};
 use super::task::{Project, Task, folders};
 use crate::builtin::notes::index::Index;
 use crate::builtin::notes::memory::Outcome;
-use crate::builtin::notes::model::shortened;
-use crate::builtin::notes::search::{Meaning, kinds, rounded};
-use crate::builtin::notes::terms::{Shape, Token, Tokenizer};
+use crate::builtin::notes::search::{Meaning, rounded};
 use crate::builtin::notes::{Note, Notes, Relation, store};
 use crate::builtin::{Result, refused};
+use crate::search::kinds;
+use crate::search::terms::{Shape, Token, Tokenizer};
+use crate::util::text::shortened;
 
 const MAX_RECALLED: usize = 20;
 /// Nearly every goal has some of these.

@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::builtin::notes::model::{one_line, shortened};
-use crate::builtin::notes::terms::{Shape, Term, Token, Tokenizer, counted};
+use crate::search::terms::{Shape, Term, Token, Tokenizer, counted};
 use crate::util::text::pattern;
+use crate::util::text::{one_line, shortened};
 
 /// A likeness from here up means the same error, and one below it a similar one.
 pub const SAME_FROM: f32 = 0.6;

@@ -8,9 +8,9 @@ use crate::builtin::Result;
 use crate::builtin::notes::index::{self, Index};
 use crate::builtin::notes::quality::{self, Verdict};
 use crate::builtin::notes::store::{self, Turn};
-use crate::builtin::notes::terms::Tokenizer;
 use crate::builtin::notes::{Author, Note, Notes, blocking};
 use crate::db::{self, Source, sql};
+use crate::search::terms::Tokenizer;
 
 #[derive(Default, Serialize)]
 pub struct Written {

@@ -73,6 +73,7 @@ pub async fn one(
     }
     let decision = form.decision.or((!form.allow_for.is_empty()).then_some(Choice::Approve));
     let approve = decision.ok_or_else(|| not_decided("the form has no decision"))? == Choice::Approve;
+    let was_approved = approval.state == State::Approved;
     // A second press of the same button changes nothing, and is no news.
     let was_so = matches!(approval.state, State::Approved | State::Spent);
     let mut call = Shown { loss: form.loss.clone().or_else(|| approval.loss.clone()), approval, allowance: None };
@@ -89,6 +90,7 @@ pub async fn one(
     }
     let notice = match &call.allowance {
         Some((_, length)) => format!("Approved {tool}, and allowed more for {}.", exactly(*length)),
+        None if !approve && was_approved => format!("Took back the approval of {tool}."),
         None => format!("{} {tool}.", if approve { "Approved" } else { "Denied" }),
     };
     Ok(match pages.decide(&visitor, &[call], approve, &form.reason, &ceremony).await? {

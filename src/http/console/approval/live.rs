@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::approval::{Approval, WATCH_POLL};
+use crate::cluster::Area;
 use crate::crypto;
 use crate::http::console::state::ApprovalPages;
 use crate::http::html::{Problem, Visitor};
@@ -47,7 +48,7 @@ pub async fn changes(
 }
 
 impl ApprovalPages {
-    /// Changes with the open approvals that could be on the visitor's page.
+    /// Changes with the open approvals and allowances that could be on the visitor's page.
     pub(super) async fn digest(&self, visitor: &Visitor) -> Result<String, Problem> {
         let (user, policy) = (visitor.signed_in()?, self.policies.get());
         let is_theirs = |approval: &&Approval| {
@@ -55,7 +56,14 @@ impl ApprovalPages {
             approval.user_id == user.id || approval.review_role.as_ref().is_some_and(may_review)
         };
         let open = self.approvals.recently_open(clock::now()).await?;
-        let states = open.iter().filter(is_theirs).map(|approval| format!("{} {:?} ", approval.id, approval.state));
-        Ok(crypto::sha256_hex(String::from_iter(states.chain(visitor.roles.iter().cloned()))))
+        let open = Vec::from_iter(open.iter().filter(is_theirs));
+        let mut shown = Vec::from_iter(open.iter().map(|approval| format!("{} {:?}", approval.id, approval.state)));
+        // A change to anyone's roles may give a review its reviewer, or take them away.
+        if open.iter().any(|approval| approval.review_role.is_some()) {
+            shown.push(Area::Identity.revision(&self.db).await?.to_string());
+        }
+        let allowances = self.approvals.allowances_of_user(&user.id, clock::now()).await?;
+        shown.extend(allowances.iter().map(|allowance| format!("{} {}", allowance.id, allowance.calls)));
+        Ok(crypto::sha256_hex([shown.join(" "), visitor.roles.join(" ")].join(" ")))
     }
 }

@@ -8,12 +8,13 @@ use std::collections::BTreeSet;
 use askama::Template;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
+use serde::Deserialize;
 
 use super::state::ToolPages;
 use crate::admin::{ToolPage, ToolView};
 use crate::http::html::page::{Fields, render_refused, why_refused};
 use crate::http::html::{Problem, Visible, Visitor, render, text};
-use crate::policy::Class;
+use crate::policy::{Class, PolicyFile};
 use crate::upstream::Novelty;
 use filter::{Filter, PAGE};
 use form::ToolsForm;
@@ -104,6 +105,34 @@ pub async fn change_one(
     }
 }
 
+#[derive(Deserialize)]
+pub struct DescriptionForm {
+    description: String,
+}
+
+/// An empty description gives the tool its own again.
+pub async fn describe(
+    State(pages): State<ToolPages>,
+    visitor: Visitor,
+    Path(name): Path<String>,
+    Fields(form): Fields<DescriptionForm>,
+) -> Result<Response, Problem> {
+    let mut tool = pages.admin.tool_views.tool(&name).await?;
+    // Browsers send each line break as CRLF.
+    let description = Some(form.description.trim().replace("\r\n", "\n")).filter(|text| !text.is_empty());
+    let edit = |policy: &mut PolicyFile| {
+        policy.set_description(&name, description.clone());
+        Ok(())
+    };
+    match pages.admin.policy.change_policy(&visitor.by()?, edit).await {
+        Ok(_) => Ok(pages.notices.done(&visitor, &format!("/admin/tools/{}", tool.name), "Saved the description.")),
+        Err(error) => {
+            tool.description_override = description;
+            Ok(render_refused(&OnePage { visitor: &visitor, tool, refusal: Some(why_refused(error)?) }))
+        }
+    }
+}
+
 impl ToolPages {
     async fn tools_page<'a>(&self, visitor: &'a Visitor, mut filter: Filter) -> Result<ListPage<'a>, Problem> {
         let mut page = self.admin.tool_views.list_tools(&filter.for_admin()).await?;
@@ -116,7 +145,7 @@ impl ToolPages {
         let (catalog, policy) = (self.upstreams.catalog(), self.policies.get());
         let known = BTreeSet::from_iter(catalog.all_tools().into_iter().map(|tool| &tool.name));
         let vanished = policy.overrides().iter().filter(|(name, _)| !known.contains(name));
-        let vanished = vanished.map(|(name, set)| (name.clone(), set.class)).collect();
+        let vanished = vanished.filter_map(|(name, set)| Some((name.clone(), set.class?))).collect();
         Ok(ListPage { visitor, filter, upstreams, page, waiting, vanished, ticked: Vec::new(), refusal: None })
     }
 }

@@ -11,6 +11,8 @@ use crate::admin::{Error, UpstreamAuth, UpstreamDraft, UpstreamSettings};
 pub struct UpstreamForm {
     pub name: String,
     pub url: String,
+    pub openapi: String,
+    pub include: String,
     pub auth: SignIn,
     /// Private, like the secret, so that no template can send them back.
     headers: String,
@@ -46,6 +48,8 @@ impl UpstreamForm {
     pub fn of(settings: &UpstreamSettings) -> UpstreamForm {
         UpstreamForm {
             url: settings.url.clone().unwrap_or_default(),
+            openapi: settings.openapi.clone().unwrap_or_default(),
+            include: settings.include.join("\n"),
             auth: match settings.auth {
                 UpstreamAuth::OAuth => SignIn::OAuth,
                 UpstreamAuth::Key => SignIn::Key,
@@ -86,6 +90,11 @@ impl UpstreamForm {
         Ok(UpstreamDraft {
             name: stored.is_none().then(|| self.name.clone()),
             url: Some(self.url.clone()),
+            openapi: Some(self.openapi.clone()),
+            include: Some(
+                self.include.lines().map(str::trim).filter(|line| !line.is_empty()).map(String::from).collect(),
+            ),
+            may_name_file: false,
             headers,
             auth: Some(match self.auth {
                 SignIn::OAuth => UpstreamAuth::OAuth,

@@ -12,11 +12,11 @@ use arc_swap::ArcSwapOption;
 use bytesize::ByteSize;
 use bytestring::ByteString;
 use http::header::{AUTHORIZATION, COOKIE, RETRY_AFTER};
-use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use tokio::time::timeout;
 use url::Url;
 
-pub use rejection::{Rejection, challenge_parameter};
+pub use rejection::{Rejection, challenge, challenge_parameter};
 pub use sse::SseSession;
 
 use super::session::{Demux, Request, id_of, is_well_formed};
@@ -25,7 +25,7 @@ use crate::config::KeyPlace;
 use crate::crypto::Token;
 use crate::limits::MemoryPermit;
 use crate::mcp::{self, Message, Reply, Version, headers};
-use crate::net::{self, BodyError, Egress, Guard, Response, SendError};
+use crate::net::{self, BodyError, Egress, Guard, OriginClient, Response, SendError};
 use crate::upstream::Failure;
 use crate::util::clock::{self, Time};
 use client::{Bounds, Events, McpClient, Position, is_event_stream};
@@ -45,6 +45,8 @@ pub struct HttpServer {
     reply_limit: ByteSize,
     /// The header that carries a user's token or key, and what stands before it.
     credential: Arc<(HeaderName, String)>,
+    /// It speaks no MCP.
+    is_api: bool,
 }
 
 pub struct HttpSession {
@@ -63,7 +65,12 @@ impl HttpServer {
         reply_limit: ByteSize,
     ) -> anyhow::Result<HttpServer> {
         let credential = Arc::new((AUTHORIZATION, "Bearer ".into()));
-        Ok(HttpServer { client: McpClient::new(url, headers.clone(), guard, egress)?, reply_limit, credential })
+        Ok(HttpServer {
+            client: McpClient::new(url, headers.clone(), guard, egress)?,
+            reply_limit,
+            credential,
+            is_api: false,
+        })
     }
 
     pub fn with_key_in(self, place: Option<&KeyPlace>) -> HttpServer {
@@ -71,6 +78,24 @@ impl HttpServer {
             Some(KeyPlace::Header { name, prefix }) => HttpServer { credential: Arc::new((name, prefix)), ..self },
             _ => self,
         }
+    }
+
+    pub fn for_api(self) -> HttpServer {
+        HttpServer { is_api: true, ..self }
+    }
+
+    pub fn origin(&self) -> &OriginClient {
+        self.client.origin()
+    }
+
+    pub fn credential(&self) -> (&HeaderName, &str) {
+        (&self.credential.0, &self.credential.1)
+    }
+
+    pub fn credential_header(&self, token: &Token) -> Option<(HeaderName, HeaderValue)> {
+        let mut value = HeaderValue::try_from(format!("{}{}", self.credential.1, token.expose())).ok()?;
+        value.set_sensitive(true);
+        Some((self.credential.0.clone(), value))
     }
 
     pub fn session(&self) -> HttpSession {
@@ -84,10 +109,16 @@ impl HttpServer {
 
     /// The status and challenge with which the server answers a request that has no user's token.
     pub async fn challenge(&self) -> Result<(StatusCode, String), Failure> {
-        let ping = self.client.post(HeaderMap::new(), mcp::request("0", "ping", "{}").into());
+        let ping = async {
+            match self.is_api {
+                true => self.origin().send(Method::HEAD, &HeaderMap::new(), Default::default()).await,
+                false => self.client.post(HeaderMap::new(), mcp::request("0", "ping", "{}").into()).await,
+            }
+        };
         let late = |_| SendError::MayHaveArrived("operation timed out".into());
         let mut response = timeout(SEND_TIMEOUT, ping).await.map_err(late)??;
-        if rejection::may_mean_sse(response.status())
+        if !self.is_api
+            && rejection::may_mean_sse(response.status())
             && let Ok(Ok(listening)) =
                 timeout(SEND_TIMEOUT, self.client.listen(HeaderMap::new(), &Position::default())).await
             && listening.status() == StatusCode::UNAUTHORIZED
@@ -97,16 +128,14 @@ impl HttpServer {
         Ok((response.status(), rejection::challenge(response.headers())))
     }
 
-    fn bounds(&self, memory: &Arc<MemoryPermit>) -> Bounds {
+    pub fn bounds(&self, memory: &Arc<MemoryPermit>) -> Bounds {
         Bounds { each_message: self.reply_limit, in_all: self.reply_limit, memory: Some(memory.clone()) }
     }
 }
 
 impl HttpSession {
     pub fn present(&self, token: &Token) {
-        let mut value = HeaderValue::try_from(format!("{}{}", self.server.credential.1, token.expose())).ok();
-        value.iter_mut().for_each(|value| value.set_sensitive(true));
-        self.authorization.store(value.map(Arc::new));
+        self.authorization.store(self.server.credential_header(token).map(|(_, value)| Arc::new(value)));
     }
 
     /// One that the server does not know yet, with the same token.
@@ -307,7 +336,7 @@ fn unreadable(cause: impl std::fmt::Display) -> Failure {
 }
 
 /// RFC 9110 §10.2.3: seconds, or a date.
-fn retry_after(headers: &HeaderMap, now: Time) -> Option<Duration> {
+pub fn retry_after(headers: &HeaderMap, now: Time) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
     match text.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),

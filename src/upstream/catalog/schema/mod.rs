@@ -68,6 +68,5 @@ fn set_required(schema: &mut Object, mut names: Vec<String>) {
 
 /// An object's text, from names and JSON texts.
 fn object_of<'a>(members: impl IntoIterator<Item = (&'a str, impl AsRef<str>)>) -> Object {
-    let members = members.into_iter().map(|(name, value)| format!("{}:{}", json::quote(name), value.as_ref()));
-    Object::open(format!("{{{}}}", Vec::from_iter(members).join(","))).unwrap_or_default()
+    Object::open(json::object(members)).unwrap_or_default()
 }

@@ -12,7 +12,7 @@ use crate::util::text::{EMOJI, pattern};
 const TIME_LIMIT: Duration = Duration::from_millis(250);
 /// In bytes, of what differs in one run of lines.
 const LONGEST_COMPARED: usize = 20_000;
-static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"{EMOJI}|\w+|(?s:.)")));
+static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"{EMOJI}|\w+| +|(?s:.)")));
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change {
@@ -100,7 +100,8 @@ fn marked<'a>(old: &'a str, new: &'a str, deadline: Instant) -> (Pieces<'a>, Pie
     runs.push((DiffTag::Equal, &old[old.len() - end..], &new[new.len() - end..]));
     // Between lines that have little in common, marks would only be noise.
     let same: usize = runs.iter().filter(|(tag, ..)| *tag == DiffTag::Equal).map(|(_, same, _)| same.len()).sum();
-    if same * 2 < old.len().min(new.len()) || same == 0 {
+    let looks_the_same = old.split_whitespace().eq(new.split_whitespace());
+    if !looks_the_same && (same * 2 < old.len().min(new.len()) || same == 0) {
         return (vec![(old, false)], vec![(new, false)]);
     }
     runs.into_iter().map(|(tag, old, new)| ((old, tag != DiffTag::Equal), (new, tag != DiffTag::Equal))).unzip()
@@ -150,6 +151,12 @@ mod tests {
             let diff = Diff::of(&old, &new);
             prop_assert_eq!([text(&diff, Change::Added, false), text(&diff, Change::Removed, false)], [old.as_str(), &new]);
         }
+    }
+
+    #[test]
+    fn a_change_of_spacing_alone_is_marked() {
+        let diff = Diff::of("\treturn 1  \n", "    return 1\n");
+        assert_eq!([text(&diff, Change::Added, true), text(&diff, Change::Removed, true)], ["\t  ", "    "]);
     }
 
     #[test]

@@ -16,6 +16,10 @@ const COMMON_WORDS: &str = "a about above after again all also always am an and 
     should since so some still such t than that the their them then there these they thing things this those through to too two \
     under until up us use used uses using very via want was way we well were what when where whether which while who why will with \
     within without would www yet you your";
+const FILLER_WORDS: &str = "a about also am an and any are as at be been but by can could d did do does for from had \
+    has have he her his how i if in into is it its just ll m me my of on or our please s she should so some t than that the \
+    their them then there these they this those to us ve want was we were what when where which who why will with would you \
+    your";
 const COMMON_CHARACTERS: &str =
     "的了是在和與与及或也就都而但把被這这那我你他她它們们個个之其不有要很嗎吗呢吧啊又才再於于從从給给讓让每些";
 
@@ -73,6 +77,14 @@ impl Tokenizer {
 
     pub fn terms(&mut self, text: &str) -> Vec<Term> {
         self.tokens(text).into_iter().map(|token| token.term).collect()
+    }
+
+    /// A request's terms without words such as "my" and "would", which are rare in reference texts and so would
+    /// count for much. If it has no others, they stay.
+    pub fn asked(&mut self, request: &str) -> Vec<Term> {
+        static FILLERS: LazyLock<Vec<Term>> = LazyLock::new(|| Tokenizer::default().terms(FILLER_WORDS));
+        let (fillers, terms) = self.terms(request).into_iter().partition::<Vec<_>, _>(|term| FILLERS.contains(term));
+        if terms.is_empty() { fillers } else { terms }
     }
 
     /// Those that say what the text is about: no single characters, and no words such as "the".

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Scored;
-use crate::builtin::notes::terms::Term;
+use super::terms::Term;
 
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
@@ -11,10 +10,18 @@ const B: f32 = 0.75;
 #[derive(Default)]
 pub struct Keywords {
     postings: HashMap<Term, Vec<Posting>>,
-    /// A note that changes gets a new slot, and its old one is left empty.
+    /// A text that changes gets a new slot, and its old one is left empty.
     slots: Vec<Option<Slot>>,
     slot_of: HashMap<i64, u32>,
     total_length: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Scored {
+    pub id: i64,
+    /// What it is a part of.
+    pub item: i64,
+    pub score: f32,
 }
 
 #[derive(Clone, Copy)]
@@ -32,7 +39,7 @@ struct Slot {
 }
 
 impl Keywords {
-    pub(super) fn put(&mut self, id: i64, item: i64, terms: &[(Term, usize)]) {
+    pub fn put(&mut self, id: i64, item: i64, terms: &[(Term, usize)]) {
         self.remove(id);
         let (slot, length) = (self.slots.len() as u32, terms.iter().map(|(_, count)| count).sum());
         for (term, count) in terms {
@@ -46,10 +53,10 @@ impl Keywords {
         self.total_length += length;
     }
 
-    pub(super) fn remove(&mut self, id: i64) {
+    pub fn remove(&mut self, id: i64) {
         let Some(gone) = self.slot_of.remove(&id).and_then(|slot| self.slots[slot as usize].take()) else { return };
         self.total_length -= gone.length;
-        // Until then, a note that is gone still counts towards how common its terms are.
+        // Until then, a text that is gone still counts towards how common its terms are.
         if self.slots.len() - self.slot_of.len() > self.slot_of.len() / 8 {
             self.compact();
         }
@@ -66,7 +73,7 @@ impl Keywords {
         self.slot_of = self.slots.iter().flatten().map(|slot| slot.id).zip(0..).collect();
     }
 
-    /// How many notes have the term.
+    /// How many texts have the term.
     pub fn frequency(&self, term: Term) -> usize {
         self.postings.get(&term).map_or(0, Vec::len)
     }
@@ -76,7 +83,7 @@ impl Keywords {
         (1.0 + (all - with + 0.5) / (with + 0.5)).ln()
     }
 
-    /// Every note that has any of these distinct terms, in no order.
+    /// Every text that has any of these distinct terms, in no order.
     pub fn scores(&self, terms: &[Term]) -> Vec<Scored> {
         let average = (self.total_length as f32 / self.slot_of.len().max(1) as f32).max(1.0);
         let damping = |slot: &Option<Slot>| K1 * (1.0 - B + B * slot.map_or(0, |slot| slot.length) as f32 / average);

@@ -1,6 +1,9 @@
 //! `postern upstream`.
 
+mod import;
+
 use std::io;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
@@ -13,7 +16,9 @@ use crate::util::{clock, output};
 #[derive(Subcommand)]
 pub enum Command {
     /// Store an upstream, and test it
-    Add(Add),
+    Add(Box<Add>),
+    /// Store the servers of an editor's mcpServers file, and print the settings for those that cannot be stored
+    Import { file: PathBuf },
     /// List the upstreams, without asking them; `postern status` asks
     List {
         #[arg(long)]
@@ -27,6 +32,12 @@ pub enum Command {
 pub struct Add {
     name: String,
     url: String,
+    /// It is a REST API with this document, and URL stands before its paths
+    #[arg(long, value_name = "FILE_OR_URL")]
+    openapi: Option<String>,
+    /// Take only these operations or tags; may be repeated
+    #[arg(long, value_name = "PATTERN", requires = "openapi")]
+    include: Vec<String>,
     /// Read headers from stdin, one `Name: value` a line
     #[arg(long)]
     headers_stdin: bool,
@@ -75,6 +86,7 @@ impl Command {
     pub async fn run(self, app: &App) -> Result<()> {
         match self {
             Command::Add(add) => add.run(app).await,
+            Command::Import { file } => import::run(app, &file).await,
             Command::List { json } => {
                 let cells = |upstream: &UpstreamView| {
                     let hides = if upstream.shadows_stored { ", over a stored one" } else { "" };
@@ -100,6 +112,9 @@ impl Add {
         let draft = UpstreamDraft {
             name: Some(self.name),
             url: Some(self.url),
+            openapi: self.openapi,
+            include: Some(self.include),
+            may_name_file: true,
             headers: headers.map_err(anyhow::Error::msg)?,
             auth: self.oauth.then_some(UpstreamAuth::OAuth).or(self.key.then_some(UpstreamAuth::Key)),
             key_header: self.key_header,
@@ -127,6 +142,9 @@ impl Add {
             Health::NeedsConnecting => "Each person can now connect their account on the home page.".into(),
             Health::Up | Health::Connecting => format!("Tools listed: {}.", tools.unwrap_or_default()),
         });
+        for skipped in app.admin.upstream_views.upstream(&name)?.skipped {
+            output::note(&format!("skipped {skipped}"));
+        }
         Ok(())
     }
 }

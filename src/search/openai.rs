@@ -9,9 +9,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use super::model::{one_line, shortened};
 use crate::config::ApiUrl;
 use crate::net::{self, Egress};
+use crate::util::text::{one_line, shortened};
 
 const LARGEST_REPLY: ByteSize = ByteSize::mib(32);
 

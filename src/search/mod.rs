@@ -1,0 +1,23 @@
+//! Ranking texts by keywords and by meaning, for notes and for tools.
+
+mod embedding;
+mod encoder;
+mod keywords;
+pub mod openai;
+pub mod terms;
+mod vector;
+
+pub use embedding::Embedder;
+pub use encoder::{Encoder, PASSAGE, PASSAGES_AT_ONCE};
+pub use keywords::{Keywords, Scored};
+pub use vector::Vector;
+
+/// The cosine below which likeness adds nothing to a score, since every text is a little like every other.
+pub fn cosine_floor(threshold: f32) -> f32 {
+    (2.0 * threshold - 1.0).max(threshold / 2.0)
+}
+
+/// The searches that ran, as a reply names them.
+pub fn kinds(has_meaning: bool) -> Vec<&'static str> {
+    ["keyword"].into_iter().chain(has_meaning.then_some("semantic")).collect()
+}

@@ -1,0 +1,35 @@
+//! What a tool is found by.
+
+use heck::ToSnakeCase;
+
+use crate::mcp::Object;
+use crate::search::PASSAGE;
+use crate::search::terms::{Term, Tokenizer, counted};
+use crate::upstream::Tool;
+use crate::util::text::{one_line, shortened};
+
+/// In bytes. What follows is mostly usage notes, which would make a tool match everything.
+const LONGEST_PART: usize = 2000;
+
+/// A name counts twice, as a note's title does. A word from the arguments counts once, however often it is there.
+pub fn terms(tokenizer: &mut Tokenizer, tool: &Tool, description: &str) -> Vec<(Term, usize)> {
+    let mut terms = tokenizer.terms(&tool.own_name).repeat(2);
+    terms.extend(tokenizer.terms(&shortened(description, LONGEST_PART)));
+    let rest = format!("{} {:.200} {}", tool.upstream, tool.title(), shortened(&arguments(tool), LONGEST_PART));
+    terms.extend(counted(tokenizer.terms(&rest)).into_iter().map(|(term, _)| term));
+    counted(terms)
+}
+
+/// What the embedding model reads.
+pub fn passage(tool: &Tool, description: &str) -> String {
+    let name = format!("{} {}", tool.upstream, tool.own_name).to_snake_case().replace('_', " ");
+    shortened(&one_line(&format!("{name}: {}", shortened(description, LONGEST_PART))), PASSAGE)
+}
+
+fn arguments(tool: &Tool) -> String {
+    let properties = Object::open(tool.listed_input()).and_then(|schema| schema.object("properties"));
+    let described = |(name, schema): (&str, &str)| {
+        format!("{name} {} ", Object::open(schema).unwrap_or_default().text("description").unwrap_or_default())
+    };
+    properties.unwrap_or_default().iter().map(described).collect()
+}
