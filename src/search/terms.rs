@@ -79,11 +79,11 @@ impl Tokenizer {
         self.tokens(text).into_iter().map(|token| token.term).collect()
     }
 
-    /// A request's terms without words such as "my" and "would", which are rare in reference texts and so would
-    /// count for much. If it has no others, they stay.
-    pub fn asked(&mut self, request: &str) -> Vec<Term> {
+    /// Its terms without words such as "my" and "would", which are rare in reference texts and so would count
+    /// for much. If it has no others, they stay.
+    pub fn without_fillers(&mut self, text: &str) -> Vec<Term> {
         static FILLERS: LazyLock<Vec<Term>> = LazyLock::new(|| Tokenizer::default().terms(FILLER_WORDS));
-        let (fillers, terms) = self.terms(request).into_iter().partition::<Vec<_>, _>(|term| FILLERS.contains(term));
+        let (fillers, terms) = self.terms(text).into_iter().partition::<Vec<_>, _>(|term| FILLERS.contains(term));
         if terms.is_empty() { fillers } else { terms }
     }
 

@@ -13,6 +13,7 @@ use crate::util::text::shortened;
 pub const FIND_TOOLS: &str = "postern_find_tools";
 const USUAL_LIMIT: usize = 5;
 const MAX_LIMIT: usize = 50;
+/// In bytes. The rest of a longer one is not read.
 const LONGEST_QUERY: usize = 4000;
 /// Of the upstreams' names in its description, in bytes.
 const LONGEST_NAMES: usize = 600;
@@ -75,13 +76,15 @@ async fn find(own: &OwnTools, context: &mut CallContext<'_>) -> Result<Next, Cal
 
 fn arguments(given: &str) -> Result<(String, usize), String> {
     let given = Object::open(given).unwrap_or_default();
-    let query = given.text("query").filter(|query| !query.trim().is_empty() && query.len() <= LONGEST_QUERY);
-    let query = query.ok_or_else(|| format!("`query` must be some words, of at most {LONGEST_QUERY} bytes."))?;
+    let query = given.text("query").filter(|query| !query.trim().is_empty()).ok_or("`query` must be some words.")?;
     let limit = match given.get("limit").filter(|limit| *limit != "null") {
         Some(limit) => limit.trim_matches('"').parse().ok().filter(|limit| (1..=MAX_LIMIT).contains(limit)),
         None => Some(USUAL_LIMIT),
     };
-    Ok((query.trim().into(), limit.ok_or_else(|| format!("`limit` must be from 1 to {MAX_LIMIT}."))?))
+    Ok((
+        shortened(query.trim(), LONGEST_QUERY),
+        limit.ok_or_else(|| format!("`limit` must be from 1 to {MAX_LIMIT}."))?,
+    ))
 }
 
 fn describe(tool: &Tool, policy: &Policy) -> String {

@@ -11,12 +11,11 @@ use crate::util::text::{one_line, shortened};
 /// In bytes. What follows is mostly usage notes, which would make a tool match everything.
 const LONGEST_PART: usize = 2000;
 
-/// A name counts twice, as a note's title does. A word from the arguments counts once, however often it is there.
+/// A word from the arguments counts once, however often it is there.
 pub fn terms(tokenizer: &mut Tokenizer, tool: &Tool, description: &str) -> Vec<(Term, usize)> {
-    let mut terms = tokenizer.terms(&tool.own_name).repeat(2);
-    terms.extend(tokenizer.terms(&shortened(description, LONGEST_PART)));
+    let mut terms = tokenizer.without_fillers(&format!("{} {}", tool.own_name, shortened(description, LONGEST_PART)));
     let rest = format!("{} {:.200} {}", tool.upstream, tool.title(), shortened(&arguments(tool), LONGEST_PART));
-    terms.extend(counted(tokenizer.terms(&rest)).into_iter().map(|(term, _)| term));
+    terms.extend(counted(tokenizer.without_fillers(&rest)).into_iter().map(|(term, _)| term));
     counted(terms)
 }
 

@@ -1,6 +1,7 @@
 //! One set's tools, and their ranking for a query.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use super::document;
@@ -70,31 +71,45 @@ impl Index {
         self.tools.iter().map(|tool| &*tool.passage).filter(|passage| passage.vector.get().is_none())
     }
 
-    /// Each kind of search scores from 0 to 1 among the tools that are `shown`, and the two weigh the same.
+    /// A tool scores for the whole query, and again for the one step of it that it suits best. So each step of a
+    /// task finds its tool. For each, both kinds of search score from 0 to 1 among the tools that are `shown`.
     pub fn best(
         &self,
-        query: &str,
-        meaning: Option<&Meaning>,
+        queries: &[&str],
+        meanings: &[Meaning],
         limit: usize,
         shown: impl Fn(&str, &str) -> Option<Arc<Tool>>,
     ) -> Vec<Arc<Tool>> {
         // Only the best few are ever put to the policy.
         let best = |scores: &[f32]| {
-            let mut ranked = Vec::from_iter(scores.iter().copied().zip(&self.tools).filter(|(score, _)| *score > 0.0));
-            ranked.sort_by(|one, other| other.0.total_cmp(&one.0));
-            ranked.into_iter().filter_map(|(score, tool)| Some((score, shown(&tool.name, &tool.digest)?)))
+            // Positive floats are ordered as their bits are.
+            let scored = scores.iter().enumerate().filter(|(_, score)| **score > 0.0);
+            let mut ranked = BinaryHeap::from_iter(scored.map(|(id, score)| (score.to_bits(), Reverse(id))));
+            std::iter::from_fn(move || ranked.pop()).filter_map(|(score, Reverse(id))| {
+                Some((f32::from_bits(score), shown(&self.tools[id].name, &self.tools[id].digest)?))
+            })
         };
-        let mut fused = Vec::from_iter(self.tools.iter().map(|tool| if is_named(tool, query) { 3.0 } else { 0.0 }));
-        for scores in [self.by_keywords(query)].into_iter().chain(meaning.map(|meaning| self.by_meaning(meaning))) {
-            if let Some((top, _)) = best(&scores).next() {
-                fused.iter_mut().zip(scores).for_each(|(sum, score)| *sum += score / top);
+        let fused = |(index, query): (usize, &&str)| {
+            let (keywords, mut sums) = (self.by_keywords(query), vec![0.0; self.tools.len()]);
+            let meaning = meanings.get(index).map(|meaning| self.by_meaning(meaning, &keywords));
+            for scores in [keywords].into_iter().chain(meaning) {
+                if let Some((top, _)) = best(&scores).next() {
+                    sums.iter_mut().zip(scores).for_each(|(sum, score)| *sum += score / top);
+                }
             }
-        }
-        best(&fused).take(limit).map(|(_, tool)| tool).collect()
+            sums
+        };
+        let all = Vec::from_iter(queries.iter().enumerate().map(fused));
+        let (Some(query), Some((whole, steps))) = (queries.first(), all.split_first()) else { return Vec::new() };
+        let score = |(id, tool): (usize, &Indexed)| match is_named(tool, query) {
+            true => f32::MAX,
+            false => whole[id] + steps.iter().map(|step| step[id]).fold(0.0, f32::max),
+        };
+        best(&Vec::from_iter(self.tools.iter().enumerate().map(score))).take(limit).map(|(_, tool)| tool).collect()
     }
 
     fn by_keywords(&self, query: &str) -> Vec<f32> {
-        let terms = counted(Tokenizer::default().asked(query));
+        let terms = counted(Tokenizer::default().without_fillers(query));
         let mut scores = vec![0.0; self.tools.len()];
         for scored in self.keywords.scores(&Vec::from_iter(terms.into_iter().map(|(term, _)| term))) {
             scores[scored.id as usize] = scored.score;
@@ -102,9 +117,13 @@ impl Index {
         scores
     }
 
-    fn by_meaning(&self, Meaning { vector, floor }: &Meaning) -> Vec<f32> {
-        let cosine = |tool: &Indexed| Some(tool.passage.vector.get()?.as_ref()?.cosine(vector));
-        self.tools.iter().map(|tool| cosine(tool).map_or(0.0, |cosine| (cosine - floor).max(0.0))).collect()
+    /// Meaning alone finds a tool only above the floor.
+    fn by_meaning(&self, Meaning { vector, floor }: &Meaning, keywords: &[f32]) -> Vec<f32> {
+        let score = |(tool, keywords): (&Indexed, &f32)| {
+            let cosine = tool.passage.vector.get()?.as_ref()?.cosine(vector);
+            (cosine > *floor || *keywords > 0.0).then_some(cosine.max(0.0))
+        };
+        self.tools.iter().zip(keywords).map(|pair| score(pair).unwrap_or(0.0)).collect()
     }
 }
 

@@ -4,9 +4,11 @@ mod document;
 mod index;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use futures_util::future::try_join_all;
+use regex::Regex;
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
@@ -16,10 +18,12 @@ use crate::db;
 use crate::mcp::Endpoint;
 use crate::policy::Policy;
 use crate::search::{self, Encoder, PASSAGES_AT_ONCE};
+use crate::util::text::pattern;
 use index::{Index, Meaning};
 
 /// How long a search waits for the vectors of new tools.
 const VECTORS_WAIT: Duration = Duration::from_secs(3);
+const MAX_STEPS: usize = 8;
 const AFTER_A_FAILURE: Duration = Duration::from_secs(15);
 
 pub struct ToolSearch {
@@ -56,15 +60,16 @@ impl ToolSearch {
         shown: impl Fn(&str, &str) -> Option<Arc<Tool>>,
     ) -> db::Result<Found> {
         let index = self.index(set, snapshots).await?;
-        let (meaning, notice) = match &self.encoder {
-            Some(encoder) => match meaning_of(encoder, &index, query).await {
-                Ok(meaning) => (Some(meaning), None),
-                Err(why) => (None, Some(format!("Semantic search did not run: the model {why}."))),
+        let queries = with_steps(query);
+        let (meanings, notice) = match &self.encoder {
+            Some(encoder) => match meanings_of(encoder, &index, &queries).await {
+                Ok(meanings) => (meanings, None),
+                Err(why) => (Vec::new(), Some(format!("Semantic search did not run: the model {why}."))),
             },
-            None => (None, None),
+            None => (Vec::new(), None),
         };
-        let tools = index.best(query, meaning.as_ref(), limit, shown);
-        Ok(Found { tools, searches: search::kinds(meaning.is_some()), notice })
+        let tools = index.best(&queries, &meanings, limit, shown);
+        Ok(Found { tools, searches: search::kinds(!meanings.is_empty()), notice })
     }
 
     /// Indexes each searched set, and gives its tools their vectors.
@@ -116,8 +121,19 @@ impl ToolSearch {
     }
 }
 
+/// The query, and then its lines or sentences if it has several.
+fn with_steps(query: &str) -> Vec<&str> {
+    static BETWEEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|\n)\s*(?:[0-9]+[.)])?|[.;!?][ \t]+|[。；！？]"));
+    let mut steps =
+        Vec::from_iter(BETWEEN.split(query).filter(|step| step.contains(char::is_alphabetic)).take(MAX_STEPS));
+    if steps.len() == 1 {
+        steps.clear();
+    }
+    [vec![query], steps].concat()
+}
+
 /// An error completes "the model".
-async fn meaning_of(encoder: &Encoder, index: &Index, query: &str) -> Result<Meaning, String> {
+async fn meanings_of(encoder: &Encoder, index: &Index, queries: &[&str]) -> Result<Vec<Meaning>, String> {
     let started = Instant::now();
     // Tools that have their vectors would outrank those that do not yet.
     while index.unembedded().next().is_some() {
@@ -129,5 +145,6 @@ async fn meaning_of(encoder: &Encoder, index: &Index, query: &str) -> Result<Mea
         }
         sleep(Duration::from_millis(50)).await;
     }
-    Ok(Meaning { vector: encoder.query(query).await?, floor: search::cosine_floor(encoder.threshold) })
+    let vectors = try_join_all(queries.iter().map(|query| encoder.query(query))).await?;
+    Ok(vectors.into_iter().map(|vector| Meaning { vector, floor: search::cosine_floor(encoder.threshold) }).collect())
 }

@@ -120,7 +120,7 @@ test("approvals", async (t) => {
     await page.keyboard.press("Control+Enter");
     await page.locator("article").first().focus();
     assert.equal(await page.getByRole("status").getByText(/Approved|Denied/).count(), 0, "stray typing decides nothing");
-    for (const key of ["j", "x", "a", "Control+Enter"]) await page.keyboard.press(key);
+    for (const key of ["j", "j", "x", "a", "Control+Enter"]) await page.keyboard.press(key);
     await page.getByText("Approved 2 calls.").waitFor();
     for (const key of ["d", "Control+Enter"]) await page.keyboard.press(key);
     await page.getByText("Denied files_write_file.").waitFor();

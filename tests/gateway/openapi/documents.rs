@@ -20,6 +20,7 @@ async fn each_operation_is_a_tool_with_a_name_that_models_take_and_the_class_of_
     get: {{operationId: legacy}}"
     ))
     .await;
+    assert_eq!(scene.sends("pets_list", "{}").await.line, "HEAD /v1/pets");
     let listed: Value = serde_json::from_str(&scene.gateway.run(&["tools", "list", "--json"]).await).unwrap();
     let classes = listed
         .as_array()
@@ -39,7 +40,6 @@ async fn each_operation_is_a_tool_with_a_name_that_models_take_and_the_class_of_
     assert_eq!(Vec::from_iter(classes), expected);
     assert_eq!(listed[4]["reason"], "It is an HTTP GET, but its path says `delete`.");
     assert!(scene.tool_names().await.iter().all(|name| name.len() <= 64));
-    assert_eq!(scene.sends("pets_list", "{}").await.line, "HEAD /v1/pets");
     let whole = scene.editor.request("tools/list", json!({})).await.text;
     assert!(
         whole.contains(r"Lists pets\n\nHTTP GET /pets")

@@ -54,10 +54,11 @@ async fn it_lists_only_posterns_own_tools_with_true_hints_and_a_search_changes_n
         "description": "Shows an item with its price.", "inputSchema": schema,
     });
     assert_eq!(best, json!({ "tools": [item], "searches": ["keyword"] }));
-    for (query, first) in [("adds", "shop_addItem"), ("貓", "shop_feed_kitten"), ("delete_item", "shop_delete_item")]
-    {
+    for (query, first) in [("adds", "shop_addItem"), ("貓", "shop_feed_kitten"), ("delete_item", "shop_delete_item")] {
         assert_eq!(found(&all, query).await[0], first);
     }
+    let task = find(&all, json!({ "query": "1. Show an item's price.\n2. Feed it", "limit": 2 })).await;
+    assert_eq!([0, 1].map(|at| &task["tools"][at]["name"]), ["shop_get_item", "shop_feed_kitten"]);
     assert!(found(&all, "zeppelin").await.is_empty());
     for mistake in [json!({}), json!({ "query": " " }), json!({ "query": "a", "limit": 0 })] {
         assert!(all.call("postern_find_tools", mistake).await.complaint().contains("must be"));
