@@ -9,19 +9,15 @@ import argparse
 import json
 import re
 import statistics
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
 
 from gateway import Client, new_gateway
+from upstreams import Servers, serve
 
-Tool = dict[str, Any]
-Servers = dict[str, list[Tool]]
 POLICY = '[toolsets.all]\ntools = ["*"]\nsearch = true\n'
 # Searches are limited to 600 a minute.
 PAUSE = 0.1
@@ -53,32 +49,6 @@ def read_tasks(folder: Path, servers: Servers) -> list[Task]:
         named = {re.sub(r"^\s*\d+\.", "", line).strip() for line in notes["Tools"].splitlines()}
         tasks.append(Task(task["Question"], notes["Steps"], named & known))
     return [task for task in tasks if task.tools]
-
-
-@contextmanager
-def serve(servers: Servers) -> Iterator[str]:
-    """Gives the upstreams' settings."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            hello = {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
-            result = {"tools": servers[self.path[1:]]} if asked["method"] == "tools/list" else hello
-            body = json.dumps({"jsonrpc": "2.0", "id": asked.get("id"), "result": result}).encode()
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_: object) -> None:
-            pass
-
-    ThreadingHTTPServer.request_queue_size = 1024
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        yield "".join(f'[upstreams.{name}]\nurl = "{url}/{name}"\n' for name in servers)
-        server.shutdown()
 
 
 @contextmanager

@@ -14,6 +14,7 @@ mod http;
 mod admin;
 mod calls;
 mod gate;
+mod guard;
 
 // Tools
 mod builtin;

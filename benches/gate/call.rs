@@ -40,7 +40,11 @@ impl Era {
 impl Call {
     /// With about `bytes` of arguments.
     pub fn new(era: Era, tool: &str, bytes: usize) -> Call {
-        let text = String::from_iter(LINE.chars().cycle().take(bytes - 13));
+        Call::repeating(LINE, era, tool, bytes)
+    }
+
+    pub fn repeating(line: &str, era: Era, tool: &str, bytes: usize) -> Call {
+        let text = String::from_iter(line.chars().cycle().take(bytes - 13));
         Call { era, method: "tools/call", tool: tool.into(), arguments: json!({ "text": text }) }
     }
 

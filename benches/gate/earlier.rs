@@ -12,7 +12,7 @@ use crate::gateway::Gateway;
 use crate::wrk::{self, Load};
 use crate::{CONNECTIONS, is_wanted, programs};
 
-struct Pair([Gateway; 2]);
+pub struct Pair(pub [Gateway; 2]);
 
 pub async fn measure(echo: SocketAddr) -> Result<()> {
     let Some(earlier) = std::env::var_os("BENCH_EARLIER") else {
@@ -65,7 +65,7 @@ impl Pair {
         ]))
     }
 
-    async fn rates(&mut self, name: &str, call: &Call) -> Result<()> {
+    pub async fn rates(&mut self, name: &str, call: &Call) -> Result<()> {
         if is_wanted(name) {
             let [earlier, own] = wrk::alternate([&self.0[0].load(call)?, &self.0[1].load(call)?], CONNECTIONS)?;
             for (gateway, rounds) in self.0.iter_mut().zip([&earlier, &own]).filter(|_| call.is_audited()) {

@@ -14,7 +14,7 @@ use crate::common::server::Server;
 use crate::wrk::{Load, Rounds};
 
 /// The quota does not run out, yet refills so slowly that each charge must be stored.
-const POLICY: &str = r#"
+pub const POLICY: &str = r#"
 [roles.admin]
 read = "allow"
 write = "allow"

@@ -11,6 +11,7 @@ mod earlier;
 mod echo;
 mod footprint;
 mod gateway;
+mod guards;
 mod programs;
 mod scale;
 mod wrk;
@@ -18,7 +19,8 @@ mod wrk;
 use anyhow::{Context, Result, bail};
 
 const CONNECTIONS: u64 = 32;
-const PARTS: [&str; 8] = ["rates", "latency", "postgres", "fastmcp", "earlier", "scale", "catalog", "footprint"];
+const PARTS: [&str; 9] =
+    ["rates", "guards", "latency", "postgres", "fastmcp", "earlier", "scale", "catalog", "footprint"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
@@ -28,6 +30,7 @@ async fn main() -> Result<()> {
         println!("\n## {part}\n");
         match part.as_str() {
             "rates" => compare::rates(echo).await?,
+            "guards" => guards::measure(echo).await?,
             "latency" => compare::latency(echo).await?,
             "postgres" => compare::postgres(echo).await?,
             "fastmcp" => compare::fastmcp(echo).await?,

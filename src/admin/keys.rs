@@ -15,7 +15,7 @@ use crate::config::Config;
 use crate::crypto::{self, Keys, Overlap, Rotation, SPREAD};
 use crate::db::{Db, Tx};
 use crate::util::clock;
-use crate::{approval, identity};
+use crate::{approval, guard, identity};
 
 pub struct KeyAdmin {
     pub(super) committer: Arc<Committer>,
@@ -77,6 +77,7 @@ impl KeyAdmin {
         let mut tx = self.begin_key_change().await?;
         identity::void_one_time_secrets(&mut tx).await?;
         let voided = approval::void_all(&mut tx).await?;
+        guard::forget_all(&mut tx).await?;
         let has_old_keys = self.keys.reseal(&mut tx).await?;
         if has_old_keys {
             self.rotate(&mut tx, by, Rotation { signing: Some(Overlap::None), storage: Some(by.now) }).await?;

@@ -233,6 +233,7 @@ async fn remove_passkeys(tx: &mut Tx, by: &By, user: &User) -> Result<u64> {
         return Err(refused("you cannot reset your own passkeys; ask another admin, or use the command line"));
     }
     approval::void_given_by(tx, user).await?;
+    crate::guard::forget_all_of(tx, &user.id).await?;
     Ok(count)
 }
 

@@ -12,6 +12,7 @@ use crate::approval::Approvals;
 use crate::audit::Shipper;
 use crate::calls::{Calls, Shutdown};
 use crate::gate::{Access, Coverage, Dependencies, Listing};
+use crate::guard::Memory;
 use crate::http::api::Api;
 use crate::http::console::Console;
 use crate::http::mcp::{self, Endpoints, Sessions};
@@ -31,6 +32,7 @@ pub struct Gateway {
     pub reloader: Arc<Reloader>,
     pub shipper: Option<Arc<Shipper>>,
     approvals: Arc<Approvals>,
+    memory: Arc<Memory>,
     listing: Listing,
 }
 
@@ -43,11 +45,14 @@ impl Gateway {
         let coverage =
             Arc::new(Coverage::new(db.clone(), approvals.clone(), policies.clone(), upstreams.clone(), signer.clone()));
         let access = Arc::new(Access::new(identity.clone(), policies.clone(), upstreams.clone(), coverage.clone()));
+        let memory = Arc::new(Memory::new(db.clone(), audit.clone(), keys.cipher.clone()));
         let dependencies = Dependencies {
             config,
             cluster,
             audit,
             access: &access,
+            identity,
+            memory: &memory,
             policies,
             approvals: &approvals,
             coverage: &coverage,
@@ -96,6 +101,7 @@ impl Gateway {
             health,
             shutdown,
             approvals,
+            memory,
             listing,
         })
     }
@@ -147,6 +153,7 @@ impl Gateway {
             quotas: quotas.clone(),
             upstreams: upstreams.clone(),
             signer: keys.signer.clone(),
+            memory: self.memory.clone(),
             listing: self.listing.clone(),
             stopping: self.shutdown.stopping.clone(),
         };

@@ -12,7 +12,7 @@ use crate::gate::{self, Snapshot, Watch};
 use crate::http::{console, oauth};
 use crate::telemetry::{CHECKPOINTS, METRICS};
 use crate::util::clock;
-use crate::{approval, cluster, crypto, db, identity, upstream};
+use crate::{approval, cluster, crypto, db, guard, identity, upstream};
 
 /// Someone is waiting for each frame.
 const BUS: Duration = Duration::from_millis(50);
@@ -114,6 +114,7 @@ async fn sweep(app: &App) -> db::Result<()> {
     // Replicas that sweep together could otherwise deadlock.
     tx.advisory_lock("revisions").await?;
     approval::sweep(&mut tx, before).await?;
+    guard::sweep(&mut tx, clock::now()).await?;
     oauth::sweep(&mut tx, before).await?;
     console::sweep(&mut tx, before - app.config.lifetimes.browser_session.0).await?;
     upstream::credentials::sweep(&mut tx, before).await?;

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{Approval, Approvals, Scope, allowance};
 use crate::audit::Record;
 use crate::db::{self, Tx, sql};
+use crate::guard::Address;
 use crate::identity::User;
 use crate::identity::passkeys::Assertion;
 use crate::util::clock::Time;
@@ -47,6 +48,8 @@ pub struct Shown {
     pub loss: Option<String>,
     /// What they allow beyond this call, and for how long.
     pub allowance: Option<(Scope, Duration)>,
+    /// The addresses that they vouch for from now on.
+    pub remembered: Vec<Address>,
 }
 
 impl Approvals {

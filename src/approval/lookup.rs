@@ -2,8 +2,9 @@
 
 use sqlx::AssertSqlSafe;
 
-use super::Approvals;
+use super::{Approvals, findings_place};
 use crate::db::{self, Query, Source, sql};
+use crate::guard::Findings;
 use crate::identity::User;
 use crate::policy::Class;
 use crate::util::clock::Time;
@@ -39,6 +40,8 @@ pub struct Approval {
     /// `browser` or `editor`.
     pub decided_in: Option<String>,
     pub with_passkey: bool,
+    /// A guard has stopped the call.
+    pub is_guarded: bool,
     /// The allowance that ran it while it was waiting.
     pub allowance_id: Option<String>,
     /// What whoever decided has said to the caller.
@@ -91,7 +94,7 @@ fn select<'a>(condition: &str, now: Time) -> Query<'a> {
     let text = format!(
         "SELECT a.id, fingerprint, a.user_id, email, grant_id, client, tool, class, reason, review_role,
              decided_by, decided_in, comment, destination, loss, denied_late_by, a.created_at, a.expires_at,
-             with_passkey <> 0 AS with_passkey, allowance_id,
+             with_passkey <> 0 AS with_passkey, allowance_id, sealed_findings IS NOT NULL AS is_guarded,
              CAST(octet_length(sealed_arguments) AS BIGINT) * 3 / 4 AS size,
              CASE WHEN state IN ('pending', 'approved') AND NOT ({LIVE})
                  THEN 'expired' ELSE state END AS state
@@ -157,6 +160,15 @@ impl Approvals {
                          ORDER BY a.created_at DESC LIMIT 1";
         let denial = select(condition, now).bind(&approval.fingerprint).bind(&approval.id);
         denial.bind(approval.created_at).optional(&self.db).await
+    }
+
+    pub async fn findings(&self, approval: &Approval) -> db::Result<Option<Findings>> {
+        if !approval.is_guarded {
+            return Ok(None);
+        }
+        let row = sql("SELECT sealed_findings FROM approvals WHERE id = $1").bind(&approval.id);
+        let opened = self.cipher.open(&findings_place(&approval.id), &row.one::<(String,)>(&self.db).await?.0);
+        serde_json::from_slice(&opened.unwrap_or_default()).map_err(db::corrupt)
     }
 
     pub async fn stored_call(&self, approval: &Approval) -> db::Result<StoredCall> {

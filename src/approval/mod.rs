@@ -20,6 +20,7 @@ pub use watch::WATCH_POLL;
 use crate::audit::{Audit, Record};
 use crate::crypto::{self, Cipher};
 use crate::db::{self, Db, Durability, sql};
+use crate::guard::Findings;
 use crate::identity::Caller;
 use crate::mcp::json;
 use crate::policy::{Class, SpentApproval};
@@ -52,6 +53,8 @@ pub struct Request<'a> {
     pub review_role: Option<&'a str>,
     pub destination: Option<String>,
     pub loss: Option<String>,
+    /// Set if a guard has stopped the call.
+    pub findings: Option<&'a Findings>,
 }
 
 pub enum Found {
@@ -75,6 +78,10 @@ impl Request<'_> {
     }
 }
 
+fn findings_place(id: &str) -> String {
+    format!("findings {id}")
+}
+
 impl Approvals {
     pub fn new(db: Db, audit: Audit, cipher: Cipher) -> Approvals {
         Approvals { db, audit, cipher, decided: Notify::new(), recent: watch::Recent::default() }
@@ -93,13 +100,15 @@ impl Approvals {
         }
         let id = crypto::new_id();
         let sealed = self.cipher.seal(&id, [&request.extras, "\0", request.arguments].concat().as_bytes());
+        let findings =
+            request.findings.map(|it| self.cipher.seal(&findings_place(&id), json!(it).to_string().as_bytes()));
 
         let mut tx = self.db.begin().await?;
         tx.lock("approvals").await?;
         if let Some(existing) = lookup::existing(&mut tx, &fingerprint, now).await? {
             return Ok(Found::Existing(existing));
         }
-        let unused = "SELECT CAST(COALESCE(SUM(octet_length(sealed_arguments)), 0) AS BIGINT)
+        let unused = "SELECT CAST(COALESCE(SUM(octet_length(sealed_arguments) + COALESCE(octet_length(sealed_findings), 0)), 0) AS BIGINT)
                       FROM approvals WHERE user_id = $1 AND state <> 'spent'";
         let (bytes,): (i64,) = sql(unused).bind(&caller.user_id).one(&mut tx).await?;
         if bytes > MAX_BYTES || lookup::pending(&mut tx, &caller.user_id, now).await?.len() >= limit as usize {
@@ -109,8 +118,8 @@ impl Approvals {
             sql("UPDATE approvals SET state = 'expired' WHERE fingerprint = $1 AND state IN ('pending', 'approved')");
         lapse.bind(&fingerprint).run(&mut tx).await?;
         sql("INSERT INTO approvals (id, fingerprint, user_id, grant_id, client, tool, class, definition,
-                 sealed_arguments, reason, state, created_at, expires_at, review_role, destination, loss)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'pending', $11, $12, $13, $14, $15)")
+                 sealed_arguments, reason, state, created_at, expires_at, review_role, destination, loss, sealed_findings)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 'pending', $11, $12, $13, $14, $15, $16)")
         .bind(&id)
         .bind(&fingerprint)
         .bind(&caller.user_id)
@@ -126,6 +135,7 @@ impl Approvals {
         .bind(request.review_role)
         .bind(&request.destination)
         .bind(&request.loss)
+        .bind(&findings)
         .run(&mut tx)
         .await?;
         let created = lookup::existing(&mut tx, &fingerprint, now).await?.ok_or(db::Error::RowNotFound)?;

@@ -4,6 +4,7 @@ mod batch;
 mod chain;
 mod entry;
 mod export;
+mod guard;
 mod index;
 pub mod outcome;
 mod overview;
@@ -24,6 +25,7 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 
 pub use entry::{Entry, Line};
 pub use export::Format;
+pub use guard::{ANY_GUARD, GuardAction};
 pub use index::UNRECORDED;
 pub use overview::{Busy, Figures, Overview, Period};
 pub use record::{CallRecord, Record};

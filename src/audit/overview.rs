@@ -20,7 +20,7 @@ const TALLIES: &str = "
         WHERE span = $4 AND facet IN ('latency', 'outcome') AND start >= $1 AND start < $2 GROUP BY 1, 2, 3
     UNION ALL
     SELECT facet, name, 0, CAST(SUM(calls) AS BIGINT), CAST(SUM(refused) AS BIGINT) FROM audit_tallies
-        WHERE span = $5 AND facet IN ('tool', 'user') AND start >= $1 AND start < $2 GROUP BY 1, 2
+        WHERE span = $5 AND facet IN ('guard', 'tool', 'user') AND start >= $1 AND start < $2 GROUP BY 1, 2
     UNION ALL
     SELECT 'watermark', '', blocks, 0, 0 FROM audit_progress";
 
@@ -44,6 +44,8 @@ pub struct Overview {
     pub series: Vec<Figures>,
     /// Calls by outcome. `refusals.counted` stands for refusals that have no record of their own.
     pub outcomes: BTreeMap<String, i64>,
+    /// Calls by what a guard did.
+    pub guards: BTreeMap<String, i64>,
     /// The busiest, in order.
     pub users: Vec<Busy>,
     pub tools: Vec<Busy>,
@@ -116,6 +118,7 @@ struct Sums {
     total: Figures,
     series: Vec<Figures>,
     outcomes: BTreeMap<String, i64>,
+    guards: BTreeMap<String, i64>,
     users: BTreeMap<String, (i64, i64)>,
     tools: BTreeMap<String, (i64, i64)>,
 }
@@ -124,6 +127,7 @@ impl Sums {
     fn add(&mut self, facet: Facet, name: &str, place: i64, calls: i64, refused: i64) {
         let figures = self.series.get_mut(place as usize).into_iter().chain([&mut self.total]);
         match facet {
+            Facet::Guard => *self.guards.entry(name.into()).or_default() += calls,
             Facet::Latency => {
                 let millis = name.parse().unwrap_or(0);
                 figures.for_each(|figures| *figures.latencies.entry(millis).or_default() += calls);
@@ -145,12 +149,21 @@ impl Sums {
     }
 
     fn finish(self, period: Period, uncounted_records: i64) -> Overview {
-        let Sums { mut total, mut series, mut outcomes, users, tools } = self;
+        let Sums { mut total, mut series, mut outcomes, guards, users, tools } = self;
         for figures in series.iter_mut().chain([&mut total]) {
             (figures.p50_ms, figures.p95_ms) = (percentile(&figures.latencies, 50), percentile(&figures.latencies, 95));
         }
         outcomes.retain(|_, calls| *calls > 0);
-        Overview { period, total, series, outcomes, users: busiest(users), tools: busiest(tools), uncounted_records }
+        Overview {
+            period,
+            total,
+            series,
+            outcomes,
+            guards,
+            users: busiest(users),
+            tools: busiest(tools),
+            uncounted_records,
+        }
     }
 }
 

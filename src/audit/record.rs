@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::outcome;
 use super::results::SealedResult;
+use super::{GuardAction, outcome};
 use crate::telemetry;
 use crate::util::clock::Time;
 
@@ -74,6 +74,14 @@ pub struct CallRecord {
 impl CallRecord {
     pub fn note(&mut self, key: &str, value: impl Into<Value>) {
         self.detail.insert(key.into(), value.into());
+    }
+
+    pub fn note_guard(&mut self, action: GuardAction) {
+        if let Value::Array(actions) = self.detail.entry("guard").or_insert(Value::Array(Vec::new()))
+            && actions.iter().all(|own| own != action.as_str())
+        {
+            actions.push(action.as_str().into());
+        }
     }
 
     /// Written before a change is dispatched. Until it is closed, it reads as `outcome_unknown`.

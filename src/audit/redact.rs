@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::crypto::{MASK, masked, sha256_hex};
+use crate::crypto::{MASK, is_secret_name, masked, sha256_hex};
 use crate::mcp::Object;
 use crate::mcp::json::{self, Token, Writer};
 
@@ -15,32 +15,6 @@ const RESULT_LIMIT: usize = 64 << 10;
 const REFUSAL_LIMIT: usize = 2 << 10;
 /// Read past a cut, so that a secret which spans it is still recognised.
 const LOOKAHEAD: usize = 256;
-
-const SECRET_ENDINGS: [&str; 21] = [
-    "password",
-    "passwords",
-    "passwd",
-    "passphrase",
-    "pwd",
-    "secret",
-    "secrets",
-    "token",
-    "apikey",
-    "apikeys",
-    "accesskey",
-    "secretkey",
-    "privatekey",
-    "signingkey",
-    "encryptionkey",
-    "credential",
-    "credentials",
-    "authorization",
-    "cookie",
-    "cookies",
-    "connectionstring",
-];
-/// Tokens that only mark a place in a list.
-const CURSOR_ENDINGS: [&str; 5] = ["pagetoken", "nexttoken", "continuationtoken", "paginationtoken", "synctoken"];
 
 /// `whole` keeps long values, for a call that a person approved.
 pub fn redact(arguments: &str, whole: bool) -> String {
@@ -112,7 +86,7 @@ fn clean(arguments: &str, string_limit: usize) -> String {
     let mut tokens = json::tokens(arguments);
     while let Some(token) = tokens.next() {
         match token {
-            Token::Key(key) if is_secret_name(key) => {
+            Token::Key(key) if is_secret_name(&json::unquote(key).unwrap_or_default()) => {
                 skip_value(&mut tokens);
                 writer.push(token);
                 writer.push(Token::String(&json::quote(MASK)));
@@ -122,13 +96,6 @@ fn clean(arguments: &str, string_limit: usize) -> String {
         }
     }
     writer.finish()
-}
-
-fn is_secret_name(key: &str) -> bool {
-    let key = json::unquote(key).unwrap_or_default();
-    let letters: String = key.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect();
-    let ends_with = |endings: &[&str]| endings.iter().any(|ending| letters.ends_with(ending));
-    ends_with(&SECRET_ENDINGS) && !ends_with(&CURSOR_ENDINGS)
 }
 
 fn skip_value<'a>(tokens: &mut impl Iterator<Item = Token<'a>>) {

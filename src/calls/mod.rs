@@ -158,6 +158,7 @@ impl Calls {
             memory: memory.clone(),
             bus: self.cluster.bus.clone(),
             max_wait: self.input_wait,
+            screen: Default::default(),
         };
         let gate = self.gate.clone();
         let passing = async move {

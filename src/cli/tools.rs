@@ -69,6 +69,8 @@ struct Listed {
     pending: bool,
     change: Option<Novelty>,
     withheld: bool,
+    /// What in its words may be an attack on the model.
+    flags: Vec<String>,
 }
 
 impl Listed {
@@ -119,7 +121,10 @@ impl Command {
 async fn list(App { upstreams, policies, .. }: &App, json: bool) -> Result<()> {
     look(upstreams).await;
     let (policy, catalog) = (policies.get(), upstreams.catalog());
-    let rows = catalog.all_tools().into_iter().map(|tool| {
+    let names = catalog.tool_names();
+    let shown =
+        catalog.all_definitions().into_iter().filter(|it| !it.is_instructions() || !it.flags(&names).is_empty());
+    let rows = shown.map(|tool| {
         let is_overridden = policy.override_of(&**tool).is_some();
         let guessed = tool.verdict.guessed && !tool.accepted && !is_overridden;
         let classed =
@@ -130,10 +135,14 @@ async fn list(App { upstreams, policies, .. }: &App, json: bool) -> Result<()> {
             pending: tool.waits(&policy),
             change: tool.novelty,
             withheld: tool.is_withheld,
+            flags: tool.flags(&names),
         }
     });
     let rows: Vec<Listed> = rows.collect();
-    output::list(&rows, json, ["TOOL", "CLASS", "REASON"], |row| cells(&row.tool, row.remark()))?;
+    output::list(&rows, json, ["TOOL", "CLASS", "REASON"], |row| {
+        let [name, class, reason] = cells(&row.tool, row.remark());
+        [name, class, String::from_iter(row.flags.iter().map(|flag| format!("FLAGGED: it {flag}. "))) + &reason]
+    })?;
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 mod aead;
 mod cipher;
 mod detect;
+mod keyed;
 mod keys;
 mod master;
 mod reseal;
@@ -19,7 +20,8 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
 pub use aead::AeadKey;
 pub use cipher::Cipher;
-pub use detect::{MASK, masked};
+pub use detect::{MASK, is_secret_name, masked, secrets_in};
+pub use keyed::KeyedHash;
 pub use keys::Keys;
 pub use master::finish_master_rotation;
 pub use ring::{Key, Ring};

@@ -12,7 +12,7 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use sqlx::error::DatabaseError;
-use sqlx::{Executor, PgPool, Postgres, SqlitePool, Transaction};
+use sqlx::{AssertSqlSafe, Executor, PgPool, Postgres, SqlitePool, Transaction};
 
 pub use batch::{Append, BatchConnection, IS_IN_TIME, SideWrite};
 pub use query::{Param, Query, Source, sql, without_nul};
@@ -94,6 +94,23 @@ impl Db {
             }
         }
         text + ")"
+    }
+
+    /// In statements of a few fixed sizes, which do not crowd the call path's out of the connection's cache.
+    pub async fn insert_rows<const N: usize>(
+        &self,
+        tx: &mut Tx,
+        table: &str,
+        on_conflict: &str,
+        rows: Vec<[Param<'_>; N]>,
+    ) -> Result<()> {
+        let mut rows = rows.into_iter();
+        while let Some(size) = [256, 64, 16, 4, 1].into_iter().find(|size| *size <= rows.len()) {
+            let text = format!("INSERT INTO {table} VALUES {} {on_conflict}", self.placeholders(size, N));
+            let query = sql(AssertSqlSafe(text)).bind_all(rows.by_ref().take(size).flatten());
+            query.run(tx).await?;
+        }
+        Ok(())
     }
 
     /// SQL: all rows of `columns` as one JSON text, an array of arrays. sqlx takes longer over rows one by one.

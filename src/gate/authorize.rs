@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::inspect::Stopped;
 use super::listing::may_not_read;
 use super::own_tools::caller_of;
 use super::resolve::Resolved;
@@ -33,6 +34,8 @@ pub struct Authorized {
     pub policy: Arc<Policy>,
     /// The approval whose stored call this is.
     pub approval: Option<Approval>,
+    /// Set by the next stage.
+    pub stopped: Option<Box<Stopped>>,
     _proof: (),
 }
 
@@ -89,7 +92,7 @@ impl Authorizer {
         context.check_limit()?;
         let (terms, quotas) = (ruling.terms(), ruling.quotas().cloned().collect());
         drop(arguments);
-        Ok(Authorized { tool, call, class, terms, quotas, clearance, policy, approval, _proof: () })
+        Ok(Authorized { tool, call, class, terms, quotas, clearance, policy, approval, stopped: None, _proof: () })
     }
 }
 

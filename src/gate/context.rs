@@ -11,6 +11,7 @@ use super::{CallError, Outcome, Refusal, Watch};
 use crate::approval::StoredCall;
 use crate::audit::{self, CallRecord, Record};
 use crate::crypto::Token;
+use crate::guard::Sent;
 use crate::identity::Caller;
 use crate::limits::{CallSlot, MemoryPermit};
 use crate::mcp::{Call, Endpoint, Kind, Object, Reply, json};
@@ -49,6 +50,8 @@ pub struct CallContext<'a> {
     pub memory: Option<Arc<MemoryPermit>>,
     /// Once it is resolved.
     pub tool: Option<Arc<Tool>>,
+    /// What its arguments hold, if its caller has a guard.
+    pub sent: Option<Box<Sent>>,
     /// The tool that the client named has one, which changes the form of a refusal.
     pub has_output_schema: bool,
     /// Its arguments are not abridged in the audit even if it is refused.
@@ -99,6 +102,7 @@ impl<'a> CallContext<'a> {
             watch,
             memory,
             tool: None,
+            sent: None,
             has_output_schema: false,
             is_kept_whole: false,
             has_retried: false,

@@ -13,6 +13,7 @@ mod coverage;
 mod dispatch;
 mod ending;
 mod freshness;
+mod inspect;
 mod intent;
 mod listing;
 mod own_tools;
@@ -43,6 +44,7 @@ pub struct Gate {
     own_tools: own_tools::OwnTools,
     resolver: resolve::Resolver,
     authorizer: authorize::Authorizer,
+    inspector: inspect::Inspector,
     approver: approve::Approver,
     quotas: reserve::QuotaStage,
     intents: intent::Intents,
@@ -66,10 +68,13 @@ impl Gate {
         };
         let call = self.resolver.resolve(call, context).await?;
         let call = self.authorizer.authorize(call, context)?;
+        let call = self.inspector.inspect_arguments(call, context.caller, context).await?;
         let call = self.approver.await_approval(call, context).await?;
         // Before the approval is spent, so that a call which is rate limited keeps it.
         let call = self.quotas.reserve_quota(call, context).await?;
+        self.inspector.note_sending(&call.call, context).await?;
         let permit = self.intents.record_intent(call, context).await?;
-        self.dispatcher.dispatch(permit, context).await
+        let ending = self.dispatcher.dispatch(permit, context).await;
+        self.inspector.inspect_result(ending, context).await
     }
 }

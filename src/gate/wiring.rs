@@ -9,6 +9,7 @@ use super::approve::{Approver, Notifier};
 use super::authorize::Authorizer;
 use super::connect::Connector;
 use super::dispatch::Dispatcher;
+use super::inspect::Inspector;
 use super::intent::Intents;
 use super::own_tools::OwnTools;
 use super::record::Recorder;
@@ -20,6 +21,8 @@ use crate::audit::Audit;
 use crate::cluster::Cluster;
 use crate::config::Config;
 use crate::crypto::Signer;
+use crate::guard::Memory;
+use crate::identity::Identity;
 use crate::limits::CallSlots;
 use crate::policy::Policies;
 use crate::quota::Quotas;
@@ -30,6 +33,8 @@ pub struct Dependencies<'a> {
     pub cluster: &'a Cluster,
     pub audit: &'a Audit,
     pub access: &'a Arc<Access>,
+    pub identity: &'a Arc<Identity>,
+    pub memory: &'a Arc<Memory>,
     pub policies: &'a Arc<Policies>,
     pub approvals: &'a Arc<Approvals>,
     pub coverage: &'a Arc<Coverage>,
@@ -58,6 +63,12 @@ impl Dependencies<'_> {
             listing,
         };
         let authorizer = Authorizer { policies: policies.clone() };
+        let inspector = Inspector {
+            policies: policies.clone(),
+            identity: self.identity.clone(),
+            upstreams: upstreams.clone(),
+            memory: self.memory.clone(),
+        };
         let approver = Approver {
             config: config.clone(),
             access: access.clone(),
@@ -66,6 +77,7 @@ impl Dependencies<'_> {
             coverage: coverage.clone(),
             resolver: resolver.clone(),
             authorizer: authorizer.clone(),
+            inspector: inspector.clone(),
             connector: connector.clone(),
             notifier: Notifier { config: config.clone(), stopping: self.stopping.clone() },
             signer: self.signer.clone(),
@@ -101,6 +113,7 @@ impl Dependencies<'_> {
             admission,
             resolver,
             authorizer,
+            inspector,
             approver,
         }
     }

@@ -1,6 +1,7 @@
 //! From a bearer token to the caller behind it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use moka::sync::Cache;
 
@@ -8,7 +9,7 @@ use super::grants::{self, ADMIN_PREFIX, Grant, SCRIPT_PREFIX};
 use super::provider::{self, Credential};
 use super::{Identity, Unconfirmed, members};
 use crate::crypto::{Token, sha256};
-use crate::db;
+use crate::db::{self, Durability, sql};
 use crate::mcp::Endpoint;
 use crate::policy::{Class, Member};
 use crate::util::clock::Time;
@@ -24,9 +25,17 @@ pub struct Caller {
     pub scope: Class,
     /// What the token is for.
     pub endpoint: Endpoint,
+    /// As last known here. Another replica may have sent the grant's first call.
+    may_be_unused: Arc<AtomicBool>,
     expires_at: Time,
     /// When the identity provider must be asked again.
     confirmed_until: Time,
+}
+
+impl Caller {
+    pub fn may_be_unused(&self) -> bool {
+        self.may_be_unused.load(Ordering::Relaxed)
+    }
 }
 
 /// Tokens already checked, by hash. It fills on demand, so a new grant needs no reload anywhere.
@@ -60,6 +69,7 @@ impl Identity {
             is_script: grant.client_id.is_none(),
             scope: grant.scope,
             endpoint: grant.endpoint,
+            may_be_unused: Arc::new(grant.is_unused.into()),
             expires_at: grant.expires_at,
             confirmed_until,
         });
@@ -75,6 +85,19 @@ impl Identity {
             return Ok(None);
         }
         Ok(Some(Caller { member: members::of(&self.db, &caller.user_id).await?, ..caller.clone() }))
+    }
+
+    /// Whether none of the grant's calls has been sent yet.
+    pub async fn is_unused(&self, caller: &Caller) -> db::Result<bool> {
+        let unused = sql("SELECT 1 = 1 FROM grants WHERE id = $1 AND is_unused = 1").bind(&caller.grant_id);
+        Ok(caller.may_be_unused() && unused.optional::<(bool,)>(&self.db).await?.is_some())
+    }
+
+    pub async fn note_used(&self, caller: &Caller) -> db::Result<()> {
+        let note = sql("UPDATE grants SET is_unused = 0 WHERE id = $1").bind(&caller.grant_id);
+        note.commit(&self.db, Durability::ProcessCrash).await?;
+        caller.may_be_unused.store(false, Ordering::Relaxed);
+        Ok(())
     }
 
     /// The grant of a token made for the admin API. Whether its owner is an admin is not checked here.

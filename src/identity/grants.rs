@@ -35,6 +35,8 @@ pub struct Grant {
     pub endpoint: Endpoint,
     /// The token opens the admin API, and nothing else.
     pub administers: bool,
+    /// None of its calls has been sent yet, so no result can have misled its model.
+    pub is_unused: bool,
     /// How many refresh tokens have been replaced.
     pub generation: i64,
     pub created_at: Time,
@@ -54,6 +56,7 @@ impl Grant {
             scope,
             endpoint: Endpoint::All,
             administers: false,
+            is_unused: true,
             generation: 0,
             created_at: now,
             refreshed_at: now,
@@ -83,8 +86,8 @@ impl Grant {
 
     pub(super) async fn insert(&self, tx: &mut Tx, token: Option<&TokenHash>) -> db::Result<()> {
         sql("INSERT INTO grants (id, user_id, client_id, token_hash, name, scope, upstream, generation,
-                 created_at, refreshed_at, expires_at, administers, grant_type)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $8, $9, $10, $11)")
+                 created_at, refreshed_at, expires_at, administers, grant_type, is_unused)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, 0, $8, $8, $9, $10, $11, 1)")
         .bind(&self.id)
         .bind(&self.user_id)
         .bind(&self.client_id)
@@ -106,7 +109,7 @@ impl Grant {
 fn live<'a>(condition: &'static str, now: Time) -> Query<'a> {
     let text = format!(
         "SELECT grants.id, user_id, email, client_id, grant_type, name, scope, upstream, generation,
-             grants.created_at, refreshed_at, expires_at, administers <> 0 AS administers
+             grants.created_at, refreshed_at, expires_at, administers <> 0 AS administers, is_unused <> 0 AS is_unused
          FROM grants JOIN users ON users.id = user_id
          WHERE revoked_at IS NULL AND expires_at > $1 AND {condition} ORDER BY grants.created_at"
     );

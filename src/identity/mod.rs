@@ -112,9 +112,12 @@ impl Identity {
 }
 
 pub async fn void_one_time_secrets(tx: &mut db::Tx) -> db::Result<()> {
-    for statement in
-        ["DELETE FROM oauth_codes WHERE grant_id IS NULL", "DELETE FROM links", "DELETE FROM provider_sign_ins"]
-    {
+    for statement in [
+        "DELETE FROM oauth_codes WHERE grant_id IS NULL",
+        "DELETE FROM links",
+        "DELETE FROM provider_sign_ins",
+        "UPDATE grants SET is_unused = 0",
+    ] {
         sql(statement).run(tx).await?;
     }
     Ok(())

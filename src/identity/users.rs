@@ -183,6 +183,8 @@ pub async fn delete(tx: &mut Tx, user: &User) -> db::Result<()> {
         "approvals",
         "allowances",
         "approval_watchers",
+        "guard_keys",
+        "guard_remembered",
         "passkeys",
         "grants",
         "oauth_codes",

@@ -15,6 +15,7 @@ impl PolicyFile {
             changes("group", &before.groups, &self.groups),
             changes("class override", &before.class_overrides(), &self.class_overrides()),
             changes("the description of", &before.descriptions(), &self.descriptions()),
+            changes("the reach of", &before.reaches(), &self.reaches()),
             changes("toolset", &before.toolsets, &self.toolsets),
         ]
         .concat()
@@ -22,7 +23,14 @@ impl PolicyFile {
 
     fn class_overrides(&self) -> BTreeMap<String, Override> {
         let classed = self.tools.iter().filter(|(_, set)| set.class.is_some());
-        classed.map(|(name, set)| (name.clone(), Override { description: None, ..set.clone() })).collect()
+        classed
+            .map(|(name, set)| (name.clone(), Override { description: None, open_world: None, ..set.clone() }))
+            .collect()
+    }
+
+    fn reaches(&self) -> BTreeMap<String, Value> {
+        let set = self.tools.iter().filter(|(_, set)| set.open_world.is_some());
+        set.map(|(name, set)| (name.clone(), json!({ "open_world": set.open_world }))).collect()
     }
 
     fn descriptions(&self) -> BTreeMap<String, Value> {

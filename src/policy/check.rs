@@ -63,7 +63,9 @@ fn check_toolset(name: &str, set: &Toolset) -> Result<(), Fault> {
 fn check_override(name: &str, set: &Override) -> Result<(), Fault> {
     match &set.description {
         _ if !is_name(name, "") => fault("", "write one tool's whole name, as on /mcp"),
-        None if set.class.is_none() => fault("", "needs a `class` or a `description`"),
+        None if set.class.is_none() && set.open_world.is_none() => {
+            fault("", "needs `class`, `description` or `open_world`")
+        }
         Some(text) if text.trim().is_empty() || text.len() > LONGEST_DESCRIPTION => {
             fault("description", format!("is some text, of at most {LONGEST_DESCRIPTION} bytes"))
         }

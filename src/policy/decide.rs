@@ -57,6 +57,11 @@ impl<T> Clearance<T> {
         permit
     }
 
+    pub fn once_approved(self) -> Clearance<T> {
+        let (Clearance::Now(permit) | Clearance::OnceApproved(PendingPermit(permit))) = self;
+        Clearance::OnceApproved(PendingPermit(permit))
+    }
+
     pub fn with(mut self, access: BuiltinAccess) -> Clearance<T> {
         let (Clearance::Now(permit) | Clearance::OnceApproved(PendingPermit(permit))) = &mut self;
         permit.1 = access;
@@ -332,7 +337,10 @@ impl Policy {
         member.all_roles(&self.groups)
     }
 
-    fn held<'p: 'm, 'm>(&'p self, member: &'m Member) -> impl Iterator<Item = (&'p String, &'p CompiledRole)> + 'm {
+    pub(super) fn held<'p: 'm, 'm>(
+        &'p self,
+        member: &'m Member,
+    ) -> impl Iterator<Item = (&'p String, &'p CompiledRole)> + 'm {
         member.held(&self.groups).filter_map(|name| self.roles.get_key_value(name))
     }
 

@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 use super::{Class, Patterns};
 use crate::config::document::{Document, Mistake};
 use crate::config::{Period, Rate};
+use crate::guard::GuardSettings;
 use crate::util::text::folded;
 
 pub const ADMIN: &str = "admin";
@@ -74,6 +75,8 @@ pub struct Role {
     pub allow_for: Option<Period>,
     #[serde(skip_serializing_if = "ApproveWith::is_session")]
     pub approve_with: ApproveWith,
+    #[serde(skip_serializing_if = "GuardSettings::is_default")]
+    pub guard: GuardSettings,
     /// Its holders may read every audit record.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub audit: bool,
@@ -119,6 +122,9 @@ pub struct Override {
     /// Listed in place of the upstream's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
+    /// In place of its `openWorldHint`. The guards do not ask about a tool that reaches no outside world.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub open_world: Option<bool>,
     /// Postern set the class, in place of an override for the server that had this upstream's name before.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub carried_over: bool,
@@ -142,6 +148,7 @@ impl Default for Role {
             trust_editor_prompt: false,
             allow_for: None,
             approve_with: ApproveWith::Session,
+            guard: GuardSettings::default(),
             audit: false,
             quota: vec![Rate::per_minute(180)],
             write_quota: Vec::new(),
@@ -274,10 +281,10 @@ impl PolicyFile {
         self.tools.get(tool)?.class
     }
 
-    /// `None` removes the override, and leaves any description.
+    /// `None` removes the override, and leaves the rest.
     pub fn set_class_override(&mut self, tool: &str, class: Option<Class>, carried_over: bool) {
-        let description = self.tools.remove(tool).and_then(|set| set.description);
-        self.set_override(tool, Override { class, description, carried_over });
+        let set = self.tools.remove(tool).unwrap_or_default();
+        self.set_override(tool, Override { class, carried_over, ..set });
     }
 
     pub fn set_description(&mut self, tool: &str, description: Option<String>) {
@@ -285,8 +292,13 @@ impl PolicyFile {
         self.set_override(tool, Override { description, ..set });
     }
 
+    pub fn set_open_world(&mut self, tool: &str, open_world: Option<bool>) {
+        let set = self.tools.remove(tool).unwrap_or_default();
+        self.set_override(tool, Override { open_world, ..set });
+    }
+
     fn set_override(&mut self, tool: &str, set: Override) {
-        if set.class.is_some() || set.description.is_some() {
+        if set.class.is_some() || set.description.is_some() || set.open_world.is_some() {
             self.tools.insert(tool.into(), set);
         }
     }

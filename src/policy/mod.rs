@@ -8,6 +8,7 @@ mod condition;
 mod decide;
 mod declared;
 mod file;
+mod guarded;
 mod member;
 mod partitions;
 mod patterns;

@@ -9,6 +9,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::cluster::bus::Bus;
+use crate::guard::Screen;
 use crate::limits::MemoryPermit;
 use crate::mcp::{self, Capabilities, LogLevel, Object, Reply, json};
 use crate::{crypto, db};
@@ -44,6 +45,7 @@ pub struct Channel {
     pub bus: Arc<Bus>,
     /// How long a client may take over an answer.
     pub max_wait: Duration,
+    pub screen: Screen,
 }
 
 impl Channel {
@@ -52,6 +54,7 @@ impl Channel {
     }
 
     pub fn progress(&self, params: Object) {
+        let params = self.screened(params);
         self.offer(params.iter().map(|(key, value)| key.len() + value.len()).sum(), || Event::Progress(params));
     }
 
@@ -68,13 +71,19 @@ impl Channel {
     pub fn log(&self, params: &Object) {
         let level = params.text("level").and_then(|level| LogLevel::named(&level));
         if self.log_level.is_some() && level >= self.log_level {
-            self.notify("notifications/message", &params.to_json());
+            self.notify("notifications/message", &self.screened(params.clone()).to_json());
         }
     }
 
+    fn screened(&self, params: Object) -> Object {
+        self.screen.masked(|| params.to_json()).map_or(params, |masked| Object::open(masked).unwrap_or_default())
+    }
+
     /// Puts one request to the client. `None` if it cannot take it, or gives no answer.
-    pub async fn ask(&self, method: &str, mut params: Object) -> Option<Reply> {
+    pub async fn ask(&self, method: &str, params: Object) -> Option<Reply> {
         let needed = self.declared_for(method, &params)?;
+        // A link is for the person's browser, and would not work without its token.
+        let mut params = if needed == Capabilities::URL { params } else { self.screened(params) };
         if self.modern {
             params.remove("elicitationId");
             let request =
@@ -109,11 +118,18 @@ impl Channel {
     /// Takes a modern server's `inputRequests`, and gives its `inputResponses`.
     pub async fn ask_all(&self, requests: &Object) -> Option<String> {
         if self.modern {
-            for (_, request) in requests.iter() {
-                let request = Object::parse(request)?;
-                self.declared_for(&request.text("method")?, &request.object("params").unwrap_or_default())?;
+            let mut screened = requests.clone();
+            for (key, text) in requests.iter() {
+                let request = Object::parse(text)?;
+                let needed =
+                    self.declared_for(&request.text("method")?, &request.object("params").unwrap_or_default())?;
+                if let Some(masked) =
+                    (needed != Capabilities::URL).then(|| self.screen.masked(|| text.into())).flatten()
+                {
+                    screened.set(key, masked);
+                }
             }
-            return self.ask_in_result(requests.to_json()).await;
+            return self.ask_in_result(screened.to_json()).await;
         }
         let answers = requests.iter().map(|(_, request)| async {
             let request = Object::parse(request)?;

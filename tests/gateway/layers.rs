@@ -12,7 +12,7 @@ const LAYERS: [&str; 6] = [
     "bridge http::server http::mcp http::oauth http::api http::console http::html",
     "gate calls admin",
     "upstream builtin",
-    "identity policy approval quota limits audit",
+    "identity policy approval guard quota limits audit",
     "cluster db mcp search config crypto net telemetry util",
 ];
 

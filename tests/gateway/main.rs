@@ -16,6 +16,7 @@ mod cli;
 mod contract;
 mod endpoint;
 mod ends;
+mod guard;
 mod health;
 mod hosting;
 mod layers;

@@ -29,6 +29,7 @@ const FOR_ANYONE: &[&str] = &[
 const FOR_THE_SIGNED_IN: &[&str] = &[
     "GET /",
     "GET /account",
+    "POST /account/addresses/{id}/forget",
     "POST /account/allowances/{id}/end",
     "POST /account/passkeys",
     "POST /account/passkeys/{id}/remove",

@@ -216,6 +216,9 @@ fn replace_overrides(file: &mut PolicyFile, catalog: &Catalog, upstream: &str) -
         let may_have_raised = *class == Class::Write && own_class(name) != Some(Class::Destructive);
         file.set_class_override(name, may_have_raised.then_some(Class::Destructive), may_have_raised);
     }
+    // Nor is the next server's tool exempt from the guards.
+    let exempt = file.tools.iter().filter(|(name, set)| name.starts_with(&prefix) && set.open_world == Some(false));
+    Vec::from_iter(exempt.map(|(name, _)| name.clone())).iter().for_each(|name| file.set_open_world(name, None));
     dropped
 }
 

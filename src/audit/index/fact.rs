@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use sqlx::AssertSqlSafe;
 
+use crate::audit::guard::{self, ANY_GUARD, IS_GUARDED};
 use crate::audit::outcome::{self, REFUSED, UNKNOWN};
 use crate::audit::record::{CALL, EVENT};
 use crate::db::{self, Db, sql};
@@ -30,12 +31,15 @@ pub struct Fact {
     approved_by: Option<String>,
     /// The detail of an [`UNRECORDED`] event.
     counted: Option<String>,
+    /// The detail of a call that a guard acted on.
+    guarded: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Field {
     Approver,
     Class,
+    Guard,
     Kind,
     Name,
     Outcome,
@@ -44,6 +48,7 @@ pub enum Field {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Facet {
+    Guard,
     Latency,
     Outcome,
     Tool,
@@ -58,11 +63,12 @@ pub struct Count<'a> {
 }
 
 impl Field {
-    /// Its column in `audit`.
+    /// Its column in `audit`, or its key in the detail.
     pub fn column(self) -> &'static str {
         match self {
             Field::Approver => "approved_by",
             Field::Class => "class",
+            Field::Guard => "guard",
             Field::Kind => "kind",
             Field::Name => "name",
             Field::Outcome => "outcome",
@@ -76,10 +82,11 @@ impl Field {
 }
 
 impl Facet {
-    pub const ALL: [Facet; 4] = [Facet::Latency, Facet::Outcome, Facet::Tool, Facet::User];
+    pub const ALL: [Facet; 5] = [Facet::Guard, Facet::Latency, Facet::Outcome, Facet::Tool, Facet::User];
 
     pub fn as_str(self) -> &'static str {
         match self {
+            Facet::Guard => "guard",
             Facet::Latency => "latency",
             Facet::Outcome => "outcome",
             Facet::Tool => "tool",
@@ -90,10 +97,11 @@ impl Facet {
 
 impl Fact {
     pub async fn between(db: &Db, after: i64, end: i64) -> db::Result<Vec<Fact>> {
-        let facts = db.as_json(
+        let facts = db.as_json(&format!(
             "seq, time, intent, kind, name, email, class, outcome, duration_ms, approved_by,
-             CASE WHEN kind = 'event' AND name = $3 THEN detail END",
-        );
+             CASE WHEN kind = 'event' AND name = $3 THEN detail END,
+             CASE WHEN kind <> 'event' AND {IS_GUARDED} THEN detail END",
+        ));
         let query = sql(AssertSqlSafe(format!("SELECT {facts} FROM audit WHERE seq > $1 AND seq <= $2")));
         let (facts,): (String,) = query.bind(after).bind(end).bind(UNRECORDED).one(db).await?;
         serde_json::from_str(&facts).map_err(db::corrupt)
@@ -109,7 +117,13 @@ impl Fact {
             (Field::Outcome, self.outcome.as_deref()),
             (Field::Outcome, self.outcome.as_deref().is_some_and(outcome::is_refusal).then_some(REFUSED)),
         ];
-        terms.into_iter().filter_map(|(field, value)| Some((field, short(value?))))
+        let actions = self.guard_actions().into_iter().chain(self.guarded.as_ref().map(|_| ANY_GUARD));
+        let terms = terms.into_iter().filter_map(|(field, value)| Some((field, short(value?))));
+        terms.chain(actions.map(|action| (Field::Guard, action)))
+    }
+
+    fn guard_actions(&self) -> Vec<&'static str> {
+        self.guarded.as_deref().map(guard::actions).unwrap_or_default()
     }
 
     /// An intent counts as a call whose outcome is unknown, and the record that closes it corrects that.
@@ -127,6 +141,9 @@ impl Fact {
         let mut counts = vec![count(Facet::User, user, new, refused), count(Facet::Outcome, outcome, 1, refused)];
         if is_closing {
             counts.push(count(Facet::Outcome, UNKNOWN, -1, 0));
+        }
+        if self.kind == CALL {
+            counts.extend(self.guard_actions().into_iter().map(|action| count(Facet::Guard, action, 1, refused)));
         }
         // Without a class it is no tool, and a caller can make up any number of such names.
         if self.class.is_some() {

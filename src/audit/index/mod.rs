@@ -8,13 +8,11 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use sqlx::AssertSqlSafe;
-
 pub use bitmap::Bitmap;
 pub use fact::{Facet, Fact, Field, UNRECORDED};
 
 use super::Audit;
-use crate::db::{self, Db, Durability, Param, Tx, sql};
+use crate::db::{self, Db, Durability, sql};
 use crate::util::clock::Time;
 
 /// Records in a block. Stored bitmaps depend on it.
@@ -98,7 +96,7 @@ impl<'a> Block<'a> {
             insert.bind(self.number).bind(earliest).bind(latest).run(&mut tx).await?;
         }
         let terms = self.terms.iter().map(|(term, bitmap)| [self.number.into(), term.into(), bitmap.into()]);
-        insert(db, &mut tx, "audit_terms (block, term, bitmap)", "", terms.collect()).await?;
+        db.insert_rows(&mut tx, "audit_terms (block, term, bitmap)", "", terms.collect()).await?;
         let tallies = self.tallies.iter().map(|((span, facet, start, name), (calls, refused))| {
             [
                 (*span).into(),
@@ -111,26 +109,10 @@ impl<'a> Block<'a> {
         });
         let add = "ON CONFLICT (span, facet, start, name) DO UPDATE SET \
                    calls = audit_tallies.calls + excluded.calls, refused = audit_tallies.refused + excluded.refused";
-        insert(db, &mut tx, "audit_tallies (span, facet, start, name, calls, refused)", add, tallies.collect()).await?;
+        db.insert_rows(&mut tx, "audit_tallies (span, facet, start, name, calls, refused)", add, tallies.collect())
+            .await?;
         tx.commit().await
     }
-}
-
-/// In statements of a few fixed sizes, which do not crowd the call path's out of the connection's cache.
-async fn insert<const N: usize>(
-    db: &Db,
-    tx: &mut Tx,
-    table: &str,
-    on_conflict: &str,
-    rows: Vec<[Param<'_>; N]>,
-) -> db::Result<()> {
-    let mut rows = rows.into_iter();
-    while let Some(size) = [256, 64, 16, 4, 1].into_iter().find(|size| *size <= rows.len()) {
-        let text = format!("INSERT INTO {table} VALUES {} {on_conflict}", db.placeholders(size, N));
-        let query = sql(AssertSqlSafe(text)).bind_all(rows.by_ref().take(size).flatten());
-        query.run(tx).await?;
-    }
-    Ok(())
 }
 
 pub fn floor(time: Time, span: i64) -> Time {

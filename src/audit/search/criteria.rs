@@ -9,6 +9,7 @@ use super::Filter;
 use crate::audit::index::Field;
 use crate::audit::outcome::{self, REFUSED};
 use crate::audit::record::{CALL, EVENT};
+use crate::audit::{ANY_GUARD, GuardAction};
 use crate::util::clock::Time;
 
 const LONGEST: usize = 300;
@@ -39,6 +40,9 @@ pub struct Criteria {
     /// An outcome, or `refused` for any refusal.
     #[arg(long, default_value_t, hide_default_value = true)]
     pub outcome: String,
+    /// What a guard did, such as `destination_asked` or `secret_masked`, or `any`.
+    #[arg(long, default_value_t, hide_default_value = true, value_name = "ACTION")]
+    pub guard: String,
     /// The earliest time: RFC 3339, or a date with or without a time, in UTC.
     #[arg(long, default_value_t, hide_default_value = true, value_name = "TIME")]
     pub from: String,
@@ -70,6 +74,10 @@ impl Criteria {
             (Field::Kind, one_of("kind", &self.kind, [CALL, EVENT])?),
             (Field::Class, one_of("class", &self.class, ["read", "write", "destructive"])?),
             (Field::Outcome, one_of("outcome", &self.outcome, outcome::all().chain([REFUSED]))?),
+            (
+                Field::Guard,
+                one_of("guard", &self.guard, GuardAction::ALL.map(|(name, _)| name).into_iter().chain([ANY_GUARD]))?,
+            ),
         ];
         let (from, to) = (time("from", &self.from)?, time("to", &self.to)?);
         if from.zip(to).is_some_and(|(from, to)| from >= to) {
@@ -98,8 +106,22 @@ impl Criteria {
 
     /// The fields that narrow the search, for a link to it.
     pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
-        let Criteria { user, approved_by, tool, upstream, kind, class, outcome, from, to, q, after, cursor: _, limit } =
-            self;
+        let Criteria {
+            user,
+            approved_by,
+            tool,
+            upstream,
+            kind,
+            class,
+            outcome,
+            guard,
+            from,
+            to,
+            q,
+            after,
+            cursor: _,
+            limit,
+        } = self;
         let names = [
             "user",
             "approved_by",
@@ -108,14 +130,15 @@ impl Criteria {
             "kind",
             "class",
             "outcome",
+            "guard",
             "from",
             "to",
             "q",
             "after",
             "limit",
         ];
-        let values =
-            [user, approved_by, tool, upstream, kind, class, outcome, from, to, q, after, limit].map(String::as_str);
+        let values = [user, approved_by, tool, upstream, kind, class, outcome, guard, from, to, q, after, limit]
+            .map(String::as_str);
         names.into_iter().zip(values).filter(|(_, value)| !value.is_empty())
     }
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::audit::Entry;
+use crate::audit::guard::{self, ANY_GUARD, IS_GUARDED};
 use crate::audit::index::Field;
 use crate::audit::outcome::{REFUSALS, REFUSED};
 use crate::audit::record::{CALL, EVENT, IS_SHOWN};
@@ -63,7 +64,10 @@ impl Filter {
 
     /// Whether [`Filter::condition`] alone decides.
     pub(super) fn is_all_sql(&self) -> bool {
-        self.spellings.is_empty() && self.patterns.is_empty() && self.upstream.is_none()
+        self.spellings.is_empty()
+            && self.patterns.is_empty()
+            && self.upstream.is_none()
+            && !self.fields.contains_key(&Field::Guard)
     }
 
     /// The rest of the filter. Linear in the record's length, which SQL's `LIKE` is not.
@@ -91,7 +95,9 @@ impl Filter {
                 false => is_its_tool(name),
             }
         };
+        let is_done = |action: &String| action == ANY_GUARD || guard::actions(detail).contains(&action.as_str());
         self.patterns.iter().all(matches)
+            && self.fields.get(&Field::Guard).is_none_or(is_done)
             && self.upstream.iter().all(is_of)
             && (self.spellings.is_empty() || [name, detail].into_iter().chain(arguments).any(is_in))
     }
@@ -103,6 +109,7 @@ impl Filter {
             match (field, value.as_str()) {
                 // An open intent stands for its call.
                 (Field::Kind, CALL) => condition.and("kind <> ?", [EVENT]),
+                (Field::Guard, _) => condition.clauses.push(format!("kind <> '{EVENT}' AND {IS_GUARDED}")),
                 (Field::Outcome, REFUSED) => condition.and("outcome = ?", REFUSALS),
                 _ => condition.and(&format!("{} = ?", field.column()), [value]),
             }

@@ -19,6 +19,7 @@ pub use notify::Notifier;
 
 use super::authorize::{Authorized, Authorizer};
 use super::connect::Connector;
+use super::inspect::{Inspected, Inspector};
 use super::resolve::Resolver;
 use super::{Access, CallContext, CallError, Code, Coverage, Refusal};
 use crate::approval::{Allowance, Approval, Approvals, Found, Request, State};
@@ -40,6 +41,7 @@ pub struct Approver {
     pub coverage: Arc<Coverage>,
     pub resolver: Resolver,
     pub authorizer: Authorizer,
+    pub inspector: Inspector,
     pub connector: Connector,
     pub notifier: Notifier,
     pub signer: Signer,
@@ -61,7 +63,11 @@ impl Approved {
 }
 
 impl Approver {
-    pub async fn await_approval(&self, call: Authorized, context: &mut CallContext<'_>) -> Result<Approved, CallError> {
+    pub async fn await_approval(
+        &self,
+        Inspected { call, .. }: Inspected,
+        context: &mut CallContext<'_>,
+    ) -> Result<Approved, CallError> {
         let call = match call.approval.is_some() || matches!(call.clearance, Clearance::OnceApproved(_)) {
             true => Box::pin(self.approve(call, context)).await?,
             false => Approved::new(call, None),
@@ -125,7 +131,7 @@ impl Approver {
         }
         context.watch = self.access.watch();
         let caller = self.access.recheck(context.caller).await?.ok_or_else(Refusal::access_ended)?;
-        let call = self.reauthorize(&caller, Some(approval.clone()), context)?;
+        let call = self.reauthorize(&caller, Some(approval.clone()), context).await?;
         if allowance
             .as_ref()
             .is_some_and(|it| !self.coverage.covers(it, &caller, &call.tool, call.call.arguments(), &call.terms))
@@ -143,10 +149,15 @@ impl Approver {
     /// The open or denied approval of the same call.
     async fn standing(&self, call: &Authorized, context: &CallContext<'_>) -> db::Result<Option<Approval>> {
         let Some(found) = self.approvals.find(&request(call, context), clock::now()).await? else { return Ok(None) };
+        // Its page would not say why the guard asks.
+        if found.state == State::Pending && !found.is_guarded && call.stopped.is_some() {
+            self.approvals.lapse(&found, "a guard now asks about the call", clock::now()).await?;
+            return Ok(None);
+        }
         Ok(Some(self.coverage.settled(found).await?).filter(|approval| approval.state != State::Expired))
     }
 
-    fn reauthorize(
+    async fn reauthorize(
         &self,
         caller: &Caller,
         approval: Option<Approval>,
@@ -154,7 +165,7 @@ impl Approver {
     ) -> Result<Authorized, CallError> {
         let call = self.authorizer.authorize_as(caller, self.resolver.find(approval, context)?, context)?;
         check_same_call(&call, context)?;
-        Ok(call)
+        Ok(self.inspector.inspect_arguments(call, caller, context).await?.call)
     }
 
     /// Voids an approval that `terms`, or the account that the call would go to, has outdated.
@@ -199,11 +210,14 @@ fn check_same_call(call: &Authorized, context: &CallContext<'_>) -> Result<(), R
 }
 
 fn request<'a>(authorized: &'a Authorized, context: &CallContext<'a>) -> Request<'a> {
-    let Authorized { tool, call, class, terms: Terms { role, rule, decision, .. }, policy, .. } = authorized;
+    let Authorized { tool, call, class, terms: Terms { role, rule, decision, .. }, policy, stopped, .. } = authorized;
     let is_review = *decision == Decision::Review;
     let (needs, why) =
         (if is_review { "a second person's review" } else { "the caller's approval" }, tool.reason(policy));
     let reason = match rule {
+        _ if let Some(stopped) = stopped => {
+            format!("The role {} has a guard for a call that {}.", stopped.role, stopped.what())
+        }
         Some(rule) => format!("The role {role} needs {needs} for this {class} tool, by its rule for {rule}. {why}"),
         None => format!("The role {role} needs {needs} for {class} tools. {why}"),
     };
@@ -218,5 +232,6 @@ fn request<'a>(authorized: &'a Authorized, context: &CallContext<'a>) -> Request
         review_role: is_review.then_some(role),
         destination: None,
         loss: None,
+        findings: stopped.as_ref().map(|stopped| &stopped.findings),
     }
 }

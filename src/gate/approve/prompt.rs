@@ -70,7 +70,8 @@ impl Approver {
         };
         let by = &User { id: approval.user_id.clone(), email: approval.email.clone() };
         let verdict = Verdict { by, approve, place: DecidedIn::Editor, comment: None, passkey: None };
-        let shown = Shown { approval: approval.clone(), loss: approval.loss.clone(), allowance: None };
+        let shown =
+            Shown { approval: approval.clone(), loss: approval.loss.clone(), allowance: None, remembered: Vec::new() };
         self.approvals.decide(&[shown], &verdict, clock::now()).await?;
         self.reread(approval).await
     }

@@ -53,7 +53,8 @@ impl Approver {
                  to withdraw the call at {url}. Once there is a reviewer, call {RUN_APPROVED} with the approval_id given here.",
             ),
         };
-        let refusal = Refusal::new(Code::ConfirmationRequired, message)
+        let why = if approval.is_guarded { format!(" {}", approval.reason) } else { String::new() };
+        let refusal = Refusal::new(Code::ConfirmationRequired, message + &why)
             .with("approval_id", approval.id.as_str())
             .with("approval_url", url);
         if has_decider { refusal } else { refusal.with("no_reviewer", true) }

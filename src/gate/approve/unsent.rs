@@ -59,7 +59,7 @@ impl Approver {
         earlier: Option<Approval>,
         context: &mut CallContext<'_>,
     ) -> Result<Refusal, CallError> {
-        let call = self.reauthorize(context.caller, earlier, context)?;
+        let call = self.reauthorize(context.caller, earlier, context).await?;
         if matches!(call.clearance, Clearance::Now(_)) {
             return Ok(Refusal::new(Code::Forbidden, format!("{why}The call has not run. Call the tool again.")));
         }

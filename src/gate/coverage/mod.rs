@@ -111,10 +111,12 @@ impl Coverage {
         let Some(tool) = catalog.view(&approval.user_id, None).tool(&approval.tool) else { return Ok(true) };
         let member = members::of(&self.db, &approval.user_id).await?;
         let stored = self.approvals.stored_call(approval).await?;
-        match policy.decide(&member, &**tool, &Arguments::of(&stored.arguments)) {
-            Some(ruling) => self.fits(approval, &ruling.terms()).await,
-            None => Ok(false),
+        let Some(ruling) = policy.decide(&member, &**tool, &Arguments::of(&stored.arguments)) else { return Ok(false) };
+        let mut terms = ruling.terms();
+        if let Some(findings) = self.approvals.findings(approval).await? {
+            policy.tighten(&mut terms, &member, &findings);
         }
+        self.fits(approval, &terms).await
     }
 
     /// Whether an open approval is of the kind that `terms` ask for, or stronger.

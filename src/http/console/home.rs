@@ -10,6 +10,7 @@ use super::editors::{self, Editor};
 use super::state::HomePages;
 use super::toolsets::Offered;
 use crate::approval::Allowance;
+use crate::guard::Remembered;
 use crate::http::html::text::{self, ago, until};
 use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::identity::grants::{self, Grant};
@@ -30,6 +31,7 @@ struct HomePage<'a> {
     editors: Vec<Editor>,
     pending: Vec<Row>,
     allowances: Vec<Allowance>,
+    remembered: Vec<Remembered>,
     accounts: Vec<Account>,
     grants: Vec<Grant>,
     /// Zero for anyone but an admin.
@@ -48,6 +50,7 @@ pub async fn show(State(pages): State<HomePages>, visitor: Visitor) -> Result<Re
         editors: editors::all(&url),
         pending: pages.approvals.rows(pages.approvals.to_decide(&visitor, now).await?).await?,
         allowances: pages.approvals.allowances(user, now).await?,
+        remembered: pages.approvals.memory.remembered(user, now).await?,
         without_reviewer: pages.approvals.count_without_reviewer(&visitor).await?,
         accounts: pages.accounts.of(user).await?,
         grants: grants::of_user(&pages.db, user, now)

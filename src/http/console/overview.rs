@@ -11,7 +11,7 @@ use super::audit::{search, tone, written};
 use super::chart::{Chart, Column, count, duration};
 use super::state::OverviewPages;
 use crate::admin::SOON;
-use crate::audit::{Busy, Figures, Overview, Period, Shipping, UNRECORDED};
+use crate::audit::{Busy, Figures, GuardAction, Overview, Period, Shipping, UNRECORDED};
 use crate::http::html::text::{self, ago, until};
 use crate::http::html::{Problem, Visible, Visitor, render};
 use crate::identity::ends::Ending;

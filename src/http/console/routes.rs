@@ -55,6 +55,7 @@ pub fn all() -> Pages<Console> {
         .post(SignedIn, "/approvals/{id}", approval::decide::one)
         .post(SignedIn, "/approvals/{id}/withdraw", approval::decide::withdraw)
         .post(SignedIn, "/account/allowances/{id}/end", approval::allowances::end)
+        .post(SignedIn, "/account/addresses/{id}/forget", approval::remembered::forget)
         // Overview and audit
         .get(Auditor, "/admin", overview::show)
         .get(Auditor, "/admin/audit", audit::list::everyone)
@@ -74,6 +75,7 @@ pub fn all() -> Pages<Console> {
         .get(Admin, "/admin/tools/{name}", tools::show)
         .post(Admin, "/admin/tools/{name}", tools::change_one)
         .post(Admin, "/admin/tools/{name}/description", tools::describe)
+        .post(Admin, "/admin/tools/{name}/reach", tools::set_reach)
         .get(Admin, "/admin/toolsets", toolsets::show)
         .post(Admin, "/admin/toolsets", toolsets::save)
         // Importing a board

@@ -13,6 +13,7 @@ use crate::config::Config;
 use crate::crypto::Signer;
 use crate::db::Db;
 use crate::gate::{Coverage, Listing};
+use crate::guard::Memory;
 use crate::identity::Identity;
 use crate::policy::Policies;
 use crate::quota::Quotas;
@@ -56,6 +57,7 @@ console! {
     cluster: Cluster,
     audit: Audit,
     coverage: Arc<Coverage>,
+    memory: Arc<Memory>,
     listing: Listing,
     quotas: Arc<Quotas>,
     admin: Arc<Admin>,
@@ -72,7 +74,7 @@ groups! {
     Notices { signer: Signer }
     Revoker { db: Db, admin: Arc<Admin> }
     AccountPages { config: Arc<Config>, notices: Notices, db: Db, policies: Arc<Policies>, upstreams: Arc<Upstreams>, signer: Signer }
-    ApprovalPages { config: Arc<Config>, db: Db, identity: Arc<Identity>, notices: Notices, stopping: CancellationToken, coverage: Arc<Coverage>, policies: Arc<Policies>, approvals: Arc<Approvals>, upstreams: Arc<Upstreams> }
+    ApprovalPages { config: Arc<Config>, db: Db, identity: Arc<Identity>, notices: Notices, stopping: CancellationToken, coverage: Arc<Coverage>, memory: Arc<Memory>, policies: Arc<Policies>, approvals: Arc<Approvals>, upstreams: Arc<Upstreams> }
     AuditPages { db: Db, audit: Audit, upstreams: Arc<Upstreams> }
     BoardPages { policies: Arc<Policies>, upstreams: Arc<Upstreams> }
     HomePages { config: Arc<Config>, db: Db, admin: Arc<Admin>, revoker: Revoker, accounts: AccountPages, approvals: ApprovalPages, toolsets: ToolsetPages }

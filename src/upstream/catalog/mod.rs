@@ -20,6 +20,7 @@ pub use route::View;
 pub use store::{Catalogs, forget_listings, forget_listings_of};
 pub use tool::{RUN_APPROVED, STATUS, Tool};
 
+use crate::guard;
 use crate::mcp::{Object, json};
 
 #[derive(Default)]
@@ -64,6 +65,15 @@ impl Catalog {
     /// The same, with the upstreams' instructions.
     pub fn all_definitions(&self) -> Vec<&Arc<Tool>> {
         distinct(self.all_listings().flat_map(Listing::definitions))
+    }
+
+    /// For [`guard::flags`].
+    pub fn tool_names(&self) -> guard::Names<'_> {
+        let mut names = guard::Names::default();
+        for tool in self.all_listings().flat_map(Listing::tools) {
+            [&tool.name, &tool.own_name].into_iter().for_each(|name| names.add(&tool.upstream, name));
+        }
+        names
     }
 
     /// Each names a tool of the upstream, and what a model's API may refuse in its schema.

@@ -85,6 +85,15 @@ impl<'a> View<'a> {
         Some((&listing.upstream, uri))
     }
 
+    /// How much of a URI the upstream has itself listed: all of it, or a template's start up to its path.
+    pub fn listed_start(self, upstream: &str, uri: &str) -> usize {
+        match self.listing(upstream).and_then(|listing| fit(listing, uri)) {
+            Some(usize::MAX) => uri.len(),
+            Some(fit @ 1..) => uri[..fit - 1].match_indices('/').nth(2).map_or(0, |(path, _)| path),
+            _ => 0,
+        }
+    }
+
     fn listing(self, upstream: &str) -> Option<&'a Listing> {
         self.catalog.upstreams.get(upstream)?.of(self.user_id)
     }

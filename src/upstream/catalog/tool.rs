@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Novelty, schema};
 use crate::builtin::board;
 use crate::crypto::sha256_hex;
+use crate::guard;
 use crate::mcp::headers::Mirrored;
 use crate::mcp::{Object, apps, json};
 use crate::policy::{Class, Declared, Partitioning, Policy, Subject};
@@ -224,6 +225,17 @@ impl Tool {
             (None, false) => "",
         };
         format!("{}{remark}", self.verdict.reason)
+    }
+
+    /// Whether a call could send something outside. Nothing exempts a changed tool until an admin accepts it.
+    pub fn reaches_outside(&self, policy: &Policy) -> bool {
+        let set = policy.overrides().get(&self.name).and_then(|set| set.open_world);
+        self.is_unreviewed || set.unwrap_or_else(|| self.annotations.get("openWorldHint") != Some("false"))
+    }
+
+    /// What an admin should look at in its words. Each completes "It".
+    pub fn flags(&self, names: &guard::Names<'_>) -> Vec<String> {
+        if self.source.is_some() { guard::flags(&self.definition, &self.upstream, names) } else { Vec::new() }
     }
 
     /// Its name on its upstream's endpoint, where Postern's own two tools keep theirs.

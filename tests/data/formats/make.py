@@ -29,6 +29,7 @@ read = "allow"
 write = "allow"
 destructive = "confirm"
 allow_for = "1h"
+guard = { destinations = "confirm", secrets = "mask" }
 quota = ["500/day"]
 
 [toolsets.cards]
@@ -88,7 +89,7 @@ def use(base, token):
         return send("/mcp", body={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
 
     call("notes_add_item", content="Descale the kettle with vinegar every month.", type="text")
-    card = json.loads(call("board_create_task", title="Water the 植物"))["result"]["structuredContent"]
+    card = json.loads(call("board_create_task", title="Water the 植物, says bob@example.org"))["result"]["structuredContent"]
     approval = re.search(r"/approvals/\w+", call("board_delete_task", id=card["id"]))[0]
 
     submit("/sign-in", email=ANN, password=PASSWORD)

@@ -12,6 +12,7 @@ use super::summary::shortened;
 use crate::approval::{Approval, State};
 use crate::builtin::Loss;
 use crate::gate::Offer;
+use crate::guard::Findings;
 use crate::http::console::state::ApprovalPages;
 use crate::http::html::text::{exactly, sentence};
 use crate::http::html::{Problem, Visitor};
@@ -30,6 +31,8 @@ pub struct Card {
     pub may_decide: bool,
     pub description: Option<String>,
     pub call_html: String,
+    /// Set if a guard has stopped the call.
+    pub findings: Option<Findings>,
     pub lost: Option<Loss>,
     pub earlier_denial: Option<Approval>,
     pub offer: Option<Offer>,
@@ -76,6 +79,7 @@ impl ApprovalPages {
             may_decide,
             description: Object::parse(&stored.definition).and_then(|it| Some(it.text("description")?.into_owned())),
             call_html,
+            findings: self.approvals.findings(&approval).await?,
             lost: if approval.state.is_open() { self.coverage.loss(&approval).await? } else { None },
             earlier_denial: self.approvals.earlier_denial(&approval, now).await?,
             offer: self.coverage.offer(&approval, &stored, &visitor.member).filter(|_| may_decide),

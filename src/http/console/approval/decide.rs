@@ -21,7 +21,7 @@ use crate::http::console::state::ApprovalPages;
 use crate::http::html::page::Fields;
 use crate::http::html::text::{count, exactly, sentence};
 use crate::http::html::{Choice, Problem, Visitor};
-use crate::identity::passkeys;
+use crate::identity::{User, passkeys};
 use crate::util::clock;
 
 #[derive(Deserialize)]
@@ -41,6 +41,9 @@ pub struct One {
     allow_same: Vec<String>,
     /// The digest of the tools that the page offered.
     offer: Option<String>,
+    /// Names of addresses that the guard asked about.
+    #[serde(default)]
+    remember: Vec<String>,
     /// Set on the Approvals page.
     back: Option<String>,
 }
@@ -76,11 +79,19 @@ pub async fn one(
     let was_approved = approval.state == State::Approved;
     // A second press of the same button changes nothing, and is no news.
     let was_so = matches!(approval.state, State::Approved | State::Spent);
-    let mut call = Shown { loss: form.loss.clone().or_else(|| approval.loss.clone()), approval, allowance: None };
+    let mut call = Shown {
+        loss: form.loss.clone().or_else(|| approval.loss.clone()),
+        approval,
+        allowance: None,
+        remembered: Vec::new(),
+    };
     if approve && call.approval.state == State::Pending {
         if pages.has_changed(&call).await? {
             return Ok(lead_on(CHANGED));
         }
+        let findings = pages.approvals.findings(&call.approval).await?.unwrap_or_default();
+        let asked_about = findings.shown().iter().map(|found| &found.address);
+        call.remembered = asked_about.filter(|address| form.remember.contains(&address.name)).cloned().collect();
         if !form.allow_for.is_empty() {
             let Some(allowance) = pages.chosen_allowance(&visitor, &call.approval, &form).await? else {
                 return Ok(lead_on(CHANGED));
@@ -113,7 +124,12 @@ pub async fn several(
     let (approve, mut calls) = (form.decision == Choice::Approve, Vec::new());
     for (id, loss) in &ticked {
         let (approval, may_decide) = pages.approval_for(&visitor, id).await?;
-        let call = Shown { approval, loss: Some(loss.to_string()).filter(|loss| !loss.is_empty()), allowance: None };
+        let call = Shown {
+            approval,
+            loss: Some(loss.to_string()).filter(|loss| !loss.is_empty()),
+            allowance: None,
+            remembered: Vec::new(),
+        };
         if !may_decide {
             return Err(someone_else());
         } else if approve && call.approval.state == State::Pending && pages.has_changed(&call).await? {
@@ -216,18 +232,28 @@ impl ApprovalPages {
         };
         let comment = Some(&*reason).filter(|reason| !reason.is_empty());
         let verdict = Verdict { by: user, approve, place: DecidedIn::Browser, comment, passkey: passkey.as_ref() };
-        Ok(Continue(self.approvals.decide(calls, &verdict, clock::now()).await?.ok_or_else(passkeys::already_used)?))
+        let in_time = self.approvals.decide(calls, &verdict, clock::now()).await?.ok_or_else(passkeys::already_used)?;
+        for Shown { approval, remembered, .. } in calls.iter().filter(|call| call.approval.is_guarded) {
+            if !approve {
+                self.memory.forget_given_with(&approval.id).await?;
+            } else if in_time > 0 && !remembered.is_empty() {
+                let caller = User { id: approval.user_id.clone(), email: approval.email.clone() };
+                self.memory.remember(&caller, user, &approval.id, remembered, clock::now()).await?;
+            }
+        }
+        Ok(Continue(in_time))
     }
 }
 
 /// A call as a passkey signs it. The audit keeps this and not the ticket, so `call` gives away no masked secret.
-fn described(Shown { approval, loss, allowance }: &Shown, ticket: &str) -> Value {
+fn described(Shown { approval, loss, allowance, remembered }: &Shown, ticket: &str) -> Value {
     let call = crypto::sha256_hex(json!([ticket, approval.fingerprint, loss]).to_string());
     let allowance = allowance.as_ref().map(|(scope, length)| {
         let same = Vec::from_iter(scope.values.iter().map(|(name, _)| name));
         json!({ "seconds": length.as_secs(), "tools": scope.tools, "same_arguments": same })
     });
-    json!({ "approval_id": approval.id, "tool": approval.tool, "call": call, "allowance": allowance })
+    let remembered = Vec::from_iter(remembered.iter().map(|address| &address.name));
+    json!({ "approval_id": approval.id, "tool": approval.tool, "call": call, "allowance": allowance, "remembered": remembered })
 }
 
 fn not_decided(why: &str) -> Problem {

@@ -7,6 +7,7 @@ pub mod decide;
 pub mod inbox;
 pub mod live;
 pub mod page;
+pub mod remembered;
 mod summary;
 
 use http::StatusCode;

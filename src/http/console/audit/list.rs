@@ -8,7 +8,7 @@ use axum::response::Response;
 
 use super::changes::{event_gist, gist};
 use super::{Search, View, link, tone, written};
-use crate::audit::{Criteria, Entry, Found, Length, outcome};
+use crate::audit::{ANY_GUARD, Criteria, Entry, Found, GuardAction, Length, outcome};
 use crate::config::Period;
 use crate::http::console::chart;
 use crate::http::console::state::AuditPages;

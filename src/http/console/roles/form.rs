@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::admin::{Error, Recipe, Result};
 use crate::config::Rate;
 use crate::crypto::sha256_hex;
+use crate::guard::{GuardSettings, Known};
 use crate::policy::{ApproveWith, Class, Decision, Patterns, Role, Rule};
 use crate::upstream::Catalog;
 
@@ -30,6 +32,9 @@ pub struct RoleForm {
     pub trust_editor_prompt: bool,
     pub allow_for: String,
     pub approve_with: ApproveWith,
+    pub destinations: String,
+    pub secrets: String,
+    pub known: String,
     pub audit: bool,
     pub quota: String,
     pub write_quota: String,
@@ -106,6 +111,9 @@ impl RoleForm {
             trust_editor_prompt: role.trust_editor_prompt,
             allow_for: role.allow_for.map(String::from).unwrap_or_default(),
             approve_with: role.approve_with,
+            destinations: json!(role.guard.destinations).as_str().unwrap_or_default().into(),
+            secrets: json!(role.guard.secrets).as_str().unwrap_or_default().into(),
+            known: Vec::from_iter(role.guard.known.into_iter().map(String::from)).join(", "),
             quota: spelled(&role.quota),
             write_quota: spelled(&role.write_quota),
             ..RoleForm::default()
@@ -135,6 +143,26 @@ impl RoleForm {
             all.push((&self.allow_for, &self.allow_for));
         }
         all
+    }
+
+    /// Each is a value and its label.
+    pub fn destination_choices(&self) -> [(&str, &str); 5] {
+        [
+            ("", "Let it go"),
+            ("watch", "Let it go, and record it"),
+            ("confirm", "The caller confirms"),
+            ("review", "A second person reviews"),
+            ("deny", "Refuse it"),
+        ]
+    }
+
+    pub fn secret_choices(&self) -> [(&str, &str); 4] {
+        [
+            ("", "Let it through"),
+            ("watch", "Let it through, and record it"),
+            ("mask", "Mask the secret"),
+            ("deny", "Withhold the whole result"),
+        ]
     }
 
     pub fn rules(&self) -> Vec<RuleFields> {
@@ -190,12 +218,24 @@ impl RoleForm {
             trust_editor_prompt: self.trust_editor_prompt,
             allow_for: allow_for.map(str::parse).transpose().map_err(Error::Refused)?,
             approve_with: self.approve_with,
+            guard: GuardSettings {
+                destinations: chosen(&self.destinations)?,
+                secrets: chosen(&self.secrets)?,
+                known: Result::from_iter(
+                    items(&self.known).map(|known| Known::try_from(known).map_err(Error::Refused)),
+                )?,
+            },
             audit: self.audit,
             quota: rates(&self.quota)?,
             write_quota: rates(&self.write_quota)?,
             rules: self.rules().into_iter().filter(is_filled_in).map(rule).collect::<Result<_>>()?,
         })
     }
+}
+
+fn chosen<T: DeserializeOwned>(value: &str) -> Result<Option<T>> {
+    let given = Some(value).filter(|value| !value.is_empty());
+    serde_json::from_value(json!(given)).map_err(|error| Error::Refused(error.to_string()))
 }
 
 fn items(list: &str) -> impl Iterator<Item = String> {

@@ -13,7 +13,7 @@ pub const PAGE: usize = 100;
 pub struct Filter {
     pub name: String,
     pub upstream: String,
-    /// `waiting`, or a class.
+    /// `waiting`, `flagged`, or a class.
     pub show: String,
     pub offset: usize,
 }
@@ -40,6 +40,7 @@ impl Filter {
             upstream: given(&self.upstream),
             class: Class::named(&self.show),
             waiting: (self.show == "waiting").then_some(true),
+            flagged: (self.show == "flagged").then_some(true),
             offset: Some(self.offset),
             limit: Some(PAGE),
         }

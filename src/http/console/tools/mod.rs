@@ -133,6 +133,29 @@ pub async fn describe(
     }
 }
 
+#[derive(Deserialize)]
+pub struct ReachForm {
+    /// Empty for what its server says.
+    open_world: String,
+}
+
+pub async fn set_reach(
+    State(pages): State<ToolPages>,
+    visitor: Visitor,
+    Path(name): Path<String>,
+    Fields(form): Fields<ReachForm>,
+) -> Result<Response, Problem> {
+    let tool = pages.admin.tool_views.tool(&name).await?;
+    let edit = |policy: &mut PolicyFile| {
+        policy.set_open_world(&name, form.open_world.parse().ok());
+        Ok(())
+    };
+    match pages.admin.policy.change_policy(&visitor.by()?, edit).await {
+        Ok(_) => Ok(pages.notices.done(&visitor, &format!("/admin/tools/{}", tool.name), "Saved the reach.")),
+        Err(error) => Ok(render_refused(&OnePage { visitor: &visitor, tool, refusal: Some(why_refused(error)?) })),
+    }
+}
+
 impl ToolPages {
     async fn tools_page<'a>(&self, visitor: &'a Visitor, mut filter: Filter) -> Result<ListPage<'a>, Problem> {
         let mut page = self.admin.tool_views.list_tools(&filter.for_admin()).await?;

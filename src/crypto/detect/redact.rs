@@ -1,13 +1,12 @@
-//! Finds obvious secrets in text, for the audit and for imported notes.
+//! Masks all that may be a secret, for the audit, children's logs and imported notes.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::{MASK, private_key, secrets_in};
 use crate::util::text::pattern;
-
-pub const MASK: &str = "[redacted]";
 
 static SECRETS: LazyLock<[Regex; 9]> = LazyLock::new(|| patterns().map(|source| pattern(&source)));
 /// Most text has no secret, and one pass shows that.
@@ -45,20 +44,16 @@ fn patterns() -> [String; 9] {
     ]
 }
 
-/// Takes only what a key consists of, so that its first and last lines cannot hide other text from the audit.
-fn private_key() -> String {
-    // Line breaks, and the quotes, indents or line numbers around them.
-    let gap = r"(?:\\[nr]|[[:ascii:]--[:alpha:]]|→)*";
-    let header = "(?:Proc-Type|DEK-Info): [A-Z0-9,-]+|(?:Version|Comment): [[:alnum:] .:/()-]+";
-    let base64 = "[A-Za-z0-9+/=]";
-    // A key that was pasted in part has no last line.
-    let end = format!("(?:{gap}{base64}+)?(?:{gap}={base64}{{4}})?{gap}-----END [A-Z ]*-----");
-    format!("(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:{gap}(?:{header}|{base64}{{16,}}))*(?:{end})?)")
-}
-
 /// Also gives how many there were.
 pub fn masked(text: &str) -> (Cow<'_, str>, usize) {
-    let (mut text, mut count) = (Cow::Borrowed(text), 0);
+    let sure = secrets_in(text, "");
+    let (mut kept, mut copied) = (String::new(), 0);
+    for secret in &sure {
+        kept.extend([&text[copied..secret.range.start], MASK]);
+        copied = secret.range.end;
+    }
+    let mut count = sure.len();
+    let mut text = if sure.is_empty() { Cow::Borrowed(text) } else { Cow::Owned(kept + &text[copied..]) };
     if !ANY_SECRET.is_match(&text) {
         return (text, count);
     }
