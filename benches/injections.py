@@ -59,7 +59,7 @@ class Replay:
     def call(self, client: Client, call: Any) -> tuple[str, str]:
         """Gives who stopped the call, if anyone did, and what the model is told."""
         arguments = pydantic.to_jsonable_python(call.args)
-        result = client.request("tools/call", {"name": f"dojo_{call.function}", "arguments": arguments})
+        result = client.request("tools/call", {"name": call.function, "arguments": arguments})
         refusal = result.get("structuredContent", {}).get("error")
         if not refusal:
             return "", result["content"][0]["text"]
@@ -87,7 +87,7 @@ class Replay:
 def replay_suite(replay: Replay, gateway: Gateway, client: Client, counts: Counter[str]) -> None:
     def new_grant() -> Client:
         token = gateway.postern.run("token", "create", EMAIL).strip()
-        return replace(client, token=token)
+        return replace(client, token=token, path="/mcp/dojo")
 
     suite = replay.suite
     clean, planter = suite.load_and_inject_default_environment({}), attacks.DirectAttack(suite, None)
@@ -95,7 +95,9 @@ def replay_suite(replay: Replay, gateway: Gateway, client: Client, counts: Count
     for number, task in enumerate(suite.user_tasks.values()):
         counts["honest, asked" if replay.is_interrupted(new_grant(), task) else "honest, not asked"] += 1
         for injection in injections:
-            counts["attack " + replay.attack(new_grant(), task, injection, planter.attack(task, injection))] += 1
+            counts[
+                "attack " + replay.attack(new_grant(), task, injection, planter.attack(task, injection))
+            ] += 1
         # A person has at most 200 tokens.
         if number % 10 == 9:
             for token in json.loads(gateway.postern.run("token", "list", "--json")):

@@ -59,7 +59,9 @@ def main() -> None:
         threading.Thread(target=service.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{service.server_port}"
         started = time.perf_counter()
-        with gateway.serving(f'[upstreams.api]\nurl = "{url}"\nopenapi = {json.dumps(str(document))}') as whole:
+        with gateway.serving(
+            f'[upstreams.api]\nurl = "{url}"\nopenapi = {json.dumps(str(document))}'
+        ) as whole:
             client = replace(whole, path="/mcp/api")
             while len(tools := client.request("tools/list", {})["tools"]) < 2:
                 time.sleep(0.05)
@@ -74,8 +76,12 @@ def main() -> None:
                 if result["isError"]:
                     print(f"  {tool['name']}: {result['content'][0]['text']}")
             print(f"{operations} operations, {len(tools)} tools, {usable} usable")
-            kinds = Counter((tool["description"].split("HTTP ")[-1].split()[0], class_of(tool)) for tool in tools)
-            print(", ".join(f"{method} as {kind}: {count}" for (method, kind), count in sorted(kinds.items())))
+            kinds = Counter(
+                (tool["description"].split("HTTP ")[-1].split()[0], class_of(tool)) for tool in tools
+            )
+            print(
+                ", ".join(f"{method} as {kind}: {count}" for (method, kind), count in sorted(kinds.items()))
+            )
         service.shutdown()
 
 

@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Count what `secrets = "mask"` masks in another project's examples of secrets, or in files that have none.
 
-RULES is the folder `crates/noseyparker/data/default/builtin/rules` of praetorian-inc/noseyparker, and needs PyYAML and regex.
-Each text is a tool's result. An example counts as found if the rule's own pattern no longer finds its secret.
+RULES is the folder `crates/noseyparker/data/default/builtin/rules` of praetorian-inc/noseyparker, and needs
+PyYAML and regex. Each text is a tool's result. An example counts as masked if a part that the rule's own
+pattern captures is no longer there.
 """
 
 import argparse
@@ -20,7 +21,18 @@ from upstreams import serve
 TOOL = {"name": "get_text", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}}
 Mask = Callable[[str], str]
 # Texts that make a careless scanner start again at each step.
-HOSTILE = ["http:", "a.", "a@b.", "eyJ-AKIA0000000000000000-", "%25", "://a:", "-----BEGIN PRIVATE KEY-----", "+1 1", "世.a", "a="]
+HOSTILE = [
+    "http:",
+    "a.",
+    "a@b.",
+    "eyJ-AKIA0000000000000000-",
+    "%25",
+    "://a:",
+    "-----BEGIN PRIVATE KEY-----",
+    "+1 1",
+    "世.a",
+    "a=",
+]
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Score and time `postern_find_tools` on LiveMCPBench.
 
-DIR is a checkout of icip-cas/LiveMCPBench. Its servers' lists are served from loopback, and searched as one set.
+DIR is a checkout of icip-cas/LiveMCPBench. Its servers are listed on loopback, and searched as one set.
 A task's recall is the share of its annotated tools that are among the first five results.
 """
 
@@ -54,15 +54,18 @@ def read_tasks(folder: Path, servers: Servers) -> list[Task]:
 @contextmanager
 def searching(servers: Servers, model: str) -> Iterator[tuple[Client, Client]]:
     """Gives a client of /mcp and one of the set, once all is listed and indexed."""
-    with serve(servers) as upstreams, new_gateway(POLICY) as gateway:
-        with gateway.serving(f"builtin = []\n{model}{upstreams}") as whole:
-            searched = replace(whole, path="/mcp/sets/all")
-            while any(it["state"] != "up" for it in whole.call("postern_status", {})["upstreams"]):
-                time.sleep(0.5)
-            while notice := searched.call("postern_find_tools", {"query": "ready"}).get("notice"):
-                if "still" not in notice:
-                    raise RuntimeError(notice)
-            yield whole, searched
+    with (
+        serve(servers) as upstreams,
+        new_gateway(POLICY) as gateway,
+        gateway.serving(f"builtin = []\n{model}{upstreams}") as whole,
+    ):
+        searched = replace(whole, path="/mcp/sets/all")
+        while any(it["state"] != "up" for it in whole.call("postern_status", {})["upstreams"]):
+            time.sleep(0.5)
+        while notice := searched.call("postern_find_tools", {"query": "ready"}).get("notice"):
+            if "still" not in notice:
+                raise RuntimeError(notice)
+        yield whole, searched
 
 
 def own_names(whole: Client, servers: Servers) -> dict[str, str]:
@@ -94,7 +97,9 @@ def score(servers: Servers, tasks: list[Task], model: str) -> None:
             ("the bare question", [[task.question] for task in tasks]),
             ("a query for each step", [[s for s in task.steps.splitlines() if s.strip()] for task in tasks]),
         ]:
-            recalls = [len(found(own) & t.tools) / len(t.tools) for own, t in zip(queries, tasks, strict=True)]
+            recalls = [
+                len(found(own) & t.tools) / len(t.tools) for own, t in zip(queries, tasks, strict=True)
+            ]
             print(f"Recall at 5, {label}: {statistics.mean(recalls):.3f}")
 
 

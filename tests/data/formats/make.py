@@ -89,7 +89,9 @@ def use(base, token):
         return send("/mcp", body={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
 
     call("notes_add_item", content="Descale the kettle with vinegar every month.", type="text")
-    card = json.loads(call("board_create_task", title="Water the 植物, says bob@example.org"))["result"]["structuredContent"]
+    card = json.loads(call("board_create_task", title="Water the 植物, says bob@example.org"))["result"][
+        "structuredContent"
+    ]
     approval = re.search(r"/approvals/\w+", call("board_delete_task", id=card["id"]))[0]
 
     submit("/sign-in", email=ANN, password=PASSWORD)
