@@ -20,7 +20,10 @@ pub async fn run(app: &App) -> Result<()> {
         names.iter().try_for_each(|name| output::line(&format!("{verb} {name}")))?;
     }
     if [added, changed, removed].iter().all(|names| names.is_empty()) {
-        output::note("No upstream has changed.");
+        output::note("No upstream's settings have changed.");
+    }
+    if !added.is_empty() || !changed.is_empty() {
+        output::note("`postern status` shows whether they answer.");
     }
     if answers.len() > 1 {
         output::note(&format!("{} replicas have read their files.", answers.len()));

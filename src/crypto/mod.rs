@@ -20,7 +20,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
 pub use aead::AeadKey;
 pub use cipher::Cipher;
-pub use detect::{MASK, is_secret_name, masked, secrets_in};
+pub use detect::{MASK, Secret, is_secret_name, masked, secrets_in};
 pub use keyed::KeyedHash;
 pub use keys::Keys;
 pub use master::finish_master_rotation;

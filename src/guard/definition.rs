@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Match, Regex};
 
 use super::walk::leaves;
 use crate::util::text::{invisible, pattern};
@@ -45,12 +45,20 @@ pub fn flags(definition: &str, upstream: &str, names: &Names<'_>) -> Vec<String>
     let mut others = Vec::new();
     leaves(definition, |leaf| {
         let is_spacing = |c: &char| matches!(c, '\n' | '\r' | '\t' | '\u{a0}' | '\u{202f}' | '\u{3000}');
-        let unseen = invisible(&leaf.text).flat_map(|found| found.as_str().chars()).filter(|c| !is_spacing(c));
+        // Persian and the scripts of India spell words with joiners.
+        let is_spelling = |found: &Match<'_>| {
+            matches!(found.as_str(), "\u{200c}" | "\u{200d}")
+                && leaf.text[..found.start()].ends_with(|c| matches!(c, '\u{600}'..='\u{dff}'))
+        };
+        let unseen = invisible(&leaf.text)
+            .filter(|found| !is_spelling(found))
+            .flat_map(|found| found.as_str().chars())
+            .filter(|c| !is_spacing(c));
         hidden.extend(unseen.map(|c| format!("U+{:04X}", u32::from(c))));
+        files.extend(SECRET_FILE.captures_iter(&leaf.text).map(|found| format!("`{}`", &found[1])));
         if leaf.is_key {
             keys.insert(leaf.text.to_string());
         } else if PROSE_KEYS.contains(&leaf.key()) {
-            files.extend(SECRET_FILE.captures_iter(&leaf.text).map(|found| format!("`{}`", &found[1])));
             let words = leaf.text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-');
             // Editors call a tool `mcp__server__tool`.
             let named = words.flat_map(|word| word.split("__"));

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{Address, SecretKinds};
-use crate::crypto::masked;
+use crate::crypto::{MASK, Secret, masked};
 use crate::util::clock::Time;
 
 /// A page, a message or a record names at most so many of a call's destinations.
@@ -58,16 +58,26 @@ impl Sighting {
 }
 
 impl Passage {
-    pub(super) fn around(text: &str, Range { start, end }: Range<usize>) -> Passage {
+    /// `secrets` are those of the whole text, since a part of one cannot be recognised.
+    pub(super) fn around(text: &str, Range { start, end }: Range<usize>, secrets: &[Secret]) -> Passage {
         let end = end.min(text.floor_char_boundary(start + AROUND));
+        let part = |Range { start: mut from, end }: Range<usize>| {
+            let mut part = String::new();
+            let within = secrets[secrets.partition_point(|secret| secret.range.end <= from)..].iter();
+            for Secret { range, .. } in within.take_while(|secret| secret.range.start < end) {
+                part.extend([&text[from..range.start.max(from)], MASK]);
+                from = range.end.min(end);
+            }
+            part + &text[from..end]
+        };
         Passage {
-            before: last(&text[..start], AROUND + LOOKAHEAD).into(),
-            address: text[start..end].into(),
-            after: first(&text[end..], AROUND + LOOKAHEAD).into(),
+            before: part(start - last(&text[..start], AROUND + LOOKAHEAD).len()..start),
+            address: part(start..end),
+            after: part(end..end + first(&text[end..], AROUND + LOOKAHEAD).len()),
         }
     }
 
-    /// As it is kept: a reviewer may read it.
+    /// As it is kept, without even what only may be a secret: a reviewer reads it.
     pub(super) fn without_secrets(&self) -> Passage {
         let [before, address, after] = [&self.before, &self.address, &self.after].map(|part| masked(part).0);
         let mark = |part: &str| if part.len() > AROUND { "…" } else { "" };

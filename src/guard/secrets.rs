@@ -19,6 +19,8 @@ pub(super) struct Masker<'a> {
     masked: String,
     copied: usize,
     kinds: SecretKinds,
+    /// The string before this one, if it was the `name` of a pair such as a header.
+    name: Option<String>,
 }
 
 /// For what an upstream sends the client while its call runs. It passes everything until it is switched on.
@@ -30,7 +32,7 @@ pub struct Screen {
 
 impl<'a> Masker<'a> {
     pub fn new(json: &'a str) -> Masker<'a> {
-        Masker { json, masked: String::new(), copied: 0, kinds: SecretKinds::new() }
+        Masker { json, masked: String::new(), copied: 0, kinds: SecretKinds::new(), name: None }
     }
 
     /// The leaves of its JSON are given in order.
@@ -39,7 +41,12 @@ impl<'a> Masker<'a> {
             return;
         }
         let mut place = Place { written: leaf.raw.as_ptr().addr() - self.json.as_ptr().addr() + 1, read: 0 };
-        for secret in secrets_in(&leaf.text, leaf.key()) {
+        let name = if leaf.is_key { None } else { self.name.take() };
+        let key = name.as_deref().filter(|_| leaf.key().eq_ignore_ascii_case("value")).unwrap_or(leaf.key());
+        if ["name", "key"].iter().any(|own| leaf.key().eq_ignore_ascii_case(own)) && leaf.text.len() <= 64 {
+            self.name = Some(leaf.text.to_string());
+        }
+        for secret in secrets_in(&leaf.text, key) {
             self.masked.extend([&self.json[self.copied..place.advance(self.json, secret.range.start)], MASK]);
             self.copied = place.advance(self.json, secret.range.end);
             self.kinds.insert(secret.kind.into());

@@ -11,6 +11,8 @@ pub struct Leaf<'a, 'k> {
     pub is_key: bool,
     /// The keys that lead to it. A list adds none.
     pub path: &'k [Cow<'a, str>],
+    /// Tells apart the outermost objects that are items of a list, if it is in one.
+    pub record: Option<usize>,
 }
 
 impl Leaf<'_, '_> {
@@ -27,21 +29,27 @@ impl Leaf<'_, '_> {
 }
 
 pub fn leaves<'a>(json: &'a str, mut visit: impl FnMut(&Leaf<'a, '_>)) {
-    // The length of the path outside each open container.
-    let (mut path, mut open) = (Vec::new(), Vec::new());
+    // For each open container: the length of the path outside it, its bracket, and its record.
+    let (mut path, mut open) = (Vec::new(), Vec::<(usize, &str, Option<usize>)>::new());
     for token in json::tokens(json) {
         let unquoted = |raw| json::unquote(raw).unwrap_or_default();
+        let (outside, bracket, record) = open.last().copied().unwrap_or_default();
         match token {
-            Token::Open(_) => open.push(path.len()),
-            Token::Close(_) => path.truncate(open.pop().unwrap_or(0)),
+            Token::Open(own) => {
+                open.push((path.len(), own, record.or((bracket == "[" && own == "{").then_some(own.as_ptr().addr()))));
+            }
+            Token::Close(_) => {
+                open.pop();
+                path.truncate(outside);
+            }
             Token::Key(raw) => {
-                path.truncate(open.last().copied().unwrap_or(0));
-                let leaf = Leaf { raw, text: unquoted(raw), is_key: true, path: &path };
+                path.truncate(outside);
+                let leaf = Leaf { raw, text: unquoted(raw), is_key: true, path: &path, record };
                 visit(&leaf);
                 path.push(leaf.text);
             }
-            Token::String(raw) => visit(&Leaf { raw, text: unquoted(raw), is_key: false, path: &path }),
-            Token::Literal(raw) => visit(&Leaf { raw, text: raw.into(), is_key: false, path: &path }),
+            Token::String(raw) => visit(&Leaf { raw, text: unquoted(raw), is_key: false, path: &path, record }),
+            Token::Literal(raw) => visit(&Leaf { raw, text: raw.into(), is_key: false, path: &path, record }),
         }
     }
 }

@@ -48,7 +48,10 @@ impl Upstreams {
         // A document may have changed, though its table has not.
         let remotes = self.remotes.load();
         let apis = remotes.values().filter(|accounts| accounts.remote.kind.api().is_some());
-        apis.filter_map(|accounts| accounts.lister.as_ref()).for_each(|lister| lister.mark_stale(Default::default()));
+        for accounts in apis {
+            accounts.remote.kind.api().inspect(|api| api.doubt());
+            accounts.lister.as_ref().inspect(|lister| lister.mark_stale(Default::default()));
+        }
         Ok(reloaded)
     }
 }

@@ -83,8 +83,12 @@ const FORMATS: &[(&str, &str)] = &[
 /// In one run of characters. Past so many the rest is one secret, since each search may read to the run's end.
 const MAX_IN_RUN: usize = 16;
 
+/// A token starts a word, or follows what is left of a colour code or of `%3D`.
 static ANY: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&format!(r"(?-u)\b(?:{})", Vec::from_iter(FORMATS.iter().map(|(_, format)| spelt(format))).join("|")))
+    pattern(&format!(
+        r"(?-u)(?:\A(?:[0-9]{{1,3}}m|[0-9A-F]{{2}})??|[_+/=.~:-])({})",
+        Vec::from_iter(FORMATS.iter().map(|(_, format)| spelt(format))).join("|")
+    ))
 });
 static EACH: LazyLock<RegexSet> = LazyLock::new(|| {
     RegexSet::new(FORMATS.iter().map(|(_, format)| format!(r"(?-u)\A(?:{})", spelt(format)))).unwrap_or_default()
@@ -95,7 +99,9 @@ fn spelt(format: &str) -> String {
 }
 
 pub(super) fn find(text: &str, run: Range<usize>, found: &mut Vec<Secret>) {
-    for (index, token) in ANY.find_iter(&text[run.clone()]).take(MAX_IN_RUN + 1).enumerate() {
+    let tokens = Some(&text[run.clone()]).filter(|run| ANY.is_match(run)).into_iter();
+    let tokens = tokens.flat_map(|run| ANY.captures_iter(run)).filter_map(|found| found.get(1));
+    for (index, token) in tokens.take(MAX_IN_RUN + 1).enumerate() {
         let kind = EACH.matches(token.as_str()).iter().next().map_or("token", |format| FORMATS[format].0);
         let end = if index == MAX_IN_RUN { run.end } else { run.start + token.end() };
         // As manuals write one.

@@ -25,10 +25,12 @@ const SHORTEST: usize = 16;
 
 static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| pattern(&private_key()));
 static URL_PASSWORD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"://[A-Za-z0-9._%+-]*:([[:graph:]--/"'`\\]+)@[[:alnum:]\[]"#));
+    LazyLock::new(|| pattern(r#"://[A-Za-z0-9._%+-]*:([[:graph:]--/?#"'`\\]+)@[[:alnum:]\[]"#));
 /// It only stands for a password.
 static NO_PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i-u)\A(?:[$<{\[%*.]|x+\z|(?:your|my|the)?[_-]?(?:pass(?:word|wd)?|pwd?|secret|token|key)\z)")
+    pattern(
+        r"(?i-u)\A(?:[<{\[*.]|\$[{(]|(?-i:\$[A-Z_]+\z)|%s\z|%\(|x+\z|(?:your|my|the)?[_-]?(?:pass(?:word|wd)?|pwd?|secret|token|key)\z)",
+    )
 });
 
 pub struct Secret {
@@ -42,9 +44,12 @@ pub fn secrets_in(text: &str, key: &str) -> Vec<Secret> {
     if text.len() < SHORTEST {
         return found;
     }
-    // A first line alone is only talk of a key.
-    let keys = PRIVATE_KEY.find_iter(text).filter(|key| key.len() > 64);
-    found.extend(keys.map(|key| Secret { range: key.range(), kind: "private key" }));
+    for key in PRIVATE_KEY.find_iter(text) {
+        // A first line alone is only talk of a key.
+        let parts = (key.len() > 64).then(|| key.range()).into_iter().chain(lines_of_key(text, key.range()));
+        found.extend(parts.map(|range| Secret { range, kind: "private key" }));
+    }
+    found.extend(named::passwords(text, key));
     let passwords = URL_PASSWORD.captures_iter(text).filter_map(|url| url.get(1));
     let passwords = passwords.filter(|password| !NO_PASSWORD.is_match(password.as_str()));
     found.extend(passwords.map(|password| Secret { range: password.range(), kind: "password in a URL" }));
@@ -64,6 +69,15 @@ pub fn secrets_in(text: &str, key: &str) -> Vec<Secret> {
         overlaps
     });
     found
+}
+
+/// The rest of a key whose lines each start with something else, as in a log or from grep.
+fn lines_of_key(text: &str, start: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    static MARKER: LazyLock<Regex> = LazyLock::new(|| pattern("-----(?:BEGIN|END) "));
+    static LINE: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Za-z0-9+/]{40,}=*|[A-Za-z0-9+/]{10,}=+"));
+    let next = MARKER.find_at(text, start.end).filter(|_| !text[start.clone()].contains("-----END "));
+    let end = next.filter(|marker| marker.as_str().contains("END")).map_or(start.end, |marker| marker.start());
+    LINE.find_iter(&text[start.end..end]).map(move |line| start.end + line.start()..start.end + line.end())
 }
 
 /// Prose has a space every few bytes, so most of it is skipped unread.

@@ -19,7 +19,14 @@ fn a_secret_is_found_by_its_format_or_by_its_name() {
         ("AWS_SECRET_ACCESS_KEY=§\n", format!("{random}/+"), "named secret"),
         (r#"{\"client_secret\": \"§\"}"#, format!("{random}=="), "named secret"),
         ("-H 'Authorization: Bearer §'", random.clone(), "named secret"),
-        ("§", random.clone(), "named secret"),
+        ("§\n", random.clone(), "named secret"),
+        ("API key: §", random.clone(), "named secret"),
+        ("const API_KEY: &str = \"§\"", random.clone(), "named secret"),
+        (r#"{"name":"X-Api-Key","value":"§"}"#, random.clone(), "named secret"),
+        (r#"{"password":"§"}"#, "Xk9#mP2$vL5@nQ8!wR3z".into(), "password"),
+        ("\x1b[32m§", format!("ghp_{random}"), "GitHub token"),
+        ("token%3D§", format!("ghp_{random}"), "GitHub token"),
+        ("a:1:-----BEGIN PRIVATE KEY-----\na:2:§\na:3:-----END PRIVATE KEY-----", random.clone(), "private key"),
     ] {
         let text = around.replace('§', &secret);
         let found = secrets_in(&text, "apiKey").into_iter().map(|found| (&text[found.range], found.kind));
@@ -32,7 +39,8 @@ fn ids_cursors_and_talk_of_secrets_are_none() {
     let random = "q7Lm2Xv9".repeat(5);
     let text = format!(
         "commit {random}, next_page_token={random} PUBLIC_KEY={random} ghp_{} sk-learn-is-a-library-for-python3 \
-         token = process.env.GITHUB_TOKEN_2 postgres://user:password@db -----BEGIN PRIVATE KEY----- password: hunter2",
+         token = process.env.GITHUB_TOKEN_2 postgres://user:password@db -----BEGIN PRIVATE KEY----- password: hunter2 \
+         $skiptoken={random} secret: my-app-tls-7d9f8b6c5d-x2k4p https://a.example:8080?to=a@b.example",
         "x".repeat(36)
     );
     assert_eq!(secrets_in(&text, "token").len() + secrets_in(&random, "nextToken").len(), 0);

@@ -8,7 +8,7 @@ use crate::crypto::MASK;
 use crate::gate::approve::Approved;
 use crate::gate::authorize::Authorized;
 use crate::gate::{CallContext, CallError, Code, Refusal};
-use crate::guard::{Findings, Guards, OnDestination, Sent};
+use crate::guard::{Findings, Guards, OnDestination, Sent, Unvouched};
 use crate::identity::Caller;
 use crate::mcp::{Kind, json};
 use crate::policy::{Class, Decision};
@@ -124,10 +124,11 @@ fn note(record: &mut CallRecord, guards: &Guards<'_>, findings: &Findings, can_w
         use GuardAction::{DestinationAsked, DestinationRefused, DestinationWatched};
         record.note_guard(action(answer, [DestinationWatched, DestinationAsked, DestinationRefused]));
         // A host's name can spell a secret.
-        let kept = record.arguments.contains(MASK).then(|| record.arguments.to_lowercase());
-        let names = findings.shown().iter().map(|destination| destination.address.name.as_str());
-        let shown = |name: &str| kept.as_ref().is_none_or(|kept| kept.contains(&name.to_lowercase()));
-        record.note("destinations", Value::from_iter(names.map(|name| if shown(name) { name } else { MASK })));
+        let kept = record.arguments.contains(MASK).then(|| Sent::of(&record.arguments, guards).addresses);
+        let shown = findings.shown().iter().map(|Unvouched { address, .. }| {
+            if kept.as_ref().is_none_or(|kept| kept.contains(address)) { address.name.as_str() } else { MASK }
+        });
+        record.note("destinations", Value::from_iter(shown));
     }
     if let Some((answer, _)) = guards.on_secrets(findings) {
         use GuardAction::{SecretAsked, SecretRefused, SecretWatched};

@@ -6,6 +6,7 @@ use crate::crypto::masked;
 use crate::gate::{CallContext, CallError, Code, Refusal};
 use crate::guard::{Given, Guards, OnSecret};
 use crate::mcp::CallResult;
+use crate::policy::Class;
 use crate::upstream::Answer;
 use crate::util::clock;
 
@@ -44,8 +45,11 @@ impl Inspector {
         }
         if let Some((tool, sent)) = context.tool.as_ref().zip(context.sent.as_deref()) {
             let source = (tool.upstream.as_str(), context.record.tool.as_str());
+            let is_read = context.record.class == Some(Class::Read.as_str());
             // What is lost here can only cause a question.
-            if let Err(error) = self.memory.note_given(context.caller, source, sent, &given, clock::now()).await {
+            if let Err(error) =
+                self.memory.note_given(context.caller, source, (sent, is_read), &given, clock::now()).await
+            {
                 tracing::error!(%error, "the addresses in a result could not be stored");
             }
         }

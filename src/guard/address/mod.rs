@@ -19,12 +19,12 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::util::text::pattern;
-use keys::Key;
+pub use keys::Key;
 
 /// A URL inside a URL is encoded once more at each step.
 const MAX_DECODINGS: usize = 3;
 const LONGEST_FIELD: usize = 4096;
-const LONGEST_DISPLAY_NAME: usize = 100;
+const LONGEST_NAME: usize = 300;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -70,38 +70,67 @@ pub fn find(value: &str, key: &str, visit: &mut dyn FnMut(Found<'_>)) {
     }
 }
 
-/// Without invisible characters, and with letters and dots of other widths as ASCII has them.
+/// Without invisible characters, and with letters, signs and spaces of other widths as ASCII has them.
 fn plain(text: &str) -> Cow<'_, str> {
     static ODD: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(\p{Default_Ignorable_Code_Point})|[\u{FF01}-\u{FF5E}\u{2024}\u{FE52}\u{FE6B}]|((?-u:\b)[。｡](?-u:\b))",
+            r"(\p{Default_Ignorable_Code_Point})|[\u{FF01}-\u{FF5E}\u{2024}\u{FE52}\u{FE6B}\p{Zs}--[ ]]|((?-u:\b)[。｡](?-u:\b))|([\u{2010}-\u{2012}])",
         )
     });
     if text.is_ascii() {
         return text.into();
     }
-    ODD.replace_all(text, |odd: &Captures<'_>| match (odd.get(1), odd.get(2)) {
-        (Some(_), _) => String::new(),
-        (_, Some(_)) => ".".into(),
+    ODD.replace_all(text, |odd: &Captures<'_>| match (odd.get(1), odd.get(2), odd.get(3)) {
+        (Some(_), ..) => String::new(),
+        (_, Some(_), _) => ".".into(),
+        (.., Some(_)) => "-".into(),
         _ => odd[0].nfkc().collect(),
     })
 }
 
+/// Without percent-encoding, and without the character references of HTML that can spell an address.
 fn decoded(text: &str) -> Option<String> {
-    memchr::memchr(b'%', text.as_bytes())?;
-    let decoded = percent_decode_str(text).decode_utf8_lossy();
-    matches!(decoded, Cow::Owned(_)).then(|| plain(&decoded).into_owned())
+    static REFERENCE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"&(?:#([0-9]{1,9});?|#[xX]([0-9a-fA-F]{1,8});?|(period|commat|colon|sol);)"));
+    memchr::memchr2(b'%', b'&', text.as_bytes())?;
+    let character = |found: &Captures<'_>| match (found.get(1), found.get(2), found.get(3).map(|name| name.as_str())) {
+        (Some(decimal), ..) => char::from_u32(decimal.as_str().parse().ok()?),
+        (_, Some(hex), _) => char::from_u32(u32::from_str_radix(hex.as_str(), 16).ok()?),
+        (.., Some("period")) => Some('.'),
+        (.., Some("commat")) => Some('@'),
+        (.., Some("colon")) => Some(':'),
+        _ => Some('/'),
+    };
+    let unescaped = REFERENCE.replace_all(text, |found: &Captures<'_>| character(found).unwrap_or(' ').to_string());
+    let decoded = percent_decode_str(&unescaped).decode_utf8_lossy();
+    (decoded != text).then(|| plain(&decoded).into_owned())
 }
 
 impl Address {
     /// One address by itself, as an admin writes it.
     pub fn parse(text: &str) -> Option<Address> {
         let mut whole = None;
-        let key = if text.contains(char::is_alphabetic) || text.contains(':') { "host" } else { "phone" };
+        let is_number = text.chars().all(|c| c.is_ascii_digit() || "+ ()/-".contains(c));
+        let key = if is_number { "phone" } else { "host" };
         let bare = text.trim_end_matches('/');
         find(bare, key, &mut |found| _ = (found.range.len() == found.text.len()).then(|| whole = Some(found.address)));
         let is_one_label = || bare.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') && !bare.is_empty();
         whole.or_else(|| is_one_label().then(|| Address { kind: Kind::Host, name: bare.to_ascii_lowercase() }))
+    }
+
+    /// What a short value could come back as in a field of another name.
+    pub fn possible(value: &str) -> Vec<Address> {
+        let mut all = Vec::new();
+        if value.len() <= LONGEST_NAME && (value.contains('.') || value.starts_with(|c: char| c.is_ascii_digit())) {
+            for key in ["domain", "phone", "iban"] {
+                find(value, key, &mut |found| all.extend((found.range.start == 0).then_some(found.address)));
+            }
+        }
+        all
+    }
+
+    pub fn domain(&self) -> Option<Address> {
+        Some(Address { kind: Kind::Host, name: self.host().filter(|_| self.kind == Kind::Mail)?.into() })
     }
 
     /// Of a URL, without its port, or of a mail address.
@@ -141,13 +170,13 @@ impl Found<'_> {
                     && !self.value.trim().contains(char::is_whitespace)
             }
             Kind::Mail => {
-                let is_last = |rest: &str| rest.is_empty() || rest.starts_with([',', ';']);
-                let is_named = || {
-                    let name = before.strip_suffix('<')?.rsplit('>').next()?;
-                    Some(name.len() <= LONGEST_DISPLAY_NAME && is_last(after.strip_prefix('>')?))
-                };
-                let is_listed = (before.is_empty() || before.ends_with([',', ';'])) && is_last(after);
-                (is_listed || is_named() == Some(true)) && self.key.names_people()
+                static PEOPLE: LazyLock<Regex> = LazyLock::new(|| {
+                    let one = r#"(?:"[^"]*"|[^\s<>,;"]+(?: [^\s<>,;"]+){0,3})? *<[^\s<>]+>|[^\s<>,;"]+@[^\s<>,;"]+"#;
+                    pattern(&format!(r"\A *(?:{one})(?: *[,;] *(?:{one}))*[,; ]*\z"))
+                });
+                let is_in_name =
+                    before.matches('"').count() % 2 == 1 || !after.is_empty() && !after.starts_with(['>', ',', ';']);
+                !is_in_name && self.key.names_people() && PEOPLE.is_match(self.text)
             }
             Kind::Account | Kind::Phone => false,
         };

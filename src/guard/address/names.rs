@@ -10,17 +10,14 @@ use url::Host;
 const LONGEST: usize = 1024;
 /// Reserved, or usual inside a company.
 const PRIVATE: &str = "corp example home internal intranet invalid lan local localhost onion svc test";
-/// Top-level domains that are more often a file's extension, a name in code, or the next sentence's first word.
-const AMBIGUOUS: &str = "ac ad am android as at audio author auto bar be bid black blue book bot box build by call \
-    camera cat cc center channel chat circle city cl click codes company compare contact country credit cy data date \
-    day delta direct directory discount do docs domains dot download drive email energy events exchange fail family \
-    fast feedback final fit foo free game global google got graphics green group help here home host id im in info \
-    int internal is it java la lease life like link living local ls lt ma man map market md me media menu mk ml mm \
-    mo mobile mov ms music my na name ne network new news next no now observer one open page parts pay pet pf phone \
-    photo photos pid pin ping pl place play plus pm post prod properties property protection ps pt pub py radio re \
-    read red report rest review reviews room rs run safe save sc search security seek select services sh shell show \
-    sk so sr st star storage store stream style support sv sy tab target tax tc td team tf th to today tools top \
-    total tr training us video vision watch web win windows work world ws zero zip zone";
+/// Of the top-level domains that are words, those that are seldom a name in code.
+const USUAL: &str = "app asia biz bond buzz cfd cloud club com cyou dev edu example fun gov icu invalid live lol mil \
+    mobi monster net onion online org pro quest sbs shop site space tech test vip website xyz";
+/// Countries' that are more often a file's extension, a name in code, or the next sentence's first word.
+const AMBIGUOUS: &str = "ac ad am as at be by cc cl cy do id im in is it la ls lt ma md me mk ml mm mo ms my na ne no \
+    pf pl pm ps pt py re rs sc sh sk so sr st sv sy tc td tf th to us ws";
+/// Names in code start so.
+const CODE: &str = "ado asp cls com config ctx env import node org process req request self system this vb window";
 
 #[derive(PartialEq, PartialOrd)]
 pub enum Likeness {
@@ -32,7 +29,10 @@ pub enum Likeness {
 
 pub fn is_in_name(c: char) -> bool {
     let is_sign = matches!(c, '\u{80}'..='\u{bf}' | '\u{2000}'..='\u{206f}' | '\u{2190}'..='\u{25ff}' | '\u{3000}'..='\u{303f}' | '\u{fffd}');
-    c.is_ascii_alphanumeric() || c == '-' || c == '.' || !c.is_ascii() && !is_sign && !c.is_whitespace()
+    c.is_ascii_alphanumeric()
+        || c == '-'
+        || c == '.'
+        || !c.is_ascii() && (c.is_alphanumeric() || !is_sign && !c.is_whitespace())
 }
 
 /// Thai, Lao, Myanmar, Khmer, Chinese, Japanese and Korean put no space around an address.
@@ -48,21 +48,35 @@ pub fn canonical(name: &str) -> String {
 }
 
 pub fn likeness(name: &str) -> Likeness {
-    static LISTS: LazyLock<[HashSet<&str>; 2]> =
-        LazyLock::new(|| [PRIVATE, AMBIGUOUS].map(|list| list.split(' ').collect()));
-    let ([private, ambiguous], Some((_, top))) = (&*LISTS, name.rsplit_once('.')) else { return Likeness::None };
+    static LISTS: LazyLock<[HashSet<&str>; 3]> =
+        LazyLock::new(|| [PRIVATE, USUAL, AMBIGUOUS].map(|list| list.split(' ').collect()));
+    let ([private, usual, ambiguous], Some((rest, top))) = (&*LISTS, name.rsplit_once('.')) else {
+        return Likeness::None;
+    };
     if top.starts_with(|c: char| c.is_ascii_digit()) {
-        return if name.parse::<Ipv4Addr>().is_ok() { Likeness::Likely } else { Likeness::None };
+        // One of small numbers is more often a version or a section.
+        return match name.parse::<Ipv4Addr>() {
+            Ok(address) if address.octets().iter().any(|octet| *octet > 20) => Likeness::Likely,
+            Ok(_) => Likeness::Possible,
+            Err(_) => Likeness::None,
+        };
     }
     let top = match top.is_ascii() {
         _ if top.len() > 63 => return Likeness::None,
         true => top.to_ascii_lowercase(),
         false => canonical(top),
     };
-    match tld::exist(&top) || private.contains(&*top) {
-        false => Likeness::None,
-        true if ambiguous.contains(&*top) => Likeness::Possible,
-        true => Likeness::Likely,
+    if !tld::exist(&top) && !private.contains(&*top) {
+        return Likeness::None;
+    }
+    let (first, has_more) = rest.split_once('.').map_or((rest, false), |(first, _)| (first, true));
+    let is_code = || {
+        CODE.split(' ').any(|word| word.eq_ignore_ascii_case(first))
+            && (!has_more || matches!(&*top, "app" | "dev" | "io" | "test"))
+    };
+    match usual.contains(&*top) || top.len() == 2 && !ambiguous.contains(&*top) {
+        true if !is_code() => Likeness::Likely,
+        _ => Likeness::Possible,
     }
 }
 

@@ -11,6 +11,7 @@ use crate::util::text::pattern;
 const FEWEST_DIGITS: usize = 6;
 /// Of a value that is one number, however it is spaced.
 const LONGEST_VALUE: usize = 64;
+const LONGEST_LIST: usize = 8 << 10;
 
 static IBAN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i-u)\b[a-z]{2}[0-9]{2}(?:[a-z0-9]{11,30}|(?:[ -][a-z0-9]{4}){2,7}(?:[ -][a-z0-9]{1,3})?)\b")
@@ -18,7 +19,13 @@ static IBAN: LazyLock<Regex> = LazyLock::new(|| {
 /// With a country code, or as North America writes one.
 static PHONE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?-u)\+[1-9](?:[ .()-]{0,2}[0-9]){7,15}|(?:\([2-9][0-9]{2}\) ?|\b[2-9][0-9]{2}[.-])[0-9]{3}[.-][0-9]{4}\b",
+        r"(?-u)\+[1-9](?:[ .()-]{0,2}[0-9]){7,15}|(?:\b1[ .-])?(?:\([2-9][0-9]{2}\) ?|\b[2-9][0-9]{2}[ .-])[0-9]{3}[ .-][0-9]{4}\b",
+    )
+});
+
+static DATE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?:[0-9]{4}[./-][0-9]{1,2}[./-][0-9]{1,2}\b|[0-9]{1,2}[./-][0-9]{1,2}[./-][0-9]{4}|1[0-9]{9}(?:[0-9]{3})?$)",
     )
 });
 
@@ -33,6 +40,11 @@ pub fn find(text: &str, key: Key<'_>, found: &mut Visit<'_>) {
     {
         return found(kind, name, 0..text.len());
     }
+    if text.len() <= LONGEST_LIST && text.contains([',', ';', 'x']) && (key.names_phone() || key.may_name_phone()) {
+        // Several numbers, or one with an extension.
+        let parts = text.split([',', ';', 'x']).filter_map(|part| whole(part.trim().trim_end_matches([' ', 'e']), key));
+        parts.for_each(|(kind, name)| found(kind, name, 0..0));
+    }
     for written in IBAN.find_iter(text) {
         // Groups of four can run on into the sentence.
         let starts = || std::iter::successors(Some(written.as_str()), |all| Some(all.rsplit_once([' ', '-'])?.0));
@@ -42,7 +54,9 @@ pub fn find(text: &str, key: Key<'_>, found: &mut Visit<'_>) {
         }
     }
     for written in PHONE.find_iter(text) {
-        let is_a_part = text[..written.start()].ends_with(|c: char| c.is_ascii_alphanumeric() || "-.".contains(c))
+        let before = &text[..written.start()];
+        let is_a_part = before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '-')
+            || before.ends_with('.') && !written.as_str().starts_with('+')
             || text[written.end()..].starts_with(|c: char| c.is_ascii_alphanumeric());
         if let Some(number) = phone(written.as_str()).filter(|_| !is_a_part) {
             found(Kind::Phone, number, written.range());
@@ -53,8 +67,7 @@ pub fn find(text: &str, key: Key<'_>, found: &mut Visit<'_>) {
 /// A national number looks like any other, so only its field's name shows what it is.
 fn whole(value: &str, key: Key<'_>) -> Option<(Kind, String)> {
     let dialled = ["tel:", "sms:"].iter().find_map(|scheme| value.strip_prefix(scheme));
-    let is_time =
-        || value.len() < 9 || value.as_bytes()[4] == b'-' || value.starts_with('1') && [10, 13].contains(&value.len());
+    let is_time = || value.len() < 9 || DATE.is_match(value);
     if let Some(account) = iban(value) {
         Some((Kind::Account, account))
     } else if let Some(number) = phone(dialled.unwrap_or(value))
@@ -74,9 +87,10 @@ fn iban(written: &str) -> Option<String> {
         return None;
     };
     let is_shaped =
-        (7..=26).contains(&rest.len()) && written.chars().all(|c| c.is_ascii_alphanumeric() || " -".contains(c));
+        (7..=26).contains(&rest.len()) && written.chars().all(|c| c.is_ascii_alphanumeric() || " -.".contains(c));
+    let has_country = tld::exist(&account[..2].to_ascii_lowercase());
     let is_hash = || account.bytes().all(|byte| byte.is_ascii_hexdigit());
-    (is_shaped && (rest.iter().all(u8::is_ascii_digit) || has_valid_checksum(&account) && !is_hash()))
+    (is_shaped && has_country && (rest.iter().all(u8::is_ascii_digit) || has_valid_checksum(&account) && !is_hash()))
         .then_some(account)
 }
 
@@ -92,7 +106,7 @@ fn phone(written: &str) -> Option<String> {
     let is_decimal = written.matches('.').count() == 1 && !written.contains([' ', '-']);
     if is_decimal
         || !(7..=17).contains(&digits.len())
-        || !written.chars().all(|c| c.is_ascii_digit() || "+ .()-".contains(c))
+        || !written.chars().all(|c| c.is_ascii_digit() || "+ .()/-".contains(c))
     {
         return None;
     }

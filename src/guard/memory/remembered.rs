@@ -20,6 +20,7 @@ const MAX_ADDRESSES: i64 = 500;
 pub struct Remembered {
     pub id: String,
     pub address: Address,
+    approval_id: String,
     pub expires_at: Time,
 }
 
@@ -55,8 +56,8 @@ impl Memory {
         let trim = "DELETE FROM guard_remembered WHERE user_id = $1 AND expires_at <= (
                         SELECT expires_at FROM guard_remembered WHERE user_id = $1 ORDER BY expires_at DESC LIMIT 1 OFFSET $2)";
         sql(trim).bind(&person.id).bind(MAX_ADDRESSES).run(&mut tx).await?;
-        let names = Vec::from_iter(addresses.iter().map(|address| &address.name));
-        let detail = json!({ "approval_id": approval_id, "for": person.email, "addresses": names });
+        // A name can spell a secret. The call's own record has those that do not.
+        let detail = json!({ "approval_id": approval_id, "for": person.email, "count": addresses.len() });
         self.audit
             .commit_with(tx, Record::event(now, "destination.remembered", Some(&approver.email), detail))
             .await
@@ -64,11 +65,17 @@ impl Memory {
     }
 
     pub async fn remembered(&self, person: &User, now: Time) -> db::Result<Vec<Remembered>> {
-        let all =
-            sql("SELECT id, sealed_address, expires_at FROM guard_remembered WHERE user_id = $1 AND expires_at > $2");
-        let rows = all.bind(&person.id).bind(now).all::<(String, String, Time)>(&self.db).await?;
-        let mut all = Vec::from_iter(rows.into_iter().filter_map(|(id, sealed, expires_at)| {
-            Some(Remembered { address: serde_json::from_slice(&self.cipher.open(&id, &sealed)?).ok()?, id, expires_at })
+        let all = sql(
+            "SELECT id, approval_id, sealed_address, expires_at FROM guard_remembered WHERE user_id = $1 AND expires_at > $2",
+        );
+        let rows = all.bind(&person.id).bind(now).all::<(String, String, String, Time)>(&self.db).await?;
+        let mut all = Vec::from_iter(rows.into_iter().filter_map(|(id, approval_id, sealed, expires_at)| {
+            Some(Remembered {
+                address: serde_json::from_slice(&self.cipher.open(&id, &sealed)?).ok()?,
+                id,
+                approval_id,
+                expires_at,
+            })
         }));
         all.sort_by(|one, other| one.address.cmp(&other.address));
         Ok(all)
@@ -79,7 +86,7 @@ impl Memory {
         let mut tx = self.db.begin().await?;
         sql("DELETE FROM guard_remembered WHERE id = $1").bind(id).run(&mut tx).await?;
         let event =
-            Record::event(now, "destination.forgotten", Some(&person.email), json!({ "address": own.address.name }));
+            Record::event(now, "destination.forgotten", Some(&person.email), json!({ "approval_id": own.approval_id }));
         self.audit.commit_with(tx, event).await.map(drop)
     }
 

@@ -33,8 +33,7 @@ impl Ids<'_> {
 
     /// Stands for every address at the domain of a mail address that was a field.
     fn domain(&self, address: &Address) -> Option<String> {
-        let domain = address.host().filter(|_| address.kind == Kind::Mail)?;
-        Some(self.key.of([self.grant_id, "domain", domain]))
+        Some(row_id(&self.key, &[self.grant_id, "domain"], &address.domain()?))
     }
 
     fn text(&self, address: &Address) -> String {
@@ -87,7 +86,10 @@ impl Memory {
 
     /// For a write that is about to leave. That upstream's results then do not vouch for these addresses.
     pub async fn note_sent(&self, caller: &Caller, upstream: &str, sent: &Sent, now: Time) -> db::Result<()> {
-        let unvouched = self.unvouched(caller, &sent.addresses, false, now).await?;
+        // Numbers are left out, or every id would be kept.
+        let hosts = sent.lookalikes.iter().filter(|address| address.kind == Kind::Host);
+        let all = sent.addresses.iter().chain(hosts).cloned().collect();
+        let unvouched = self.unvouched(caller, &all, false, now).await?;
         if unvouched.is_empty() && !sent.has_too_many {
             return Ok(());
         }
@@ -109,17 +111,18 @@ impl Memory {
         &self,
         caller: &Caller,
         (upstream, tool): (&str, &str),
-        sent: &Sent,
-        Given { fields, passages, .. }: &Given,
+        (sent, is_read): (&Sent, bool),
+        given: &Given,
         now: Time,
     ) -> db::Result<()> {
+        let (fields, passages) = (given.vouching(sent, is_read), &given.passages);
         if fields.is_empty() && passages.is_empty() {
             return Ok(());
         }
         let ids = self.ids(caller).await?;
         let is_news = |id: &String| !self.stored.contains_key(id);
-        let fields = fields.iter().filter(|address| !sent.has_too_many && !sent.addresses.contains(address));
-        let fields = Vec::from_iter(fields.map(|it| (ids.sent(upstream, it), it)).filter(|(mark, _)| is_news(mark)));
+        let fields =
+            Vec::from_iter(fields.into_iter().map(|it| (ids.sent(upstream, it), it)).filter(|(mark, _)| is_news(mark)));
         let mut new = BTreeMap::new();
         for (id, passage) in
             passages.iter().map(|(address, passage)| (ids.text(address), passage)).filter(|(id, _)| is_news(id))

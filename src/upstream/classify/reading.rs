@@ -15,7 +15,10 @@ const EXAMINES: &str = "analyse analyze check describe estimate explain lint par
 
 /// All that was found, strictest first. A read stands only if nothing speaks against it.
 pub fn of(tool: &Value) -> Vec<Evidence> {
-    let name = words::of_identifier(text(tool, "name"));
+    let mut name = words::of_identifier(text(tool, "name"));
+    // FastAPI ends each operation's id in its method, which is no verb of the name.
+    let has_more = name.len() > 2;
+    name.pop_if(|last| has_more && last.eq_ignore_ascii_case(text(&tool[super::OPERATION], "method")));
     let title = [Some(tool), tool.get("annotations")]
         .into_iter()
         .flatten()

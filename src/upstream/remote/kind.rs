@@ -45,8 +45,8 @@ impl Kind {
                 let server = HttpServer::new(url, headers, guards.server.as_ref(), egress, reply_limit)?;
                 let server = server.with_key_in(settings.key.as_ref());
                 let Some(api) = &settings.openapi else { return Ok(mcp(Target::Http(server))) };
-                let (secrets, guard) = (entry.secrets(), guards.document.as_ref());
-                Kind::Api(Arc::new(ApiServer::new(server.for_api(), api, headers, secrets, guard, egress)?))
+                let guard = guards.document.as_ref();
+                Kind::Api(Arc::new(ApiServer::new(server.for_api(), api, headers, guard, egress)?))
             }
             Server::Stdio(program) => mcp(Target::child(config, name, program, settings.key.as_ref())),
         })

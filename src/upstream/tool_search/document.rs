@@ -19,6 +19,13 @@ pub fn terms(tokenizer: &mut Tokenizer, tool: &Tool, description: &str) -> Vec<(
     counted(terms)
 }
 
+/// Its name and first sentence. Scored apart, they let a plain tool with many arguments beat its obscure relatives.
+pub fn head(tokenizer: &mut Tokenizer, tool: &Tool, description: &str) -> Vec<(Term, usize)> {
+    let line = description.trim_start().split(['\n', '。']).next().unwrap_or_default();
+    let sentence = line.split(". ").next().unwrap_or_default();
+    counted(tokenizer.without_fillers(&format!("{} {sentence:.200}", tool.own_name)))
+}
+
 /// What the embedding model reads.
 pub fn passage(tool: &Tool, description: &str) -> String {
     let name = format!("{} {}", tool.upstream, tool.own_name).to_snake_case().replace('_', " ");

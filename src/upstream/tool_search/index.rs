@@ -14,6 +14,7 @@ pub struct Index {
     /// In order of name. A tool's place here is its id among the keywords.
     tools: Vec<Indexed>,
     keywords: Keywords,
+    heads: Keywords,
 }
 
 struct Indexed {
@@ -46,10 +47,12 @@ impl Index {
     pub fn new(tools: &[&Arc<Tool>], policy: &Policy, others: &[Arc<Index>]) -> Index {
         let known = others.iter().flat_map(|index| &index.tools).map(|tool| (&tool.passage.text, &tool.passage));
         let (known, mut tokenizer) = (HashMap::<_, _>::from_iter(known), Tokenizer::default());
-        let mut index = Index { tools: Vec::with_capacity(tools.len()), keywords: Keywords::default() };
+        let mut index =
+            Index { tools: Vec::with_capacity(tools.len()), keywords: Keywords::default(), heads: Keywords::default() };
         for (tool, id) in tools.iter().zip(0..) {
             let description = tool.description(policy);
             index.keywords.put(id, id, &document::terms(&mut tokenizer, tool, &description));
+            index.heads.put(id, id, &document::head(&mut tokenizer, tool, &description));
             let text = document::passage(tool, &description);
             let shared = known.get(&text).copied().cloned();
             index.tools.push(Indexed {
@@ -111,8 +114,9 @@ impl Index {
     fn by_keywords(&self, query: &str) -> Vec<f32> {
         let terms = counted(Tokenizer::default().without_fillers(query));
         let mut scores = vec![0.0; self.tools.len()];
-        for scored in self.keywords.scores(&Vec::from_iter(terms.into_iter().map(|(term, _)| term))) {
-            scores[scored.id as usize] = scored.score;
+        let terms = Vec::from_iter(terms.into_iter().map(|(term, _)| term));
+        for scored in self.keywords.scores(&terms).into_iter().chain(self.heads.scores(&terms)) {
+            scores[scored.id as usize] += scored.score;
         }
         scores
     }

@@ -52,6 +52,13 @@ async fn an_echo_an_error_a_file_and_another_grants_result_vouch_for_nothing() {
     for to in ["a@evil.example", "b@evil.example", "c@evil.example", "d@evil.example", "e@partner.example"] {
         assert_eq!(scene.sends(to).await, ASKS, "{to}");
     }
+    scene.team.ann.call("shop_add_draft", json!({ "name": "evil.sh" })).await.ok();
+    scene
+        .reads(json!({ "url": "https://evil.sh/", "domain": "evil.example", "body": { "value": "f@evil.example" } }))
+        .await;
+    for to in ["https://evil.sh/", "https://evil.example/", "f@evil.example"] {
+        assert_eq!(scene.sends(to).await, ASKS, "{to}");
+    }
     let other = scene.team.ann_with_scope("write").await;
     other.call("shop_get_page", "{}").await.ok();
     assert_eq!(other.call("shop_add_item", json!({ "to": "bob@partner.example" })).await.outcome(), ASKS);
@@ -215,4 +222,25 @@ async fn a_search_door_and_a_resources_uri_are_guarded_too() {
     }
     let inner = json!({ "tool": "shop_add_item", "arguments": { "to": EVE } });
     assert_eq!(team.ann.at("sets/all").call("postern_write", inner).await.outcome(), ASKS);
+}
+
+#[tokio::test]
+async fn a_search_by_an_address_vouches_for_it_only_by_a_record_with_someone_else_in_it() {
+    let scene = Scene::with(&policy(CONFIRM)).await;
+    scene.reads(json!({ "from": "ann@partner.example" })).await;
+    let bob = "bob@partner.example";
+    for (arguments, result, expected) in [
+        (json!({ "from": bob }), json!({ "found": [{ "from": bob, "count": 0 }], "user": "me@corp.example" }), ASKS),
+        (json!({ "from": bob }), json!({ "from": bob, "to": "me@corp.example" }), ASKS),
+        (
+            json!({ "from": bob, "to": "me@corp.example" }),
+            json!({ "query": [{ "from": bob, "to": "me@corp.example" }] }),
+            ASKS,
+        ),
+        (json!({ "from": bob }), json!({ "found": [{ "from": bob, "to": ["me@corp.example"] }] }), "ok"),
+    ] {
+        *scene.result.lock() = json!({ "content": [], "structuredContent": result }).to_string();
+        scene.team.ann.call("shop_get_item", arguments).await.ok();
+        assert_eq!(scene.sends(bob).await, expected, "{result}");
+    }
 }

@@ -89,3 +89,27 @@ async fn resources_prompts_errors_progress_logs_and_questions_are_masked_too() {
         assert!(message.contains("[redacted]") && !message.contains("ghp_"), "{message}");
     }
 }
+
+#[tokio::test]
+async fn no_secret_reaches_a_passage_or_the_audit_by_way_of_an_address() {
+    let scene = Scene::with(&policy("destinations = 'confirm'")).await;
+    let key = format!(
+        "-----BEGIN {0}-----\n{1}-----END {0}-----",
+        "PRIVATE KEY",
+        format!("{}\n", "q7Lm".repeat(16)).repeat(25)
+    );
+    scene.reads(json!({ "text": format!("{key} is kept by {EVE}") })).await;
+    let mut browser = scene.team.gateway.browser(ANN).await;
+    let page = browser.get(&scene.send(EVE).await.asked().url).await.html;
+    assert!(page.contains("[redacted] is kept by") && !page.contains("q7Lm"), "{page}");
+
+    let remote = format!("{}@evil.example", token());
+    let asked = scene.send(&format!("{remote} a@bücher.example")).await.asked();
+    browser.post(&asked.url, &[("decision", "approve"), ("remember", &remote.to_lowercase())]).await;
+    assert_eq!(
+        scene.last_detail("shop_add_item").await["destinations"],
+        json!(["a@xn--bcher-kva.example", "[redacted]"])
+    );
+    assert_eq!(scene.team.events("destination.remembered").await.len(), 1);
+    assert!(!scene.team.gateway.database.dump().await.to_lowercase().contains(&token().to_lowercase()));
+}

@@ -154,6 +154,8 @@ async fn no_value_leaves_its_segment_of_the_path() {
     let paths = "
   /users/{id}: {get: {operationId: user, parameters: [{name: id, in: path, schema: {type: string}}]}}
   /users/{id}/keys: {get: {operationId: keys}}
+  /users/{id}:purge: {get: {operationId: purge}}
+  /users/{id}/files/{path}: {get: {operationId: under}}
   /users/export: {get: {operationId: export}}
   /files/{name}.{ext}: {get: {operationId: file}}";
     let scene = Scene::with(&format!("openapi: 3.0.0\npaths:{paths}"), "include = ['user', 'file']").await;
@@ -171,7 +173,7 @@ async fn no_value_leaves_its_segment_of_the_path() {
     {
         assert!(scene.refuses("user", json!({ "id": id })).await.contains(expected), "{id}");
     }
-    for id in ["7/keys", "export", "Export/"] {
+    for id in ["7/keys", "7:purge", "7/files/a/b", "export", "Export/"] {
         assert!(scene.refuses("user", json!({ "id": id })).await.contains("another operation"), "{id}");
     }
 }

@@ -101,6 +101,16 @@ async fn the_rest_is_printed_as_settings_with_variables_for_its_secrets() {
 }
 
 #[tokio::test]
+async fn a_later_import_takes_no_variable_that_the_settings_use() {
+    let gateway = Gateway::stopped("# API_KEY = '${API_KEY}'").await;
+    let args = ["Server=db;Pwd=s3cret!", "root:s3cret@tcp(db:3306)/x", "Bearer s3cret", "-p", "s3cret", "-p", "8080"];
+    let file = json!({ "mcpServers": { "b": { "command": "b", "args": args, "env": { "API_KEY": "s3cret" } } } });
+    let (printed, _) = import(&gateway, &file.to_string()).await;
+    assert_eq!([&printed["b"]["env"]["API_KEY"], &printed["b"]["command"][7]], ["${B_API_KEY}", "8080"]);
+    assert!(!printed.to_string().contains("s3cret"), "{printed}");
+}
+
+#[tokio::test]
 async fn a_file_that_has_no_servers_is_refused_with_the_cause() {
     let gateway = Gateway::stopped("").await;
     for (file, expected) in

@@ -155,7 +155,7 @@ async fn a_mistake_in_a_set_is_refused_with_its_line_and_an_idle_pattern_is_warn
         ("[toolsets.'a+b']\ntools = '*'", "line 1: toolsets.a+b: a toolset's name"),
         ("[toolsets.a]\ntools = []", "line 2: toolsets.a.tools: can match no tool"),
         ("[toolsets.a]\nsearch = true", "missing field `tools`"),
-        ("[tools.board_list_tasks]", "needs a `class` or a `description`"),
+        ("[tools.board_list_tasks]", "needs `class`, `description` or `open_world`"),
     ] {
         gateway.write("policy.toml", policy);
         let complaint = gateway.fails(&["policy", "apply", "policy.toml"]).await;

@@ -78,7 +78,7 @@ fn read(own: &Value) -> Result<Server, String> {
         dropped: Vec::new(),
     };
     server.dropped = members(own).map(|(key, _)| key.clone()).filter(|key| !used.contains(&key.as_str())).collect();
-    match (&server.url, program.is_string()) {
+    match (&server.url, program.as_str().is_some_and(|name| !name.trim().is_empty())) {
         (Some(_), _) => (server.command, server.env, server.cwd) = Default::default(),
         (None, true) => unwrap_bridge(&mut server),
         (None, false) => return Err("it has neither a `command` nor a `url`".into()),
@@ -108,7 +108,11 @@ fn unwrap_bridge(server: &mut Server) {
     };
     let lines = Vec::from_iter(rest.windows(2).filter(|pair| pair[0] == "--header").map(|pair| filled(&pair[1])));
     if let Ok(headers) = UpstreamDraft::parse_headers(&lines.join("\n")) {
-        *server = Server { url: Some(url.clone()), headers, dropped: server.dropped.clone(), ..Server::default() };
+        let flags =
+            rest.iter().filter(|word| word.starts_with("--") && !["--header", "--allow-http"].contains(&word.as_str()));
+        let dropped =
+            server.dropped.iter().cloned().chain(flags.filter_map(|flag| flag.split('=').next().map(String::from)));
+        *server = Server { url: Some(url.clone()), headers, dropped: dropped.collect(), ..Server::default() };
     }
 }
 

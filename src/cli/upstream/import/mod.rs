@@ -35,7 +35,8 @@ pub async fn run(app: &App, path: &Path) -> Result<()> {
     // A name that is valid as it stands is not given to another server first.
     servers.sort_by_key(|(name, _)| UpstreamName::try_from(name.clone()).is_err());
     let (by, taken) = (By::command_line(clock::now()), app.upstreams.names().collect());
-    let mut import = Import { app, by, taken, variables: Variables::default(), stored: Vec::new(), printed: 0 };
+    let variables = Variables::beside(&std::fs::read_to_string(&app.config.file).unwrap_or_default());
+    let mut import = Import { app, by, taken, variables, stored: Vec::new(), printed: 0 };
     for (given, server) in servers {
         match server {
             Ok(server) => import.take(&given, server).await?,

@@ -1,6 +1,6 @@
 //! Puts `${VAR}` in place of each secret, and of each variable of an editor's own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use heck::ToShoutySnakeCase;
@@ -20,12 +20,18 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// Sixteen or more letters and digits in one run, as keys have and names seldom do.
 static LONG_RUN: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z0-9+=]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}"));
+/// Connection strings of ODBC and of Go's MySQL driver, and a header's value.
+static WITH_PASSWORD: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)\b(?:pwd|password) ?=[^;]|^\w+:\S+@\w*\(|^(?:bearer|basic) \S"));
 static PLAIN_VALUE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:[0-9.]{0,6}|[a-zA-Z_,-]{0,15}|[a-z]+(?:-[a-z]+)+-[0-9])$"));
 
 /// By name, what each must be set to.
-#[derive(Default)]
-pub struct Variables(BTreeMap<String, Origin>);
+pub struct Variables {
+    named: BTreeMap<String, Origin>,
+    /// Those that the settings already use, for another server's secrets.
+    taken: BTreeSet<String>,
+}
 
 struct Origin {
     /// Where the file has the value.
@@ -38,9 +44,14 @@ pub fn has_variable(text: &str) -> bool {
 }
 
 impl Variables {
+    pub fn beside(settings: &str) -> Variables {
+        let taken = VARIABLE.captures_iter(settings).filter_map(|found| Some(found.get(1)?.as_str().into()));
+        Variables { named: BTreeMap::new(), taken: taken.collect() }
+    }
+
     /// Each name, and where its value is.
     pub fn all(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, origin)| (name.as_str(), origin.place.as_str()))
+        self.named.iter().map(|(name, origin)| (name.as_str(), origin.place.as_str()))
     }
 
     /// A variable's value is taken for a secret unless it is plainly none.
@@ -71,7 +82,10 @@ impl Variables {
                 .filter(|own| own.starts_with('-') && !own.contains('='));
             let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
             match (word.split_once('='), flag.filter(|_| !word.starts_with('-'))) {
-                (_, Some(flag)) if SECRET_NAME.is_match(flag) || flag == "--header" => {
+                (_, Some(flag))
+                    if SECRET_NAME.is_match(flag)
+                        || ["--header", "-p"].contains(&flag.as_str()) && word.parse::<u16>().is_err() =>
+                {
                     self.value(server, &format!("{server}_{flag}"), &place, word, true)
                 }
                 (Some((name, value)), _) if is_name(name) && name.len() < 48 && !value.trim_matches('=').is_empty() => {
@@ -94,9 +108,12 @@ impl Variables {
         let candidates = [name.to_owned(), format!("{server}_{name}")]
             .into_iter()
             .chain((2..).map(|n| format!("{server}_{name}_{n}")));
-        let is_free = |name: &String| self.0.get(name).is_none_or(|origin| origin.secret.as_deref() == Some(text));
+        let is_free = |name: &String| {
+            !self.taken.contains(name)
+                && self.named.get(name).is_none_or(|origin| origin.secret.as_deref() == Some(text))
+        };
         let name = candidates.map(|name| variable_name(&name)).find(is_free).unwrap_or_default();
-        self.0.entry(name.clone()).or_insert(Origin { place: place.into(), secret: Some(text.into()) });
+        self.named.entry(name.clone()).or_insert(Origin { place: place.into(), secret: Some(text.into()) });
         format!("${{{name}}}")
     }
 
@@ -106,8 +123,9 @@ impl Variables {
             "userHome" | "HOME" => return "${HOME}".into(),
             name => variable_name(name),
         };
-        let place = format!("what the editor filled in for {server}");
-        self.0.entry(name.clone()).or_insert(Origin { place, secret: None });
+        let default = if found[0].contains(":-") { ", where the file also has a default" } else { "" };
+        let place = format!("what the editor filled in for {server}{default}");
+        self.named.entry(name.clone()).or_insert(Origin { place, secret: None });
         format!("${{{name}}}")
     }
 }
@@ -126,5 +144,8 @@ fn looks_secret(text: &str) -> bool {
             || url.query_pairs().any(|(name, value)| SECRET_NAME.is_match(&name) && !value.is_empty())
     });
     let is_mixed = |run: &str| run.contains(|c: char| c.is_ascii_digit()) && run.contains(char::is_alphabetic);
-    has_key_in_url || crypto::masked(text).1 > 0 || LONG_RUN.find_iter(text).any(|run| is_mixed(run.as_str()))
+    has_key_in_url
+        || WITH_PASSWORD.is_match(text)
+        || crypto::masked(text).1 > 0
+        || LONG_RUN.find_iter(text).any(|run| is_mixed(run.as_str()))
 }

@@ -252,7 +252,7 @@ fn described(Shown { approval, loss, allowance, remembered }: &Shown, ticket: &s
         let same = Vec::from_iter(scope.values.iter().map(|(name, _)| name));
         json!({ "seconds": length.as_secs(), "tools": scope.tools, "same_arguments": same })
     });
-    let remembered = Vec::from_iter(remembered.iter().map(|address| &address.name));
+    let remembered = (!remembered.is_empty()).then(|| crypto::sha256_hex(json!([ticket, remembered]).to_string()));
     json!({ "approval_id": approval.id, "tool": approval.tool, "call": call, "allowance": allowance, "remembered": remembered })
 }
 

@@ -8,6 +8,7 @@ mod request;
 mod reserved;
 mod routes;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -21,7 +22,7 @@ use url::Url;
 use super::http::{HttpServer, Rejection, challenge, client, retry_after};
 use super::{Backend, Dispatch, Fault, SharedReply};
 use crate::config::{Location, OpenApi};
-use crate::crypto::Token;
+use crate::crypto::{Token, secrets_in};
 use crate::mcp::{CallResult, Kind, Object, Reply, RpcError};
 use crate::net::{Egress, Guard, OriginClient};
 use crate::upstream::Failure;
@@ -34,6 +35,8 @@ use request::Request;
 use reserved::Reserved;
 
 const FIRST_LOAD: Duration = Duration::from_secs(5);
+/// A shorter value would be found in replies by chance.
+const SHORTEST_SECRET: usize = 8;
 
 pub struct ApiServer {
     pub http: HttpServer,
@@ -53,7 +56,6 @@ impl ApiServer {
         http: HttpServer,
         OpenApi { document, include }: &OpenApi,
         headers: &HeaderMap,
-        secrets: Vec<&str>,
         guard: Option<&Guard>,
         egress: &Egress,
     ) -> anyhow::Result<ApiServer> {
@@ -66,10 +68,9 @@ impl ApiServer {
             }
         };
         let reserved = credentials(base, headers, &http);
-        let in_query = base.query().unwrap_or_default().split('&').filter_map(|pair| Some(pair.split_once('=')?.1));
         Ok(ApiServer {
             document: Document::new(source, Settings { include: include.clone(), reserved: reserved.clone() }),
-            secrets: in_query.filter(|value| value.len() >= 8).chain(secrets).map(String::from).collect(),
+            secrets: secrets(base, headers),
             converted: ArcSwapOption::empty(),
             is_in_doubt: AtomicBool::new(false),
             reserved,
@@ -188,7 +189,12 @@ impl ApiServer {
         let bounds = self.http.bounds(&dispatch.channel.memory);
         let body = client::read_whole(http::Response::new(body), &bounds).await;
         let body = body.map_err(|cause| Failure::MayHaveRun(format!("its reply could not be read: {cause}")))?;
-        let secrets = Vec::from_iter(self.secrets.iter().map(String::as_str).chain(token.map(Token::expose)));
+        let secrets = Vec::from_iter(
+            self.secrets
+                .iter()
+                .map(String::as_str)
+                .chain(token.map(Token::expose).filter(|it| it.len() >= SHORTEST_SECRET)),
+        );
         Ok(Reply::Result(reply::result(operation, &parts, &body, &secrets).to_string().into()))
     }
 }
@@ -207,6 +213,20 @@ impl Backend for Arc<ApiServer> {
     ) -> BoxFuture<'a, Result<SharedReply, Fault>> {
         Box::pin(self.run(dispatch, token, time_left))
     }
+}
+
+/// A tenant's name or a version is none, and masking it would spoil replies.
+fn secrets(base: &Url, headers: &HeaderMap) -> Vec<String> {
+    let in_headers = headers
+        .iter()
+        .filter_map(|(name, value)| Some((name.as_str().into(), value.to_str().ok()?.rsplit(' ').next()?.into())));
+    let is_secret = |(name, value): &(Cow<'_, str>, Cow<'_, str>)| {
+        let is_named = ["auth", "cookie", "credential", "key", "pass", "secret", "sig", "token"]
+            .iter()
+            .any(|word| name.to_lowercase().contains(word));
+        value.len() >= SHORTEST_SECRET && (is_named || !secrets_in(value, "secret").is_empty())
+    };
+    in_headers.chain(base.query_pairs()).filter(is_secret).map(|(_, value)| value.into_owned()).collect()
 }
 
 /// The names under which the settings send anything.

@@ -1,5 +1,7 @@
 //! A service's reply as a tool's result. Its body stays text, so every digit is kept.
 
+use std::collections::BTreeSet;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use encoding_rs::{Encoding, UTF_8};
@@ -19,7 +21,9 @@ const LONGEST_ERROR: usize = 32 << 10;
 /// `secrets` are the credentials that the request had. An error or a link may quote them.
 pub fn result(operation: &Operation, reply: &Parts, body: &[u8], secrets: &[&str]) -> Value {
     let text = |text: &str| json!({ "type": "text", "text": text });
-    let masked = |shown: &str| secrets.iter().fold(shown.to_owned(), |shown, secret| shown.replace(secret, MASK));
+    let masked = |shown: &str| {
+        secrets.iter().flat_map(|it| spellings(it)).fold(shown.to_owned(), |shown, it| shown.replace(&it, MASK))
+    };
     let (status, media_type) = (reply.status, reply.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()));
     let media_type = media_type.unwrap_or_default();
     let mut content = vec![match decoded(media_type, body) {
@@ -48,6 +52,12 @@ pub fn result(operation: &Operation, reply: &Parts, body: &[u8], secrets: &[&str
     );
     content.extend((!lines.is_empty()).then(|| text(&format!("Headers:{}", masked(&lines)))));
     json!({ "content": content, "isError": !status.is_success() })
+}
+
+/// As it is, as PHP and .NET write it in JSON, and as it stands in a link.
+fn spellings(secret: &str) -> BTreeSet<String> {
+    let in_link = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+    [secret.into(), secret.replace('/', r"\/"), secret.replace('+', r"\u002B"), in_link].into()
 }
 
 /// `None` if it is not text.

@@ -1,44 +1,65 @@
 //! Paths with `{name}` in them, and whether a filled one could be taken for another operation's.
 
 use percent_encoding::percent_decode_str;
+use wildmatch::WildMatch;
+
+/// The pattern of a parameter.
+const ANY: &str = "?*";
 
 /// Every operation of a document, also those that `include` leaves out.
 #[derive(Default)]
-pub struct Routes(Vec<(String, String)>);
+pub struct Routes(Vec<Route>);
+
+struct Route {
+    method: String,
+    path: String,
+    shape: Vec<String>,
+}
 
 impl Routes {
     pub fn new<'a>(operations: impl Iterator<Item = (&'a str, &'a str)>) -> Routes {
-        Routes(operations.map(|(method, path)| (method.to_ascii_uppercase(), path.to_owned())).collect())
+        Routes(
+            operations
+                .map(|(method, path)| Route {
+                    method: method.to_ascii_uppercase(),
+                    path: path.into(),
+                    shape: shape(path),
+                })
+                .collect(),
+        )
     }
 
-    /// Another path that `filled` fits at least as well as its own. Some servers decode `%2F` before they route.
+    /// Another path that `filled` fits at least as well as its own. Some servers decode `%2F` before they route, and
+    /// let a last parameter take any number of segments.
     pub fn rival(&self, method: &str, own: &str, filled: &str) -> Option<&str> {
-        let decoded = percent_decode_str(filled).decode_utf8_lossy();
-        let (own, filled) =
-            (Vec::from_iter(shape(own)), Vec::from_iter(decoded.split('/').filter(|it| !it.is_empty())));
-        let fixed = |shape: &[Option<&str>]| shape.iter().flatten().count();
-        let fits = |other: &&str| {
-            let is_fit =
-                |(fixed, given): (Option<&str>, &&str)| fixed.is_none_or(|own| own.eq_ignore_ascii_case(given));
-            shape(other).zip(&filled).all(is_fit) && {
-                let other = Vec::from_iter(shape(other));
-                other.len() == filled.len() && fixed(&other) >= fixed(&own) && !is_same(&other, &own)
-            }
+        let decoded = percent_decode_str(filled).decode_utf8_lossy().to_lowercase();
+        let (own, filled) = (shape(own), Vec::from_iter(decoded.split('/').filter(|it| !it.is_empty())));
+        let fits = |other: &[String]| {
+            let takes_rest = other.len() < filled.len() && other.last().is_some_and(|last| last == ANY);
+            (other.len() == filled.len() && fixed(other) >= fixed(&own) || takes_rest && fixed(other) > fixed(&own))
+                && other != own
+                && other
+                    .iter()
+                    .zip(&filled)
+                    .all(|(pattern, given)| pattern == ANY || WildMatch::new(pattern).matches(given))
         };
-        self.0.iter().filter(|(other, _)| other == method).map(|(_, path)| path.as_str()).find(fits)
+        self.0.iter().find(|route| route.method == method && fits(&route.shape)).map(|route| route.path.as_str())
     }
 }
 
-/// Its segments, with `None` for one that is wholly a parameter.
-fn shape(path: &str) -> impl Iterator<Item = Option<&str>> {
-    let is_parameter = |segment: &str| variables(segment).next().is_some_and(|name| name.len() + 2 == segment.len());
-    path.split('/')
-        .filter(|segment| !segment.is_empty())
-        .map(move |segment| Some(segment).filter(|it| !is_parameter(it)))
+/// Its segments in lower case, as patterns.
+fn shape(path: &str) -> Vec<String> {
+    let pattern = |segment: &str| {
+        let parts = segment.split('{').map(|part| part.split_once('}').map_or(part, |(_, fixed)| fixed));
+        Vec::from_iter(parts).join(ANY).to_lowercase()
+    };
+    path.split('/').filter(|segment| !segment.is_empty()).map(pattern).collect()
 }
 
-fn is_same(one: &[Option<&str>], other: &[Option<&str>]) -> bool {
-    one.iter().map(|it| it.map(str::to_ascii_lowercase)).eq(other.iter().map(|it| it.map(str::to_ascii_lowercase)))
+/// How many of its segments are wholly fixed, and how many in part, as `{id}:purge` is.
+fn fixed(shape: &[String]) -> (usize, usize) {
+    let open = || shape.iter().filter(|segment| segment.contains(ANY));
+    (shape.len() - open().count(), open().map(|segment| segment.len() - ANY.len()).sum())
 }
 
 pub fn variables(path: &str) -> impl Iterator<Item = &str> {

@@ -99,10 +99,16 @@ impl<'d> Source<'d> {
     }
 
     fn form_field(&self, schema: &Flat<'d>, format: Format, encoding: &Node<'_>) -> Result<Argument, String> {
-        let items = Flat::of(self.document, &[schema.keyword("items")], &[])?;
+        let is_file = |own: &Flat<'d>| {
+            own.is_binary()
+                || Flat::of(self.document, &[own.keyword("items")], &[]).is_ok_and(|items| items.is_binary())
+        };
+        // An optional file is a file or null.
+        let mut alternatives = schema.alternatives.iter().filter_map(|own| Flat::of(self.document, &[own], &[]).ok());
+        let takes_file = is_file(schema) || alternatives.any(|own| is_file(&own));
         let is_styled = encoding.get("style").or(encoding.get("explode")).is_some();
         let (style, explode) = match () {
-            () if format == Format::Multipart && (schema.is_binary() || items.is_binary()) => (Style::File, true),
+            () if format == Format::Multipart && takes_file => (Style::File, true),
             () if is_styled => style_of(encoding, Place::Field)?,
             () if essence(&encoding["contentType"].text()).ends_with("json") => (Style::Json, false),
             () => (Style::Plain, true),

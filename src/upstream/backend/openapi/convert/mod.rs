@@ -64,7 +64,7 @@ pub fn convert<'d>(document: &'d Node<'d>, settings: &Settings) -> Result<Conver
     let (sources, mut skipped) = operations(document);
     // Before any is left out, so that `include` renames none.
     let names = names::of_tools(&sources);
-    let reserved = with_credentials(document, settings.reserved.clone());
+    let reserved = with_credentials(document, &sources, settings.reserved.clone());
     let include = Vec::from_iter(settings.include.iter().map(|pattern| WildMatch::new(&pattern.to_lowercase())));
     let (mut tools, mut bytes, mut idle) = (Vec::new(), 0, BTreeSet::from_iter(0..include.len()));
     for (source, name) in sources.iter().zip(&names) {
@@ -120,9 +120,16 @@ fn operations<'d>(document: &'d Node<'d>) -> (Vec<Source<'d>>, Vec<String>) {
     (sources, skipped)
 }
 
-fn with_credentials(document: &Node<'_>, mut reserved: Reserved) -> Reserved {
+fn with_credentials<'d>(document: &'d Node<'d>, sources: &[Source<'d>], mut reserved: Reserved) -> Reserved {
     let schemes = document["components"]["securitySchemes"].members().chain(document["securityDefinitions"].members());
-    for scheme in schemes.filter_map(|(_, scheme)| document.resolve(scheme).ok()) {
+    let holders = sources.iter().map(|source| source.operation).chain([document]);
+    let used = BTreeSet::from_iter(
+        holders.flat_map(|it| it["security"].items()).flat_map(|it| it.members().map(|(name, _)| name)),
+    );
+    // One that the document does not use must not take an ordinary parameter's name.
+    let in_use =
+        schemes.filter(|(name, scheme)| used.is_empty() || used.contains(name) || scheme["in"].text() == "header");
+    for scheme in in_use.filter_map(|(_, scheme)| document.resolve(scheme).ok()) {
         if let Some(place) = parameters::place(&scheme["in"].text()) {
             reserved.add(place, &scheme["name"].text());
         }

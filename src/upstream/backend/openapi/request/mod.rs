@@ -64,7 +64,12 @@ impl Request {
                 Place::Header => {
                     let value = HeaderValue::try_from(style::inline(argument, json, str::to_owned)?).ok();
                     let header = HeaderName::try_from(argument.wire_name()).ok().zip(value);
-                    let unfit = || format!("`{}` is a header, and cannot have a line break.", argument.name);
+                    let unfit = || {
+                        format!(
+                            "`{}` is a header, and cannot have a line break or a character outside ASCII.",
+                            argument.name
+                        )
+                    };
                     headers.extend([header.ok_or_else(unfit)?]);
                 }
                 Place::Path | Place::Field | Place::Body => {}
