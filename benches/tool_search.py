@@ -122,12 +122,12 @@ def time_search(servers: Servers, tasks: list[Task], model: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dir", type=Path)
-    parser.add_argument("--model", help="an embedding model's folder or name, or with --url its name there")
-    parser.add_argument("--url", help="of an OpenAI-compatible API")
+    parser.add_argument("--model", help="an embedding model's folder or name")
+    parser.add_argument("--set", action="append", default=[], help="a line of [notes.embedding]")
     parser.add_argument("--only", choices=["recall", "time"])
     options = parser.parse_args()
-    keys = {key: value for key, value in [("model", options.model), ("url", options.url)] if value}
-    model = "".join(f"notes.embedding.{key} = {json.dumps(value)}\n" for key, value in keys.items())
+    lines = [f"model = {json.dumps(options.model)}", *options.set] if options.model else []
+    model = "".join(f"notes.embedding.{line}\n" for line in lines)
     servers = read_servers(options.dir)
     tasks = read_tasks(options.dir, servers)
     if options.only != "time":

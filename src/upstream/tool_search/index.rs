@@ -121,13 +121,15 @@ impl Index {
         scores
     }
 
-    /// Meaning alone finds a tool only above the floor.
+    /// Some models put every cosine near 1, so it counts from the mean. Meaning alone finds a tool only above the floor.
     fn by_meaning(&self, Meaning { vector, floor }: &Meaning, keywords: &[f32]) -> Vec<f32> {
-        let score = |(tool, keywords): (&Indexed, &f32)| {
-            let cosine = tool.passage.vector.get()?.as_ref()?.cosine(vector);
-            (cosine > *floor || *keywords > 0.0).then_some(cosine.max(0.0))
+        let cosine = |tool: &Indexed| Some(tool.passage.vector.get()?.as_ref()?.cosine(vector));
+        let cosines = Vec::from_iter(self.tools.iter().map(|tool| cosine(tool).unwrap_or(0.0)));
+        let zero = floor.min(cosines.iter().sum::<f32>() / cosines.len() as f32);
+        let score = |(cosine, keywords): (&f32, &f32)| {
+            if cosine > floor || *keywords > 0.0 { (cosine - zero).max(0.0) } else { 0.0 }
         };
-        self.tools.iter().zip(keywords).map(|pair| score(pair).unwrap_or(0.0)).collect()
+        cosines.iter().zip(keywords).map(score).collect()
     }
 }
 
