@@ -86,6 +86,8 @@ def score(servers: Servers, tasks: list[Task], model: str) -> None:
         def found(queries: list[str]) -> set[str]:
             time.sleep(PAUSE * len(queries))
             replies = [searched.call("postern_find_tools", {"query": query}) for query in queries]
+            if notices := [reply["notice"] for reply in replies if "notice" in reply]:
+                raise RuntimeError(notices[0])
             return {names[tool["name"]] for reply in replies for tool in reply["tools"]}
 
         for label, client in [("/mcp", whole), ("the searched set", searched)]:

@@ -14,7 +14,7 @@ pub use address::{Address, Kind};
 pub use arguments::Sent;
 pub use definition::{Names, flags};
 pub use findings::{Findings, Passage, SHOWN, Sighting, Unvouched};
-pub use memory::{Memory, Remembered, forget_all, forget_all_of, sweep};
+pub use memory::{Grant, Memory, Person, Remembered, forget_all, forget_all_of, sweep};
 pub use result::Given;
 pub use secrets::{Screen, SecretKinds};
 pub use settings::{GuardSettings, Guards, Known, OnDestination, OnSecret};

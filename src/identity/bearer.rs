@@ -10,6 +10,7 @@ use super::provider::{self, Credential};
 use super::{Identity, Unconfirmed, members};
 use crate::crypto::{Token, sha256};
 use crate::db::{self, Durability, sql};
+use crate::guard;
 use crate::mcp::Endpoint;
 use crate::policy::{Class, Member};
 use crate::util::clock::Time;
@@ -30,6 +31,12 @@ pub struct Caller {
     expires_at: Time,
     /// When the identity provider must be asked again.
     confirmed_until: Time,
+}
+
+impl<'a> From<&'a Caller> for guard::Grant<'a> {
+    fn from(caller: &'a Caller) -> guard::Grant<'a> {
+        guard::Grant { id: &caller.grant_id, user_id: &caller.user_id }
+    }
 }
 
 impl Caller {

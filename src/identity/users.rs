@@ -163,6 +163,12 @@ pub async fn set_password(tx: &mut Tx, user: &User, password: Option<&PasswordHa
     super::sessions::end_all(tx, user).await
 }
 
+impl<'a> From<&'a User> for crate::guard::Person<'a> {
+    fn from(user: &'a User) -> Self {
+        Self { id: &user.id, email: &user.email }
+    }
+}
+
 pub async fn set_disabled(tx: &mut Tx, user: &User, since: Option<Time>) -> db::Result<()> {
     Area::Identity.bump(tx).await?;
     sql("UPDATE users SET disabled_at = $2 WHERE id = $1").bind(&user.id).bind(since).run(tx).await?;

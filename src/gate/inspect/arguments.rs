@@ -56,7 +56,7 @@ impl Inspector {
         let mut findings = Findings { secrets: sent.secrets.clone(), ..Findings::default() };
         if !sent.addresses.is_empty() && !self.identity.is_unused(caller).await? {
             findings.destinations =
-                self.memory.unvouched(caller, &sent.addresses, call.class == Class::Read, clock::now()).await?;
+                self.memory.unvouched(caller.into(), &sent.addresses, call.class == Class::Read, clock::now()).await?;
             findings.destinations.retain(|destination| guards.object_to(destination));
             findings.has_too_many = sent.has_too_many;
         }
@@ -86,13 +86,12 @@ impl Inspector {
     /// What the guards must know before a call leaves. Nothing is sent if that cannot be stored.
     pub async fn note_sending(&self, call: &Approved, context: &mut CallContext<'_>) -> Result<(), CallError> {
         let (caller, Authorized { tool, class, policy, stopped, .. }) = (context.caller, &call.authorized);
-        // For every role, since one may get a guard later.
+        let Some(sent) = &context.sent else { return Ok(()) };
         if caller.may_be_unused() {
             Box::pin(self.identity.note_used(caller)).await?;
         }
-        let Some(sent) = &context.sent else { return Ok(()) };
         if *class > Class::Read {
-            Box::pin(self.memory.note_sent(caller, &tool.upstream, sent, clock::now())).await?;
+            Box::pin(self.memory.note_sent((&**caller).into(), &tool.upstream, sent, clock::now())).await?;
         }
         if let Some(mode) = policy.guards(&caller.member).secrets() {
             context.channel.screen.switch_on(mode);

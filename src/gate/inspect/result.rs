@@ -14,6 +14,11 @@ type Ending = Result<Answer, CallError>;
 
 impl Inspector {
     pub async fn inspect_result(&self, ending: Ending, context: &mut CallContext<'_>) -> Ending {
+        // A role without a guard may get one later. It waits for nothing, and its next call tries again.
+        if context.caller.may_be_unused() {
+            let (identity, caller) = (self.identity.clone(), context.caller.clone());
+            tokio::spawn(async move { identity.note_used(&caller).await });
+        }
         let policy = self.policies.get();
         let guards = policy.guards(&context.caller.member);
         if guards.0.is_empty() { ending } else { Box::pin(self.inspect_ending(ending, &guards, context)).await }
@@ -48,7 +53,7 @@ impl Inspector {
             let is_read = context.record.class == Some(Class::Read.as_str());
             // What is lost here can only cause a question.
             if let Err(error) =
-                self.memory.note_given(context.caller, source, (sent, is_read), &given, clock::now()).await
+                self.memory.note_given((&**context.caller).into(), source, (sent, is_read), &given, clock::now()).await
             {
                 tracing::error!(%error, "the addresses in a result could not be stored");
             }

@@ -19,6 +19,18 @@ use crate::util::clock::Time;
 
 const CACHED_FOR: Duration = Duration::from_secs(5 * 60);
 
+#[derive(Clone, Copy)]
+pub struct Grant<'a> {
+    pub id: &'a str,
+    pub user_id: &'a str,
+}
+
+#[derive(Clone, Copy)]
+pub struct Person<'a> {
+    pub id: &'a str,
+    pub email: &'a str,
+}
+
 pub struct Memory {
     db: Db,
     audit: Audit,

@@ -5,12 +5,11 @@ use std::time::Duration;
 use serde_json::json;
 use sqlx::AssertSqlSafe;
 
-use super::{Memory, row_id};
+use super::{Memory, Person, row_id};
 use crate::audit::Record;
 use crate::crypto::KeyedHash;
 use crate::db::{self, Durability, Param, sql};
 use crate::guard::Address;
-use crate::identity::User;
 use crate::util::clock::Time;
 
 const LASTS: Duration = Duration::from_secs(90 * 24 * 3600);
@@ -27,15 +26,15 @@ pub struct Remembered {
 impl Memory {
     pub async fn remember(
         &self,
-        person: &User,
-        approver: &User,
+        person: Person<'_>,
+        approver: Person<'_>,
         approval_id: &str,
         addresses: &[Address],
         now: Time,
     ) -> db::Result<()> {
-        let key = self.key_of(&person.id).await?;
+        let key = self.key_of(person.id).await?;
         let mut tx = self.db.begin().await?;
-        Memory::lock(&mut tx, &person.id).await?;
+        Memory::lock(&mut tx, person.id).await?;
         for address in addresses {
             let id = id_of(&key, address);
             let sealed = self.cipher.seal(&id, json!(address).to_string().as_bytes());
@@ -45,8 +44,8 @@ impl Memory {
                  ON CONFLICT (id) DO UPDATE SET approver_id = $3, approval_id = $4, expires_at = $6");
             store
                 .bind(&id)
-                .bind(&person.id)
-                .bind(&approver.id)
+                .bind(person.id)
+                .bind(approver.id)
                 .bind(approval_id)
                 .bind(&sealed)
                 .bind(now + LASTS)
@@ -55,20 +54,20 @@ impl Memory {
         }
         let trim = "DELETE FROM guard_remembered WHERE user_id = $1 AND expires_at <= (
                         SELECT expires_at FROM guard_remembered WHERE user_id = $1 ORDER BY expires_at DESC LIMIT 1 OFFSET $2)";
-        sql(trim).bind(&person.id).bind(MAX_ADDRESSES).run(&mut tx).await?;
+        sql(trim).bind(person.id).bind(MAX_ADDRESSES).run(&mut tx).await?;
         // A name can spell a secret. The call's own record has those that do not.
         let detail = json!({ "approval_id": approval_id, "for": person.email, "count": addresses.len() });
         self.audit
-            .commit_with(tx, Record::event(now, "destination.remembered", Some(&approver.email), detail))
+            .commit_with(tx, Record::event(now, "destination.remembered", Some(approver.email), detail))
             .await
             .map(drop)
     }
 
-    pub async fn remembered(&self, person: &User, now: Time) -> db::Result<Vec<Remembered>> {
+    pub async fn remembered(&self, person: Person<'_>, now: Time) -> db::Result<Vec<Remembered>> {
         let all = sql(
             "SELECT id, approval_id, sealed_address, expires_at FROM guard_remembered WHERE user_id = $1 AND expires_at > $2",
         );
-        let rows = all.bind(&person.id).bind(now).all::<(String, String, String, Time)>(&self.db).await?;
+        let rows = all.bind(person.id).bind(now).all::<(String, String, String, Time)>(&self.db).await?;
         let mut all = Vec::from_iter(rows.into_iter().filter_map(|(id, approval_id, sealed, expires_at)| {
             Some(Remembered {
                 address: serde_json::from_slice(&self.cipher.open(&id, &sealed)?).ok()?,
@@ -81,12 +80,12 @@ impl Memory {
         Ok(all)
     }
 
-    pub async fn forget(&self, person: &User, id: &str, now: Time) -> db::Result<()> {
+    pub async fn forget(&self, person: Person<'_>, id: &str, now: Time) -> db::Result<()> {
         let Some(own) = self.remembered(person, now).await?.into_iter().find(|own| own.id == id) else { return Ok(()) };
         let mut tx = self.db.begin().await?;
         sql("DELETE FROM guard_remembered WHERE id = $1").bind(id).run(&mut tx).await?;
         let event =
-            Record::event(now, "destination.forgotten", Some(&person.email), json!({ "approval_id": own.approval_id }));
+            Record::event(now, "destination.forgotten", Some(person.email), json!({ "approval_id": own.approval_id }));
         self.audit.commit_with(tx, event).await.map(drop)
     }
 

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use sqlx::AssertSqlSafe;
 
-use super::{Memory, row_id};
+use super::{Grant, Memory, row_id};
 use crate::crypto::KeyedHash;
 use crate::db::{self, Durability, Param, Source, sql};
 use crate::guard::{Address, Given, Kind, SHOWN, Sent, Sighting, Unvouched};
-use crate::identity::Caller;
 use crate::util::clock::Time;
 
 const SEEN_LASTS: Duration = Duration::from_secs(24 * 3600);
@@ -56,7 +55,7 @@ impl Memory {
     /// A read sends no mail, and can at most look an address's domain up. So for a read the domain is enough.
     pub async fn unvouched(
         &self,
-        caller: &Caller,
+        grant: Grant<'_>,
         addresses: &BTreeSet<Address>,
         is_read: bool,
         now: Time,
@@ -64,7 +63,7 @@ impl Memory {
         if addresses.is_empty() {
             return Ok(Vec::new());
         }
-        let ids = self.ids(caller).await?;
+        let ids = self.ids(grant).await?;
         let vouching =
             |address| [Some(ids.field(address)), ids.domain(address).filter(|_| is_read)].into_iter().flatten();
         let wanted = addresses.iter().flat_map(|address| vouching(address).chain([ids.text(address)]));
@@ -85,23 +84,23 @@ impl Memory {
     }
 
     /// For a write that is about to leave. That upstream's results then do not vouch for these addresses.
-    pub async fn note_sent(&self, caller: &Caller, upstream: &str, sent: &Sent, now: Time) -> db::Result<()> {
+    pub async fn note_sent(&self, grant: Grant<'_>, upstream: &str, sent: &Sent, now: Time) -> db::Result<()> {
         // Numbers are left out, or every id would be kept.
         let hosts = sent.lookalikes.iter().filter(|address| address.kind == Kind::Host);
         let all = sent.addresses.iter().chain(hosts).cloned().collect();
-        let unvouched = self.unvouched(caller, &all, false, now).await?;
+        let unvouched = self.unvouched(grant, &all, false, now).await?;
         if unvouched.is_empty() && !sent.has_too_many {
             return Ok(());
         }
-        let (ids, mut tx) = (self.ids(caller).await?, self.db.begin_with(Durability::ProcessCrash).await?);
-        Memory::lock(&mut tx, &caller.user_id).await?;
-        let count = sql("SELECT COUNT(*) FROM guard_seen WHERE grant_id = $1 AND was_sent = 1").bind(&caller.grant_id);
+        let (ids, mut tx) = (self.ids(grant).await?, self.db.begin_with(Durability::ProcessCrash).await?);
+        Memory::lock(&mut tx, grant.user_id).await?;
+        let count = sql("SELECT COUNT(*) FROM guard_seen WHERE grant_id = $1 AND was_sent = 1").bind(grant.id);
         let marks = match count.one::<(i64,)>(&mut tx).await?.0 + unvouched.len() as i64 > MAX_ROWS || sent.has_too_many
         {
             true => vec![ids.sent_all(upstream)],
             false => unvouched.iter().map(|sent| ids.sent(upstream, &sent.address)).collect(),
         };
-        let rows = marks.iter().map(|id| row(id, caller, 1, "", now + SENT_LASTS));
+        let rows = marks.iter().map(|id| row(id, grant, 1, "", now + SENT_LASTS));
         self.db.insert_rows(&mut tx, COLUMNS, REFRESH, rows.collect()).await?;
         tx.commit().await
     }
@@ -109,7 +108,7 @@ impl Memory {
     /// `sent` is of the call that got this result.
     pub async fn note_given(
         &self,
-        caller: &Caller,
+        grant: Grant<'_>,
         (upstream, tool): (&str, &str),
         (sent, is_read): (&Sent, bool),
         given: &Given,
@@ -119,7 +118,7 @@ impl Memory {
         if fields.is_empty() && passages.is_empty() {
             return Ok(());
         }
-        let ids = self.ids(caller).await?;
+        let ids = self.ids(grant).await?;
         let is_news = |id: &String| !self.stored.contains_key(id);
         let fields =
             Vec::from_iter(fields.into_iter().map(|it| (ids.sent(upstream, it), it)).filter(|(mark, _)| is_news(mark)));
@@ -137,7 +136,7 @@ impl Memory {
         let handled = Vec::from_iter(fields.iter().map(|(mark, _)| mark).chain(new.keys()).cloned());
 
         let (all, mut tx) = (ids.sent_all(upstream), self.db.begin_with(Durability::ProcessCrash).await?);
-        Memory::lock(&mut tx, &caller.user_id).await?;
+        Memory::lock(&mut tx, grant.user_id).await?;
         let marks = Vec::from_iter(fields.iter().map(|(mark, _)| mark).chain([&all]).cloned());
         let echoes = self.rows(&mut tx, &marks, now).await?;
         for (_, address) in fields.iter().filter(|(mark, _)| !echoes.contains_key(mark) && !echoes.contains_key(&all)) {
@@ -145,19 +144,19 @@ impl Memory {
                 [Some(ids.field(address)), ids.domain(address)].into_iter().flatten().map(|id| (id, String::new())),
             );
         }
-        let rows = new.iter().map(|(id, sealed)| row(id, caller, 0, sealed, now + SEEN_LASTS));
+        let rows = new.iter().map(|(id, sealed)| row(id, grant, 0, sealed, now + SEEN_LASTS));
         self.db.insert_rows(&mut tx, COLUMNS, REFRESH, rows.collect()).await?;
         let trim = "DELETE FROM guard_seen WHERE grant_id = $1 AND was_sent = 0 AND expires_at <= (
                         SELECT expires_at FROM guard_seen WHERE grant_id = $1 AND was_sent = 0
                         ORDER BY expires_at DESC LIMIT 1 OFFSET $2)";
-        sql(trim).bind(&caller.grant_id).bind(MAX_ROWS).run(&mut tx).await?;
+        sql(trim).bind(grant.id).bind(MAX_ROWS).run(&mut tx).await?;
         tx.commit().await?;
         handled.into_iter().for_each(|id| self.stored.insert(id, ()));
         Ok(())
     }
 
-    async fn ids<'a>(&self, caller: &'a Caller) -> db::Result<Ids<'a>> {
-        Ok(Ids { key: self.key_of(&caller.user_id).await?, grant_id: &caller.grant_id })
+    async fn ids<'a>(&self, grant: Grant<'a>) -> db::Result<Ids<'a>> {
+        Ok(Ids { key: self.key_of(grant.user_id).await?, grant_id: grant.id })
     }
 
     /// Those that have not expired, each with its sealed sighting. There is at least one id.
@@ -175,6 +174,6 @@ impl Memory {
     }
 }
 
-fn row<'a>(id: &'a str, caller: &'a Caller, was_sent: i64, sealed: &'a str, end: Time) -> [Param<'a>; 5] {
-    [id.into(), (&caller.grant_id).into(), was_sent.into(), sealed.into(), end.into()]
+fn row<'a>(id: &'a str, grant: Grant<'a>, was_sent: i64, sealed: &'a str, end: Time) -> [Param<'a>; 5] {
+    [id.into(), grant.id.into(), was_sent.into(), sealed.into(), end.into()]
 }

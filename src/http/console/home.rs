@@ -50,7 +50,7 @@ pub async fn show(State(pages): State<HomePages>, visitor: Visitor) -> Result<Re
         editors: editors::all(&url),
         pending: pages.approvals.rows(pages.approvals.to_decide(&visitor, now).await?).await?,
         allowances: pages.approvals.allowances(user, now).await?,
-        remembered: pages.approvals.memory.remembered(user, now).await?,
+        remembered: pages.approvals.memory.remembered(user.into(), now).await?,
         without_reviewer: pages.approvals.count_without_reviewer(&visitor).await?,
         accounts: pages.accounts.of(user).await?,
         grants: grants::of_user(&pages.db, user, now)

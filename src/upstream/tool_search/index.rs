@@ -115,8 +115,8 @@ impl Index {
         let terms = counted(Tokenizer::default().without_fillers(query));
         let mut scores = vec![0.0; self.tools.len()];
         let terms = Vec::from_iter(terms.into_iter().map(|(term, _)| term));
-        for scored in self.keywords.scores(&terms).into_iter().chain(self.heads.scores(&terms)) {
-            scores[scored.id as usize] += scored.score;
+        for (index, weight) in [(&self.keywords, 1.0), (&self.heads, 0.5)] {
+            index.scores(&terms).into_iter().for_each(|scored| scores[scored.id as usize] += weight * scored.score);
         }
         scores
     }

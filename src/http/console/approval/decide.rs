@@ -16,12 +16,13 @@ use crate::approval::{Approval, DecidedIn, Scope, Shown, State, Verdict};
 use crate::config::Period;
 use crate::crypto;
 use crate::gate::AllowanceRequest;
+use crate::guard::Person;
 use crate::http::console::ceremony::{Ceremony, WithPasskey};
 use crate::http::console::state::ApprovalPages;
 use crate::http::html::page::Fields;
 use crate::http::html::text::{count, exactly, sentence};
 use crate::http::html::{Choice, Problem, Visitor};
-use crate::identity::{User, passkeys};
+use crate::identity::passkeys;
 use crate::util::clock;
 
 #[derive(Deserialize)]
@@ -237,8 +238,8 @@ impl ApprovalPages {
             if !approve {
                 self.memory.forget_given_with(&approval.id).await?;
             } else if in_time > 0 && !remembered.is_empty() {
-                let caller = User { id: approval.user_id.clone(), email: approval.email.clone() };
-                self.memory.remember(&caller, user, &approval.id, remembered, clock::now()).await?;
+                let caller = Person { id: &approval.user_id, email: &approval.email };
+                self.memory.remember(caller, user.into(), &approval.id, remembered, clock::now()).await?;
             }
         }
         Ok(Continue(in_time))

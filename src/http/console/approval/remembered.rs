@@ -12,6 +12,6 @@ pub async fn forget(
     visitor: Visitor,
     Path(id): Path<String>,
 ) -> Result<Response, Problem> {
-    pages.memory.forget(visitor.signed_in()?, &id, clock::now()).await?;
+    pages.memory.forget(visitor.signed_in()?.into(), &id, clock::now()).await?;
     Ok(pages.notices.done(&visitor, "/", "The address is forgotten."))
 }
