@@ -85,11 +85,10 @@ test("an admin scopes a colleague on a real server, reviews their delete and fin
     await sam.page.goto(approval_url);
     await heading(sam.page, "Waiting for a review");
     await page.goto(`${home}/approvals`);
-    await follow("Review");
-    await page.getByLabel("Reason").fill("Agreed in the stand-up.");
+    await page.locator("article").getByLabel("Reason").fill("Agreed in the stand-up.");
     await inspect(page, "review");
     await press(page, "Approve");
-    await heading(page, "Approved");
+    await page.getByText(`Approved ${tool}.`).waitFor();
     await call(client, "postern_run_approved", { approval_id });
 
     await page.goto(`${home}/admin/audit`);
