@@ -185,6 +185,8 @@ async fn a_new_policy_comes_into_force_on_a_running_server() {
     team.gateway.apply_policy("[roles.editor]\nwrite = 'allow'").await;
     eventually("the role is gone", async || bob.tool_names().await == ["postern_status"]).await;
     assert_eq!(reach(&bob).await, ["forbidden"; 3]);
+    // Bob may lose his role a moment before the policy itself is reloaded.
+    eventually("editors no longer read", async || team.ann.listed("shop_get_item").await.is_null()).await;
     assert_eq!(reach(&team.ann).await, ["forbidden", "ok", "forbidden"]);
 }
 
