@@ -3,6 +3,7 @@
 
 DIR holds LANGUAGE-candidates.jsonl, with `{id, text}`, and LANGUAGE-queries.jsonl, with
 `{query, positives: [{id, score}]}`. A query without a positive is left out.
+Or it holds XQuAD's xquad.LANGUAGE.json, where a question's own paragraph is its positive.
 """
 
 import argparse
@@ -24,6 +25,24 @@ def lines(file: Path) -> list[dict[str, Any]]:
         return [json.loads(line) for line in opened if line.strip()]
 
 
+def xquad(file: Path) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    articles = json.loads(file.read_text(encoding="utf-8"))["data"]
+    paragraphs = list(enumerate(paragraph for article in articles for paragraph in article["paragraphs"]))
+    return [{"id": number, "text": paragraph["context"]} for number, paragraph in paragraphs], [
+        {"query": asked["question"], "positives": [{"id": number, "score": 1}]}
+        for number, paragraph in paragraphs
+        for asked in paragraph["qas"]
+    ]
+
+
+def read(folder: Path, language: str) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The candidates and the queries."""
+    if (file := folder / f"xquad.{language}.json").exists():
+        return xquad(file)
+    queries = [query for query in lines(folder / f"{language}-queries.jsonl") if query["positives"]]
+    return lines(folder / f"{language}-candidates.jsonl"), queries
+
+
 def gain(grades: Iterable[int]) -> float:
     return sum(grade / math.log2(rank + 2) for rank, grade in zip(range(10), grades, strict=False))
 
@@ -40,16 +59,19 @@ def ndcg(client: Client, queries: list[dict[str, Any]], texts: dict[int, list[st
     return statistics.mean(scores)
 
 
-def score(folder: Path, language: str, model: str) -> str:
-    queries = [query for query in lines(folder / f"{language}-queries.jsonl") if query["positives"]]
+def score(folder: Path, language: str, model: str | None) -> str:
+    candidates, queries = read(folder, language)
     # Equal texts are one note.
     texts: dict[int, list[str]] = {}
     with new_gateway() as gateway:
         with gateway.serving() as client:
-            for text in lines(folder / f"{language}-candidates.jsonl"):
+            for text in candidates:
                 saved = client.call("notes_add_item", {"content": text["text"]})
                 texts.setdefault(saved["id"], []).append(text["id"])
             keywords = ndcg(client, queries, texts, 1)
+        row = f"| {language} | {len(texts)} | {len(queries)} | {keywords:.3f} |"
+        if model is None:
+            return f"{row} | |"
         started = time.monotonic()
         with gateway.serving(f"notes.embedding.model = {json.dumps(model)}") as client:
             while notice := client.call("notes_search_knowledge", {"query": "ready"}).get("notice"):
@@ -58,7 +80,7 @@ def score(folder: Path, language: str, model: str) -> str:
                 time.sleep(5)
             indexing = time.monotonic() - started
             fused = ndcg(client, queries, texts, 2)
-    return f"| {language} | {len(texts)} | {len(queries)} | {keywords:.3f} | {fused:.3f} | {indexing:.0f} s |"
+    return f"{row} {fused:.3f} | {indexing:.0f} s |"
 
 
 def main() -> None:
@@ -66,10 +88,11 @@ def main() -> None:
     parser.add_argument("dir", type=Path, metavar="DIR")
     parser.add_argument("--model", default=MODEL, help="a name on Hugging Face, or a folder's full path")
     parser.add_argument("--languages", nargs="+", default=["zh", "en"])
+    parser.add_argument("--no-model", action="store_true", help="score keywords alone")
     args = parser.parse_args()
     print("| Language | Notes | Queries | Keywords | Fused | Indexing |\n|---|---|---|---|---|---|")
     for language in args.languages:
-        print(score(args.dir, language, args.model), flush=True)
+        print(score(args.dir, language, None if args.no_model else args.model), flush=True)
 
 
 if __name__ == "__main__":

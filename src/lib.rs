@@ -57,7 +57,7 @@ pub mod parsers {
     pub mod board {
         pub use crate::builtin::board::address::{number, numbered};
         pub use crate::builtin::board::draft::{Draft, Edit};
-        pub use crate::builtin::board::markdown::{Document, Export, read};
+        pub use crate::builtin::board::markdown::{Document, Export, normalized, read};
         pub use crate::builtin::board::{Board, Card, Schema};
     }
 }

@@ -1,7 +1,8 @@
-//! How long a repeated `GROUP BY` takes through the whole gate: `cargo bench --bench boards`.
+//! How long queries, changes and an import take through the whole gate: `cargo bench --bench boards`.
 //!
 //! `docs/internals/performance.md` explains the method.
 
+mod changes;
 #[path = "../common/mod.rs"]
 mod common;
 
@@ -17,6 +18,7 @@ use common::server::Server;
 const TARGET: Duration = Duration::from_millis(20);
 /// For ten times the cards.
 const MOST_GROWTH: u32 = 12;
+const POLICY: &str = "[roles.admin]\nread = 'allow'\nwrite = 'allow'\nquota = ['1000000/s']";
 const ROUNDS: usize = 21;
 /// Each property, and the values that the cards take in turn. The copy indexes only the first.
 const GROUPS: [(&str, &[&str]); 2] =
@@ -25,7 +27,10 @@ const GROUPS: [(&str, &[&str]); 2] =
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let fewer: usize = std::env::var("BENCH_CARDS").map_or(Ok(10_000), |cards| cards.parse())?;
-    let server = Server::start(Postern::new(None)?).await?;
+    let postern = Postern::new(None)?;
+    std::fs::write(postern.folder().join("policy.toml"), POLICY)?;
+    postern.run(&["policy", "apply", "policy.toml"], "")?;
+    let server = Server::start(postern).await?;
     let (token, mut database) = (server.editor_token().await?, Database::open(&server.postern).await?);
 
     println!("| Cards | Grouped by | First | Median | Slowest |\n|---|---|---|---|---|");
@@ -55,6 +60,7 @@ async fn main() -> Result<()> {
             by_status.extend((property == "Status").then_some(median));
         }
     }
+    changes::measure(&server, &token, &format!("cards-{}", 10 * fewer)).await?;
     ensure!(by_status[0] < TARGET, "over {TARGET:?} on {fewer} cards");
     ensure!(by_status[1] <= by_status[0] * MOST_GROWTH, "ten times the cards took over {MOST_GROWTH} times as long");
     Ok(())

@@ -52,7 +52,7 @@ impl Postern {
         Ok(String::from_utf8(output.stdout)?.trim().into())
     }
 
-    fn command(&self, args: &[&str]) -> Command {
+    pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&self.program);
         command.args(args).current_dir(&self.folder).env_clear().stdout(Stdio::piped());
         command.envs(self.database_url.iter().map(|url| ("POSTERN_DATABASE_URL", url)));

@@ -7,9 +7,8 @@ use serde_json::json;
 use super::commit::Committer;
 use super::{By, Error, Result, refused};
 use crate::builtin::Problem;
-use crate::builtin::board::Boards;
 use crate::builtin::board::import::{File, Report};
-use crate::db::Db;
+use crate::builtin::board::{Board, Boards};
 use crate::policy::Partitions;
 use crate::upstream::Upstreams;
 
@@ -24,7 +23,6 @@ impl From<Problem> for Error {
 
 pub struct BoardAdmin {
     pub(super) committer: Arc<Committer>,
-    pub(super) db: Db,
     pub(super) upstreams: Arc<Upstreams>,
 }
 
@@ -33,16 +31,27 @@ impl BoardAdmin {
         self.upstreams.boards().ok_or_else(|| refused("boards are switched off: the setting `builtin` lacks \"board\""))
     }
 
+    /// What an import would make. It changes nothing.
+    pub async fn preview_import(&self, by: &By, name: &str, file: File) -> Result<Report> {
+        Ok(self.read(by, name, file).await?.1)
+    }
+
     /// Makes a new board of all that the file holds, or changes nothing.
     pub async fn import_board(&self, by: &By, name: &str, file: File) -> Result<Report> {
-        let (boards, name, file_name, now) = (self.boards()?, name.trim().to_owned(), file.name.clone(), by.now);
-        let reading = tokio::task::spawn_blocking(move || file.read(&name, now));
-        let (board, report) = reading.await.map_err(|_| refused("the file could not be read"))??;
-        let mut tx = self.db.begin().await?;
-        boards.add(&mut tx, &Partitions::all(), &board, by.email.as_ref().unwrap_or(&by.door)).await?;
+        let file_name = file.name.clone();
+        let (board, report) = self.read(by, name, file).await?;
         let after = json!({ "cards": report.cards, "archived": report.archived, "properties": report.properties });
-        let detail = json!({ "board": board.name, "file": file_name, "before": null, "after": after });
-        self.committer.commit(tx, by.event("board.imported", detail)).await?;
+        let event = by
+            .event("board.imported", json!({ "board": board.name, "file": file_name, "before": null, "after": after }));
+        let commit = |tx| self.committer.commit(tx, event);
+        self.boards()?.add(&Partitions::all(), &board, by.email.as_ref().unwrap_or(&by.door), commit).await?;
         Ok(report)
+    }
+
+    async fn read(&self, by: &By, name: &str, file: File) -> Result<(Board, Report)> {
+        let (name, now) = (name.trim().to_owned(), by.now);
+        self.boards()?.check_new_name(&Partitions::all(), &name).await?;
+        let reading = tokio::task::spawn_blocking(move || file.read(&name, now));
+        Ok(reading.await.map_err(|_| refused("the file could not be read"))??)
     }
 }

@@ -193,6 +193,7 @@ impl People {
         check_unchanged(&mut tx, &user, digest).await?;
         let grants = grants::of_user(&mut tx, &user, by.now).await?.len();
         let (accounts, revocations) = self.upstreams.forget_user(&mut tx, &user).await?;
+        crate::builtin::notes::delete_private(&mut tx, &user.id).await?;
         users::delete(&mut tx, &user).await?;
         let detail = json!({ "user": user.email, "grants": grants, "accounts": accounts, "before": access_of(&person), "after": null });
         let name = if person.is_service { "service.removed" } else { "user.removed" };

@@ -86,7 +86,7 @@ impl Dependencies<'_> {
                 keys: keys.clone(),
                 audit: audit.clone(),
             },
-            boards: BoardAdmin { committer: committer.clone(), db: db.clone(), upstreams: upstreams.clone() },
+            boards: BoardAdmin { committer: committer.clone(), upstreams: upstreams.clone() },
             explainer: Explainer {
                 config: config.clone(),
                 db: db.clone(),

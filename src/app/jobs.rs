@@ -51,6 +51,9 @@ pub fn start(gateway: &Arc<Gateway>) {
     if let Some(shipper) = &gateway.shipper {
         every(SECOND, "ship the audit", until, shipper, |shipper| async move { shipper.catch_up().await });
     }
+    if let Some(boards) = gateway.app.upstreams.boards() {
+        every(5 * SECOND, "tidy the boards", until, boards, |boards| async move { boards.tidy(clock::now()).await });
+    }
     if let Some(notes) = gateway.app.upstreams.notes() {
         every(SECOND, "index the notes", until, notes, |notes| async move { notes.catch_up().await });
         every(SECOND, "embed the notes", until, notes, |notes| async move { notes.embed_backlog().await });

@@ -20,12 +20,13 @@ use crate::util::clock::Time;
 /// One call's caller, as the gate vouches for them. It travels in the request's extensions.
 #[derive(Clone)]
 pub struct BuiltinContext {
+    pub user_id: String,
     pub email: String,
     pub is_admin: bool,
     pub boards: Partitions,
     pub now: Time,
-    /// Of the arguments as they were sent.
-    pub argument_bytes: usize,
+    /// As they were sent, with every digit.
+    pub arguments: Arc<str>,
     pub detail: Arc<Mutex<Map<String, Value>>>,
     /// The [`Loss::digest`] that the call's approver was shown.
     pub approved_loss: Option<String>,

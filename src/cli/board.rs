@@ -17,7 +17,7 @@ use crate::util::output;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Make a board from Markdown, Notion's CSV or Trello's JSON
+    /// Make a board from Markdown, CSV or Trello's JSON
     Import {
         file: PathBuf,
         /// The new board's name
@@ -25,6 +25,9 @@ pub enum Command {
         name: String,
         #[command(flatten)]
         options: Options,
+        /// Report what it would make, and change nothing
+        #[arg(long)]
+        dry_run: bool,
     },
     /// Print a board
     Export {
@@ -57,14 +60,18 @@ impl Command {
     pub async fn run(self, App { admin, .. }: &App) -> Result<()> {
         let (boards, all) = (admin.boards.boards()?, &Partitions::all());
         match self {
-            Command::Import { file, name, options } => {
+            Command::Import { file, name, options, dry_run } => {
                 let mut bytes = Vec::new();
                 std::fs::File::open(&file)
                     .and_then(|opened| opened.take(LARGEST_FILE.as_u64() + 1).read_to_end(&mut bytes))
                     .with_context(|| format!("cannot read {}", file.display()))?;
                 let file_name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
                 let file = File { name: file_name, bytes: bytes.into(), options };
-                print(&admin.boards.import_board(&By::command_line(clock::now()), &name, file).await?)?;
+                let by = By::command_line(clock::now());
+                match dry_run {
+                    true => print("Would import", &admin.boards.preview_import(&by, &name, file).await?)?,
+                    false => print("Imported", &admin.boards.import_board(&by, &name, file).await?)?,
+                }
             }
             Command::Export { name, format } => {
                 let board = boards.open(all, &name).await?;
@@ -99,15 +106,19 @@ impl Command {
     }
 }
 
-fn print(Report { board, cards, archived, columns, properties, changed, notes }: &Report) -> io::Result<()> {
+fn print(
+    verb: &str,
+    Report { board, cards, archived, columns, properties, deadline, changed, notes, .. }: &Report,
+) -> io::Result<()> {
     let columns = Vec::from_iter(columns.iter().map(|(name, cards)| format!("{name} {cards}")));
     let properties = Vec::from_iter(properties.iter().map(|(name, kind)| format!("{name} ({})", kind.as_str())));
     let found = [
-        format!("Imported {board}."),
+        format!("{verb} {board}."),
         format!("Cards: {cards}{}", if *archived > 0 { format!(", and {archived} archived") } else { String::new() }),
         format!("Columns: {}", columns.join(", ")),
         format!("Properties: {}", properties.join(", ")),
         format!("Last change: {changed}"),
     ];
-    found.iter().chain(notes).try_for_each(|line| output::line(&output::printable(line)))
+    let deadline = deadline.as_ref().map(|(name, overdue)| format!("Overdue by {name}: {overdue}"));
+    found.iter().chain(&deadline).chain(notes).try_for_each(|line| output::line(&output::printable(line)))
 }

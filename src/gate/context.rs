@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::{CallError, Outcome, Refusal, Watch};
 use crate::approval::StoredCall;
 use crate::audit::{self, CallRecord, Record};
+use crate::builtin::notes;
 use crate::crypto::Token;
 use crate::guard::Sent;
 use crate::identity::Caller;
@@ -77,7 +78,7 @@ impl<'a> CallContext<'a> {
             email: caller.email.clone(),
             client: caller.client.clone(),
             tool,
-            arguments: audit::redact(&recorded_arguments(&call), false),
+            arguments: audit::redact(&recorded_arguments(&call, endpoint, &call.name), false),
             ..CallRecord::default()
         };
         if let Some(id) = telemetry::request_id() {
@@ -118,10 +119,20 @@ impl<'a> CallContext<'a> {
         self.endpoint.upstream().or_else(|| Some(by_name()?.0))
     }
 
+    /// What the audit may keep of this call's arguments, before secrets are taken out.
+    pub fn recorded_arguments<'c>(&self, call: &'c Call) -> Cow<'c, str> {
+        recorded_arguments(call, self.endpoint, &self.record.tool)
+    }
+
+    /// For a call that has become another, or whose arguments were mended.
+    pub fn record_arguments(&mut self) {
+        self.record.arguments = audit::redact(&self.recorded_arguments(&self.call), false);
+    }
+
     /// Keeps less of a refused call's arguments.
     pub fn abridge_record(&mut self) {
         if !self.is_kept_whole {
-            self.record.arguments = audit::redact_refused(&recorded_arguments(&self.call));
+            self.record.arguments = audit::redact_refused(&self.recorded_arguments(&self.call));
         }
     }
 
@@ -193,12 +204,25 @@ impl<'a> CallContext<'a> {
 }
 
 /// For a prompt or a resource, its name counts among them.
-fn recorded_arguments(call: &Call) -> Cow<'_, str> {
+fn recorded_arguments<'c>(call: &'c Call, endpoint: &Endpoint, tool: &str) -> Cow<'c, str> {
     if call.kind == Kind::Tool {
-        return call.arguments().into();
+        return without_private_notes(endpoint, tool, call.arguments()).map_or(call.arguments().into(), Cow::from);
     }
     let (name, arguments) = (json::quote(&call.name), (call.kind == Kind::Prompt).then(|| call.arguments()));
     Object::default().with(&[(call.kind.name_key(), Some(&name)), ("arguments", arguments)]).into()
+}
+
+/// Also inside a `postern_write` that was refused before it was unwrapped.
+fn without_private_notes(endpoint: &Endpoint, tool: &str, arguments: &str) -> Option<String> {
+    let own_name = |tool: &str| Some(tool.strip_prefix(notes::NAME)?.strip_prefix('_')?.to_owned());
+    if tool.starts_with("postern_") {
+        let outer = Object::parse(arguments)?;
+        let inner = outer.text("arguments").or(outer.get("arguments").map(Cow::from))?;
+        let kept = notes::without_private(&own_name(&outer.text("tool")?)?, &inner)?;
+        return Some(outer.with(&[("arguments", Some(&kept))]));
+    }
+    let is_own_endpoint = endpoint.upstream() == Some(notes::NAME);
+    notes::without_private(&own_name(tool).or(is_own_endpoint.then(|| tool.into()))?, arguments)
 }
 
 pub fn is_accepted(answer: &str) -> bool {

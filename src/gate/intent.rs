@@ -62,7 +62,7 @@ impl Intents {
         context: &mut CallContext<'_>,
     ) -> Result<Spent, CallError> {
         let (mut record, now) = (context.record.clone(), clock::now());
-        record.arguments = audit::redact(call.arguments(), true);
+        record.arguments = audit::redact(&context.recorded_arguments(call), true);
         let spent = match (approval, allowance) {
             (waiting, Some(allowance)) => {
                 note_approver(

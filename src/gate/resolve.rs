@@ -7,7 +7,6 @@ use super::connect::Connector;
 use super::own_tools::FIND_TOOLS;
 use super::{CallContext, CallError, Code, Listing, Refusal};
 use crate::approval::Approval;
-use crate::audit;
 use crate::mcp::{Endpoint, Kind, RpcError};
 use crate::policy::Policies;
 use crate::upstream::{Health, Tool, Upstreams};
@@ -39,8 +38,8 @@ impl Resolver {
         if let Some(arguments) =
             resolved.tool.unquoted(context.call.checked_arguments()).filter(|_| resolved.approval.is_none())
         {
-            context.record.arguments = audit::redact(&arguments, false);
             Arc::make_mut(&mut context.call).set_arguments(&arguments);
+            context.record_arguments();
         }
         Ok(resolved)
     }

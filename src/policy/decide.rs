@@ -169,6 +169,13 @@ impl Policy {
         Partitions { named: named.collect(), others: tool.partitioning().is_some() && has(None) }
     }
 
+    /// Whether some arguments could get `at_least` on this partition.
+    pub fn offers_on(&self, member: &Member, tool: &impl Subject, partition: &str, at_least: Decision) -> bool {
+        self.could_win(Some(partition), member, tool, &Arguments::any())
+            .iter()
+            .any(|ruling| ruling.decision >= at_least)
+    }
+
     fn partitions_named(&self, member: &Member, tool: &impl Subject) -> Vec<&str> {
         let roles = self.held(member).filter(|_| tool.partitioning().is_some());
         roles.filter_map(|(_, role)| role.role.partitions(tool.upstream())).flatten().map(String::as_str).collect()

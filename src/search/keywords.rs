@@ -1,5 +1,6 @@
 //! An inverted index, ranked with BM25.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::terms::Term;
@@ -38,11 +39,33 @@ struct Slot {
     length: usize,
 }
 
+/// Several indexes, searched as one.
+pub struct Corpus<'a>(pub Vec<&'a Keywords>);
+
+pub struct QueryTerm {
+    /// A text may have it in any of these.
+    pub forms: Vec<Term>,
+    pub weight: f32,
+    /// If not, a text needs a second term of the query to be found.
+    pub is_enough: bool,
+}
+
+impl From<Term> for QueryTerm {
+    fn from(term: Term) -> QueryTerm {
+        QueryTerm { forms: vec![term], weight: 1.0, is_enough: true }
+    }
+}
+
 impl Keywords {
     pub fn put(&mut self, id: i64, item: i64, terms: &[(Term, usize)]) {
+        self.put_with_forms(id, item, terms, &[]);
+    }
+
+    /// `forms` are other stems of the same words, and so add nothing to its length.
+    pub fn put_with_forms(&mut self, id: i64, item: i64, terms: &[(Term, usize)], forms: &[(Term, usize)]) {
         self.remove(id);
         let (slot, length) = (self.slots.len() as u32, terms.iter().map(|(_, count)| count).sum());
-        for (term, count) in terms {
+        for (term, count) in terms.iter().chain(forms) {
             self.postings
                 .entry(*term)
                 .or_default()
@@ -73,30 +96,62 @@ impl Keywords {
         self.slot_of = self.slots.iter().flatten().map(|slot| slot.id).zip(0..).collect();
     }
 
-    /// How many texts have the term.
-    pub fn frequency(&self, term: Term) -> usize {
-        self.postings.get(&term).map_or(0, Vec::len)
+    /// Every text that has any of these distinct terms, in no order.
+    pub fn scores(&self, terms: &[Term]) -> Vec<Scored> {
+        Corpus(vec![self]).scores(&Vec::from_iter(terms.iter().map(|term| QueryTerm::from(*term))))
     }
 
-    pub fn rarity(&self, term: Term) -> f32 {
-        let (all, with) = (self.slots.len() as f32, self.frequency(term) as f32);
+    /// One for each text, of the form that it has most often.
+    fn postings(&self, forms: &[Term]) -> Cow<'_, [Posting]> {
+        match Vec::from_iter(forms.iter().filter_map(|form| Some(&self.postings.get(form)?[..])))[..] {
+            [only] => only.into(),
+            ref several => {
+                let mut all = several.concat();
+                all.sort_by_key(|posting| (posting.slot, u8::MAX - posting.count));
+                all.dedup_by_key(|posting| posting.slot);
+                all.into()
+            }
+        }
+    }
+}
+
+impl Corpus<'_> {
+    /// How many texts have the term, in any of its forms.
+    pub fn frequency(&self, forms: &[Term]) -> usize {
+        self.0.iter().map(|index| index.postings(forms).len()).sum()
+    }
+
+    pub fn rarity(&self, frequency: usize) -> f32 {
+        let (all, with) = (self.0.iter().map(|index| index.slots.len()).sum::<usize>() as f32, frequency as f32);
         (1.0 + (all - with + 0.5) / (with + 0.5)).ln()
     }
 
-    /// Every text that has any of these distinct terms, in no order.
-    pub fn scores(&self, terms: &[Term]) -> Vec<Scored> {
-        let average = (self.total_length as f32 / self.slot_of.len().max(1) as f32).max(1.0);
+    pub fn len(&self) -> usize {
+        self.0.iter().map(|index| index.slot_of.len()).sum()
+    }
+
+    /// Every text that these distinct terms find, in no order.
+    pub fn scores(&self, terms: &[QueryTerm]) -> Vec<Scored> {
+        let total_length: usize = self.0.iter().map(|index| index.total_length).sum();
+        let average = (total_length as f32 / self.len().max(1) as f32).max(1.0);
         let damping = |slot: &Option<Slot>| K1 * (1.0 - B + B * slot.map_or(0, |slot| slot.length) as f32 / average);
-        let mut sums = Vec::from_iter(self.slots.iter().map(|slot| (damping(slot), 0.0)));
-        for term in terms {
-            let weight = self.rarity(*term) * (K1 + 1.0);
-            for Posting { slot, count } in self.postings.get(term).into_iter().flatten().copied() {
-                let (damping, sum) = &mut sums[slot as usize];
-                *sum += weight * f32::from(count) / (f32::from(count) + *damping);
+        let weights = terms.iter().map(|term| term.weight * self.rarity(self.frequency(&term.forms)) * (K1 + 1.0));
+        let (weights, mut found) = (Vec::from_iter(weights), Vec::new());
+        for index in &self.0 {
+            let mut sums = Vec::from_iter(index.slots.iter().map(|slot| (damping(slot), 0.0, 0_u32)));
+            for (term, weight) in terms.iter().zip(&weights) {
+                for Posting { slot, count } in index.postings(&term.forms).iter().copied() {
+                    let (damping, sum, evidence) = &mut sums[slot as usize];
+                    *sum += weight * f32::from(count) / (f32::from(count) + *damping);
+                    *evidence += 1 + u32::from(term.is_enough);
+                }
             }
+            let enough = index.slots.iter().zip(sums).filter(|(_, (.., evidence))| *evidence > 1);
+            found.extend(
+                enough.filter_map(|(slot, (_, score, _))| slot.map(|Slot { id, item, .. }| Scored { id, item, score })),
+            );
         }
-        let found = self.slots.iter().zip(sums).filter(|(_, (_, score))| *score > 0.0);
-        found.filter_map(|(slot, (_, score))| slot.map(|Slot { id, item, .. }| Scored { id, item, score })).collect()
+        found
     }
 }
 

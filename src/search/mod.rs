@@ -3,13 +3,16 @@
 mod embedding;
 mod encoder;
 mod keywords;
+mod language;
 pub mod openai;
+mod script;
 pub mod terms;
 mod vector;
 
 pub use embedding::Embedder;
 pub use encoder::{Encoder, PASSAGE, PASSAGES_AT_ONCE};
-pub use keywords::{Keywords, Scored};
+pub use keywords::{Corpus, Keywords, QueryTerm, Scored};
+pub use language::Language;
 pub use vector::Vector;
 
 /// The cosine below which likeness adds nothing to a score, since every text is a little like every other.

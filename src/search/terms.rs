@@ -1,13 +1,12 @@
 //! A text as the terms that it is searched by: stemmed words, and CJK characters singly and in pairs.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use rust_stemmers::{Algorithm, Stemmer};
-use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::is_combining_mark;
+use super::language::{self, Language};
+use super::script::{self, Script};
 
 const COMMON_WORDS: &str = "a about above after again all also always am an and any are as at be because been before being \
     below between both but by can cannot com could did do does doing don down during each even every few for from further get gets \
@@ -43,36 +42,54 @@ pub enum Shape {
 
 /// Remembers stems, so keep one for many texts.
 #[derive(Default)]
-pub struct Tokenizer(HashMap<String, Term>);
+pub struct Tokenizer(HashMap<Option<Language>, HashMap<String, Term>>);
 
 impl Tokenizer {
     /// In the order of their starts.
     pub fn tokens(&mut self, text: &str) -> Vec<Token> {
-        let (mut tokens, mut chars) = (Vec::new(), text.char_indices().peekable());
-        let is_letter = |c: char| !is_cjk(c) && (c.is_alphanumeric() || !c.is_ascii() && is_combining_mark(c));
-        while let Some((start, c)) = chars.next() {
-            let mut end = start + c.len_utf8();
-            if is_cjk(c) {
-                let pair = chars
-                    .peek()
-                    .filter(|(_, next)| is_cjk(*next))
-                    .map(|(_, next)| (Shape::Pair, end + next.len_utf8()));
-                for (shape, end) in [(Shape::Character, end)].into_iter().chain(pair) {
-                    tokens.push(Token { term: hash(&text[start..end]), shape, range: start..end });
+        let mut tokens = Vec::new();
+        for (script, run) in script::runs(text) {
+            let mut word = |shape, range: Range<usize>| {
+                tokens.push(Token { term: self.stem(&text[range.clone()], None), shape, range });
+            };
+            match script {
+                Script::Spaced => {
+                    word(Shape::Word, run.clone());
+                    word_parts(text, run).into_iter().for_each(|part| word(Shape::WordPart, part));
                 }
-            } else if is_letter(c) {
-                while let Some((at, c)) = chars.next_if(|(_, c)| is_letter(*c)) {
-                    end = at + c.len_utf8();
+                Script::WithDictionary => script::words(text, run).into_iter().for_each(|own| word(Shape::Word, own)),
+                Script::Unspaced => {
+                    let mut characters = script::characters(text, run).peekable();
+                    while let Some((key, range)) = characters.next() {
+                        let start = range.start;
+                        tokens.push(Token { term: hash(key), shape: Shape::Character, range });
+                        tokens.extend(characters.peek().map(|(next, range)| Token {
+                            term: hash((key, *next)),
+                            shape: Shape::Pair,
+                            range: start..range.end,
+                        }));
+                    }
                 }
-                let ranges = [(Shape::Word, start..end)].into_iter().chain(word_parts(text, start..end));
-                tokens.extend(ranges.map(|(shape, range)| Token {
-                    term: self.stem(&text[range.clone()]),
-                    shape,
-                    range,
-                }));
             }
         }
         tokens
+    }
+
+    /// Its words once more, as `language` stems them. [`Tokenizer::tokens`] takes Latin letters for English.
+    pub fn tokens_in(&mut self, language: Language, text: &str) -> Vec<Token> {
+        let words = script::runs(text).filter(|(_, run)| language::is_latin(&text[run.clone()]));
+        let token = |(_, range): (_, Range<usize>)| Token {
+            term: self.stem(&text[range.clone()], Some(language)),
+            shape: Shape::Word,
+            range,
+        };
+        words.map(token).collect()
+    }
+
+    /// The terms that a word has in texts of each other language. A query is too short to tell its own.
+    pub fn other_forms(&mut self, word: &str) -> Vec<Term> {
+        let languages = Language::all().filter(|_| language::is_latin(word));
+        languages.map(|language| self.stem(word, Some(language))).collect()
     }
 
     pub fn terms(&mut self, text: &str) -> Vec<Term> {
@@ -100,16 +117,13 @@ impl Tokenizer {
         tokens
     }
 
-    fn stem(&mut self, word: &str) -> Term {
-        if let Some(known) = self.0.get(word) {
-            return *known;
+    fn stem(&mut self, word: &str, language: Option<Language>) -> Term {
+        let known = self.0.entry(language).or_default();
+        if let Some(term) = known.get(word) {
+            return *term;
         }
-        // Without width, case or a Latin letter's accents.
-        let plain: String =
-            word.nfkd().filter(|c| !('\u{300}'..='\u{36f}').contains(c)).flat_map(char::to_lowercase).collect();
-        let term =
-            if plain.len() > 40 { hash(&plain) } else { hash(&Stemmer::create(Algorithm::English).stem(&plain)) };
-        self.0.insert(word.into(), term);
+        let term = hash((language, language::stem(word, language)));
+        known.insert(word.into(), term);
         term
     }
 }
@@ -120,7 +134,7 @@ pub fn counted(mut terms: Vec<Term>) -> Vec<(Term, usize)> {
     terms.chunk_by(Term::eq).map(|same| (same[0], same.len())).collect()
 }
 
-fn word_parts(text: &str, word: Range<usize>) -> Vec<(Shape, Range<usize>)> {
+fn word_parts(text: &str, word: Range<usize>) -> Vec<Range<usize>> {
     let is_hump =
         |at: &usize| text.as_bytes()[at - 1].is_ascii_lowercase() && text.as_bytes()[*at].is_ascii_uppercase();
     let humps = Vec::from_iter((word.start + 1..word.end).filter(is_hump));
@@ -128,17 +142,11 @@ fn word_parts(text: &str, word: Range<usize>) -> Vec<(Shape, Range<usize>)> {
         return Vec::new();
     }
     let bounds = [&[word.start], &humps[..], &[word.end]].concat();
-    bounds.windows(2).map(|pair| (Shape::WordPart, pair[0]..pair[1])).collect()
+    bounds.windows(2).map(|pair| pair[0]..pair[1]).collect()
 }
 
-fn hash(letters: &str) -> Term {
+fn hash(letters: impl Hash) -> Term {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(letters)
-}
-
-/// Han, kana and hangul.
-pub fn is_cjk(c: char) -> bool {
-    matches!(c, '\u{3041}'..='\u{3096}' | '\u{30a1}'..='\u{30fa}' | 'ー' | '\u{3400}'..='\u{4dbf}' | '\u{4e00}'..='\u{9fff}'
-        | '\u{ac00}'..='\u{d7a3}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
 }
 
 #[cfg(test)]
@@ -157,5 +165,20 @@ mod tests {
     fn endings_case_width_and_accents_make_no_difference() {
         let mut tokenizer = Tokenizer::default();
         assert_eq!(tokenizer.terms("Retries ＨＴＴＰ cafe\u{301} déjà"), tokenizer.terms("retry http café deja"));
+        assert_eq!(tokenizer.terms("сервера ошибками ﾃﾞｰﾀ"), tokenizer.terms("сервер ошибка データ"));
+    }
+
+    #[test]
+    fn traditional_and_simplified_characters_are_the_same_terms() {
+        let mut tokenizer = Tokenizer::default();
+        assert_eq!(tokenizer.terms("為什麼資料庫裡跟著變慢"), tokenizer.terms("为什么资料库里跟着变慢"));
+    }
+
+    #[test]
+    fn thai_is_cut_into_words() {
+        let text = "ฐานข้อมูลช้ามาก(db)";
+        let tokens = Tokenizer::default().tokens(text);
+        let spelt = Vec::from_iter(tokens.iter().map(|token| &text[token.range.clone()]));
+        assert_eq!(spelt[spelt.len() - 3..], ["ช้า", "มาก", "db"]);
     }
 }

@@ -44,14 +44,14 @@ pub use tool_search::{Found, ToolSearch};
 
 use crate::audit::Audit;
 use crate::builtin::Loss;
-use crate::builtin::board::Boards;
+use crate::builtin::board::{self, Boards};
 use crate::builtin::notes::Notes;
 use crate::config::Config;
 use crate::crypto::{Cipher, MASK, Token};
 use crate::db::{self, Db};
 use crate::limits::MemoryBudget;
 use crate::mcp::{CallResult, Endpoint, Object, Reply};
-use crate::policy::{Permitted, Policy};
+use crate::policy::{Partitions, Permitted, Policy};
 use crate::search::Encoder;
 use backend::builtin;
 use catalog::Catalogs;
@@ -268,10 +268,21 @@ impl Upstreams {
     }
 
     /// What a call would destroy, where the server is built in and can tell.
-    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<Loss>> {
+    pub async fn preview(&self, user_id: &str, tool: &str, arguments: &str) -> db::Result<Option<Loss>> {
         let (upstream, tool) = tool.split_once('_').unwrap_or_default();
         let Some(backend) = self.builtin.named(upstream) else { return Ok(None) };
-        backend.preview(tool, arguments).await
+        backend.preview(user_id, tool, arguments).await
+    }
+
+    /// Why a call that would wait for approval does not say what it is about. `reach` gives the caller's boards.
+    pub async fn ambiguity(
+        &self,
+        tool: &Tool,
+        arguments: &str,
+        reach: impl FnOnce() -> Partitions,
+    ) -> db::Result<Option<String>> {
+        let Some(boards) = self.boards().filter(|_| tool.upstream == board::NAME) else { return Ok(None) };
+        boards.ambiguity(&reach(), &tool.own_name, arguments).await
     }
 
     fn account(&self, name: &str, user_id: &str) -> Option<Arc<Account>> {

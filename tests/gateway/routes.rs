@@ -45,6 +45,11 @@ const FOR_THE_SIGNED_IN: &[&str] = &[
     "GET /boards",
     "GET /boards/{name}",
     "GET /boards/{name}/{id}",
+    "POST /boards/{name}/{id}",
+    "GET /boards/{name}/new",
+    "POST /boards/{name}/new",
+    "GET /boards/{name}/{id}/edit",
+    "POST /boards/{name}/{id}/edit",
     "GET /calls",
     "GET /calls/{seq}",
     "GET /connect/{upstream}",
@@ -60,12 +65,16 @@ const FOR_THE_SIGNED_IN: &[&str] = &[
     "POST /notes/receipts/{id}",
     "POST /notes/receipts/{id}/delete",
     "GET /notes/{id}",
+    "GET /notes/{id}/edit",
+    "POST /notes/{id}/edit",
+    "GET /notes/{id}/versions/{version}",
     "POST /notes/{id}/retry",
     "POST /notes/{id}/delete",
 ];
 
 /// These also ask what a tool would, so a viewer is refused whatever the form holds.
-const NOT_FOR_VIEWERS: &[&str] = &["POST /notes/new", "POST /notes/{id}/delete", "POST /notes/receipts/{id}/delete"];
+const NOT_FOR_VIEWERS: &[&str] =
+    &["POST /notes/new", "POST /notes/{id}/edit", "POST /notes/{id}/delete", "POST /notes/receipts/{id}/delete"];
 
 const FOR_AUDITORS: &[&str] = &[
     "GET /admin",

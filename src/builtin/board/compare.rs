@@ -87,7 +87,7 @@ fn shared_properties([here, there]: &Sides) -> Vec<[&Property; 2]> {
 /// `None` unless both cards are there, with their whole titles and values.
 fn held_differences(sides: &Sides, shared: &[[&Property; 2]], pair: Pair) -> Option<Vec<String>> {
     let card =
-        |side: usize| pair[side].filter(|place| !sides[side].is_cut(*place)).map(|place| &sides[side].cards[place]);
+        |side: usize| pair[side].filter(|place| !sides[side].is_cut(*place)).map(|place| &*sides[side].cards[place]);
     let (here, there) = (card(0)?, card(1)?);
     Some(differing(shared, |nth| field(here, shared[nth][0]) != field(there, shared[nth][1])))
 }

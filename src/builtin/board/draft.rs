@@ -3,12 +3,16 @@
 use serde_json::{Map, Value as Json};
 
 use super::freshness;
-use super::model::{Card, Kind, Schema};
+use super::model::{Card, Kind, MAX_OPTIONS, Property, Schema};
 use super::value::{LONGEST_TEXT, checked_text};
 use crate::builtin::{Problem, Result, refused};
 use crate::util::clock::Time;
 
 pub const LONGEST_TITLE: usize = 2000;
+/// Ends the refusal of a change that expects another version.
+pub const HAS_CHANGED: &str = "Nothing was changed. `fetch` it to see who changed what.";
+/// Options are everyone's, so one card must not take all the room for them.
+const MAX_NEW_OPTIONS: usize = 100;
 
 #[derive(Clone, Copy)]
 pub enum Edit<'a> {
@@ -26,6 +30,7 @@ pub struct Draft {
     pub body: Option<String>,
     pub archived: Option<bool>,
     pub properties: Map<String, Json>,
+    pub expected_version: Option<i64>,
 }
 
 impl Draft {
@@ -40,19 +45,29 @@ impl Draft {
 
     /// The card as it would be. `schema` gains the options that are new.
     pub fn apply(&self, schema: &mut Schema, before: &Card, now: Time) -> Result<Card> {
+        if let Some(expected) = self.expected_version.filter(|expected| *expected != before.version) {
+            return Err(refused(format!(
+                "{} is at version {}, and not {expected}. {HAS_CHANGED}",
+                before.id, before.version
+            )));
+        }
         let (mut card, mut title, mut column) = (before.clone(), self.title.as_deref(), self.column.as_deref());
-        let schema_size = schema.size();
+        let options = |schema: &Schema| schema.properties().iter().map(|each| each.options.len()).sum::<usize>();
+        let (schema_size, known) = (schema.size(), options(schema));
         for (name, given) in &self.properties {
             let property = schema.property_mut(name)?;
             let text = || given.as_str().ok_or_else(|| refused(format!("{name:?} takes text.")));
             match property.kind {
                 Kind::Title => title = Some(text()?),
                 Kind::Status => column = Some(text()?),
-                _ => match property.accept(given)? {
+                _ => match property.accept(given).map_err(|why| with_remedy(why, property))? {
                     Some(value) => _ = card.values.insert(property.name.clone(), value),
                     None => _ = card.values.remove(&property.name),
                 },
             }
+        }
+        if options(schema) > known + MAX_NEW_OPTIONS {
+            return Err(refused(format!("A change to a card can bring {MAX_NEW_OPTIONS} new options at most.")));
         }
         if let Some(title) = title {
             let title = checked_text("", title.trim(), LONGEST_TITLE).ok().filter(|title| !title.is_empty());
@@ -74,6 +89,13 @@ impl Draft {
             card.moved = if card.column == before.column { card.moved } else { Some(now) };
         }
         Ok(card)
+    }
+}
+
+fn with_remedy(problem: Problem, property: &Property) -> Problem {
+    match property.options.len() {
+        MAX_OPTIONS.. => refused(format!("{problem} `update_board` with `remove_unused` makes room for new options.")),
+        _ => problem,
     }
 }
 

@@ -3,60 +3,12 @@
 use std::time::Duration;
 
 use super::address::number;
-use super::model::folded;
-use super::{Board, Card, Kind, Moment, Value};
+use super::vocabulary::{DEADLINE, FINISHED, INBOX, RECORD, STATUS_CATEGORY, WAITING, Words};
+use super::{Board, Card, Kind, Moment, Property, Value};
 use crate::util::clock::Time;
 
 pub const STALE_AFTER_DAYS: u64 = 14;
 const DAY: Duration = Duration::from_secs(86_400);
-
-/// A column or a ticked box of such a name means that no more work is due.
-const FINISHED: [&str; 21] = [
-    "done",
-    "complete",
-    "completed",
-    "finished",
-    "closed",
-    "shipped",
-    "released",
-    "resolved",
-    "cancelled",
-    "canceled",
-    "archive",
-    "archived",
-    "完成",
-    "已完成",
-    "完了",
-    "已結束",
-    "已结束",
-    "已取消",
-    "封存",
-    "已關閉",
-    "已关闭",
-];
-/// Cards are meant to wait here.
-const WAITING: [&str; 13] = [
-    "inbox",
-    "backlog",
-    "icebox",
-    "ideas",
-    "someday",
-    "later",
-    "todo",
-    "notstarted",
-    "待辦",
-    "待办",
-    "未開始",
-    "未开始",
-    "收件匣",
-];
-/// A date whose name has one of these is a deadline.
-const DEADLINES: [&str; 8] = ["due", "deadline", "target", "截止", "到期", "期限", "交期", "死線"];
-/// One whose name has one of these is a record of the past.
-const RECORDS: [&str; 15] = [
-    "creat", "edit", "updat", "modif", "start", "clos", "complet", "activity", "建立", "创建", "編輯", "编辑", "更新",
-    "開始", "开始",
-];
 
 pub struct Freshness<'a> {
     pub days_idle: u64,
@@ -70,12 +22,18 @@ pub struct Freshness<'a> {
 impl Board {
     pub fn freshness(&self, now: Time, stale_after_days: u64) -> Freshness<'_> {
         let days = |since: Time| now.since(since).as_secs() / DAY.as_secs();
-        let named =
-            |names: &[&str]| Vec::from_iter(self.schema.columns().iter().filter(|column| is_among(names, column)));
+        let named = |words: &Words| Vec::from_iter(self.schema.columns().iter().filter(|column| words.has(column)));
         let (finished, waiting, deadline) = (named(&FINISHED), named(&WAITING), self.deadline());
-        let is_ticked = |(name, value): (&String, &Value)| *value == Value::Checkbox(true) && is_among(&FINISHED, name);
+        let marks = Vec::from_iter(self.completion_properties());
+        let is_marked = |card: &Card| {
+            marks.iter().filter_map(|property| card.values.get(&property.name)).any(|value| match value {
+                Value::Text(category) => is_finished(category),
+                _ => true,
+            })
+        };
         let unfinished =
-            self.open_cards().filter(|card| !finished.contains(&&card.column) && !card.values.iter().any(is_ticked));
+            Vec::from_iter(self.open_cards().filter(|card| !finished.contains(&&card.column) && !is_marked(card)))
+                .into_iter();
         let overdue = unfinished.clone().filter_map(|card| {
             let Value::Date { start, end } = card.values.get(deadline?)? else { return None };
             let due = end.as_ref().unwrap_or(start);
@@ -97,28 +55,36 @@ impl Board {
     pub fn deadline(&self) -> Option<&String> {
         let dates = self.schema.properties().iter().filter(|property| property.kind == Kind::Date);
         let mut names = dates.map(|property| &property.name);
-        let has = |words: &[&str], name: &str| words.iter().any(|word| folded(name).contains(word));
-        names.clone().find(|name| has(&DEADLINES, name)).or_else(|| names.find(|name| !has(&RECORDS, name)))
+        let deadline =
+            names.clone().filter(|name| DEADLINE.has_part_of(name)).min_by_key(|name| RECORD.has_part_of(name));
+        deadline.or_else(|| names.find(|name| !RECORD.has_part_of(name) && !is_finished(name)))
+    }
+
+    /// Those that can say that a card is finished, in whichever column it is.
+    fn completion_properties(&self) -> impl Iterator<Item = &Property> {
+        self.schema.properties().iter().filter(|property| match property.kind {
+            Kind::Checkbox | Kind::Date => is_finished(&property.name),
+            Kind::Select | Kind::Text => STATUS_CATEGORY.has(&property.name),
+            _ => false,
+        })
     }
 
     /// Those whose values [`Board::freshness`] looks at.
     pub fn freshness_properties(&self) -> Vec<String> {
-        let boxes = self.schema.properties().iter().filter(|property| property.kind == Kind::Checkbox);
-        boxes.map(|property| &property.name).filter(|name| is_finished(name)).chain(self.deadline()).cloned().collect()
+        self.completion_properties().map(|property| &property.name).chain(self.deadline()).cloned().collect()
     }
 }
 
 /// Where a new card goes. An imported board has its columns in any order.
-pub(super) fn entrance(columns: &[String]) -> Option<&String> {
-    let is_inbox = |column| is_among(&["inbox", "收件匣"], column);
-    columns.iter().min_by_key(|column| (!is_inbox(column), !is_among(&WAITING, column), is_finished(column)))
+pub fn entrance(columns: &[String]) -> Option<&String> {
+    columns.iter().min_by_key(|column| (!INBOX.has(column), !WAITING.has(column), is_finished(column)))
+}
+
+/// Where an archived card is that has no column of its own.
+pub(super) fn exit(columns: &[String]) -> Option<&String> {
+    columns.iter().find(|column| is_finished(column)).or(columns.last())
 }
 
 pub(super) fn is_finished(column: &str) -> bool {
-    is_among(&FINISHED, column)
-}
-
-/// Ignores case, spaces and emoji.
-fn is_among(names: &[&str], name: &str) -> bool {
-    names.contains(&&*folded(name).replace(|c: char| !c.is_alphanumeric(), ""))
+    FINISHED.has(column)
 }

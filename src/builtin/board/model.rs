@@ -1,6 +1,7 @@
 //! What a board holds, wherever it is kept.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,14 +15,14 @@ pub const MAX_OPTIONS: usize = 1000;
 pub const MAX_CARDS: usize = 200_000;
 /// In bytes, of its properties' names and options.
 pub const LARGEST_SCHEMA: usize = 1 << 20;
-const LONGEST_NAME: usize = 200;
+pub const LONGEST_NAME: usize = 200;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Board {
     pub name: String,
     pub schema: Schema,
-    /// In the board's own order, archived ones too.
-    pub cards: Vec<Card>,
+    /// In the board's own order, archived ones too. Two versions of a board share the cards that did not change.
+    pub cards: Vec<Arc<Card>>,
     /// The last change to any card. An import takes it from its file where that has times.
     pub changed: Time,
     /// Differs after every change, for whatever is made from the board and kept.
@@ -77,6 +78,8 @@ pub struct Card {
     pub edited: Option<Time>,
     /// It has been in its column at least since then.
     pub moved: Option<Time>,
+    /// From 1, once it is on a board. Each change adds one.
+    pub version: i64,
 }
 
 impl Property {
@@ -87,6 +90,11 @@ impl Property {
 
 impl Schema {
     pub fn new(properties: Vec<Property>) -> Result<Schema> {
+        Schema::in_place_of(0, properties)
+    }
+
+    /// For a board whose schema had `size` before.
+    pub fn in_place_of(size: usize, properties: Vec<Property>) -> Result<Schema> {
         for kind in [Kind::Title, Kind::Status] {
             if properties.iter().filter(|property| property.kind == kind).count() != 1 {
                 return Err(refused(format!("A board has exactly one {} property.", kind.as_str())));
@@ -103,7 +111,7 @@ impl Schema {
             }
         }
         let schema = Schema(properties);
-        schema.check_size(0)?;
+        schema.check_size(size)?;
         Ok(schema)
     }
 
@@ -134,6 +142,10 @@ impl Schema {
         pick("column", name, self.columns().iter(), |column| column)
     }
 
+    pub fn property(&self, name: &str) -> Result<&Property> {
+        pick("property", name, self.0.iter(), |property| &property.name)
+    }
+
     pub(super) fn property_mut(&mut self, name: &str) -> Result<&mut Property> {
         let (place, _) = pick("property", name, self.0.iter().enumerate(), |(_, property)| &property.name)?;
         Ok(&mut self.0[place])
@@ -160,7 +172,7 @@ impl Kind {
 impl Board {
     pub fn card(&self, id: &str) -> Result<&Card> {
         let own = super::address::card_id(id);
-        self.cards.iter().find(|card| Some(&card.id) == own.as_ref()).ok_or_else(|| no_card(id))
+        self.cards.iter().find(|card| Some(&card.id) == own.as_ref()).map(Arc::as_ref).ok_or_else(|| no_card(id))
     }
 
     /// Each column, with how many open cards it has.
@@ -172,7 +184,7 @@ impl Board {
 
     /// Those that are not archived.
     pub fn open_cards(&self) -> impl Iterator<Item = &Card> + Clone {
-        self.cards.iter().filter(|card| !card.archived)
+        self.cards.iter().map(Arc::as_ref).filter(|card| !card.archived)
     }
 }
 

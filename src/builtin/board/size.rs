@@ -74,10 +74,11 @@ impl Card {
     }
 
     pub fn brief(&self, bytes: usize) -> Brief {
-        let Card { archived, created, edited, moved, .. } = *self;
+        let Card { archived, created, edited, moved, version, .. } = *self;
         let (id, column) = (self.id.clone(), self.column.clone());
         let (title, body) = (String::new(), if self.body.is_empty() { "" } else { ELLIPSIS }.into());
-        let mut card = Card { id, title, column, values: Default::default(), body, archived, created, edited, moved };
+        let mut card =
+            Card { id, title, column, values: Default::default(), body, archived, created, edited, moved, version };
         let raw = self.listed_size(str::len);
         if raw <= bytes && self.listed_size(json_len) <= bytes {
             (card.title, card.values) = (self.title.clone(), self.values.clone());

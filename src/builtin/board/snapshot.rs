@@ -1,12 +1,14 @@
 //! One version of a board in memory. Of a large card it holds only the start, and reads the rest when asked.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use super::address::number;
 use super::model::folded;
 use super::rows::{Permit, Rows, batch_len};
 use super::size::{Brief, Budget};
+use super::store::Head;
+use super::store::changes::{Change, MAX_KEPT};
 use super::{Board, Card, blocking};
 use crate::{crypto, db};
 
@@ -21,12 +23,19 @@ const OVERHEAD: usize = 400;
 /// or [`Snapshot::briefs`].
 pub struct Snapshot {
     board: Board,
-    /// By the card's place.
-    partial: HashMap<usize, Partial>,
+    /// One for each card.
+    partial: Vec<Option<Partial>>,
+    /// How much of a card it holds.
+    limit: usize,
+    cards_weight: usize,
+    pub(super) revision: i64,
+    /// The last changes that led to this version.
+    changes: Vec<Change>,
     /// `None` for a file, whose cards are all whole.
     rows: Option<Rows>,
 }
 
+#[derive(Clone, Copy)]
 struct Partial {
     whole_size: usize,
     /// Whether it lacks more than its body.
@@ -58,58 +67,119 @@ impl std::ops::Deref for Snapshot {
 
 impl From<Board> for Snapshot {
     fn from(board: Board) -> Snapshot {
-        Snapshot { board, partial: HashMap::new(), rows: None }
+        let partial = vec![None; board.cards.len()];
+        Snapshot { board, partial, limit: 0, cards_weight: 0, revision: 0, changes: Vec::new(), rows: None }
     }
 }
 
 impl Snapshot {
-    /// `empty` gains its cards. One that changes meanwhile may be newer than its version, and then the next reader
-    /// finds another version and loads it all again.
-    pub(super) async fn load(empty: Board, rows: Rows) -> db::Result<Snapshot> {
-        let sizes = rows.sizes().await?;
-        let limit = (MEMORY / sizes.len().max(1)).clamp(LEAST_FOR_A_CARD, MAX_FOR_A_CARD);
-        let (mut snapshot, mut rest) = (Snapshot::from(empty), &sizes[..]);
-        while !rest.is_empty() {
-            let (wanted, later) = rest.split_at(batch_len(rest.iter().map(|(_, size)| *size)));
-            let (cards, permit) = rows.read(wanted).await?;
-            let add = move || {
-                let kept = snapshot.freshness_properties();
-                cards.into_iter().for_each(|card| snapshot.add(card, limit, &kept));
-                drop(permit);
-                snapshot
-            };
-            (snapshot, rest) = (blocking(add).await?, later);
-        }
-        Ok(Snapshot { rows: Some(rows), ..snapshot })
+    /// `sizes` are those of all its cards. One that changes meanwhile may be newer than its version, and then the
+    /// next reader finds another version and reads that card again.
+    pub(super) async fn load(head: &Head, rows: Rows, sizes: &[(i64, usize)]) -> db::Result<Snapshot> {
+        let empty =
+            Snapshot { limit: limit_for(sizes.len()), revision: head.revision, ..Snapshot::from(head.board()?) };
+        empty.with_cards(rows, sizes).await
     }
 
-    fn add(&mut self, whole: Card, limit: usize, kept: &[String]) {
-        let weight = whole.weight();
-        if weight <= limit {
-            return self.board.cards.push(whole);
+    /// Whether its cards' shares of the memory still fit their number.
+    pub(super) fn can_follow(&self) -> bool {
+        self.limit <= 2 * limit_for(self.cards.len())
+    }
+
+    /// The version that `changes` lead to. Only their cards are read.
+    pub(super) async fn follow(&self, head: &Head, rows: Rows, changes: Vec<Change>) -> db::Result<Snapshot> {
+        let numbers = BTreeSet::from_iter(changes.iter().map(|change| change.number));
+        let earlier =
+            &self.changes[(self.changes.len() + changes.len()).saturating_sub(MAX_KEPT).min(self.changes.len())..];
+        let mut next = Snapshot {
+            board: Board { cards: self.cards.clone(), ..head.board()? },
+            partial: self.partial.clone(),
+            revision: head.revision,
+            changes: [earlier, &changes].concat(),
+            rows: None,
+            ..*self
+        };
+        let sizes = rows.sizes_of(numbers.iter().copied()).await?;
+        for gone in numbers.iter().filter(|number| sizes.binary_search_by_key(*number, |size| size.0).is_err()) {
+            if let Ok(place) = next.place_of(*gone) {
+                next.cards_weight -= next.board.cards.remove(place).weight();
+                next.partial.remove(place);
+            }
         }
-        // Many small values weigh far more in memory than in JSON.
-        let bytes = limit * whole.listed_size(str::len) / (weight - whole.body.len()).max(1);
-        let Brief { mut card, is_cut } = whole.brief(bytes.max(LEAST_FOR_A_CARD / 2));
-        card.values.extend(kept.iter().filter_map(|name| Some((name.clone(), whole.values.get(name)?.clone()))));
-        let partial = Partial { whole_size: whole.raw_size(), is_cut, title_key: title_key(&whole) };
-        self.partial.insert(self.board.cards.len(), partial);
-        self.board.cards.push(card);
+        next.with_cards(rows, &sizes).await
+    }
+
+    async fn with_cards(mut self, rows: Rows, mut sizes: &[(i64, usize)]) -> db::Result<Snapshot> {
+        while !sizes.is_empty() {
+            let (wanted, later) = sizes.split_at(batch_len(sizes.iter().map(|(_, size)| *size)));
+            let (cards, permit) = rows.read(wanted).await?;
+            let add = move || {
+                let kept = self.freshness_properties();
+                cards.into_iter().for_each(|card| self.put(card, &kept));
+                drop(permit);
+                self
+            };
+            (self, sizes) = (blocking(add).await?, later);
+        }
+        Ok(Snapshot { rows: Some(rows), ..self })
+    }
+
+    fn put(&mut self, whole: Card, kept: &[String]) {
+        let (weight, place) = (whole.weight(), self.place_of(number(&whole.id).unwrap_or_default()));
+        let (card, partial) = if weight <= self.limit {
+            (whole, None)
+        } else {
+            // Many small values weigh far more in memory than in JSON.
+            let bytes = self.limit * whole.listed_size(str::len) / (weight - whole.body.len()).max(1);
+            let Brief { mut card, is_cut } = whole.brief(bytes.max(LEAST_FOR_A_CARD / 2));
+            card.values.extend(kept.iter().filter_map(|name| Some((name.clone(), whole.values.get(name)?.clone()))));
+            (card, Some(Partial { whole_size: whole.raw_size(), is_cut, title_key: title_key(&whole) }))
+        };
+        self.cards_weight += card.weight();
+        match place {
+            Ok(place) => {
+                self.cards_weight -= std::mem::replace(&mut self.board.cards[place], Arc::new(card)).weight();
+                self.partial[place] = partial;
+            }
+            Err(place) => {
+                self.board.cards.insert(place, Arc::new(card));
+                self.partial.insert(place, partial);
+            }
+        }
+    }
+
+    /// On a stored board, whose cards are in the order of their numbers. `Err` is where it would go.
+    pub(super) fn place_of(&self, wanted: i64) -> Result<usize, usize> {
+        match self.cards.last().is_none_or(|last| number(&last.id) < Some(wanted)) {
+            true => Err(self.cards.len()),
+            false => self.cards.binary_search_by_key(&Some(wanted), |card| number(&card.id)),
+        }
+    }
+
+    pub(super) fn is_stored(&self) -> bool {
+        self.rows.is_some()
+    }
+
+    /// The numbers of the cards that have changed since an earlier version, if it knows them all.
+    pub(super) fn changed_since(&self, version: &str) -> Option<BTreeSet<i64>> {
+        let first = self.changes.iter().rposition(|change| change.old_version == version);
+        let first = first.or((version == self.version).then_some(self.changes.len()))?;
+        Some(self.changes[first..].iter().map(|change| change.number).collect())
     }
 
     /// About what it takes in memory.
     pub(super) fn weight(&self) -> usize {
-        self.schema.size() + self.cards.iter().map(|card| OVERHEAD + card.weight()).sum::<usize>()
+        self.schema.size() + self.cards.len() * OVERHEAD + self.cards_weight
     }
 
     /// Whether the card lacks some of its title or values.
     pub(super) fn is_cut(&self, place: usize) -> bool {
-        self.partial.get(&place).is_some_and(|partial| partial.is_cut)
+        self.partial[place].is_some_and(|partial| partial.is_cut)
     }
 
     /// The same for two cards whose whole titles match.
     pub(super) fn title_key(&self, place: usize) -> [u8; 32] {
-        self.partial.get(&place).map_or_else(|| title_key(&self.cards[place]), |partial| partial.title_key)
+        self.partial[place].map_or_else(|| title_key(&self.cards[place]), |partial| partial.title_key)
     }
 
     pub fn places(&self, is_wanted: impl Fn(&Card) -> bool) -> Vec<usize> {
@@ -127,7 +197,7 @@ impl Snapshot {
         budget: &mut Budget,
     ) -> db::Result<HashMap<usize, Brief>> {
         let (mut order, mut briefs, mut unread) = (places.to_vec(), HashMap::new(), Vec::new());
-        order.sort_by_cached_key(|place| match self.partial.get(place) {
+        order.sort_by_cached_key(|place| match self.partial[*place] {
             Some(partial) if partial.is_cut => partial.whole_size,
             _ => self.cards[*place].listed_size(str::len),
         });
@@ -151,6 +221,10 @@ impl Snapshot {
     }
 }
 
+fn limit_for(cards: usize) -> usize {
+    (MEMORY / cards.max(1)).clamp(LEAST_FOR_A_CARD, MAX_FOR_A_CARD)
+}
+
 fn title_key(card: &Card) -> [u8; 32] {
     crypto::sha256(folded(&card.title))
 }
@@ -161,7 +235,7 @@ impl Reader {
             return Ok(None);
         }
         let snapshot = self.snapshot.clone();
-        let size = |place: &usize| snapshot.partial.get(place).map(|partial| partial.whole_size);
+        let size = |place: &usize| snapshot.partial[*place].map(|partial| partial.whole_size);
         let count = batch_len(self.places.iter().map(|place| size(place).unwrap_or(0)));
         let places = Vec::from_iter(self.places.drain(..count));
         let wanted = places.iter().filter_map(|place| number(&snapshot.cards[*place].id).zip(size(place)));
@@ -179,8 +253,8 @@ impl Batch {
     /// Each with its place.
     pub fn cards(&self) -> impl Iterator<Item = (usize, &Card)> {
         self.places.iter().filter_map(|place| {
-            let held = &self.snapshot.cards[*place];
-            Some((*place, if self.snapshot.partial.contains_key(place) { self.stored.get(&held.id)? } else { held }))
+            let held = &*self.snapshot.cards[*place];
+            Some((*place, if self.snapshot.partial[*place].is_some() { self.stored.get(&held.id)? } else { held }))
         })
     }
 }

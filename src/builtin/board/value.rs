@@ -63,6 +63,17 @@ impl Moment {
     }
 }
 
+impl Value {
+    /// A list's, or a select's one option.
+    pub fn items(&self) -> &[String] {
+        match self {
+            Value::List(items) => items,
+            Value::Text(option) => std::slice::from_ref(option),
+            _ => &[],
+        }
+    }
+}
+
 /// As a person would write it in a cell.
 impl std::fmt::Display for Value {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -101,8 +112,10 @@ impl Property {
                 Some(Value::Text(checked_text(&name, url, LONGEST_TEXT)?))
             }
             Kind::Number => {
-                let number = given.as_number().cloned().or_else(|| text?.parse().ok());
-                Some(Value::Number(number.ok_or_else(|| takes("a number"))?))
+                let number =
+                    given.as_number().cloned().or_else(|| text?.parse().ok()).ok_or_else(|| takes("a number"))?;
+                text.map_or(Ok(()), |text| check_exact(&name, text))?;
+                Some(Value::Number(number))
             }
             Kind::Checkbox => {
                 let spelt = text.and_then(|text| match text {
@@ -153,6 +166,22 @@ impl Property {
         }
         self.options.push(wanted.into());
         Ok(wanted.into())
+    }
+}
+
+/// Refuses a JSON number that is no 64-bit integer, and that a double would round.
+pub fn check_exact(property: &str, number: &str) -> Result<()> {
+    let digits = |text: &str| {
+        let digits = text.split(['e', 'E']).next().unwrap_or_default().replace(['-', '.'], "");
+        digits.trim_matches('0').to_owned()
+    };
+    match number.parse::<i64>().is_ok()
+        || number.parse::<f64>().is_ok_and(|double| digits(&format!("{double:e}")) == digits(number))
+    {
+        true => Ok(()),
+        false => Err(refused(format!(
+            "The number for {property:.200} would be rounded: about 15 digits are kept. A text property keeps them all."
+        ))),
     }
 }
 

@@ -5,6 +5,7 @@ mod backlog;
 mod browse;
 mod check;
 mod delete;
+mod history;
 pub mod import;
 mod index;
 mod lessons;
@@ -12,15 +13,18 @@ mod link;
 mod memory;
 mod model;
 pub mod page;
+mod privacy;
 mod quality;
 mod relations;
 mod save;
 mod search;
 mod semantic;
 mod snippet;
+mod source;
 mod split;
 mod store;
 mod tools;
+mod update;
 pub mod view;
 
 use std::sync::Arc;
@@ -28,13 +32,17 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use browse::Listing;
+pub use delete::{Deleted, delete_private};
+pub use history::{Edition, Version};
 pub use lessons::Receipt;
 pub use model::{Kind, Note};
+pub use privacy::{Viewer, Visibility, without_private};
 pub use relations::Relation;
 pub use save::{Item, Saved, Status};
 pub use search::{Hit, Searched};
 pub use semantic::Progress;
 pub use tools::Server;
+pub use update::Update;
 
 use crate::audit::{Audit, Record};
 use crate::config::Config;
@@ -62,10 +70,20 @@ pub struct Notes {
 #[derive(Clone)]
 pub struct Author {
     pub name: String,
+    pub viewer: Viewer,
     pub is_admin: bool,
     pub now: Time,
     /// For the audit. `None` for a tool call, which the gate records.
     pub door: Option<String>,
+}
+
+impl Author {
+    pub fn may_change(&self, note: &Note) -> bool {
+        match note.owner {
+            Some(_) => self.viewer.sees(&note.owner),
+            None => self.is_admin || self.name == note.author,
+        }
+    }
 }
 
 impl Notes {

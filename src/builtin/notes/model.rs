@@ -29,6 +29,12 @@ pub struct Note {
     pub unread: Option<String>,
     pub author: String,
     pub created: Time,
+    /// The id of the user who alone sees it.
+    pub(super) owner: Option<String>,
+    /// From 1, and the same for all parts.
+    pub version: i64,
+    /// Who last updated it, and when.
+    pub edited: Option<(String, Time)>,
     /// A language model has yet to be asked for its summary.
     pub is_waiting: bool,
     pub(super) given_tags: Vec<String>,
@@ -67,6 +73,15 @@ impl Note {
     pub(super) fn has_own_title(&self) -> bool {
         let start = self.content.trim_start_matches(|c: char| c == '#' || c.is_whitespace());
         !start.starts_with(self.title.trim_end_matches('…'))
+    }
+
+    /// Without the `(1/3)` of a first part.
+    pub fn whole_title(&self, parts: usize) -> &str {
+        self.title.strip_suffix(&format!(" (1/{parts})")).filter(|_| parts > 1).unwrap_or(&self.title)
+    }
+
+    pub fn given_tags(&self) -> &[String] {
+        &self.given_tags
     }
 
     /// A URL that was saved as text.

@@ -1,5 +1,6 @@
 //! The one path by which a text or a page is saved, whichever door it comes through.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
@@ -7,10 +8,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::analysis::Analysis;
-use super::model::{self, Kind, LONGEST_TITLE, Note, no_note, title_of};
+use super::model::{self, Kind, LONGEST_TITLE, Note, title_of};
 use super::page::Page;
+use super::source::Source;
 use super::store::{self, Turn};
-use super::{Author, Notes, blocking, link, split};
+use super::{Author, Notes, Visibility, blocking, link, split, update};
 use crate::builtin::{Result, refused};
 use crate::util::text::{one_line, shortened};
 use crate::{crypto, db};
@@ -27,6 +29,9 @@ pub struct Item {
     pub is_url: bool,
     pub title: Option<String>,
     pub tags: Vec<String>,
+    pub visibility: Visibility,
+    /// The file that it is all of, by its full path.
+    pub file: Option<PathBuf>,
 }
 
 pub struct Saved {
@@ -43,27 +48,39 @@ pub enum Status {
     Created,
     Duplicate,
     Split,
+    Updated,
+    /// An update that asked for nothing new.
+    Unchanged,
 }
 
 impl Notes {
     /// What is stored already is left as it is, unless its fetch or analysis had failed.
     pub async fn save(self: &Arc<Notes>, by: &Author, item: Item) -> Result<Saved> {
-        let mut saved =
-            self.save_all(by, vec![item]).await?.pop().ok_or_else(|| db::corrupt("nothing came of a save"))??;
-        saved.was_retried |= self.summarise(&mut saved.parts).await?;
-        Ok(saved)
+        let (notes, by) = (self.clone(), by.clone());
+        to_its_end(async move {
+            let saved = notes.save_all(&by, vec![item]).await?.pop();
+            let mut saved = saved.ok_or_else(|| db::corrupt("nothing came of a save"))??;
+            saved.was_retried |= notes.summarise(&mut saved.parts).await?;
+            Ok(saved)
+        })
+        .await
     }
 
     /// One transaction for all, and a verdict for each. A language model's summaries are left for later.
     pub async fn save_all(&self, by: &Author, items: Vec<Item>) -> db::Result<Vec<Result<Saved>>> {
-        let blank =
-            Note { author: by.name.clone(), created: by.now, is_waiting: self.llm.is_some(), ..Note::default() };
-        let prepare =
-            move |item| Ok(Saved { status: Status::Created, parts: prepare(item, &blank)?, was_retried: false });
+        let (author, viewer, is_waiting) = (by.name.clone(), by.viewer.clone(), self.llm.is_some());
+        let blank = Note { author, created: by.now, version: 1, is_waiting, ..Note::default() };
+        let source = |item: &Item| Some(Source::new(&by.name, item.file.as_ref()?, &item.content));
+        let sources = Vec::from_iter(items.iter().map(source));
+        let prepare = move |item: Item| {
+            let blank = Note { owner: viewer.owner(item.visibility)?, ..blank.clone() };
+            Ok(Saved { status: Status::Created, parts: prepare(item, blank)?, was_retried: false })
+        };
         let mut all: Vec<Result<Saved>> = blocking(move || items.into_iter().map(prepare).collect()).await?;
 
         // A link is stored before its page is fetched, so that no failure can lose it.
-        self.store_new(by, all.iter_mut().flatten().collect()).await?;
+        let prepared = all.iter_mut().zip(sources).filter_map(|(saved, source)| Some((saved.as_mut().ok()?, source)));
+        self.store(by, Vec::from_iter(prepared)).await?;
         let finish = |saved: Result<Saved>| async move {
             let Ok(mut saved) = saved else { return Ok(saved) };
             if let [link] = &saved.parts[..]
@@ -82,49 +99,42 @@ impl Notes {
 
     /// Tries a failed fetch or analysis again.
     pub async fn retry(self: &Arc<Notes>, by: &Author, id: i64) -> Result<Vec<Note>> {
-        let note = store::note(&self.db, id).await?.ok_or_else(|| no_note(id))?;
+        let (notes, note) = (self.clone(), store::seen(&self.db, &by.viewer, id).await?);
         // On record before anything is fetched or sent to a model.
         self.commit(self.db.begin().await?, by, "notes.retried", json!({ "id": id })).await?;
-        let mut parts = match note.unread {
-            Some(_) => self.read_page(&note).await?,
-            None => store::parts(&self.db, note.item).await?,
-        };
-        self.summarise(&mut parts).await?;
-        Ok(parts)
+        to_its_end(async move {
+            let mut parts = match note.unread {
+                Some(_) => notes.read_page(&note).await?,
+                None => store::parts(&notes.db, note.item).await?,
+            };
+            notes.summarise(&mut parts).await?;
+            Ok(parts)
+        })
+        .await
     }
 
-    async fn store_new(&self, by: &Author, all: Vec<&mut Saved>) -> db::Result<()> {
-        let (mut turn, mut new) = (Turn::take(&self.db).await?, Vec::<&mut Note>::new());
-        let mut repeats = Vec::new();
-        for saved in all {
-            let digest = saved.parts[0].digest.clone();
-            let known = match new.iter().find(|note| note.digest == digest) {
-                Some(twin) => Some(twin.id),
-                None => store::with_digest(&mut turn.tx, digest.as_deref().unwrap_or_default()).await?,
-            };
-            match known {
-                Some(item) => repeats.push((item, saved)),
-                None => {
-                    number(&mut turn, &mut saved.parts);
-                    new.extend(&mut saved.parts);
-                }
+    async fn store(&self, by: &Author, all: Vec<(&mut Saved, Option<Source>)>) -> db::Result<()> {
+        let (mut turn, mut added, mut updated) = (Turn::take(&self.db).await?, Vec::new(), Vec::new());
+        for (saved, source) in all {
+            store_one(&mut turn, by, saved, source.as_ref()).await?;
+            match saved.status {
+                Status::Created => added.extend(saved.parts.iter().map(|part| part.id)),
+                Status::Updated => updated.push(saved.parts[0].id),
+                _ => {}
             }
         }
-        turn.put(&mut new).await?;
-        for (item, saved) in repeats {
-            (saved.status, saved.parts) = (Status::Duplicate, store::parts(&mut turn.tx, item).await?);
+        let tx = turn.end().await?;
+        match (&added[..], &updated[..]) {
+            ([], []) => tx.commit().await,
+            (_, []) => self.commit(tx, by, "notes.added", json!({ "ids": added })).await,
+            _ => self.commit(tx, by, "notes.updated", json!({ "ids": updated, "added": added })).await,
         }
-        if new.is_empty() {
-            return Ok(());
-        }
-        let ids = Vec::from_iter(new.iter().map(|note| note.id));
-        self.commit(turn.end().await?, by, "notes.added", json!({ "ids": ids })).await
     }
 
     /// Gives the parts that the link has become, or the link with why its page is still unread.
     async fn read_page(&self, link: &Note) -> db::Result<Vec<Note>> {
         let page = self.pages.read(link.url.as_deref().unwrap_or_default()).await;
-        let (link, is_waiting) = (link.clone(), self.llm.is_some());
+        let (link, version, is_waiting) = (link.clone(), link.version, self.llm.is_some());
         let mut parts = blocking(move || match page {
             Ok(Page { title, text }) => {
                 let has_no_title = link.url.as_ref() == Some(&link.title);
@@ -140,6 +150,8 @@ impl Notes {
         match store::parts(&mut turn.tx, parts[0].id).await? {
             // It was deleted meanwhile, and stays so.
             now if now.is_empty() => return Ok(vec![parts.swap_remove(0)]),
+            // Its owner may be another by now, and the caller is told only what they knew.
+            now if now[0].version != version => return Ok(vec![parts.swap_remove(0)]),
             now if now[0].unread.is_none() || now[0].unread == parts[0].unread => return Ok(now),
             _ => {}
         }
@@ -150,24 +162,75 @@ impl Notes {
     }
 }
 
-fn prepare(Item { content, is_url, title, tags }: Item, blank: &Note) -> Result<Vec<Note>> {
-    let title = title.as_deref().map(one_line).filter(|title| !title.is_empty());
-    if title.as_ref().is_some_and(|title| title.chars().count() > LONGEST_TITLE) {
-        return Err(refused(format!("A title can have {LONGEST_TITLE} characters. Nothing was saved.")));
+/// On a task of its own, so that it goes on when its caller leaves.
+async fn to_its_end<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+    tokio::spawn(work).await.map_err(db::corrupt)?
+}
+
+/// Leaves in `saved` what became of it.
+async fn store_one(turn: &mut Turn<'_>, by: &Author, saved: &mut Saved, source: Option<&Source>) -> db::Result<()> {
+    let earlier = match source {
+        Some(source) => source.find(&mut turn.tx).await?,
+        None => None,
+    };
+    // What is imported as private must not go into a note of the team's.
+    let asked = saved.parts[0].owner.clone();
+    let earlier = earlier.filter(|(old, _)| by.viewer.sees(&old[0].owner) && (asked.is_none() || old[0].is_private()));
+    if let Some((old, _)) = earlier.as_ref().filter(|(old, _)| old[0].owner != asked) {
+        saved.parts[0].digest = saved.parts[0].digest.take().map(|digest| owned_digest(digest, &old[0].owner));
+        saved.parts.iter_mut().for_each(|part| part.owner.clone_from(&old[0].owner));
     }
-    if content.trim().is_empty() || content.len() > LONGEST_ITEM || content.contains('\0') {
-        return Err(refused("The content must have some text, at most 2 MiB, and no NUL. Nothing was saved."));
+    let twin = store::with_digest(&mut turn.tx, saved.parts[0].digest.as_deref().unwrap_or_default()).await?;
+    match (earlier, twin) {
+        // The note may have been corrected since, and a file that has not changed must not undo that.
+        (Some((old, false)), _) => {
+            (saved.status, saved.parts) = (Status::Duplicate, old);
+            return Ok(());
+        }
+        (_, Some(item)) => (saved.status, saved.parts) = (Status::Duplicate, store::parts(&mut turn.tx, item).await?),
+        (Some((old, true)), None) => {
+            saved.status = Status::Updated;
+            update::replace(turn, by, &old, &mut saved.parts).await?;
+        }
+        (None, None) => {
+            number(turn, &mut saved.parts);
+            turn.put(&mut Vec::from_iter(&mut saved.parts)).await?;
+        }
     }
-    let blank = Note { given_tags: model::tags(&tags)?, ..blank.clone() };
+    match source.filter(|_| saved.parts[0].author == by.name) {
+        Some(source) => source.point_to(&mut turn.tx, saved.parts[0].item).await,
+        None => Ok(()),
+    }
+}
+
+pub(super) fn checked_title(title: Option<String>) -> Result<Option<String>> {
+    match title.as_deref().map(one_line).filter(|title| !title.is_empty()) {
+        Some(title) if title.chars().count() > LONGEST_TITLE => {
+            Err(refused(format!("A title can have {LONGEST_TITLE} characters. Nothing was saved.")))
+        }
+        title => Ok(title),
+    }
+}
+
+pub(super) fn check_content(content: &str) -> Result<()> {
+    match content.trim().is_empty() || content.len() > LONGEST_ITEM || content.contains('\0') {
+        true => Err(refused("The content must have some text, at most 2 MiB, and no NUL. Nothing was saved.")),
+        false => Ok(()),
+    }
+}
+
+fn prepare(Item { content, is_url, title, tags, .. }: Item, blank: Note) -> Result<Vec<Note>> {
+    let title = checked_title(title)?;
+    check_content(&content)?;
+    let blank = Note { given_tags: model::tags(&tags)?, ..blank };
     if !is_url {
-        let lines = Vec::from_iter(content.trim_start_matches('\u{feff}').trim().lines().map(str::trim_end));
-        let digest = Some(crypto::sha256_hex(format!("text {}", lines.join("\n"))));
+        let digest = Some(owned_digest(text_digest(&content), &blank.owner));
         return Ok(parts(&content, Note { title: title.unwrap_or_else(|| title_of(&content)), digest, ..blank }));
     }
     let url = link::parse(&content)?;
     Ok(vec![Note {
         kind: Kind::Url,
-        digest: Some(link_digest(&url)),
+        digest: Some(owned_digest(link_digest(&url), &blank.owner)),
         title: title.unwrap_or_else(|| url.to_string()),
         url: Some(url.to_string()),
         unread: Some(NOT_YET.into()),
@@ -177,12 +240,22 @@ fn prepare(Item { content, is_url, title, tags }: Item, blank: &Note) -> Result<
     }])
 }
 
+pub(super) fn text_digest(text: &str) -> String {
+    let lines = Vec::from_iter(text.trim_start_matches('\u{feff}').trim().lines().map(str::trim_end));
+    crypto::sha256_hex(format!("text {}", lines.join("\n")))
+}
+
+/// A private note is a duplicate only of its owner's other private notes.
+pub(super) fn owned_digest(digest: String, owner: &Option<String>) -> String {
+    owner.as_ref().map(|owner| crypto::sha256_hex(format!("private {owner} {digest}"))).unwrap_or(digest)
+}
+
 pub(super) fn link_digest(url: &url::Url) -> String {
     crypto::sha256_hex(format!("url {}", link::canonical(url)))
 }
 
 /// The first takes the place of `whole`.
-fn parts(text: &str, whole: Note) -> Vec<Note> {
+pub(super) fn parts(text: &str, whole: Note) -> Vec<Note> {
     let pieces = split::pieces(text, LONGEST_PART);
     let parts = pieces.iter().zip(1..).map(|(piece, nth)| {
         let (analysis, mut part) = (Analysis::extracted(piece), whole.clone());

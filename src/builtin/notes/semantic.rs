@@ -7,7 +7,7 @@ use tokio::time::timeout;
 
 use super::index::Index;
 use super::store::{self, Turn};
-use super::{Note, Notes, split};
+use super::{Note, Notes, Viewer, split};
 use crate::db::{self, sql};
 use crate::search::openai::Fault;
 use crate::search::{Encoder, PASSAGE, PASSAGES_AT_ONCE, Vector};
@@ -64,9 +64,21 @@ impl Notes {
 
     /// `None` without a model.
     pub async fn progress(&self) -> db::Result<Option<Progress>> {
-        let Some(semantic) = &self.semantic else { return Ok(None) };
         let counts = |index: &Index| (index.len(), index.unembedded.len(), index.refused.len());
-        let (total, waiting, refused) = self.index.read(&self.db, counts).await?;
+        self.progress_from(self.index.read(&self.db, counts)).await
+    }
+
+    /// Of the notes that one person sees.
+    pub async fn progress_for(&self, viewer: &Viewer) -> db::Result<Option<Progress>> {
+        self.progress_from(self.index.view(&self.db, viewer, |index| index.counts())).await
+    }
+
+    async fn progress_from(
+        &self,
+        counts: impl Future<Output = db::Result<(usize, usize, usize)>>,
+    ) -> db::Result<Option<Progress>> {
+        let Some(semantic) = &self.semantic else { return Ok(None) };
+        let (total, waiting, refused) = counts.await?;
         Ok(Some(Progress { done: total - waiting - refused, refused, total, problem: semantic.problem() }))
     }
 
@@ -97,14 +109,14 @@ impl Notes {
     }
 
     /// So that what was just saved is found by its meaning.
-    pub(super) async fn embed_the_latest(self: &Arc<Notes>) -> db::Result<Progress> {
-        let progress = self.progress().await?.unwrap_or_default();
+    pub(super) async fn embed_the_latest(self: &Arc<Notes>, viewer: &Viewer) -> db::Result<Progress> {
+        let progress = self.progress_for(viewer).await?.unwrap_or_default();
         if !(1..=NOTES_AT_ONCE).contains(&progress.waiting()) {
             return Ok(progress);
         }
         let notes = self.clone();
         let _ = timeout(LATEST_WAIT, tokio::spawn(async move { notes.embed_some().await })).await;
-        Ok(self.progress().await?.unwrap_or_default())
+        Ok(self.progress_for(viewer).await?.unwrap_or_default())
     }
 
     async fn store_vectors(&self, model: &str, notes: &[Note], vectors: &[Vec<Vector>]) -> db::Result<()> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::search::Language;
 use crate::search::terms::{Shape, Term, Token, Tokenizer};
 use crate::util::text::one_line;
 
@@ -12,6 +13,10 @@ const LEAD: usize = 50;
 pub fn snippet(tokenizer: &mut Tokenizer, text: &str, wanted: &HashSet<Term>) -> String {
     let mut found = tokenizer.tokens(text);
     found.retain(|token| wanted.contains(&token.term));
+    if let Some(language) = found.is_empty().then(|| Language::of(text)).flatten() {
+        found = tokenizer.tokens_in(language, text);
+        found.retain(|token| wanted.contains(&token.term));
+    }
     let weight = |place: &usize| {
         let is_near = |token: &&Token| token.range.end <= found[*place].range.start + BYTES - LEAD;
         let (near, mut seen) = (found[*place..].iter().take_while(is_near), HashSet::new());

@@ -4,12 +4,14 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use sqlx::AssertSqlSafe;
 
-use super::model::{Kind, Note};
+use super::Viewer;
+use super::model::{Kind, Note, no_note};
+use crate::builtin;
 use crate::db::{self, Db, Query, Source, Tx, sql};
 use crate::util::clock::Time;
 
 const COLUMNS: &str = "id, item, revision, written, kind, digest, title, url, unread, author, created_at, is_waiting, \
-                       tags, analysis, lesson, content";
+                       owner, version, edited_by, edited_at, tags, analysis, lesson, content";
 const ROWS_AT_ONCE: usize = 100;
 
 #[derive(sqlx::FromRow)]
@@ -26,6 +28,10 @@ struct Row {
     author: String,
     created_at: Time,
     is_waiting: i64,
+    owner: Option<String>,
+    version: i64,
+    edited_by: Option<String>,
+    edited_at: Option<Time>,
     tags: String,
     analysis: String,
     lesson: Option<String>,
@@ -44,6 +50,9 @@ impl Row {
             kind: kind.ok_or_else(|| db::corrupt("an unknown kind of note"))?,
             created: self.created_at,
             is_waiting: self.is_waiting != 0,
+            owner: self.owner,
+            version: self.version,
+            edited: self.edited_by.zip(self.edited_at),
             given_tags: parsed(&self.tags)?,
             analysis: parsed(&self.analysis)?,
             lesson: self.lesson.as_deref().map(parsed).transpose()?,
@@ -74,15 +83,23 @@ pub async fn note<'s>(source: impl Into<Source<'s>>, id: i64) -> db::Result<Opti
     Ok(notes(select("id = $1").bind(id), source).await?.pop())
 }
 
+/// Refused alike if there is none, or if it is someone else's private one.
+pub async fn seen<'s>(source: impl Into<Source<'s>>, viewer: &Viewer, id: i64) -> builtin::Result<Note> {
+    note(source, id).await?.filter(|note| viewer.sees(&note.owner)).ok_or_else(|| no_note(id))
+}
+
 /// In the order of `ids`, without those that are gone.
 pub async fn these(db: &Db, ids: &[i64]) -> db::Result<Vec<Note>> {
     by_ids(db, COLUMNS, ids).await
 }
 
 /// As [`these`], for a list: a memory comes without its lesson, and with only the start of a long text.
-pub async fn listed(db: &Db, ids: &[i64]) -> db::Result<Vec<Note>> {
+pub async fn listed(db: &Db, viewer: &Viewer, ids: &[i64]) -> db::Result<Vec<Note>> {
     let light = "CAST(NULL AS TEXT) AS lesson, substr(content, 1, 20000) AS content";
-    by_ids(db, &COLUMNS.replace("lesson, content", light), ids).await
+    let mut notes = by_ids(db, &COLUMNS.replace("lesson, content", light), ids).await?;
+    // It may have become private since it was found.
+    notes.retain(|note| viewer.sees(&note.owner));
+    Ok(notes)
 }
 
 async fn by_ids(db: &Db, columns: &str, ids: &[i64]) -> db::Result<Vec<Note>> {
@@ -107,6 +124,14 @@ pub async fn part_ids(db: &Db, item: i64) -> db::Result<Vec<i64>> {
 
 pub async fn with_digest<'s>(source: impl Into<Source<'s>>, digest: &str) -> db::Result<Option<i64>> {
     Ok(sql("SELECT id FROM notes WHERE digest = $1").bind(digest).optional(source).await?.map(|(id,)| id))
+}
+
+pub async fn remove(tx: &mut Tx, id: i64, revision: i64) -> db::Result<Vec<i64>> {
+    let gone = sql("DELETE FROM notes WHERE item = $1 OR id = $1 RETURNING id").bind(id).all(&mut *tx).await?;
+    sql("INSERT INTO note_deletions (revision, item) VALUES ($1, $2)").bind(revision).bind(id).run(tx).await?;
+    let mut ids = Vec::from_iter(gone.into_iter().map(|(id,): (i64,)| id));
+    ids.sort_unstable();
+    Ok(ids)
 }
 
 /// One writer's turn. Ids and revisions are never used again.
@@ -165,6 +190,10 @@ impl Turn<'_> {
             put = put
                 .bind(note.created)
                 .bind(i64::from(note.is_waiting))
+                .bind(&note.owner)
+                .bind(note.version)
+                .bind(note.edited.as_ref().map(|(by, _)| by.as_str()))
+                .bind(note.edited.as_ref().map(|(_, at)| *at))
                 .bind(tags)
                 .bind(analysis)
                 .bind(lesson)
@@ -192,6 +221,12 @@ impl Turn<'_> {
                 .await?;
         }
         Ok(())
+    }
+
+    /// Takes a part, or by the id of the first all parts. Gives their ids.
+    pub async fn remove(&mut self, id: i64) -> db::Result<Vec<i64>> {
+        let revision = self.next_revision();
+        remove(&mut self.tx, id, revision).await
     }
 
     /// Gives the transaction to commit.

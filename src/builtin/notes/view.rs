@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::builtin::notes::lessons::Match;
-use crate::builtin::notes::{Kind, Note, Notes, Saved, Status};
+use crate::builtin::notes::{Kind, Note, Notes, Saved, Status, Version};
 
 /// In bytes, of the memories that one recall gives in full.
 const LARGEST_RECALL: usize = 1 << 20;
@@ -19,6 +19,7 @@ pub fn brief(note: &Note) -> Value {
     json!({
         "id": note.id, "title": note.title, "type": note.kind, "url": note.url, "summary": note.analysis.summary,
         "tags": note.tags(), "author": note.author, "created": note.created,
+        "visibility": note.visibility(), "version": note.version,
     })
 }
 
@@ -59,8 +60,11 @@ pub fn saved(notes: &Notes, Saved { status, parts, was_retried }: &Saved) -> Val
     merged(merged(brief(first), saved), states(parts))
 }
 
-pub fn item(notes: &Notes, note: &Note, parts: &[i64]) -> Value {
-    let item = json!({ "content": note.content, "ids": parts, "note_url": notes.url(note.id) });
+pub fn item(notes: &Notes, note: &Note, parts: &[i64], history: &[Version]) -> Value {
+    let mut item = json!({ "content": note.content, "ids": parts, "note_url": notes.url(note.id) });
+    if let Some((by, at)) = &note.edited {
+        item = merged(item, json!({ "updated_by": by, "updated": at, "history": history }));
+    }
     merged(merged(brief(note), item), states(std::slice::from_ref(note)))
 }
 

@@ -1,5 +1,6 @@
 //! `postern notes import`.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,9 @@ use crate::builtin::notes::import::{self, Reading};
 use crate::builtin::notes::{Author, Item, Notes, Status};
 use crate::util::{output, text};
 
-const EXTENSIONS: [&str; 4] = ["md", "markdown", "txt", "jsonl"];
+/// As Codex keeps its older logs.
+const PACKED_LOG: &str = "jsonl.zst";
+const EXTENSIONS: [&str; 5] = ["md", "markdown", "txt", "jsonl", PACKED_LOG];
 /// In MiB. A text of 2 MiB can take more in UTF-16.
 const LARGEST_TEXT: u64 = 8;
 const LARGEST_LOG: u64 = 512;
@@ -26,7 +29,7 @@ const LINKS_AT_ONCE: usize = 8;
 
 #[derive(Args)]
 pub struct Import {
-    /// Of a folder, it takes every .md, .markdown, .txt and .jsonl file that is not hidden
+    /// Of a folder, it takes every .md, .markdown, .txt, .jsonl and .jsonl.zst file that is not hidden
     #[arg(required = true)]
     paths: Vec<PathBuf>,
     /// Save the pages that the files link to, and not the files
@@ -46,6 +49,7 @@ struct Run<'a> {
     /// Each with the file that it is from.
     waiting: Vec<(&'a Path, Item)>,
     added: usize,
+    updated: usize,
     known: usize,
     unread: usize,
     failed: usize,
@@ -54,13 +58,19 @@ struct Run<'a> {
 impl Import {
     pub async fn run(self, app: &App, notes: &Notes) -> Result<()> {
         let (mut files, encoding) = (Vec::new(), text::encoding(self.encoding.as_deref()).map_err(|why| anyhow!(why))?);
+        let mut skipped = BTreeMap::new();
         for path in &self.paths {
-            self.find(path, &mut files).with_context(|| format!("cannot read {}", path.display()))?;
+            self.find(path, &mut files, &mut skipped).with_context(|| format!("cannot read {}", path.display()))?;
+        }
+        if !skipped.is_empty() {
+            let kinds = Vec::from_iter(skipped.iter().map(|(kind, count)| format!("{count} .{kind}")));
+            output::note(&format!("Files of other kinds were skipped: {}.", kinds.join(", ")));
         }
         ensure!(!files.is_empty(), "there is no file to import: a folder's must end in .{}", EXTENSIONS.join(", ."));
         let (author, bar) =
             (self.labels.author(app).await?, progress_bar(files.len(), if self.links { "links" } else { "files" })?);
-        let mut run = Run { notes, author, bar, waiting: Vec::new(), added: 0, known: 0, unread: 0, failed: 0 };
+        let mut run =
+            Run { notes, author, bar, waiting: Vec::new(), added: 0, updated: 0, known: 0, unread: 0, failed: 0 };
         for file in &files {
             match self.read(file, encoding) {
                 Ok(Reading { found, remarks }) => {
@@ -70,6 +80,8 @@ impl Import {
                     }
                     for mut item in found.into_iter().map(Item::from) {
                         item.tags.extend(self.labels.tags.iter().cloned());
+                        item.visibility = self.labels.visibility;
+                        item.file = fs::canonicalize(file).ok().filter(|_| !self.links && !is_log(file));
                         run.add(file, item).await?;
                     }
                 }
@@ -79,15 +91,21 @@ impl Import {
         }
         run.save().await?;
         run.bar.finish_and_clear();
-        let Run { added, known, unread, failed, .. } = run;
+        let Run { added, updated, known, unread, failed, .. } = run;
         let links = if self.links { format!(" Links kept without their page: {unread}.") } else { String::new() };
-        output::line(&format!("Added: {added}. Already there: {known}.{links}"))?;
+        let updated = if updated > 0 { format!(" Updated: {updated}.") } else { String::new() };
+        output::line(&format!("Added: {added}.{updated} Already there: {known}.{links}"))?;
         ensure!(failed == 0, "{failed} could not be imported, and the rest were");
         Ok(())
     }
 
     /// A link to a folder is not followed, so that there is no loop.
-    fn find(&self, path: &Path, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
+    fn find(
+        &self,
+        path: &Path,
+        files: &mut Vec<PathBuf>,
+        skipped: &mut BTreeMap<String, usize>,
+    ) -> std::io::Result<()> {
         if !fs::metadata(path)?.is_dir() {
             files.push(path.into());
             return Ok(());
@@ -97,32 +115,44 @@ impl Import {
         for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
             let (path, kind) = (entry.path(), extension(&entry.path()));
             if entry.file_type()?.is_dir() {
-                self.find(&path, files)?;
-            } else if EXTENSIONS.contains(&&*kind) && !(self.links && kind == "jsonl") && path.is_file() {
+                self.find(&path, files, skipped)?;
+            } else if EXTENSIONS.contains(&&*kind) && !(self.links && is_log(&path)) && path.is_file() {
                 files.push(path);
+            } else {
+                *skipped.entry(kind).or_default() += 1;
             }
         }
         Ok(())
     }
 
     fn read(&self, file: &Path, encoding: &'static encoding_rs::Encoding) -> Result<Reading> {
-        let most = if !self.links && extension(file) == "jsonl" { LARGEST_LOG } else { LARGEST_TEXT };
+        let most = if !self.links && is_log(file) { LARGEST_LOG } else { LARGEST_TEXT };
         let (opened, mut bytes) = (fs::File::open(file)?, Vec::new());
-        // A pipe has no length until it is read.
-        let is_small = opened.metadata()?.len() <= most << 20
-            && opened.take((most << 20) + 1).read_to_end(&mut bytes)? as u64 <= most << 20;
+        let length = opened.metadata()?.len();
+        let opened: Box<dyn Read> =
+            if extension(file) == PACKED_LOG { Box::new(zstd::Decoder::new(opened)?) } else { Box::new(opened) };
+        // A pipe or a packed file has no length until it is read.
+        let is_small =
+            length <= most << 20 && opened.take((most << 20) + 1).read_to_end(&mut bytes)? as u64 <= most << 20;
         ensure!(is_small, "it is larger than {most} MiB");
         let text = text::decode(&bytes, encoding).map_err(|why| anyhow!(why))?;
-        match &*extension(file) {
+        match is_log(file) {
             _ if self.links => Ok(import::links(&text)),
-            "jsonl" if !text.trim().is_empty() => import::conversation(&text).map_err(|why| anyhow!(why)),
+            true if !text.trim().is_empty() => import::conversation(&text).map_err(|why| anyhow!(why)),
             _ => Ok(import::document(&file.file_stem().unwrap_or_default().to_string_lossy(), &text)),
         }
     }
 }
 
 fn extension(file: &Path) -> String {
-    file.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+    let last = |name: &Path| name.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    Some(format!("{}.{}", last(&file.with_extension("")), last(file)))
+        .filter(|both| both == PACKED_LOG)
+        .unwrap_or(last(file))
+}
+
+fn is_log(file: &Path) -> bool {
+    ["jsonl", PACKED_LOG].contains(&&*extension(file))
 }
 
 impl<'a> Run<'a> {
@@ -139,7 +169,11 @@ impl<'a> Run<'a> {
         for (file, saved) in files.into_iter().zip(self.notes.save_all(&self.author, items).await?) {
             match saved {
                 Ok(saved) => {
-                    *(if saved.status == Status::Duplicate { &mut self.known } else { &mut self.added }) += 1;
+                    match saved.status {
+                        Status::Created | Status::Split => self.added += 1,
+                        Status::Updated => self.updated += 1,
+                        Status::Duplicate | Status::Unchanged => self.known += 1,
+                    }
                     if let (Some(url), Some(why)) = (&saved.parts[0].url, &saved.parts[0].unread) {
                         self.remark(file, &format!("{url} was not read: {why}"));
                         self.unread += 1;

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::admin::By;
 use crate::app::App;
-use crate::builtin::notes::{Author, Hit, Item, Notes, Saved, Status, view};
+use crate::builtin::notes::{Author, Hit, Item, Notes, Saved, Status, Viewer, Visibility, view};
 use crate::util::{clock, output};
 
 #[derive(Subcommand)]
@@ -50,6 +50,8 @@ pub enum Command {
         query: Vec<String>,
         #[arg(long, default_value = "10")]
         limit: usize,
+        #[arg(long, default_value = "1")]
+        page: usize,
         #[arg(long)]
         json: bool,
     },
@@ -78,6 +80,9 @@ pub struct Labels {
     /// Whose it is. Without one, only an admin can delete it
     #[arg(long, value_name = "EMAIL")]
     author: Option<String>,
+    /// A private note is for its `--author` alone
+    #[arg(long, default_value = "team")]
+    visibility: Visibility,
 }
 
 impl Command {
@@ -90,8 +95,9 @@ impl Command {
                     None => std::io::read_to_string(std::io::stdin()).context("cannot read standard input")?,
                 };
                 let author = labels.author(app).await?;
-                let saved =
-                    notes.save(&author, Item { content, is_url: kind == Kind::Url, title, tags: labels.tags }).await?;
+                let Labels { tags, visibility, .. } = labels;
+                let item = Item { content, is_url: kind == Kind::Url, title, tags, visibility, file: None };
+                let saved = notes.save(&author, item).await?;
                 let shown = view::saved(notes, &saved);
                 output::line(&if json { format!("{shown:#}") } else { output::printable(&describe(&saved)) })?;
                 ["fetch_error", "summary_error", "hint"]
@@ -101,7 +107,7 @@ impl Command {
             }
             Command::Import(import) => import.run(app, notes).await?,
             Command::List { tag, search, page, json } => {
-                let listing = notes.list(tag.as_deref(), search.as_deref(), page).await?;
+                let listing = notes.list(&Viewer::default(), tag.as_deref(), search.as_deref(), page).await?;
                 let rows = Vec::from_iter(listing.notes.iter().map(view::brief));
                 let text = |value: &Value| value.as_str().map_or(value.to_string(), String::from);
                 output::list(&rows, json, ["ID", "TYPE", "AUTHOR", "TITLE"], |row| {
@@ -111,14 +117,17 @@ impl Command {
                     output::note(&format!("There are {} in all. See --page {}.", listing.total, page + 1));
                 }
             }
-            Command::Search { query, limit, json } => {
+            Command::Search { query, limit, page, json } => {
                 // This also loads a local model.
                 notes.embed_some().await?;
-                let found = notes.search(&query.join(" "), limit).await?;
+                let found = notes.search(&Viewer::default(), &query.join(" "), limit, page).await?;
                 let cells = |hit: &Hit| {
                     [hit.id.to_string(), format!("{:.2}", hit.score), hit.title.clone(), hit.snippet.clone()]
                 };
                 output::list(&found.results, json, ["ID", "SCORE", "TITLE", "SNIPPET"], cells)?;
+                if found.has_more {
+                    output::note(&format!("There are {} in all. See --page {}.", found.count, page + 1));
+                }
                 output::note(
                     format!("Searches: {}. {}", found.searches.join(", "), found.notice.unwrap_or_default()).trim_end(),
                 );
@@ -134,11 +143,12 @@ impl Command {
 impl Labels {
     async fn author(&self, app: &App) -> Result<Author> {
         let By { door, now, .. } = By::command_line(clock::now());
-        let name = match &self.author {
-            Some(email) => app.admin.people.user(email).await?.email,
-            None => door.clone(),
+        let (name, viewer) = match &self.author {
+            Some(email) => app.admin.people.user(email).await.map(|user| (user.email, Viewer::user(&user.id)))?,
+            None if self.visibility == Visibility::Private => anyhow::bail!("a private note needs an `--author`"),
+            None => (door.clone(), Viewer::default()),
         };
-        Ok(Author { name, is_admin: true, now, door: Some(door) })
+        Ok(Author { name, viewer, is_admin: true, now, door: Some(door) })
     }
 }
 
@@ -146,7 +156,8 @@ fn describe(Saved { status, parts, .. }: &Saved) -> String {
     let (ids, title) = (Vec::from_iter(parts.iter().map(|part| part.id.to_string())).join(", "), &parts[0].title);
     match status {
         Status::Created => format!("Created note {ids}: {title}"),
-        Status::Duplicate => format!("Duplicate of note {ids}: {title}"),
+        Status::Updated => format!("Updated note {ids}: {title}"),
+        Status::Duplicate | Status::Unchanged => format!("Duplicate of note {ids}: {title}"),
         Status::Split => format!("Split into notes {ids}: {title}"),
     }
 }

@@ -28,7 +28,7 @@ use crate::crypto::Signer;
 use crate::db;
 use crate::identity::Caller;
 use crate::mcp::RpcError;
-use crate::policy::{Clearance, Decision, Policies, Terms};
+use crate::policy::{Arguments, Clearance, Decision, Policies, Terms};
 use crate::util::clock;
 use refusals::no_longer_stands;
 
@@ -179,7 +179,13 @@ impl Approver {
     }
 
     async fn find_or_ask(&self, call: &Authorized, context: &CallContext<'_>) -> Result<Approval, CallError> {
-        let loss = self.coverage.preview(&call.tool.name, context.call.arguments()).await?;
+        let arguments = context.call.arguments();
+        let reach =
+            || call.policy.partitions(&context.caller.member, &*call.tool, &Arguments::of(arguments), Decision::Review);
+        if let Some(mistake) = self.resolver.upstreams.ambiguity(&call.tool, arguments, reach).await? {
+            return Err(CallError::BadArguments(mistake));
+        }
+        let loss = self.coverage.preview(&context.caller.user_id, &call.tool.name, arguments).await?;
         let request = Request {
             destination: self.coverage.destination(&call.tool.upstream, &context.caller.user_id),
             loss: loss.map(|loss| loss.digest),

@@ -93,8 +93,8 @@ impl Coverage {
     }
 
     /// What a call would destroy now, where its server can tell.
-    pub(super) async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<Loss>> {
-        self.upstreams.preview(tool, arguments).await
+    pub(super) async fn preview(&self, user_id: &str, tool: &str, arguments: &str) -> db::Result<Option<Loss>> {
+        self.upstreams.preview(user_id, tool, arguments).await
     }
 
     /// The same for a stored call.
@@ -102,7 +102,7 @@ impl Coverage {
         if !self.upstreams.builtin_names().any(|name| name == approval.upstream()) {
             return Ok(None);
         }
-        self.preview(&approval.tool, &self.approvals.stored_call(approval).await?.arguments).await
+        self.preview(&approval.user_id, &approval.tool, &self.approvals.stored_call(approval).await?.arguments).await
     }
 
     async fn still_fits(&self, approval: &Approval) -> db::Result<bool> {

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{FIND_TOOLS, Next, Offer, OwnTool, OwnTools};
-use crate::audit;
 use crate::gate::admit::Admitted;
 use crate::gate::{CallContext, CallError};
 use crate::mcp::{Object, json};
@@ -65,10 +64,11 @@ async fn unwrap<'a>(
     let (name, arguments) = inner_call(context.call.arguments(), own.json_depth).map_err(CallError::BadArguments)?;
     context.max_class = Some(class);
     context.record.note("via", caller_of(class));
-    (context.record.tool, context.record.arguments) = (format!("{name:.200}"), audit::redact(&arguments, false));
+    context.record.tool = format!("{name:.200}");
     let inner = Arc::make_mut(&mut context.call);
     inner.set_arguments(&arguments);
     inner.name = name;
+    context.record_arguments();
     Ok(Next::Call(own.admission.readmit(call, None, context).await?))
 }
 

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use super::{Next, OwnTool, OwnTools};
 use crate::approval::Approval;
-use crate::audit;
 use crate::gate::admit::Admitted;
 use crate::gate::{CallContext, CallError, Code, Refusal};
 use crate::limits::{REQUEST_COPIES, SMALL_REQUEST};
@@ -61,6 +60,6 @@ async fn recall<'a>(own: &'a OwnTools, call: Admitted, context: &mut CallContext
         context.memory = Some(Arc::new(memory.ok_or_else(Refusal::overloaded)?));
     }
     context.restore(own.approvals.stored_call(&approval).await?);
-    context.record.arguments = audit::redact(context.call.arguments(), false);
+    context.record_arguments();
     Ok(Next::Call(own.admission.readmit(call, Some(approval), context).await?))
 }

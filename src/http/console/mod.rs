@@ -2,6 +2,7 @@
 
 mod accounts;
 mod approval;
+mod as_tool;
 mod audit;
 mod boards;
 mod ceremony;
@@ -10,7 +11,6 @@ mod editors;
 mod grants;
 mod guard;
 mod home;
-mod import;
 mod links;
 mod notes;
 mod notices;
@@ -30,7 +30,7 @@ mod upload;
 mod upstreams;
 
 use axum::Router;
-use axum::extract::FromRef;
+use axum::extract::{DefaultBodyLimit, FromRef};
 use axum::routing::get;
 use http::{StatusCode, header};
 
@@ -63,6 +63,8 @@ impl Console {
         };
         (routes::all().with_state(self).into_router())
             .merge(other_pages.into_router())
+            // The guard has read each form, within its own limit.
+            .route_layer(DefaultBodyLimit::disable())
             .route_layer(axum::middleware::from_fn_with_state(guard, guard::guard))
             .route("/assets/postern.css", asset("text/css; charset=utf-8", STYLES))
             .route("/assets/postern.js", asset("text/javascript; charset=utf-8", SCRIPTS))

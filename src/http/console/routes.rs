@@ -33,9 +33,14 @@ pub fn all() -> Pages<Console> {
         .post(SignedIn, "/account/tokens", profile::create_token)
         .post(SignedIn, "/account/tokens/{id}/revoke", profile::revoke_token)
         // Boards
-        .get(SignedIn, "/boards", boards::list)
-        .get(SignedIn, "/boards/{name}", boards::show)
-        .get(SignedIn, "/boards/{name}/{id}", boards::card)
+        .get(SignedIn, "/boards", boards::list::show)
+        .get(SignedIn, "/boards/{name}", boards::columns::show)
+        .get(SignedIn, "/boards/{name}/new", boards::edit::new)
+        .post(SignedIn, "/boards/{name}/new", boards::edit::add)
+        .get(SignedIn, "/boards/{name}/{id}", boards::card::show)
+        .post(SignedIn, "/boards/{name}/{id}", boards::card::act)
+        .get(SignedIn, "/boards/{name}/{id}/edit", boards::edit::form)
+        .post(SignedIn, "/boards/{name}/{id}/edit", boards::edit::submit)
         // Notes
         .get(SignedIn, "/notes", notes::read::list)
         .get(SignedIn, notes::NEW, notes::write::form)
@@ -45,6 +50,9 @@ pub fn all() -> Pages<Console> {
         .post(SignedIn, "/notes/receipts/{id}", notes::receipts::promote)
         .post(SignedIn, "/notes/receipts/{id}/delete", notes::receipts::delete)
         .get(SignedIn, "/notes/{id}", notes::read::show)
+        .get(SignedIn, "/notes/{id}/edit", notes::edit::form)
+        .post(SignedIn, "/notes/{id}/edit", notes::edit::submit)
+        .get(SignedIn, "/notes/{id}/versions/{version}", notes::read::version)
         .post(SignedIn, "/notes/{id}/retry", notes::write::retry)
         .post(SignedIn, "/notes/{id}/delete", notes::write::delete)
         // Approvals
@@ -79,8 +87,8 @@ pub fn all() -> Pages<Console> {
         .get(Admin, "/admin/toolsets", toolsets::show)
         .post(Admin, "/admin/toolsets", toolsets::save)
         // Importing a board
-        .get(Admin, import::PATH, import::show)
-        .post(Admin, import::PATH, import::submit)
+        .get(Admin, boards::import::PATH, boards::import::show)
+        .post(Admin, boards::import::PATH, boards::import::submit)
         // People
         .get(Admin, "/admin/people", people::list)
         .post(Admin, "/admin/people", people::invite)

@@ -72,15 +72,16 @@ console! {
 groups! {
     Guard { config: Arc<Config>, db: Db, cluster: Cluster, identity: Arc<Identity>, policies: Arc<Policies>, upstreams: Arc<Upstreams>, signer: Signer, notices: Notices }
     Notices { signer: Signer }
+    AsTool { quotas: Arc<Quotas>, policies: Arc<Policies>, upstreams: Arc<Upstreams> }
     Revoker { db: Db, admin: Arc<Admin> }
     AccountPages { config: Arc<Config>, notices: Notices, db: Db, policies: Arc<Policies>, upstreams: Arc<Upstreams>, signer: Signer }
     ApprovalPages { config: Arc<Config>, db: Db, identity: Arc<Identity>, notices: Notices, stopping: CancellationToken, coverage: Arc<Coverage>, memory: Arc<Memory>, policies: Arc<Policies>, approvals: Arc<Approvals>, upstreams: Arc<Upstreams> }
     AuditPages { db: Db, audit: Audit, upstreams: Arc<Upstreams> }
-    BoardPages { policies: Arc<Policies>, upstreams: Arc<Upstreams> }
+    BoardPages { as_tool: AsTool, audit: Audit, notices: Notices, policies: Arc<Policies>, upstreams: Arc<Upstreams> }
     HomePages { config: Arc<Config>, db: Db, admin: Arc<Admin>, revoker: Revoker, accounts: AccountPages, approvals: ApprovalPages, toolsets: ToolsetPages }
     ImportPages { admin: Arc<Admin> }
     LinkPages { config: Arc<Config>, db: Db, admin: Arc<Admin> }
-    NotePages { quotas: Arc<Quotas>, policies: Arc<Policies>, upstreams: Arc<Upstreams>, notices: Notices }
+    NotePages { as_tool: AsTool, upstreams: Arc<Upstreams>, notices: Notices }
     OverviewPages { config: Arc<Config>, admin: Arc<Admin>, audit: Audit, upstreams: Arc<Upstreams>, approvals: ApprovalPages }
     PeoplePages { config: Arc<Config>, db: Db, upstreams: Arc<Upstreams>, quotas: Arc<Quotas>, admin: Arc<Admin>, policies: Arc<Policies>, notices: Notices, revoker: Revoker }
     ProfilePages { config: Arc<Config>, db: Db, quotas: Arc<Quotas>, admin: Arc<Admin>, identity: Arc<Identity>, policies: Arc<Policies>, notices: Notices, revoker: Revoker }

@@ -29,13 +29,19 @@ pub struct Visitor {
     /// A form from this page that could not be saved.
     pub unsent: Option<Unsent>,
     /// What the form that led here has done.
-    pub notice: Option<String>,
+    pub notice: Option<Notice>,
     pub cookie: Option<Token>,
     /// Stands for the cookie, also where this reply is the one that sets it.
     pub browser: String,
     /// Where signing in should lead back to.
     pub address: String,
     pub path: String,
+}
+
+#[derive(Clone)]
+pub struct Notice {
+    pub text: String,
+    pub has_failed: bool,
 }
 
 #[derive(Clone, Deserialize, Serialize)]

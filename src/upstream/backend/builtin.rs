@@ -60,8 +60,13 @@ macro_rules! backend {
                 Box::pin(async { Ok(Object::open(<$server>::listing()).unwrap_or_default()) })
             }
 
-            fn preview<'a>(&'a self, tool: &'a str, arguments: &'a str) -> BoxFuture<'a, db::Result<Option<Loss>>> {
-                Box::pin(<$state>::preview(self, tool, arguments))
+            fn preview<'a>(
+                &'a self,
+                user_id: &'a str,
+                tool: &'a str,
+                arguments: &'a str,
+            ) -> BoxFuture<'a, db::Result<Option<Loss>>> {
+                Box::pin(<$state>::preview(self, user_id, tool, arguments))
             }
 
             fn call<'a>(
@@ -84,11 +89,12 @@ async fn call(server: impl ServerHandler, dispatch: Dispatch<'_>) -> Result<Shar
     may_send.check().await?;
     has_left.store(true, Ordering::Relaxed);
     let context = BuiltinContext {
+        user_id: caller.user_id.clone(),
         email: caller.email.clone(),
         is_admin: permit.access().is_admin,
         boards: permit.access().partitions.clone(),
         now: clock::now(),
-        argument_bytes: call.arguments().len(),
+        arguments: call.arguments().into(),
         detail: Default::default(),
         approved_loss: approved_loss.map(String::from),
         has_loss_changed: Default::default(),

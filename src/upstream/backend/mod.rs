@@ -34,8 +34,13 @@ pub trait Backend: Send + Sync {
     /// An object with an array for each list, such as `tools`. A list that fails may be taken from `previous`.
     fn list<'a>(&'a self, previous: &'a Object, token: Option<&'a Token>) -> BoxFuture<'a, Result<Object, Fault>>;
 
-    /// What a call of a tool, under its own name, would destroy.
-    fn preview<'a>(&'a self, _tool: &'a str, _arguments: &'a str) -> BoxFuture<'a, db::Result<Option<Loss>>> {
+    /// What a user's call of a tool, under its own name, would destroy.
+    fn preview<'a>(
+        &'a self,
+        _user_id: &'a str,
+        _tool: &'a str,
+        _arguments: &'a str,
+    ) -> BoxFuture<'a, db::Result<Option<Loss>>> {
         Box::pin(async { Ok(None) })
     }
 

@@ -3,22 +3,26 @@
 use std::collections::HashSet;
 
 use postern::parsers::Time;
-use postern::parsers::board::{Board, Card, Export, number, numbered, read};
+use postern::parsers::board::{Board, Card, Export, normalized, number, numbered, read};
 
 use super::request::Request;
 
 pub fn check(text: &str, request: &str) {
-    let Ok(mut board) = read("b", text, Time(0)) else { return };
+    let Ok(mut board) = import(text, Time(0)) else { return };
     let mut ids = HashSet::new();
     assert!(board.cards.iter().all(|card| ids.insert(&card.id) && board.schema.columns().contains(&card.column)));
     // What follows an `e` is an edit of the export, which can serve as a live board.
     let (request, edit) = request.split_once("\0e").unwrap_or((request, ""));
     add_card(&mut board, request);
     let export = write(&board);
-    assert_eq!(read("b", &export, Time(1)).map_err(|why| why.to_string()), Ok(board), "{export}");
+    assert_eq!(import(&export, Time(1)), Ok(board), "{export}");
     if !edit.is_empty() {
         super::edits::check(&export, edit);
     }
+}
+
+fn import(text: &str, now: Time) -> Result<Board, String> {
+    normalized(text).and_then(|text| read("b", &text, None, now)).map(|(board, _)| board).map_err(|why| why.to_string())
 }
 
 fn write(board: &Board) -> String {
@@ -37,6 +41,6 @@ fn add_card(board: &mut Board, request: &str) {
         && number(&id).is_some()
     {
         board.schema = schema;
-        board.cards.push(Card { id, ..card });
+        board.cards.push(Card { id, ..card }.into());
     }
 }

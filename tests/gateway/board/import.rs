@@ -21,10 +21,17 @@ fn trello() -> String {
     json!({ "lists": lists, "cards": [card], "members": [{ "id": "m", "fullName": "Ann" }] }).to_string()
 }
 
-async fn import(gateway: &Gateway, file: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
+pub async fn import(gateway: &Gateway, file: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
     std::fs::write(gateway.path(file), content).unwrap();
     let name = file.split('.').next().unwrap();
     gateway.try_run(&[&["board", "import", file, "--name", name], flags].concat(), "").await
+}
+
+/// A file's report, and its cards as `list_tasks` gives them.
+pub async fn read(gateway: &Gateway, editor: &Editor, file: &str, content: &str, flags: &[&str]) -> (String, Value) {
+    let ran = import(gateway, file, content, flags).await;
+    assert!(ran.success, "{file}: {}", ran.stderr);
+    (ran.stdout, super::ask(editor, "list_tasks", json!({ "board": file.split('.').next() })).await["tasks"].clone())
 }
 
 /// The CSV export of a file that must import.
@@ -125,23 +132,42 @@ async fn a_failed_import_names_its_cause_and_changes_nothing() {
 }
 
 #[tokio::test]
-async fn an_admin_uploads_a_file_in_the_console_and_a_forged_form_does_not() {
+async fn an_admin_previews_a_file_and_then_imports_it_and_a_forged_form_does_neither() {
     let gateway = Gateway::start("").await;
     gateway.add_user(ROOT, "admin").await;
     let mut browser = gateway.browser(ROOT).await;
     let csrf = browser.get("/admin/boards/import").await.hidden_fields().remove(0).1;
-    let mut upload = async |csrf: &str| {
+    let mut upload = async |csrf: &str, more: &[(&str, &str)]| {
         let field =
             |head: &str, value: &str| format!("--cut\r\nContent-Disposition: form-data; {head}\r\n\r\n{value}\r\n");
-        let fields = [("name=csrf", csrf), ("name=name", "<shop>"), ("name=file; filename=\"shop.csv\"", NOTION)];
+        let fields = [("name=csrf", csrf), ("name=name", "<shop>")];
         let request = http().post(format!("{}/admin/boards/import", gateway.url));
-        let body = fields.map(|(head, value)| field(head, value)).concat() + "--cut--\r\n";
+        let body = String::from_iter(fields.iter().chain(more).map(|(head, value)| field(head, value))) + "--cut--\r\n";
         browser.send(request.header("content-type", "multipart/form-data; boundary=cut").body(body)).await
     };
-    assert_eq!(upload("forged").await.status, 403);
-    let report = upload(&csrf).await.html;
-    assert!(report.contains("3 cards") && report.contains("&#60;shop&#62;"), "{report}");
-    assert!(upload(&csrf).await.html.contains("Nothing was imported"));
+    let file = [("name=file; filename=\"shop.csv\"", NOTION)];
+    assert_eq!(upload("forged", &file).await.status, 403);
+    let preview = upload(&csrf, &file).await;
+    assert!(
+        preview.html.contains("Titles from</dt><dd><bdi>任務") && preview.html.contains("換水"),
+        "{}",
+        preview.html
+    );
+    assert!(!gateway.run(&["board", "list"]).await.contains("shop"));
+
+    let packed = preview.hidden_fields().into_iter().find(|(name, _)| name == "packed").unwrap().1;
+    let again = [
+        ("name=packed", &*packed),
+        ("name=file-name", "shop.csv"),
+        ("name=status", "Urgent"),
+        ("name=action", "import"),
+    ];
+    let report = upload(&csrf, &again).await.html;
+    assert!(
+        report.contains("Imported <bdi>&#60;shop&#62;") && report.contains("Columns from</dt><dd><bdi>Urgent"),
+        "{report}"
+    );
+    assert!(upload(&csrf, &again).await.html.contains("Nothing was imported"));
 }
 
 #[tokio::test]
@@ -155,4 +181,23 @@ async fn a_card_named_like_a_column_is_no_header_and_a_new_card_is_not_done() {
         editor.call("board_add_inbox", json!({ "board": "shop", "task": "Rake" })).await.ok()["column"],
         "Backlog"
     );
+}
+
+#[tokio::test]
+async fn trellos_closed_lists_are_no_columns_and_take_no_open_lists_name() {
+    let gateway = Gateway::start("").await;
+    let lists = json!([
+        { "id": "a", "name": "Done", "pos": 1, "closed": true }, { "id": "b", "name": "Sprint 1", "pos": 2, "closed": true },
+        { "id": "c", "name": "Doing", "pos": 3 }, { "id": "d", "name": "Done", "pos": 4 },
+    ]);
+    let cards =
+        ["a", "b", "d"].map(|list| json!({ "id": list, "idList": list, "name": list, "due": "2020-04-01T10:00:00Z" }));
+    let editor = gateway.editor(ANN, "editor").await;
+    let (report, _) =
+        read(&gateway, &editor, "old.json", &json!({ "lists": lists, "cards": cards }).to_string(), &[]).await;
+    for line in ["Cards: 1, and 2 archived", "Columns: Doing 0, Done 1\n", "Overdue by Due: 0"] {
+        assert!(report.contains(line), "{report}");
+    }
+    let archived = super::ask(&editor, "list_tasks", json!({ "board": "old", "archived": true })).await;
+    assert_eq!(archived["tasks"][1]["properties"]["Closed list"], "Sprint 1");
 }

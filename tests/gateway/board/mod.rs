@@ -1,17 +1,44 @@
 //! The built-in board.
 
+mod cards;
+mod console;
 mod freshness;
 mod import;
+mod import_csv;
+mod import_markdown;
+mod large;
 mod live;
 mod reach;
+mod reshape;
 mod size;
 mod sql;
 mod tools;
 
 use futures_util::future::join_all;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::harness::*;
+
+/// The result of a tool that must succeed.
+async fn ask(editor: &Editor, tool: &str, arguments: Value) -> Value {
+    editor.call(&format!("board_{tool}"), arguments).await.ok().clone()
+}
+
+/// The message of one that must fail.
+async fn mistake(editor: &Editor, tool: &str, arguments: Value) -> String {
+    let answer = editor.call(&format!("board_{tool}"), arguments).await;
+    assert_eq!(answer.result()["isError"], true, "{}", answer.text);
+    answer.result()["content"][0]["text"].as_str().unwrap().into()
+}
+
+fn each(list: &Value, key: &str) -> Value {
+    list.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
+}
+
+async fn rows(editor: &Editor, board: &str, select: &str, rest: &str) -> Value {
+    let query = format!(r#"SELECT {select} FROM "collection://{board}" {rest}"#);
+    ask(editor, "query-data-sources", json!({ "board": board, "data": { "query": query } })).await["results"].clone()
+}
 
 #[tokio::test]
 async fn a_card_is_added_listed_and_deleted_and_its_number_is_not_reused() {
@@ -22,7 +49,10 @@ async fn a_card_is_added_listed_and_deleted_and_its_number_is_not_reused() {
     assert!(added.result()["content"][0]["text"].as_str().unwrap().contains("T-001"));
 
     let inbox = editor.at("board").call("list_tasks", json!({ "column": "inbox" })).await;
-    assert_eq!(inbox.ok()["tasks"], json!([{ "id": "T-001", "title": "Order <b>豆</b>", "column": "Inbox" }]));
+    assert_eq!(
+        inbox.ok()["tasks"],
+        json!([{ "id": "T-001", "title": "Order <b>豆</b>", "column": "Inbox", "version": 1 }])
+    );
     assert_eq!(editor.call("board_list_tasks", json!({ "column": "Done" })).await.ok()["count"], 0);
 
     let asked = editor.call("board_delete_task", json!({ "id": "T-001" })).await.refusal();

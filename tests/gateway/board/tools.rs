@@ -143,6 +143,6 @@ async fn each_tool_has_its_class_and_a_schema_that_strict_editors_take() {
         Vec::from_iter(names).join(" ")
     };
     assert_eq!(of("read"), "check_freshness fetch list_boards list_tasks query-data-sources search");
-    assert_eq!(of("write"), "add_inbox create_board create_task move_task update_task");
-    assert_eq!(of("destructive"), "delete_board delete_task");
+    assert_eq!(of("write"), "add_comment add_inbox create_board create_task move_task update_board update_task");
+    assert_eq!(of("destructive"), "delete_board delete_property delete_task");
 }

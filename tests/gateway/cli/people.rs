@@ -112,7 +112,7 @@ async fn a_token_has_its_scope_is_listed_without_its_secret_and_can_be_revoked()
     let gateway = Gateway::start("").await;
     gateway.add_user(ADA, "editor").await;
     let mut tokens = Vec::new();
-    for (scope, tools) in [(&["--scope", "read"][..], 14), (&["--scope", "write"], 21), (&[], 25)] {
+    for (scope, tools) in [(&["--scope", "read"][..], 14), (&["--scope", "write"], 24), (&[], 29)] {
         let ran = gateway.try_run(&[&["token", "create", ADA], scope].concat(), "").await;
         assert_eq!((ran.stdout.lines().count(), ran.stderr.as_str()), (1, ""));
         assert_eq!(gateway.editor_with(ran.stdout.trim()).tool_names().await.len(), tools, "{scope:?}");

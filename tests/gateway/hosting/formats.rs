@@ -46,6 +46,14 @@ async fn a_database_of_each_format_opens_whole() {
         let app = App::new(&gateway, &text(&facts["client_id"]), CALLBACK);
         let editor = gateway.editor_with(&Tokens::of(&app.refresh(&text(&facts["refresh_token"]), &[]).await).access);
         assert!(editor.call("notes_search_knowledge", json!({ "query": "kettle" })).await.text.contains("vinegar"));
+        // What was stored takes part in what came later.
+        let rename = json!({ "changes": [{ "action": "rename", "column": "Inbox", "new_name": "New" }] });
+        script.call("board_update_board", rename).await.ok();
+        let changed =
+            script.call("board_update_task", json!({ "id": "T-001", "body": "Daily", "expected_version": 1 })).await;
+        assert_eq!([&changed.ok()["column"], &changed.ok()["version"]], [&json!("New"), &json!(2)]);
+        script.call("notes_update_note", json!({ "id": 1, "content": "Use lemon." })).await.ok();
+        assert!(script.call("notes_get_item", json!({ "item_id": 1, "version": 1 })).await.text.contains("vinegar"));
         assert!(gateway.run(&["upstream", "list"]).await.contains("http://127.0.0.1:"));
         assert!(
             gateway.browser(ANN).await.get(&text(&facts["approval_path"])).await.html.contains("board_delete_task")

@@ -44,8 +44,11 @@ async fn a_folder_imports_once_and_a_bad_file_is_named_and_stops_no_other() {
     let first = gateway.try_run(&["notes", "import", "docs"], "").await;
     assert_eq!((first.success, &*first.stdout), (false, "Added: 2. Already there: 1.\n"), "{}", first.stderr);
     assert!(first.stderr.contains("big5.txt") && first.stderr.contains("--encoding"), "{}", first.stderr);
+    assert!(first.stderr.contains("skipped: 1 .png"), "{}", first.stderr);
+    let packed = zstd::encode_all(&fs::read(gateway.path("docs/deep/chat.jsonl")).unwrap()[..], 1).unwrap();
+    fs::write(gateway.path("docs/deep/old.jsonl.zst"), packed).unwrap();
     gateway.run(&["notes", "import", "docs/big5.txt", "--encoding", "big5"]).await;
-    assert_eq!(gateway.run(&["notes", "import", "docs/a.md", "docs/deep"]).await, "Added: 0. Already there: 2.");
+    assert_eq!(gateway.run(&["notes", "import", "docs/a.md", "docs/deep"]).await, "Added: 0. Already there: 3.");
     assert_eq!(listed(&gateway, "title").await, json!(["big5", "Why do the tulips in the north bed rot?", "Roses"]));
     assert_eq!(listed(&gateway, "summary").await[2], "Prune them in March.");
 }

@@ -53,7 +53,7 @@ async fn a_page_does_not_delete_a_lesson_that_was_merged_after_it_was_shown() {
     let preview = browser.get(&asked.url).await.html;
     assert!(preview.contains(&format!("A lesson by {BOB} was merged")), "{preview}");
     let new = browser.get("/notes/1").await;
-    assert!(browser.submit(&new, "/notes/1/delete", &[]).await.html.contains("The note is deleted."));
+    assert!(browser.submit(&new, "/notes/1/delete", &[]).await.html.contains("The memory is deleted."));
 }
 
 #[tokio::test]
@@ -105,4 +105,36 @@ async fn the_pages_follow_the_roles_rules_and_quotas_of_the_tools() {
             assert_eq!(browser.submit(&home, path, fields).await.status, *status, "{role} {path}");
         }
     }
+}
+
+#[tokio::test]
+async fn the_form_takes_two_mebibytes_in_any_script_and_a_note_is_formatted_and_edited() {
+    let (gateway, editor) = start("").await;
+    let mut browser = gateway.browser(ANN).await;
+    let long = "鬱金香的球根要在秋天種下。".repeat((2 << 20) / 39);
+    assert!(
+        browser
+            .post("/notes/new", &[("content", &format!("{long}再多一句就太長了，超過了上限。"))])
+            .await
+            .html
+            .contains("at most 2 MiB")
+    );
+    let note = browser
+        .post("/notes/new", &[("content", "## Steps\r\n- **Stop** [it](javascript:alert(1))"), ("private", "true")])
+        .await;
+    assert!(
+        note.html.contains("<h4>Steps</h4>") && note.html.contains("<li><strong>Stop</strong> it</li>"),
+        "{}",
+        note.html
+    );
+
+    let form = browser.get("/notes/1/edit").await;
+    let saved = browser.submit(&form, "/notes/1/edit", &[("content", &long), ("private", "true")]).await;
+    assert!(saved.html.contains("Saved.") && saved.html.contains("/notes/1/versions/1"), "{}", saved.status);
+    assert!(browser.submit(&form, "/notes/1/edit", &[("content", "Late")]).await.html.contains("Late</textarea>"));
+    assert!(browser.get("/notes/1/versions/1").await.html.contains("<h4>Steps</h4>"));
+    assert_eq!(
+        pick(&ask(&editor, "get_item", json!({ "item_id": 1 })).await, ["version", "visibility"]),
+        json!([2, "private"])
+    );
 }

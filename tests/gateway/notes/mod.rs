@@ -5,9 +5,11 @@ mod console;
 mod memories;
 mod models;
 mod pages;
+mod private;
 mod search;
 mod size;
 mod texts;
+mod updates;
 
 use axum::Router;
 use serde_json::{Value, json};
@@ -26,6 +28,13 @@ async fn start(settings: &str) -> (Gateway, Editor) {
 /// The result of a tool that must succeed.
 async fn ask(editor: &Editor, tool: &str, arguments: Value) -> Value {
     editor.call(&format!("notes_{tool}"), arguments).await.ok().clone()
+}
+
+/// The message of one that must fail.
+async fn mistake(editor: &Editor, tool: &str, arguments: Value) -> String {
+    let answer = editor.call(&format!("notes_{tool}"), arguments).await;
+    assert_eq!(answer.result()["isError"], true, "{}", answer.text);
+    answer.result()["content"][0]["text"].as_str().unwrap().into()
 }
 
 async fn add(editor: &Editor, text: &str) -> Value {

@@ -173,3 +173,73 @@ async fn a_pages_code_keeps_its_lines_and_its_names() {
         "{text}"
     );
 }
+
+#[tokio::test]
+async fn a_redirect_to_a_sign_in_page_leaves_only_the_link() {
+    let (_gateway, editor) = start(OPEN).await;
+    let terms = "By going on you agree to the terms of use and to the privacy notice of this company.";
+    let form = move || async move { Html(article("<title>Acme</title>", terms) + "<input type=password>") };
+    let site = Router::new()
+        .route("/by-path", get(async || Redirect::to("/users/sign_in")))
+        .route("/by-return", get(async || Redirect::to("/gate?next=%2Fby-return")))
+        .route("/by-form", get(async || Redirect::to("/portal")))
+        .route("/portal", get(form))
+        .route("/moved", get(async || Redirect::to("/blog/login-tips")))
+        .fallback(async || tulips());
+    let site = serve("127.0.0.1", site).await;
+    for path in ["by-path", "by-return", "by-form"] {
+        assert_eq!(
+            save(&editor, &format!("{site}/{path}")).await["fetch_error"],
+            "it redirects to a sign-in page",
+            "{path}"
+        );
+    }
+    assert_eq!(save(&editor, &format!("{site}/moved")).await["page_read"], true);
+}
+
+#[tokio::test]
+async fn words_in_neighbouring_elements_stay_apart_and_a_word_with_markup_stays_whole() {
+    let (_gateway, editor) = start(OPEN).await;
+    let more = "<p><span>Price</span><span>twelve</span> un<b>believ</b>able <span>T</span><span>ulips</span></p>\
+        <blockquote><div>first</div><div>second</div></blockquote><table><tr><td><div>left</div><div>right</div></td><td>up<br>down</td></tr></table>\
+        <pre><code><span>snake</span><span>Case</span>\nnext</code></pre></article>";
+    let page = Html(tulips().0.replace("</article>", more));
+    let site = serve("127.0.0.1", Router::new().fallback(move || async move { page })).await;
+    let text = content(&editor, &save(&editor, &site).await).await.replace(['*', '>', '\\'], "");
+    let text = Vec::from_iter(text.split_whitespace()).join(" ");
+    for words in ["Price twelve unbelievable Tulips", "first second", "left right", "up down", "snakeCase"] {
+        assert!(text.contains(words), "{words} in {text}");
+    }
+}
+
+#[tokio::test]
+async fn a_fetch_goes_on_when_the_person_leaves_the_page() {
+    let (gateway, editor) = start(OPEN).await;
+    let (asked, left) = (Arc::new(tokio::sync::Notify::new()), Arc::new(tokio::sync::Notify::new()));
+    let (is_asked, has_left) = (asked.clone(), left.clone());
+    let slow = move || async move {
+        is_asked.notify_one();
+        has_left.notified().await;
+        tulips()
+    };
+    let site = serve("127.0.0.1", Router::new().fallback(slow)).await;
+    let (mut browser, fields) = (gateway.browser(ANN).await, [("content", &*site), ("type", "url")]);
+    tokio::select! {
+        _ = browser.post("/notes/new", &fields) => panic!("it did not wait for the page"),
+        () = asked.notified() => {}
+    }
+    ask(&editor, "list_notes", json!({})).await;
+    left.notify_one();
+    eventually("the page is read", async || found(&editor, "bulbs").await == json!([1])).await;
+}
+
+#[tokio::test]
+async fn the_console_says_truly_how_a_retry_went() {
+    let ((gateway, _), (site, _)) = (start(OPEN).await, counting("127.0.0.1", 3).await);
+    let (mut browser, fields) = (gateway.browser(ANN).await, [("content", &*site), ("type", "url")]);
+    let saved = browser.post("/notes/new", &fields).await;
+    let failed = browser.submit(&saved, "/notes/1/retry", &[]).await.html;
+    assert!(failed.contains(r#"notice bad" role="status">The page still cannot be read"#), "{failed}");
+    let read = browser.post("/notes/new", &fields).await.html;
+    assert!(read.contains(r#"notice good" role="status">It was tried again, and is complete"#), "{read}");
+}

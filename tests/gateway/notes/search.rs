@@ -54,3 +54,41 @@ async fn notes_on_one_subject_are_related_and_others_are_not() {
     assert_eq!([each(&relations, "id"), each(&relations, "type")], [json!([2]), json!(["similar"])]);
     assert!((0.4..1.0).contains(&relations[0]["confidence"].as_f64().unwrap()));
 }
+
+#[tokio::test]
+async fn each_language_is_found_by_its_words_and_not_by_one_character() {
+    let (_gateway, editor) = start("").await;
+    let texts = [
+        ("การสำรองข้อมูลทำทุกคืนเวลาเที่ยงคืน", "สำรอง"),
+        ("ການສຳຮອງຂໍ້ມູນເຮັດທຸກຄືນ", "ຂໍ້ມູນ"),
+        ("ការបម្រុងទុកទិន្នន័យធ្វើរាល់យប់", "ទិន្នន័យ"),
+        ("資料庫連線變慢了", "资料库"),
+        ("这些咖啡袋放在仓库里", "倉庫"),
+        ("Die Verbindungen zu den Häusern werden jede Nacht geschlossen.", "Haus"),
+        ("Las reuniones se organizaron con todos los equipos de la empresa.", "organizar"),
+        ("Nous avons redémarré les journaux du serveur pendant la nuit.", "journal"),
+        ("Серверы перезапускаются после ошибки.", "ошибками"),
+    ];
+    for (text, _) in texts {
+        add(&editor, text).await;
+    }
+    for ((_, query), id) in texts.into_iter().zip(1..) {
+        assert_eq!(found(&editor, query).await, json!([id]), "{query}");
+    }
+    assert_eq!(json!([found(&editor, "袋鼠").await, found(&editor, "袋").await]), json!([[], [5]]));
+}
+
+#[tokio::test]
+async fn results_have_a_count_and_further_pages() {
+    let (_gateway, editor) = start("").await;
+    for n in 1..=5 {
+        add(&editor, &format!("Tulip bed {n}")).await;
+    }
+    for (page, ids, has_more) in [(1, json!([5, 4]), true), (3, json!([1]), false), (usize::MAX, json!([]), false)] {
+        let found = ask(&editor, "search_knowledge", json!({ "query": "tulip", "limit": 2, "page": page })).await;
+        assert_eq!(
+            json!([each(&found["results"], "id"), found["count"], found["has_more"]]),
+            json!([ids, 5, has_more])
+        );
+    }
+}

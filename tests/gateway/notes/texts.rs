@@ -112,5 +112,5 @@ async fn each_tool_has_its_class_and_a_schema_that_strict_editors_take() {
         of("read"),
         "get_item get_note get_relations list_notes recall_for_task search_knowledge validate_task_memory"
     );
-    assert_eq!([of("write"), of("destructive")], ["add_item write_task_memory", "delete_note"]);
+    assert_eq!([of("write"), of("destructive")], ["add_item update_note write_task_memory", "delete_note"]);
 }

@@ -1,12 +1,15 @@
 //! One column of a table: what type it has, and its cells as values of that type.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::{DateOrder, cells, dates, names, quoted};
+use super::DecimalMark::{Comma, Point};
+use super::{DateOrder, DecimalMark, Options, cells, names, quoted};
 use crate::builtin::board::model::{MAX_OPTIONS, check_name};
-use crate::builtin::board::{Kind, Property, Value};
+use crate::builtin::board::vocabulary::{CREATED, DEADLINE, EDITED, PEOPLE, TAGS};
+use crate::builtin::board::{Kind, Moment, Property, Value, dates};
 use crate::builtin::{Problem, Result, refused};
 use crate::util::text::folded;
 
@@ -20,8 +23,8 @@ pub struct Column<'a> {
     pub name: String,
     /// Those that are not empty.
     pub cells: Vec<Cell<'a>>,
-    pub date_order: Option<DateOrder>,
-    /// Where commas do not separate cells, they may be decimal marks.
+    pub options: &'a Options,
+    /// Commas do not separate the file's cells, or some other number has one as its decimal mark.
     pub may_have_decimal_commas: bool,
 }
 
@@ -35,30 +38,69 @@ impl Column<'_> {
     /// The narrowest type that holds every cell.
     pub fn infer(&self, notes: &mut Vec<String>) -> Kind {
         let is_url = |text: &str| text.starts_with("http") && !text.contains(' ') && url::Url::parse(text).is_ok();
+        let is_number = |text: &str, mark| {
+            self.options.decimal_mark.is_none_or(|given| given == mark) && cells::amount(text, mark).is_some()
+        };
         let fits: [(Kind, Test<'_>); 6] = [
             (Kind::Checkbox, &|text| cells::tick(text).is_some()),
-            (Kind::Number, &|text| cells::number(text, false).is_some()),
-            (Kind::Number, &|text| self.may_have_decimal_commas && cells::number(text, true).is_some()),
+            (Kind::Number, &|text| is_number(text, Point)),
+            (Kind::Number, &|text| is_number(text, Comma)),
             (Kind::Date, &|text| dates::read(text, DateOrder::Dmy).is_some()),
             (Kind::Date, &|text| dates::read(text, DateOrder::Mdy).is_some()),
             (Kind::Url, &is_url),
         ];
-        let fit = fits.iter().find(|(_, fits)| !self.cells.is_empty() && self.cells.iter().all(|cell| fits(cell.text)));
-        if let Some((kind, _)) = fit {
-            return match self.ambiguous_number().filter(|_| *kind == Kind::Number) {
-                Some(cell) => self.kept_as_text(cell, "may have a decimal mark or a thousands mark", notes),
-                None => *kind,
-            };
+        let names_a_date = DEADLINE.has_part_of(&self.name) || CREATED.has(&self.name) || EDITED.has(&self.name);
+        match fits.iter().find(|(_, fits)| self.cells.iter().all(|cell| fits(cell.text))) {
+            _ if self.cells.is_empty() && names_a_date => return Kind::Date,
+            _ if self.cells.is_empty() => return self.infer_from_repeats(),
+            Some((Kind::Number, _)) => return self.infer_from_numbers(notes),
+            Some((kind, _)) => return *kind,
+            None => {}
         }
-        for (kind, fits) in fits {
-            let top = &self.cells[..self.cells.len().min(100)];
-            if top.iter().filter(|cell| fits(cell.text)).count() * 2 > top.len()
-                && let Some(odd) = self.cells.iter().find(|cell| !fits(cell.text))
-            {
-                return self.kept_as_text(odd, &format!("is not a {} like the others", kind.as_str()), notes);
-            }
+        let top = &self.cells[..self.cells.len().min(100)];
+        let counted = fits.iter().map(|(kind, fits)| (top.iter().filter(|cell| fits(cell.text)).count(), kind, fits));
+        if let Some((count, kind, fits)) = counted.rev().max_by_key(|(count, ..)| *count)
+            && count * 2 >= top.len()
+            && let Some(odd) = self.cells.iter().find(|cell| !fits(cell.text))
+        {
+            return self.kept_as_text(odd, &format!("is not a {} like the others", kind.as_str()), notes);
         }
-        self.infer_from_repeats()
+        let is_like_a_date =
+            |cell: &&Cell<'_>| cell.text.len() < 60 && cell.text.contains(char::is_numeric) && !fits[3].1(cell.text);
+        match top.iter().find(is_like_a_date).filter(|_| names_a_date) {
+            Some(odd) => self.kept_as_text(odd, "is not a whole date", notes),
+            None => self.infer_from_repeats(),
+        }
+    }
+
+    /// For a column whose cells are all numbers.
+    fn infer_from_numbers(&self, notes: &mut Vec<String>) -> Kind {
+        let readings = |cell: &Cell<'_>| cells::amount(cell.text, Point).zip(cells::amount(cell.text, Comma));
+        let is_open = self.may_have_decimal_commas
+            && self.options.decimal_mark.is_none()
+            && self.cells.iter().all(|cell| readings(cell).is_some());
+        if let Some(cell) =
+            self.cells.iter().find(|cell| is_open && readings(cell).is_some_and(|(point, comma)| point != comma))
+        {
+            return self.kept_as_text(
+                cell,
+                "may have a decimal mark or a thousands mark. `--decimal-mark` says which it is",
+                notes,
+            );
+        }
+        let unit = |cell: &Cell<'_>| {
+            cells::amount(cell.text, Point).or_else(|| cells::amount(cell.text, Comma)).map(|(_, unit)| unit)
+        };
+        let first = self.cells.first().and_then(unit).unwrap_or_default();
+        if let Some(odd) = self.cells.iter().find(|cell| unit(cell).as_ref() != Some(&first)) {
+            return self.kept_as_text(odd, "has another unit than the first number", notes);
+        }
+        match &*first {
+            "" => {}
+            "%" => notes.push(format!("{} holds percentages, as fractions: 90% is 0.9.", quoted(&self.name))),
+            unit => notes.push(format!("{} holds amounts in {unit}, as plain numbers.", quoted(&self.name))),
+        }
+        Kind::Number
     }
 
     fn infer_from_repeats(&self) -> Kind {
@@ -76,8 +118,8 @@ impl Column<'_> {
         let repeat = are_words && distinct.len() <= MAX_GUESSED && distinct.len() * 2 <= items;
         match () {
             () if !are_short || self.cells.iter().any(|cell| cell.text.contains('\n')) => Kind::Text,
-            () if names::has(names::PEOPLE, &self.name) => Kind::People,
-            () if names::has(names::TAGS, &self.name) && distinct.len() <= MAX_OPTIONS => Kind::MultiSelect,
+            () if PEOPLE.has(&self.name) => Kind::People,
+            () if TAGS.has(&self.name) && distinct.len() <= MAX_OPTIONS => Kind::MultiSelect,
             () if repeat && items > self.cells.len() => Kind::MultiSelect,
             () if repeat => Kind::Select,
             () => Kind::Text,
@@ -89,27 +131,23 @@ impl Column<'_> {
         Kind::Text
     }
 
-    /// Such as `1.234`, where no other cell shows which mark is the decimal one.
-    fn ambiguous_number(&self) -> Option<&Cell<'_>> {
-        let readings = |cell: &Cell<'_>| cells::number(cell.text, false).zip(cells::number(cell.text, true));
-        let is_open = self.may_have_decimal_commas && self.cells.iter().all(|cell| readings(cell).is_some());
-        self.cells.iter().find(|cell| is_open && readings(cell).is_some_and(|(point, comma)| point != comma))
-    }
-
     /// One for each of `cells`, and `None` where it says nothing. `property` gains the options that are new.
     pub fn values(&self, property: &mut Property, is_exported: bool) -> Result<Vec<Option<Value>>> {
         let kind = property.kind;
-        let mut options = Spellings::of(property);
+        let mut options = Spellings::of(property, &self.cells);
         match kind {
             Kind::Title | Kind::Text | Kind::Url => self.each(kind, |text| Ok(Some(Value::Text(text.into())))),
-            Kind::Date => self.dates(),
+            Kind::Date if is_exported => self.dates(),
+            Kind::Date => self.dates().map(without_midnights),
             Kind::Checkbox => self.each(kind, |text| Ok(cells::tick(text).map(Value::Checkbox))),
             Kind::Number => {
                 let exact = |text: &str| cells::exported_number(text).filter(|_| is_exported);
-                let with_point = |text: &str| exact(text).or_else(|| cells::number(text, false));
-                let with_comma = |text: &str| cells::number(text, true).filter(|_| self.may_have_decimal_commas);
-                self.each(kind, |text| Ok(with_point(text).map(Value::Number)))
-                    .or_else(|error| self.each(kind, |text| Ok(with_comma(text).map(Value::Number))).or(Err(error)))
+                let read = |mark: DecimalMark| {
+                    self.each(kind, |text| {
+                        Ok(exact(text).or_else(|| Some(cells::amount(text, mark)?.0)).map(Value::Number))
+                    })
+                };
+                self.options.decimal_mark.map_or_else(|| read(Point).or_else(|error| read(Comma).or(Err(error))), read)
             }
             Kind::Status | Kind::Select => {
                 self.each(kind, |text| Ok(Some(Value::Text(options.own(&names::one_line(text))?))))
@@ -147,13 +185,10 @@ impl Column<'_> {
             (day_first, month_first) => return day_first.or(month_first),
         };
         let differing = day_first.iter().zip(&month_first).position(|(one, other)| one != other);
-        match (differing, self.date_order) {
+        match (differing, self.options.date_order) {
             (None, _) | (_, Some(DateOrder::Dmy)) => Ok(day_first),
             (_, Some(DateOrder::Mdy)) => Ok(month_first),
-            (Some(place), None) => Err(self.at(
-                &self.cells[place],
-                "The date is ambiguous. Give `--date-order dmy` if the day comes first, or `--date-order mdy` if the month does.",
-            )),
+            (Some(place), None) => Err(self.at(&self.cells[place], dates::AMBIGUOUS)),
         }
     }
 
@@ -162,24 +197,58 @@ impl Column<'_> {
     }
 }
 
-/// Spellings that look alike are one option, under the first of them.
+/// Jira and Linear write a day as its midnight, by which a card would be overdue on the day that it is due.
+fn without_midnights(values: Vec<Option<Value>>) -> Vec<Option<Value>> {
+    let day = |value: &Option<Value>| {
+        let Some(Value::Date { start, end: None }) = value else { return None };
+        let day = start.as_str().trim_end_matches('Z').strip_suffix("T00:00:00")?;
+        Some(Some(Value::Date { start: Moment::parse(day)?, end: None }))
+    };
+    values.iter().map(day).collect::<Option<_>>().unwrap_or(values)
+}
+
+/// Spellings that look alike are one option, under the most usual of them.
 struct Spellings<'a> {
     property: &'a mut Property,
     known: HashMap<String, String>,
+    usual: HashMap<String, String>,
+}
+
+fn likeness(written: &str) -> String {
+    folded(&String::from_iter(written.nfkc()))
 }
 
 impl Spellings<'_> {
-    fn of(property: &mut Property) -> Spellings<'_> {
+    fn of<'a>(property: &'a mut Property, cells: &[Cell<'_>]) -> Spellings<'a> {
         let known = property.options.iter().map(|option| (folded(option), option.clone())).collect();
-        Spellings { property, known }
+        let written = cells.iter().flat_map(|cell| match property.kind {
+            Kind::Status | Kind::Select => vec![names::one_line(cell.text)],
+            Kind::MultiSelect => cells::list(cell.text),
+            _ => Vec::new(),
+        });
+        let mut counts = HashMap::new();
+        for (nth, spelling) in written.enumerate() {
+            counts.entry(spelling).or_insert((0, Reverse(nth))).0 += 1;
+            // A column with so many is refused anyway.
+            if counts.len() > 10 * MAX_OPTIONS {
+                break;
+            }
+        }
+        let mut counts = Vec::from_iter(counts);
+        counts.sort_by_key(|(_, count)| *count);
+        Spellings {
+            property,
+            known,
+            usual: counts.into_iter().map(|(spelling, _)| (likeness(&spelling), spelling)).collect(),
+        }
     }
 
     fn own(&mut self, written: &str) -> Result<String> {
-        let plain = folded(&String::from_iter(written.nfkc()));
+        let plain = likeness(written);
         if let Some(known) = self.known.get(&folded(written)).or(self.known.get(&plain)) {
             return Ok(known.clone());
         }
-        let option = self.property.option(written)?;
+        let option = self.property.option(self.usual.get(&plain).map_or(written, String::as_str))?;
         self.known.insert(plain, option.clone());
         Ok(option)
     }

@@ -1,23 +1,28 @@
-//! Boards from files: Markdown, CSV as Notion and spreadsheets save it, and Trello's JSON.
+//! Boards from files: Markdown, CSV as Notion, Jira, Linear, Asana and spreadsheets save it, and Trello's JSON.
 
 mod cells;
 mod column;
-mod dates;
+mod headings;
 mod names;
 #[cfg(test)]
 mod properties;
 mod report;
+mod roles;
+mod separator;
 mod sheet;
 mod table;
 mod trello;
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use bytesize::ByteSize;
 use clap::ValueEnum;
 
-pub use dates::DateOrder;
+pub use super::dates::DateOrder;
+pub use cells::DecimalMark;
+pub use headings::Subheadings;
 pub use report::Report;
 
 use super::address::{check_board_name, number, numbered};
@@ -51,6 +56,18 @@ pub struct Options {
     /// How to read 03/04/2026, where the column's other dates do not settle it
     #[arg(long)]
     pub date_order: Option<DateOrder>,
+    /// How to read 1.234, where the column's other numbers do not settle it
+    #[arg(long)]
+    pub decimal_mark: Option<DecimalMark>,
+    /// The CSV column that holds the cards' titles [default: the first that can]
+    #[arg(long, value_name = "COLUMN")]
+    pub title: Option<String>,
+    /// The CSV column that says which of the board's columns a card is in [default: one named Status or the like]
+    #[arg(long, value_name = "COLUMN")]
+    pub status: Option<String>,
+    /// What the headings below a Markdown board's columns are [default: from what follows them]
+    #[arg(long)]
+    pub subheadings: Option<Subheadings>,
 }
 
 pub struct File {
@@ -64,9 +81,12 @@ impl File {
     pub fn read(&self, name: &str, now: Time) -> Result<(Board, Report)> {
         check_board_name(name)?;
         let (format, text, mut notes) = (self.format()?, self.text()?, Vec::new());
+        if !matches!(format, Format::Csv) && (self.options.title.is_some() || self.options.status.is_some()) {
+            return Err(refused("`--title` and `--status` are for CSV files."));
+        }
         let mut board = match format {
-            Format::Md => super::markdown::read(name, &text, now)?,
-            Format::Csv => sheet::read(name, &text, self.options.date_order, now, &mut notes)?,
+            Format::Md => headings::read(name, &text, &self.options, now, &mut notes)?,
+            Format::Csv => sheet::read(name, &text, &self.options, now, &mut notes)?,
             Format::Trello => trello::read(name, &text, now, &mut notes)?,
         };
         if board.cards.len() > MAX_CARDS {
@@ -74,11 +94,11 @@ impl File {
         }
         board.schema.check_size(0)?;
         complete(&mut board.cards, &mut notes)?;
-        let report = Report::of(&board, notes);
+        let report = Report::of(&board, notes, now);
         Ok((board, report))
     }
 
-    fn format(&self) -> Result<Format> {
+    pub fn format(&self) -> Result<Format> {
         let extension = Path::new(&self.name).extension().unwrap_or_default().to_ascii_lowercase();
         match (self.options.format, extension.to_str()) {
             (Some(format), _) => Ok(format),
@@ -106,10 +126,10 @@ fn too_large() -> Problem {
 }
 
 /// Holds each card to the limits that the tools keep, and gives it a title and a number of its own.
-fn complete(cards: &mut [Card], notes: &mut Vec<String>) -> Result<()> {
+fn complete(cards: &mut [Arc<Card>], notes: &mut Vec<String>) -> Result<()> {
     let mut last = cards.iter().filter_map(|card| number(&card.id)).max().unwrap_or(0);
     let (mut taken, mut untitled, mut repeated) = (HashSet::new(), 0, 0);
-    for card in cards {
+    for card in cards.iter_mut().map(Arc::make_mut) {
         let own = number(&card.id);
         let free = own.filter(|own| taken.insert(*own));
         repeated += usize::from(own != free);

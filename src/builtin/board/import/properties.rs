@@ -94,7 +94,7 @@ fn board() -> impl Strategy<Value = Board> {
         for ((title, body, column, archived, [created, edited, moved], given), n) in drafts.into_iter().zip(1..) {
             let value =
                 |each: &mut Property| Some((each.name.clone(), each.accept(&given[each.kind.as_str()]).unwrap()?));
-            cards.push(Card {
+            cards.push(Arc::new(Card {
                 id: numbered(n * 7),
                 title: Some(title.trim()).filter(|title| !title.is_empty()).unwrap_or("x").into(),
                 column: columns[column % columns.len()].clone(),
@@ -104,7 +104,8 @@ fn board() -> impl Strategy<Value = Board> {
                 created,
                 edited,
                 moved,
-            });
+                version: 0,
+            }));
         }
         let turn = turn % properties.len();
         properties.rotate_left(turn);

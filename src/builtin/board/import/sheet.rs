@@ -1,11 +1,14 @@
 //! A table as a board. An export of Postern's own states its types, and any other has them inferred.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use super::column::{Cell, Column};
-use super::table::{MAX_COLUMNS, Row, Table, too_many_columns};
-use super::{DateOrder, names};
+use super::table::{Row, Table, too_many_columns};
+use super::{Options, cells, names, quoted, roles};
 use crate::builtin::board::export::{self, Outline};
+use crate::builtin::board::model::{MAX_PROPERTIES, pick};
+use crate::builtin::board::vocabulary::{ARCHIVED, CREATED, EDITED, ISSUE_KEY, TAGS, TOTAL, Words};
 use crate::builtin::board::{Board, Card, Kind, Property, Schema, Value};
 use crate::builtin::{Result, refused};
 use crate::util::clock::Time;
@@ -14,24 +17,24 @@ use crate::util::text::folded;
 
 const NO_STATUS: &str = "No status";
 
-struct Sheet {
+struct Sheet<'a> {
     table: Table,
     is_exported: bool,
-    date_order: Option<DateOrder>,
+    options: &'a Options,
+    may_have_decimal_commas: bool,
     /// The places of the columns that are not read yet.
     unread: Vec<usize>,
 }
 
-pub fn read(
-    name: &str,
-    text: &str,
-    date_order: Option<DateOrder>,
-    now: Time,
-    notes: &mut Vec<String>,
-) -> Result<Board> {
-    let table = Table::find(text, notes)?;
+pub fn read(name: &str, text: &str, options: &Options, now: Time, notes: &mut Vec<String>) -> Result<Board> {
+    let mut table = Table::find(text, notes)?;
     let is_exported = table.header.filled().any(|name| name == export::OUTLINE);
-    let mut sheet = Sheet { unread: used_places(&table)?, table, is_exported, date_order };
+    let is_jira = table.header.filled().any(|name| ISSUE_KEY.has(name));
+    table.join_repeats(|name| !is_exported && (is_jira || TAGS.has(name)));
+    let may_have_decimal_commas =
+        table.separator != b',' || table.rows.iter().take(1000).flat_map(Row::filled).any(cells::shows_decimal_comma);
+    let unread = used_places(&table, is_exported, notes)?;
+    let mut sheet = Sheet { unread, table, is_exported, options, may_have_decimal_commas };
     let outline = sheet.take_outline()?;
     if is_exported && outline.is_none() {
         notes.push(format!(
@@ -51,7 +54,7 @@ pub fn read(
         Column { name: names::unused(&column.name, &mut taken), ..column }
     }));
     let stated = outline.as_ref().map_or(&[][..], |outline| &outline.properties);
-    let mut properties = properties(&columns, stated, notes)?;
+    let mut properties = properties(&columns, stated, options, cards.len(), notes)?;
     for (column, property) in columns.iter().zip(&mut properties) {
         for (cell, value) in column.cells.iter().zip(column.values(property, is_exported)?) {
             let Some(value) = value else { continue };
@@ -59,28 +62,36 @@ pub fn read(
         }
     }
     if !is_exported {
-        take_times(&mut cards, &properties);
+        take_states(&mut cards, &properties);
     }
     give_columns(&mut cards, &mut properties, &names::unused("Status", &mut taken), notes)?;
 
     let newest = cards.iter().flat_map(|card| [card.created, card.edited]).flatten().max();
     let changed = outline.map(|outline| Time(outline.changed)).or(newest.map(|newest| newest.min(now))).unwrap_or(now);
+    let cards = cards.into_iter().map(Arc::new).collect();
     Ok(Board { name: name.into(), schema: Schema::new(properties)?, cards, changed, version: String::new() })
 }
 
-/// Those of the columns that have a name or a value.
-fn used_places(Table { header, rows, .. }: &Table) -> Result<Vec<usize>> {
-    let mut used = std::collections::BTreeSet::new();
-    for row in rows.iter().chain([header]) {
-        used.extend(row.places());
-        if used.len() > MAX_COLUMNS {
+/// Those of the columns that have a name or a value. Where that is too many, only those with a value.
+fn used_places(Table { header, rows, .. }: &Table, is_exported: bool, notes: &mut Vec<String>) -> Result<Vec<usize>> {
+    let mut filled = BTreeSet::new();
+    for row in rows {
+        filled.extend(row.places());
+        // An export has some of its own, and the schema has the exact limit.
+        if filled.len() > 2 * MAX_PROPERTIES {
             return Err(too_many_columns());
         }
     }
-    Ok(used.into_iter().collect())
+    let empty = Vec::from_iter(header.places().filter(|place| !filled.contains(place)));
+    if is_exported || filled.len() + empty.len() < MAX_PROPERTIES {
+        filled.extend(empty);
+    } else if let Some(first) = empty.first() {
+        notes.push(format!("Empty columns left out, such as {}: {}.", quoted(header.cell(*first)), empty.len()));
+    }
+    Ok(filled.into_iter().collect())
 }
 
-impl Sheet {
+impl Sheet<'_> {
     fn text<'a>(&self, row: &'a Row, place: usize) -> &'a str {
         if self.is_exported { unguarded(row.cell(place)) } else { row.cell(place) }
     }
@@ -92,8 +103,8 @@ impl Sheet {
         Column {
             name: if name.is_empty() { format!("Column {}", place + 1) } else { name },
             cells: cells.filter(|cell| !cell.text.is_empty()).collect(),
-            date_order: self.date_order,
-            may_have_decimal_commas: self.table.separator != b',',
+            options: self.options,
+            may_have_decimal_commas: self.may_have_decimal_commas,
         }
     }
 
@@ -122,8 +133,7 @@ impl Sheet {
     fn drop_totals(&mut self, notes: &mut Vec<String>) {
         let is_total = |row: &mut Row| {
             let mut cells = row.filled();
-            cells.next().is_some_and(|first| names::has(names::TOTAL, first))
-                && cells.all(|cell| !cell.contains(char::is_alphabetic))
+            cells.next().is_some_and(|first| TOTAL.has(first)) && cells.all(|cell| !cell.contains(char::is_alphabetic))
         };
         notes.extend(self.table.rows.pop_if(is_total).map(|row| row.skipped("a row of totals")));
     }
@@ -151,24 +161,36 @@ impl Sheet {
 }
 
 /// One for each column. Exactly one is the title, and at most one the status.
-fn properties(columns: &[Column<'_>], stated: &[Property], notes: &mut Vec<String>) -> Result<Vec<Property>> {
+fn properties(
+    columns: &[Column<'_>],
+    stated: &[Property],
+    options: &Options,
+    rows: usize,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Property>> {
     let stated = |column: &Column<'_>| stated.iter().find(|known| folded(&known.name) == folded(&column.name)).cloned();
     let mut known = Vec::from_iter(columns.iter().map(stated));
-    for (kind, list) in [(Kind::Status, names::STATUS), (Kind::Title, names::TITLE)] {
+    if options.title.is_some() && options.title.as_deref().map(folded) == options.status.as_deref().map(folded) {
+        return Err(refused("`--title` and `--status` name the same column."));
+    }
+    for (kind, chosen) in [(Kind::Status, &options.status), (Kind::Title, &options.title)] {
+        let Some(name) = chosen else { continue };
+        let (place, column) = pick("column", name, columns.iter().enumerate(), |(_, column)| &column.name)?;
+        if known[place].as_ref().is_none_or(|stated| stated.kind != kind) {
+            known.iter_mut().for_each(|stated| _ = stated.take_if(|stated| stated.kind == kind));
+            known[place] = Some(Property::new(&column.name, kind));
+        }
+    }
+    for kind in [Kind::Status, Kind::Title] {
         if known.iter().flatten().any(|property| property.kind == kind) {
             continue;
         }
-        let free = || columns.iter().enumerate().filter(|(place, _)| known[*place].is_none());
-        let named = free().filter_map(|(place, column)| Some((names::rank(list, &column.name)?, place))).min();
-        let mut chosen = named.map(|(_, place)| place);
-        if kind == Kind::Title && chosen.is_none() {
-            let has_words = |column: &Column<'_>| matches!(column.infer(&mut Vec::new()), Kind::Text | Kind::Select);
-            let first = free().find(|(_, column)| !column.cells.is_empty() && has_words(column)).or(free().next());
-            chosen = Some(first.ok_or_else(|| refused("The file has no column of titles."))?.0);
-        }
-        if let Some(place) = chosen {
-            known[place] = Some(Property::new(&columns[place].name, kind));
-        }
+        let free = Vec::from_iter(columns.iter().enumerate().filter(|(place, _)| known[*place].is_none()));
+        let chosen = match kind {
+            Kind::Status => roles::status(&free, notes),
+            _ => Some(roles::title(&free, rows, notes).ok_or_else(|| refused("The file has no column of titles."))?),
+        };
+        chosen.inspect(|place| known[*place] = Some(Property::new(&columns[*place].name, kind)));
     }
     let inferred = |(column, known): (&Column<'_>, Option<Property>)| {
         known.unwrap_or_else(|| Property::new(&column.name, column.infer(notes)))
@@ -188,11 +210,16 @@ fn time(value: Option<&Value>) -> Option<Time> {
     if let Value::Date { start, .. } = value? { start.time() } else { None }
 }
 
-fn take_times(cards: &mut [Card], properties: &[Property]) {
-    let named = |list| properties.iter().find(|each| each.kind == Kind::Date && names::has(list, &each.name));
-    let sources = [names::CREATED, names::EDITED].map(named);
+/// When each card was made and last changed, and whether it is archived.
+fn take_states(cards: &mut [Card], properties: &[Property]) {
+    let named = |words: &Words, kinds: &[Kind]| {
+        properties.iter().find(|each| kinds.contains(&each.kind) && words.has(&each.name))
+    };
+    let (times, archived) =
+        ([&CREATED, &EDITED].map(|words| named(words, &[Kind::Date])), named(&ARCHIVED, &[Kind::Date, Kind::Checkbox]));
     for card in cards {
-        [card.created, card.edited] = sources.map(|source| time(card.values.get(&source?.name)));
+        [card.created, card.edited] = times.map(|source| time(card.values.get(&source?.name)));
+        card.archived = archived.is_some_and(|source| card.values.contains_key(&source.name));
     }
 }
 
@@ -201,7 +228,9 @@ fn give_columns(cards: &mut [Card], properties: &mut Vec<Property>, name: &str, 
     let (status, column) = match properties.iter_mut().find(|property| property.kind == Kind::Status) {
         Some(status) => (status, NO_STATUS),
         None => {
-            notes.push("No column is named Status or the like, so every card is in Inbox.".into());
+            notes.push(
+                "No column is named Status or the like, so every card is in Inbox. `--status` chooses one.".into(),
+            );
             (properties.push_mut(Property::new(name, Kind::Status)), "Inbox")
         }
     };

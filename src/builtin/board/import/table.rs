@@ -4,19 +4,18 @@ use std::collections::BTreeMap;
 
 use csv::StringRecord;
 
-use super::{LARGEST_BOARD, MAX_CARDS, names, quoted, too_large, too_many_cards};
+use super::{LARGEST_BOARD, MAX_CARDS, quoted, roles, separator, too_large, too_many_cards};
 use crate::builtin::board::export::OUTLINE;
 use crate::builtin::board::model::MAX_PROPERTIES;
 use crate::builtin::board::size::LARGEST_CARD;
 use crate::builtin::{Problem, Result, refused};
 
-const SEPARATORS: [u8; 4] = *b"|\t;,";
 /// How many rows may come before the header.
 const LONGEST_PREAMBLE: usize = 20;
 /// In cells, empty ones included. A spreadsheet has a quarter as many columns.
 const WIDEST_ROW: usize = 65_536;
-/// An export has some of its own, and the schema has the exact limit.
-pub const MAX_COLUMNS: usize = 2 * MAX_PROPERTIES;
+/// Jira writes hundreds that are empty or repeat. The schema has the exact limit.
+pub const MAX_COLUMNS: usize = 20 * MAX_PROPERTIES;
 /// In bytes of memory, beside the text of a cell or of a list's item.
 const CELL_OVERHEAD: usize = 64;
 const ITEM_OVERHEAD: usize = 32;
@@ -56,6 +55,18 @@ impl Row {
         self.cells.iter().map(str::trim).filter(|cell| !cell.is_empty())
     }
 
+    /// With the cells at the keys of `firsts` joined at its values.
+    fn joined(&self, firsts: &BTreeMap<usize, usize>, join: impl Fn(&[&str]) -> String) -> Row {
+        let mut cells: BTreeMap<usize, Vec<&str>> = BTreeMap::new();
+        self.places()
+            .for_each(|place| cells.entry(*firsts.get(&place).unwrap_or(&place)).or_default().push(self.cell(place)));
+        Row {
+            places: cells.keys().copied().collect(),
+            cells: cells.values().map(|cells| join(cells)).collect(),
+            ..*self
+        }
+    }
+
     pub fn skipped(&self, why: &str) -> String {
         format!("Skipped line {}, {why}: {}.", self.line, quoted(&Vec::from_iter(self.filled()).join(", ")))
     }
@@ -64,7 +75,7 @@ impl Row {
 impl Table {
     pub fn find(text: &str, notes: &mut Vec<String>) -> Result<Table> {
         let text = text.replace("\r\n", "\n");
-        let separator = separator(&text);
+        let separator = separator::of(&text);
         let (text, fault) = tidy(&text, separator);
         if let Some(fault) = fault {
             return Err(fault);
@@ -93,6 +104,25 @@ impl Table {
         check_sizes(&header, &rows)?;
         Ok(Table { separator, header, rows })
     }
+
+    /// Makes one column of those that have the same name, if `is_wanted` says so of it.
+    pub fn join_repeats(&mut self, is_wanted: impl Fn(&str) -> bool) {
+        let mut by_name: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+        self.header.places().for_each(|place| by_name.entry(self.header.cell(place).trim()).or_default().push(place));
+        by_name.retain(|name, places| places.len() > 1 && is_wanted(name));
+        let firsts =
+            BTreeMap::from_iter(by_name.values().flat_map(|places| places.iter().map(|place| (*place, places[0]))));
+        if firsts.is_empty() {
+            return;
+        }
+        let is_label = |cell: &str| cell.len() <= 100 && !cell.contains([',', '\n']);
+        self.header = self.header.joined(&firsts, |cells| cells[0].into());
+        for row in &mut self.rows {
+            *row = row.joined(&firsts, |cells| {
+                cells.join(if cells.iter().all(|cell| is_label(cell)) { ", " } else { "\n\n" })
+            });
+        }
+    }
 }
 
 pub fn too_many_columns() -> Problem {
@@ -117,23 +147,6 @@ fn check_sizes(header: &Row, rows: &[Row]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The one that cuts the most rows into the same number of cells.
-fn separator(text: &str) -> u8 {
-    let start = &text[..text.floor_char_boundary(1 << 20)];
-    let fit = |separator: &u8| {
-        let (mut widths, mut is_export) = (BTreeMap::new(), false);
-        for row in rows(&tidy(start, *separator).0, *separator).take(50) {
-            *widths.entry(row.width).or_insert(0) += 1;
-            is_export |= row.cells.iter().any(|cell| cell == OUTLINE);
-        }
-        // One row that a separator cuts, among many that it does not, is no table.
-        let uncut = widths.remove(&1).unwrap_or(0);
-        let best = widths.into_iter().map(|(width, rows)| (rows, width)).max();
-        (is_export, best.filter(|(rows, _)| rows * 4 >= uncut))
-    };
-    SEPARATORS.into_iter().max_by_key(fit).unwrap_or(b',')
 }
 
 /// Drops spaces before an opening quote and ends each row with `\n`, which the `csv` crate needs to
@@ -198,9 +211,7 @@ fn header(rows: &[Row]) -> Option<usize> {
     let top = &rows[..rows.len().min(LONGEST_PREAMBLE + 1)];
     let width = |place: usize| top[place].filled().count();
     let widest = (0..top.len()).map(width).max()?;
-    let is_name = |cell: &str| {
-        !cell.ends_with([':', '：']) && (names::has(names::STATUS, cell) || names::has(names::TITLE, cell))
-    };
+    let is_name = |cell: &str| !cell.ends_with([':', '：']) && roles::is_header(cell);
     let named = (0..top.len()).find(|place| width(*place) * 2 > widest && top[*place].filled().any(is_name));
     // A table's index often has no name.
     let full =

@@ -1,14 +1,15 @@
 //! Trello's JSON export. Only the fields named here are read, so a card's private `email` never is.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use serde::de::{Error, IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::json;
 
 use super::{LARGEST_BOARD, MAX_CARDS, names, quoted, too_large, too_many_cards};
-use crate::builtin::board::model::{MAX_OPTIONS, check_name};
-use crate::builtin::board::{Board, Card, Kind, Moment, Property, Schema};
+use crate::builtin::board::model::{MAX_OPTIONS, check_name, folded};
+use crate::builtin::board::{Board, Card, Kind, Moment, Property, Schema, freshness};
 use crate::builtin::{Result, refused};
 use crate::util::clock::Time;
 
@@ -133,11 +134,24 @@ pub fn read(name: &str, text: &str, now: Time, notes: &mut Vec<String>) -> Resul
     export.lists.sort_by(|one, other| one.pos.total_cmp(&other.pos));
     export.cards.sort_by(|one, other| one.pos.total_cmp(&other.pos));
     let (mut taken, mut checklists) = (HashSet::new(), checklists(export.checklists));
-    // Trello lets two lists have one name.
-    let columns = export.lists.iter().map(|list| names::unused(&names::one_line(&list.name), &mut taken));
-    let status = Property { options: columns.collect(), ..Property::new("List", Kind::Status) };
     // Each card has a copy of its column's name and of its members', so those are checked first.
-    status.options.iter().try_for_each(|column| check_name("column", column))?;
+    let list_names = Vec::from_iter(export.lists.iter().map(|list| names::one_line(&list.name)));
+    list_names.iter().try_for_each(|name| check_name("column", name))?;
+    // Trello lets two lists have one name.
+    let own = export
+        .lists
+        .iter()
+        .zip(&list_names)
+        .map(|(list, name)| (!list.closed).then(|| names::unused(name, &mut taken)));
+    let own = Vec::from_iter(own);
+    let mut status =
+        Property { options: own.iter().flatten().cloned().collect(), ..Property::new("List", Kind::Status) };
+    status.options.extend(status.options.is_empty().then(|| "Inbox".into()));
+    // A closed list is no column. Its cards are archived, under an open list of its name if there is one.
+    let columns = Vec::from_iter(own.iter().zip(&list_names).map(|(own, name)| {
+        let namesake = || status.options.iter().find(|open| folded(open) == folded(name));
+        own.as_ref().or_else(namesake).or(freshness::exit(&status.options)).cloned().unwrap_or_default()
+    }));
     let lists: HashMap<_, _> = export.lists.iter().enumerate().map(|(place, list)| (&list.id, place)).collect();
     let members: HashMap<_, _> =
         export.members.iter().map(|member| (&member.id, either(&member.full_name, &member.username))).collect();
@@ -148,6 +162,7 @@ pub fn read(name: &str, text: &str, now: Time, notes: &mut Vec<String>) -> Resul
         ("Due", Kind::Date),
         ("Complete", Kind::Checkbox),
         ("Trello", Kind::Url),
+        ("Closed list", Kind::Select),
     ]
     .map(|(name, kind)| Property::new(name, kind));
 
@@ -158,7 +173,7 @@ pub fn read(name: &str, text: &str, now: Time, notes: &mut Vec<String>) -> Resul
         let description = found.desc.iter().map(|text| text.trim_end().to_owned()).filter(|text| !text.is_empty());
         let mut card = Card {
             title: found.name.trim().into(),
-            column: status.options[place].clone(),
+            column: columns[place].clone(),
             body: Vec::from_iter(description.chain(checklists.remove(&found.id).unwrap_or_default())).join("\n\n"),
             archived: found.closed || export.lists[place].closed,
             // An id starts with the second at which it was made.
@@ -176,7 +191,8 @@ pub fn read(name: &str, text: &str, now: Time, notes: &mut Vec<String>) -> Resul
             return Err(wrong(format!("It has more than {MAX_OPTIONS} members.")));
         }
         people.iter().try_for_each(|name| check_name("member", name)).map_err(|why| wrong(why.to_string()))?;
-        let given = json!([labels, people, found.start, found.due, found.due_complete, found.short_url]);
+        let closed = export.lists[place].closed.then(|| &list_names[place]);
+        let given = json!([labels, people, found.start, found.due, found.due_complete, found.short_url, closed]);
         for (index, property) in others.iter_mut().enumerate() {
             let value = property.accept(&given[index]).map_err(|why| wrong(why.to_string()))?;
             card.values.extend(value.map(|value| (property.name.clone(), value)));
@@ -188,10 +204,15 @@ pub fn read(name: &str, text: &str, now: Time, notes: &mut Vec<String>) -> Resul
         cards.push((place, card));
     }
     cards.sort_by_key(|(place, _)| *place);
-    let cards = Vec::from_iter(cards.into_iter().map(|(_, card)| card));
+    let cards = Vec::from_iter(cards.into_iter().map(|(_, card)| Arc::new(card)));
 
+    let closed = own.iter().filter(|own| own.is_none()).count();
+    notes.extend(
+        (closed > 0).then(|| format!("Closed lists, which are no columns and whose cards are archived: {closed}.")),
+    );
     notes.extend(left_out(&export.cards));
     let changed = cards.iter().filter_map(|card| card.edited.max(card.created)).max().map_or(now, |last| last.min(now));
+    let others = others.into_iter().filter(|each| each.kind != Kind::Select || !each.options.is_empty());
     let schema = Schema::new([Property::new("Name", Kind::Title), status].into_iter().chain(others).collect())?;
     Ok(Board { name: name.into(), schema, cards, changed, version: String::new() })
 }

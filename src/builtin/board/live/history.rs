@@ -22,6 +22,7 @@ struct Seen {
     created_at: Time,
     edited_at: Time,
     moved_at: Time,
+    version: i64,
 }
 
 pub struct History {
@@ -46,7 +47,8 @@ impl History {
             sql("SELECT last_number, changed_at FROM live_boards WHERE folded = $1").bind(&board).optional(db).await?;
         let (mut cards, mut after) = (HashMap::new(), String::new());
         loop {
-            let part = sql("SELECT id, column_name, fingerprint, created_at, edited_at, moved_at FROM live_cards
+            let part =
+                sql("SELECT id, column_name, fingerprint, created_at, edited_at, moved_at, version FROM live_cards
                             WHERE board = $1 AND id > $2 ORDER BY id LIMIT $3");
             let part: Vec<Seen> = part.bind(&board).bind(&after).bind(ROWS_IN_A_COMMIT as i64).all(db).await?;
             let next = part.get(ROWS_IN_A_COMMIT - 1).map(|last| last.id.clone());
@@ -78,8 +80,9 @@ impl History {
             });
             let [created_at, edited_at, moved_at] = times.map(|time| time.unwrap_or(modified));
             (card.created, card.edited, card.moved) = (Some(created_at), Some(edited_at), Some(moved_at));
+            card.version = old.as_ref().map_or(1, |old| old.version + i64::from(old.fingerprint != fingerprint));
             let (id, column_name) = (card.id.clone(), card.column.clone());
-            let seen = Seen { id, column_name, fingerprint, created_at, edited_at, moved_at };
+            let seen = Seen { id, column_name, fingerprint, created_at, edited_at, moved_at, version: card.version };
             changed.extend((old.as_ref() != Some(&seen)).then(|| seen.clone()));
             self.cards.insert(card.id.clone(), seen);
         }
@@ -114,14 +117,15 @@ impl News {
         for (nth, cards) in self.changed.chunks(ROWS_AT_ONCE).enumerate() {
             tx = renewed(db, tx, nth).await?;
             let mut insert = sql(AssertSqlSafe(format!(
-                "INSERT INTO live_cards (board, id, column_name, fingerprint, created_at, edited_at, moved_at) VALUES {}
+                "INSERT INTO live_cards (board, id, column_name, fingerprint, created_at, edited_at, moved_at, version) VALUES {}
                  ON CONFLICT (board, id) DO UPDATE SET column_name = excluded.column_name,
-                 fingerprint = excluded.fingerprint, edited_at = excluded.edited_at, moved_at = excluded.moved_at",
-                db.placeholders(cards.len(), 7)
+                 fingerprint = excluded.fingerprint, edited_at = excluded.edited_at, moved_at = excluded.moved_at,
+                 version = excluded.version",
+                db.placeholders(cards.len(), 8)
             )));
             for seen in cards {
                 insert = insert.bind(&self.board).bind(&seen.id).bind(&seen.column_name).bind(&seen.fingerprint);
-                insert = insert.bind(seen.created_at).bind(seen.edited_at).bind(seen.moved_at);
+                insert = insert.bind(seen.created_at).bind(seen.edited_at).bind(seen.moved_at).bind(seen.version);
             }
             insert.run(&mut tx).await?;
         }

@@ -8,13 +8,15 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::activity::{Comment, Edited, Thread};
+use super::address::card_id;
 use super::draft::{Draft, Edit};
 use super::markdown::Document;
 use super::model::folded;
-use super::{Board, Card, Snapshot, blocking, loss};
+use super::{Board, Snapshot, blocking, loss};
 use crate::builtin::{BuiltinContext, Problem, Result, refused};
 use crate::crypto;
-use crate::db::Db;
+use crate::db::{self, Db};
 use file::{Contents, Lock};
 use history::{History, News};
 
@@ -54,22 +56,64 @@ impl Live {
         self.blocking(|live| Ok(live.remember(reading))).await
     }
 
-    /// Gives the card as it is now, or as it was before it was deleted.
-    pub async fn edit(self: &Arc<Live>, edit: Edit<'_>, context: &BuiltinContext) -> Result<Card> {
+    pub async fn edit(self: &Arc<Live>, edit: Edit<'_>, context: &BuiltinContext) -> Result<Edited> {
         let _turn = self.turn.lock().await;
         for _ in 0..MAX_ATTEMPTS {
-            let (reading, edit, context) = (self.read().await?, OwnedEdit::from(edit), context.clone());
-            if let Some((card, news, _lock)) =
-                self.blocking(move |live| live.write(reading, edit.borrow(), &context)).await?
+            let (reading, owned, own_context) = (self.read().await?, OwnedEdit::from(edit), context.clone());
+            let id = match edit {
+                Edit::Add(_) => None,
+                Edit::Update(id, _) | Edit::Delete(id) => card_id(id),
+            };
+            let comments = self.thread(id.as_deref().unwrap_or_default()).comment_count(&self.db).await?;
+            if let Some((edited, news, _lock)) =
+                self.blocking(move |live| live.write(reading, owned.borrow(), comments, &own_context)).await?
             {
-                // The change is made, and the next reading notes what this could not.
-                if let Err(error) = news.save(&self.db).await {
+                // The change is made, and the next reading notes its time if this could not.
+                if let Err(error) = news.save(&self.db).await.and(self.note(edit, id, &edited, context).await) {
                     tracing::error!(%error, board = self.name, "a live board's change could not be noted");
                 }
-                return Ok(card);
+                return Ok(edited);
             }
         }
         Err(refused(format!("The file of the board {:?} keeps changing. Nothing was written. Try again.", self.name)))
+    }
+
+    pub async fn comment(self: &Arc<Live>, id: &str, text: &str, context: &BuiltinContext) -> Result<Comment> {
+        let thread = self.thread(&self.open().await?.card(id)?.id);
+        let mut tx = self.begin().await?;
+        let comment = thread.add_comment(&mut tx, context, text).await?;
+        tx.commit().await?;
+        Ok(comment)
+    }
+
+    pub fn thread(&self, card: &str) -> Thread {
+        Thread::new(format!("file {}", folded(&self.name)), card)
+    }
+
+    async fn begin(&self) -> db::Result<db::Tx> {
+        let mut tx = self.db.begin().await?;
+        tx.advisory_lock("card_events").await?;
+        Ok(tx)
+    }
+
+    /// In the card's history. `id` is the one that it had.
+    async fn note(
+        &self,
+        edit: Edit<'_>,
+        id: Option<String>,
+        edited: &Edited,
+        context: &BuiltinContext,
+    ) -> db::Result<()> {
+        let (mut tx, thread) = (self.begin().await?, self.thread(&edited.card.id));
+        if let Some(old) = id.filter(|old| *old != edited.card.id) {
+            self.thread(&old).move_to(&mut tx, &edited.card.id).await?;
+        }
+        match edit {
+            Edit::Delete(_) => thread.delete(&mut tx).await?,
+            Edit::Update(..) if edited.changes.is_empty() => {}
+            _ => thread.add_change(&mut tx, context, edited).await?,
+        }
+        tx.commit().await
     }
 
     /// Compares the text itself, since an edit may change neither the file's size nor its time.
@@ -102,11 +146,17 @@ impl Live {
     }
 
     /// `None` if the file changed since it was read.
-    fn write(&self, reading: Reading, edit: Edit, context: &BuiltinContext) -> Result<Option<(Card, News, Lock)>> {
+    fn write(
+        &self,
+        reading: Reading,
+        edit: Edit,
+        comments: usize,
+        context: &BuiltinContext,
+    ) -> Result<Option<(Edited, News, Lock)>> {
         let Reading { lock, contents, document: old, mut history } = reading;
         let edited = old.edit(edit, history.last_number, context.now)?;
         if let (Edit::Delete(_), Some(from)) = (edit, edited.from) {
-            context.check_loss(&loss::of_card(&self.name, &old.cards[from]))?;
+            context.check_loss(&loss::of_card(&self.name, &old.cards[from], comments))?;
         }
         let mut new = Document::parse(&edited.text)?;
         let written = match edited.text == contents.text {
@@ -121,7 +171,7 @@ impl Live {
         let last_number = new.last_number();
         let news = history.update(&mut new.cards, last_number, modified);
         let card = edited.to.map(|to| &new.cards[to]).or(before).cloned().unwrap_or_default();
-        Ok(Some((card, news, lock)))
+        Ok(Some((Edited::new(before, card), news, lock)))
     }
 
     fn remember(
@@ -130,6 +180,7 @@ impl Live {
     ) -> Arc<Snapshot> {
         let changed = history.changed_at.unwrap_or(contents.modified);
         let version = format!("{}-{}", crypto::sha256_hex(&contents.text), contents.modified.0);
+        let cards = cards.into_iter().map(Arc::new).collect();
         let board = Arc::new(Snapshot::from(Board { name: self.name.clone(), schema, cards, changed, version }));
         *self.last.lock() = Some((Arc::new(contents), board.clone()));
         board

@@ -2,12 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::line::{DUE, Line, TAGS};
+use super::line::{DUE, Line, Mark, TAGS, property_of};
+use super::notation::{Notation, PLUGINS};
 use super::outline::Outline;
 use super::record::Record;
 use super::{escape, limits};
 use crate::builtin::board::address::{number, numbered};
-use crate::builtin::board::freshness::is_finished;
+use crate::builtin::board::freshness::{self, is_finished};
 use crate::builtin::board::model::{MAX_CARDS, folded, too_many_cards};
 use crate::builtin::board::{Card, Kind, Property, Schema, Value};
 use crate::builtin::{Result, refused};
@@ -15,6 +16,9 @@ use crate::crypto;
 
 /// The checkbox property that stands for a card's own box.
 pub const DONE: &str = "Done";
+
+/// The property that holds the subheading which a card is below.
+pub const SECTION: &str = "Section";
 
 pub struct Document {
     pub schema: Schema,
@@ -26,10 +30,16 @@ pub struct Document {
     pub(super) newline: &'static str,
     pub(super) outline: Outline,
     pub(super) record: Record,
+    pub(super) notation: Notation,
 }
 
 impl Document {
     pub fn parse(source: &str) -> Result<Document> {
+        Document::parse_with(source, |_| Ok(()))
+    }
+
+    /// `settle` may add what the file does not say of its dates.
+    pub(super) fn parse_with(source: &str, settle: impl FnOnce(&mut Notation) -> Result<()>) -> Result<Document> {
         if source.contains('\0') {
             return Err(refused("The Markdown has a NUL character. Save it as UTF-8."));
         }
@@ -44,7 +54,11 @@ impl Document {
         let record = outline.record.clone().map(|comment| Record::parse(&text[comment])).transpose()?;
         let record = record.unwrap_or_default();
         let lines = Vec::from_iter(outline.items.iter().map(|item| Line::of(&text[item.lines.clone()])));
-        let mut schema = schema(&outline, &lines, record.properties.clone())?;
+        let mut notation = Notation::of(&text, &outline);
+        if outline.record.is_none() {
+            settle(&mut notation)?;
+        }
+        let mut schema = schema(&outline, &lines, &notation, record.properties.clone())?;
         let columns = HashMap::<_, _>::from_iter(schema.columns().iter().map(|name| (folded(name), name.clone())));
         let (resting, has_boxes) = (archive_column(&schema).to_owned(), has_done(&schema));
 
@@ -54,10 +68,16 @@ impl Document {
             let id = line.number().filter(|number| taken.insert(*number)).map(numbered).unwrap_or_default();
             let exact = record.entry(&id).and_then(|entry| entry.exact(line, &schema));
             let mut card = match exact {
-                Some(exact) => Card { column: card(line, &mut scratch, section.is_archive).column, ..exact },
-                None => card(line, &mut schema, section.is_archive),
+                Some(exact) => Card { column: card(line, &mut scratch, &notation, section.is_archive).column, ..exact },
+                None => card(line, &mut schema, &notation, section.is_archive),
             };
-            let column = folded(if section.is_archive { &card.column } else { &section.name });
+            let (heading, group) = outline.names(item.section);
+            let column = folded(if section.is_archive { &card.column } else { heading });
+            if let Some(group) = group
+                && let Ok(property @ Property { kind: Kind::Select, .. }) = schema.property_mut(SECTION)
+            {
+                card.values.extend(property.option(group).ok().map(|group| (SECTION.into(), Value::Text(group))));
+            }
             card.column.clone_from(columns.get(&column).unwrap_or(&resting));
             if has_boxes {
                 card.values.remove(DONE);
@@ -69,7 +89,7 @@ impl Document {
         for card in &mut cards {
             record.entry(&card.id).inspect(|entry| entry.date(card));
         }
-        Ok(Document { schema, cards, text, lacks_newline, newline, outline, record })
+        Ok(Document { schema, cards, text, lacks_newline, newline, outline, record, notation })
     }
 
     pub fn last_number(&self) -> i64 {
@@ -78,9 +98,10 @@ impl Document {
 }
 
 /// What the lines themselves say. Only an archived card names its column.
-pub fn card(line: &Line, schema: &mut Schema, is_archived: bool) -> Card {
-    let (title, marks) = line.parts(schema, is_archived);
-    let mut card = Card { title: escape::plain(title), body: escape::body_text(line.body), ..Card::default() };
+pub fn card(line: &Line, schema: &mut Schema, notation: &Notation, is_archived: bool) -> Card {
+    let (title, marks) = line.parts(schema, notation, is_archived);
+    let mut card =
+        Card { title: escape::plain(&shown(title, &marks)), body: escape::body_text(line.body), ..Card::default() };
     for (name, value) in marks.into_iter().filter_map(|mark| mark.holds) {
         match (card.values.get_mut(&name), value) {
             (Some(Value::List(list)), Value::List(more)) => list.extend(more),
@@ -97,6 +118,19 @@ pub fn card(line: &Line, schema: &mut Schema, is_archived: bool) -> Card {
     card.column =
         status.and_then(|status| card.values.remove(&status.name)).map_or(String::new(), |name| name.to_string());
     card
+}
+
+/// Without the dates and comments within it. A tag is often one of its words, and stays.
+fn shown(title: &str, marks: &[Mark]) -> String {
+    let (mut shown, mut from) = (String::new(), 0);
+    for Mark { range, holds } in marks.iter().filter(|mark| mark.range.end <= title.len()) {
+        if matches!(holds, None | Some((_, Value::Date { .. }))) {
+            shown += title[from..range.start].trim_end();
+            from = range.end;
+        }
+    }
+    shown += &title[from..];
+    if shown.trim().is_empty() { title.into() } else { shown.trim_start().into() }
 }
 
 /// The value that a card's text has to hold for a property.
@@ -120,11 +154,10 @@ pub fn next_number(last: i64) -> Result<i64> {
 
 /// The column of an archived card that names none.
 pub fn archive_column(schema: &Schema) -> &str {
-    let columns = schema.columns();
-    columns.iter().find(|column| is_finished(column)).or(columns.last()).map_or("", String::as_str)
+    freshness::exit(schema.columns()).map_or("", String::as_str)
 }
 
-fn schema(outline: &Outline, lines: &[Line], mut properties: Vec<Property>) -> Result<Schema> {
+fn schema(outline: &Outline, lines: &[Line], notation: &Notation, mut properties: Vec<Property>) -> Result<Schema> {
     let mut seen = HashSet::new();
     let names = outline.columns().map(|(_, section)| section.name.clone());
     let columns = Vec::from_iter(names.filter(|name| seen.insert(folded(name))));
@@ -135,14 +168,23 @@ fn schema(outline: &Outline, lines: &[Line], mut properties: Vec<Property>) -> R
         let own = [("Title", Kind::Title), ("Status", Kind::Status)];
         let usual = [(DUE, Kind::Date), (TAGS, Kind::MultiSelect), ("Assignee", Kind::People)];
         properties.extend(own.into_iter().chain(usual).map(|(name, kind)| Property::new(name, kind)));
+        let marks = lines.iter().flat_map(|line| notation.marks.captures_iter(line.text));
+        let used = HashSet::<_>::from_iter(marks.map(|found| folded(&property_of(&found))));
+        let plugins = PLUGINS.iter().filter(|(name, ..)| *name != DUE && used.contains(&folded(name)));
+        properties.extend(plugins.map(|(name, kind, _)| Property::new(name, *kind)));
+    }
+    if outline.sections.iter().any(|section| section.parent.is_some())
+        && properties.iter().all(|property| folded(&property.name) != folded(SECTION))
+    {
+        properties.push(Property::new(SECTION, Kind::Select));
     }
     for status in properties.iter_mut().filter(|property| property.kind == Kind::Status) {
         status.options.clone_from(&columns);
     }
     // A tick needs a property only where its column does not already say so.
     let ticked = outline.items.iter().zip(lines).filter(|(_, line)| line.is_ticked());
-    let mut sections = ticked.map(|(item, _)| &outline.sections[item.section]);
-    if sections.any(|section| !section.is_archive && !is_finished(&section.name))
+    let mut sections = HashSet::<_>::from_iter(ticked.map(|(item, _)| item.section)).into_iter();
+    if sections.any(|section| !outline.sections[section].is_archive && !is_finished(outline.names(section).0))
         && properties.iter().all(|property| folded(&property.name) != folded(DONE))
     {
         properties.push(Property::new(DONE, Kind::Checkbox));

@@ -1,8 +1,9 @@
 //! A change to one card, as new lines for that card. What did not change keeps its spelling.
 
-use super::document::{DONE, Document, next_number, written};
+use super::document::{self, DONE, Document, SECTION, next_number, written};
 use super::escape;
 use super::line::{Line, Mark, mark};
+use super::notation::Notation;
 use super::splice::Position;
 use crate::builtin::board::address::{card_id, numbered};
 use crate::builtin::board::draft::Edit;
@@ -40,7 +41,8 @@ impl Document {
         };
         let blank = Card::default();
         let before = from.map_or(&blank, |from| &self.cards[from]);
-        let stays = before.archived == card.archived && (card.archived || before.column == card.column);
+        let stays = before.archived == card.archived
+            && (card.archived || before.column == card.column && self.group(before) == self.group(&card));
         let place = match from.is_some() && stays {
             true => Position::Same,
             false => self.section_for(&card).map_or(Position::NewArchive, Position::End),
@@ -62,7 +64,22 @@ impl Document {
         let bullet = if is_out_of_line { &bullet } else { old.bullet };
 
         let checkbox = self.checkbox(&old, before, &card);
-        let (text, is_retitled) = text(&old, before, &card, &mut schema);
+        let section = match place {
+            Position::End(section) => Some(section),
+            Position::Same => from.map(|from| self.outline.items[from].section),
+            Position::NewArchive => None,
+        };
+        // The line says its group only where no subheading does.
+        let (mut said, mut to_say) = (before.clone(), card.clone());
+        if self.group(before).is_some()
+            && !document::card(&old, &mut schema, &self.notation, before.archived).values.contains_key(SECTION)
+        {
+            said.values.remove(SECTION);
+        }
+        if section.is_some_and(|section| self.outline.sections[section].parent.is_some()) {
+            to_say.values.remove(SECTION);
+        }
+        let (text, is_retitled) = text(&old, &said, &to_say, &mut schema, &self.notation);
         // The first value would be read as the title.
         if card.title.is_empty() && !text.is_empty() {
             return Err(refused("That card has only a number. Give it a title with this change."));
@@ -93,8 +110,22 @@ impl Document {
     fn section_for(&self, card: &Card) -> Option<usize> {
         match card.archived {
             true => self.outline.sections.iter().position(|section| section.is_archive),
-            false => self.sections_of(&card.column).next(),
+            false => {
+                let wanted = (folded(&card.column), self.group(card).map(folded));
+                let names = |section: usize| self.outline.names(section);
+                let is_its_group =
+                    |section: &usize| (folded(names(*section).0), names(*section).1.map(folded)) == wanted;
+                (0..self.outline.sections.len())
+                    .find(|section| wanted.1.is_some() && is_its_group(section))
+                    .or(self.sections_of(&card.column).next())
+            }
         }
+    }
+
+    /// `None` in a file without subheadings.
+    fn group<'a>(&self, card: &'a Card) -> Option<&'a str> {
+        let has_groups = self.outline.sections.iter().any(|section| section.parent.is_some());
+        card.values.get(SECTION).filter(|_| has_groups)?.items().first().map(String::as_str)
     }
 
     fn sections_of(&self, column: &str) -> impl Iterator<Item = usize> {
@@ -128,11 +159,11 @@ impl Document {
 }
 
 /// The title with its marks, and whether the title had to be written anew.
-fn text(old: &Line, before: &Card, card: &Card, schema: &mut Schema) -> (String, bool) {
-    let (title, marks) = old.parts(schema, before.archived);
+fn text(old: &Line, before: &Card, card: &Card, schema: &mut Schema, notation: &Notation) -> (String, bool) {
+    let (title, marks) = old.parts(schema, notation, before.archived);
     // In the archive, `[Status:: Now]` in a title would become a mark.
     let is_new_title = before.title != card.title
-        || card.archived && !before.archived && old.parts(schema, true).1.len() != marks.len();
+        || card.archived && !before.archived && old.parts(schema, notation, true).1.len() != marks.len();
     let mut changed = Vec::from_iter(schema.properties().iter().filter(|property| {
         let is_stale = |name: &String| *name == property.name && before.archived != card.archived;
         written(before, property, schema) != written(card, property, schema)
@@ -172,7 +203,7 @@ fn text(old: &Line, before: &Card, card: &Card, schema: &mut Schema) -> (String,
         if let (Value::List(list), false) = (&mut value, is_retitled) {
             list.retain(|item| !in_title(&property.name).contains(item));
         }
-        (value != Value::List(Vec::new())).then(|| mark(property, &value))
+        (value != Value::List(Vec::new())).then(|| mark(property, &value, notation))
     }));
     text.extend(block.into_iter().map(spelt));
     (text, is_retitled)

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::notation::EMOJI;
 use super::pattern;
 
 /// All that some editor shows as the end of a line.
@@ -12,7 +13,8 @@ static ESCAPED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\([[:punct:]])|<br
 
 /// For a title.
 pub fn inline(text: &str) -> String {
-    static SPECIAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\\<%#^@\[]"));
+    static SPECIAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\\<%#^@\[({-]"));
+    static BEFORE_DATE: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"{EMOJI}\u{{fe0f}}? ?[0-9]{{4}}$")));
     let has_fields = text.contains("::");
     let escaped = SPECIAL.replace_all(text, |found: &Captures| {
         let found = found.get_match();
@@ -23,7 +25,13 @@ pub fn inline(text: &str) -> String {
             "<" => !after.starts_with(' '),
             "%" => after.starts_with('%') || before.ends_with('%'),
             "@" => after.starts_with(['{', '[']),
-            "[" => has_fields,
+            "[" | "(" => has_fields,
+            // Obsidian's dates may start with any word.
+            "{" => !starts_word && !before.ends_with('@') && after.starts_with(char::is_numeric),
+            "-" => {
+                before.ends_with(char::is_numeric)
+                    && BEFORE_DATE.is_match(&before[before.floor_char_boundary(before.len().saturating_sub(16))..])
+            }
             "#" => starts_word && super::line::starts_with_tag(after),
             _ => starts_word,
         };
@@ -72,7 +80,7 @@ pub fn heading(name: &str) -> String {
 
 /// Without the `#` around it, or Obsidian's limit such as `(3)`.
 pub fn heading_text(block: &str) -> String {
-    static AROUND: LazyLock<Regex> = LazyLock::new(|| pattern(r"^#{1,3}(?:\s+|$)|(?:\s+\([0-9]{1,3}\))?(?:\s+#+)?$"));
+    static AROUND: LazyLock<Regex> = LazyLock::new(|| pattern(r"^#{1,6}(?:\s+|$)|(?:\s+\([0-9]{1,3}\))?(?:\s+#+)?$"));
     let line = block.lines().next().unwrap_or_default().trim();
     plain(&AROUND.replace_all(line, "")).replace(char::is_control, " ").trim().into()
 }

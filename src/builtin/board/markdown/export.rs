@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::document::{self, DONE, has_done, written};
 use super::escape;
 use super::line::{Line, mark};
+use super::notation::Notation;
 use super::record::{Entry, Record};
 use crate::builtin::board::address::number;
 use crate::builtin::board::freshness::is_finished;
@@ -16,6 +17,7 @@ pub struct Export {
     schema: Schema,
     /// Gains the options that reading a card back finds.
     scratch: Schema,
+    notation: Notation,
     has_entries: bool,
 }
 
@@ -45,17 +47,25 @@ impl Export {
         sections.extend(places.remove(&None).map(|archived| section("\n***\n\n## Archive\n".into(), archived)));
         let opening = format!("\n{}", Record::opening(&board.schema, board.changed));
         sections.push(Section { opening, places: Vec::from_iter(0..board.cards.len()), is_record: true });
-        (Export { schema: board.schema.clone(), scratch: board.schema.clone(), has_entries: false }, sections)
+        (
+            Export {
+                schema: board.schema.clone(),
+                scratch: board.schema.clone(),
+                notation: Notation::default(),
+                has_entries: false,
+            },
+            sections,
+        )
     }
 
     pub fn card(&mut self, section: &Section, card: &Card) -> String {
-        let item = item(card, &self.schema);
+        let item = item(card, &self.schema, &self.notation);
         if !section.is_record {
             return item;
         }
         let lines = Line::of(&item);
         // Reading back a card over the limit is slow, so the record keeps it unasked.
-        let is_whole = card.raw_size() <= LARGEST_CARD && says_all(&lines, card, &mut self.scratch);
+        let is_whole = card.raw_size() <= LARGEST_CARD && says_all(&lines, card, &mut self.scratch, &self.notation);
         let entry = Entry::new(card, (!is_whole).then_some(&lines));
         format!("{}\n{}", if std::mem::replace(&mut self.has_entries, true) { "," } else { "" }, entry.text())
     }
@@ -72,10 +82,12 @@ pub fn write(board: &Board) -> String {
     text + Export::CLOSING
 }
 
-fn item(card: &Card, schema: &Schema) -> String {
+fn item(card: &Card, schema: &Schema, notation: &Notation) -> String {
     let is_ticked = if has_done(schema) { card.values.contains_key(DONE) } else { is_finished(&card.column) };
-    let marks =
-        schema.properties().iter().filter_map(|property| Some(mark(property, &written(card, property, schema)?)));
+    let marks = schema
+        .properties()
+        .iter()
+        .filter_map(|property| Some(mark(property, &written(card, property, schema)?, notation)));
     format!(
         "- [{}] {}{}{}\n{}",
         if is_ticked { 'x' } else { ' ' },
@@ -86,8 +98,8 @@ fn item(card: &Card, schema: &Schema) -> String {
     )
 }
 
-fn says_all(lines: &Line, card: &Card, schema: &mut Schema) -> bool {
-    let mut read = document::card(lines, schema, card.archived);
+fn says_all(lines: &Line, card: &Card, schema: &mut Schema, notation: &Notation) -> bool {
+    let mut read = document::card(lines, schema, notation, card.archived);
     if has_done(schema) {
         read.values.extend(card.values.get(DONE).map(|tick| (DONE.into(), tick.clone())));
     }

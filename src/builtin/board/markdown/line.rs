@@ -4,16 +4,17 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use serde_json::{Number, Value as Json, json};
+use serde_json::{Value as Json, json};
 
 use super::document::DONE;
+use super::notation::{Notation, PLUGINS};
 use super::{escape, pattern};
 use crate::builtin::board::model::folded;
 use crate::builtin::board::{Kind, Property, Schema, Value};
 
 pub const DUE: &str = "Due";
 pub const TAGS: &str = "Tags";
-const TAG: &str = r"[0-9]*[\p{L}_][\w/-]*";
+pub const TAG: &str = r"[0-9]*[\p{L}_][\w/-]*";
 
 /// An item cut into its parts, which together are all of it.
 #[derive(Clone, Copy, Default)]
@@ -31,7 +32,7 @@ pub struct Line<'a> {
 /// A value that is written in a card's text.
 pub struct Mark {
     pub range: Range<usize>,
-    /// Its property and value. Obsidian's `^block` id has none.
+    /// Its property and value. Obsidian's `^block` ids and `%%comments%%` have none.
     pub holds: Option<(String, Value)>,
 }
 
@@ -39,7 +40,7 @@ impl<'a> Line<'a> {
     pub fn of(item: &'a str) -> Line<'a> {
         static START: LazyLock<Regex> = LazyLock::new(|| {
             pattern(concat!(
-                r"^([ \t]*(?:[-*+]|[0-9]+[.)])(?:[ \t]+|$))(\[[ xX/>-]\](?:[ \t]+|$))?",
+                r"^([ \t]*(?:[-*+]|[0-9]+[.)])(?:[ \t]+|$))(\[(?:[ xX/>!?-]|[✓✔✅]\u{fe0f}?)\](?:[ \t]+|$))?",
                 r"((?:\*\*|\[)?T-[0-9]{1,15}(?:\*\*|\])?:?(?:[ \t]+|$))?"
             ))
         });
@@ -55,7 +56,7 @@ impl<'a> Line<'a> {
     }
 
     pub fn is_ticked(&self) -> bool {
-        self.checkbox.contains(['x', 'X'])
+        self.checkbox.contains(['x', 'X', '✓', '✔', '✅'])
     }
 
     pub fn number(&self) -> Option<i64> {
@@ -68,15 +69,11 @@ impl<'a> Line<'a> {
 
     /// The title as it is written, and all marks. Only those at the end are no part of the title.
     /// `schema` gains the options that are new.
-    pub fn parts(&self, schema: &mut Schema, is_archived: bool) -> (&'a str, Vec<Mark>) {
-        static MARK: LazyLock<Regex> = LazyLock::new(|| {
-            let date = r"@(?:\{|\[\[)(?<day>[0-9-]{10})(?:\}|\]\])(?: @@\{(?<time>[0-9:]{5})\})?";
-            let field = r"\[(?<name>(?:\\.|[^\[\]\\])+?):: (?<value>(?:\\.|[^\[\]\\])*)\]";
-            pattern(&format!(r"(?:^|\s)(#(?<tag>{TAG})|{date}|{field}|\^[a-zA-Z0-9-]+$)"))
-        });
-        let marks = Vec::from_iter(MARK.captures_iter(self.text).filter_map(|found| {
+    pub fn parts(&self, schema: &mut Schema, notation: &Notation, is_archived: bool) -> (&'a str, Vec<Mark>) {
+        let marks = Vec::from_iter(notation.marks.captures_iter(self.text).filter_map(|found| {
             let whole = found.get(1)?;
-            let holds = if whole.as_str().starts_with('^') { None } else { Some(value(&found, schema, is_archived)?) };
+            let is_bare = whole.as_str().starts_with('^') || whole.as_str().starts_with("%%");
+            let holds = if is_bare { None } else { Some(value(&found, schema, notation, is_archived)?) };
             Some(Mark { range: whole.range(), holds })
         }));
         let mut title = self.text;
@@ -95,26 +92,31 @@ pub fn starts_with_tag(text: &str) -> bool {
     START.is_match(text)
 }
 
-/// `None` for what the board has no place for, which then stays in the title.
-fn value(found: &Captures, schema: &mut Schema, is_archived: bool) -> Option<(String, Value)> {
-    static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\\.|[^,\\])+"));
+/// The name of the property that a mark is for.
+pub fn property_of(found: &Captures) -> String {
     let part = |name| found.name(name).map(|part| part.as_str());
-    let name = part("name").map_or(if part("tag").is_some() { TAGS } else { DUE }.into(), escape::plain);
+    let of_emoji = |emoji| PLUGINS.iter().find(|(.., own)| own.contains(emoji)).map(|(name, ..)| *name);
+    let implied = part("emoji").and_then(of_emoji).unwrap_or(if part("tag").is_some() { TAGS } else { DUE });
+    part("name").or(part("key")).map_or(implied.into(), escape::plain)
+}
+
+/// `None` for what the board has no place for, which then stays in the title.
+fn value(found: &Captures, schema: &mut Schema, notation: &Notation, is_archived: bool) -> Option<(String, Value)> {
+    static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\\.|[^,\\])+"));
+    let (name, part) = (property_of(found), |name| found.name(name).map(|part| part.as_str()));
     let key = folded(&name);
     schema.properties().iter().find(|property| folded(&property.name) == key)?;
     let property = schema.property_mut(&name).ok()?;
-    let given: Json = match (property.kind, part("value")) {
+    let given: Json = match (property.kind, part("value").or(part("text")).or(part("iso"))) {
         (Kind::MultiSelect, None) => part("tag")?.into(),
-        (Kind::Date, None) => {
-            part("time").map_or(part("day")?.into(), |time| format!("{}T{time}", &found["day"])).into()
-        }
+        (Kind::Date, None) => return Some((property.name.clone(), notation.read(part("day")?, part("time"))?)),
         (Kind::MultiSelect | Kind::People, Some(list)) => {
             ITEM.find_iter(list).map(|item| escape::plain_name(item.as_str())).collect()
         }
         (Kind::Date, Some(dates)) => {
             dates.split_once('→').map_or(dates.into(), |(start, end)| json!({ "start": start, "end": end }))
         }
-        (Kind::Number, Some(number)) => exact_number(escape::plain(number).trim())?.into(),
+        (Kind::Number, Some(number)) => Json::Number(escape::plain(number).trim().parse().ok()?),
         (Kind::Select, Some(option)) => escape::plain_name(option).into(),
         (Kind::Status, Some(column)) if is_archived => escape::plain(column).into(),
         // Only the box says it, and the property comes and goes with other cards' boxes.
@@ -125,22 +127,19 @@ fn value(found: &Captures, schema: &mut Schema, is_archived: bool) -> Option<(St
     Some((property.name.clone(), property.accept(&given).ok()??))
 }
 
-/// serde_json alone can get a long fraction's last digit wrong.
-pub fn exact_number(text: &str) -> Option<Number> {
-    let number: Number = text.parse().ok()?;
-    if number.is_f64() { Number::from_f64(text.parse().ok()?) } else { Some(number) }
-}
-
 /// With a space before it.
-pub fn mark(property: &Property, value: &Value) -> String {
+pub fn mark(property: &Property, value: &Value, notation: &Notation) -> String {
     static WHOLE_TAG: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("^{TAG}$")));
     let is = |name, kind| property.name == name && property.kind == kind;
     let text = match value {
         Value::List(tags) if is(TAGS, Kind::MultiSelect) && tags.iter().all(|tag| WHOLE_TAG.is_match(tag)) => {
             return tags.iter().map(|tag| format!(" #{tag}")).collect();
         }
-        Value::Date { start, end: None } if is(DUE, Kind::Date) && !start.has_time() => {
-            return format!(" @{{{}}}", start.as_str());
+        Value::Date { start, end: None }
+            if is(DUE, Kind::Date)
+                && let Some(written) = notation.write(start) =>
+        {
+            return format!(" {written}");
         }
         Value::List(items) => Vec::from_iter(items.iter().map(|item| escape::field(item, true))).join(", "),
         Value::Checkbox(is_ticked) => is_ticked.to_string(),

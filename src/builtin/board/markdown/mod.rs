@@ -6,6 +6,7 @@ mod escape;
 mod export;
 mod limits;
 mod line;
+mod notation;
 mod outline;
 #[cfg(test)]
 mod properties;
@@ -14,10 +15,11 @@ mod splice;
 #[cfg(test)]
 mod tests;
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 pub use document::Document;
 pub use export::Export;
+pub use outline::Layout;
 
 #[cfg(test)]
 use export::write;
@@ -25,22 +27,61 @@ use regex::{Captures, Regex};
 
 use super::Board;
 use super::address::{number, numbered};
+use super::dates::DateOrder;
 use crate::builtin::Result;
 use crate::util::clock::Time;
 use crate::util::text::pattern;
 
-/// For an import. A card without a number of its own gets the next one.
-pub fn read(name: &str, text: &str, now: Time) -> Result<Board> {
+/// Lines that an import should name, each with its number.
+pub struct Remarks {
+    pub skipped: Vec<(usize, String)>,
+    pub undated: Vec<(usize, String)>,
+}
+
+/// For an import: with the line endings and spaces that Markdown needs.
+pub fn normalized(text: &str) -> Result<String> {
     let text = if text.contains('\n') { text.into() } else { text.replace('\r', "\n") };
-    let document = Document::parse(&with_plain_spaces(text))?;
-    let mut last = document.last_number();
+    limits::check(&text)?;
+    Ok(with_plain_spaces(if text.ends_with('\n') { text } else { text + "\n" }))
+}
+
+/// For an import. A card without a number of its own gets the next one.
+pub fn read(name: &str, text: &str, order: Option<DateOrder>, now: Time) -> Result<(Board, Remarks)> {
+    let document = Document::parse_with(text, |notation| notation.settle_order(text, order))?;
+    let (mut last, remarks) = (document.last_number(), remarks(&document));
     let Document { schema, mut cards, record, .. } = document;
     cards.sort_by_cached_key(|card| record.place(&card.id).unwrap_or(usize::MAX));
     for card in cards.iter_mut().filter(|card| number(&card.id).is_none()) {
         last = document::next_number(last)?;
         card.id = numbered(last);
     }
-    Ok(Board { name: name.into(), schema, cards, changed: record.changed.map_or(now, Time), version: String::new() })
+    let (cards, changed) = (cards.into_iter().map(Arc::new).collect(), record.changed.map_or(now, Time));
+    Ok((Board { name: name.into(), schema, cards, changed, version: String::new() }, remarks))
+}
+
+fn remarks(Document { text, outline, cards, notation, .. }: &Document) -> Remarks {
+    let breaks = Vec::from_iter(text.match_indices('\n').map(|(at, _)| at));
+    let line = |start: usize| {
+        (
+            breaks.partition_point(|at| *at < start) + 1,
+            text[start..].lines().next().unwrap_or_default().trim().to_owned(),
+        )
+    };
+    let undated =
+        outline.items.iter().zip(cards).filter(|(_, card)| outline.record.is_none() && notation.has_date(&card.title));
+    Remarks {
+        skipped: outline.skipped.iter().copied().map(line).collect(),
+        undated: undated.map(|(item, _)| line(item.lines.start)).collect(),
+    }
+}
+
+/// What follows a heading, as the lines below a list item. Rules between cards become blank.
+pub fn as_body(below: &str) -> String {
+    let kept = below.trim_end_matches(|c: char| c.is_whitespace() || "-*_".contains(c));
+    let kept = &below[..below[kept.len()..].find('\n').map_or(below.len(), |at| kept.len() + at)];
+    let body = escape::body(kept.trim_end(), "  ", "\n");
+    let blanks = below.matches('\n').count().saturating_sub(body.matches('\n').count());
+    body + &"\n".repeat(blanks)
 }
 
 /// Text from a web page has no-break spaces where Markdown needs plain ones. In an export they are a card's own.

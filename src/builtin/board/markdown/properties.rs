@@ -7,6 +7,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
+use super::tests::board_of;
 use super::*;
 use crate::builtin::board::draft::{Draft, Edit};
 use crate::builtin::board::{Card, Kind, Property, Schema};
@@ -15,7 +16,7 @@ use crate::builtin::board::{Card, Kind, Property, Schema};
 const PIECES: &[&str] = &[
     "a", "豆", " ", "  ", "\t", "\n", "\n\n", "\n    ", "\r", "\r\n", "\u{2028}", "## ", "# ", "#", "#tag", "- ", "- [ ] ",
     "1. ", "> ", "```", "~~~", "---", "===", "***", "<!--", "-->", "<br>", "<h2>", "\\", "[", "]", ":: ", ":", ",", "^id",
-    "T-001 ", "@{2027-01-01}", "[Tags:: x]", "%% kanban:settings", "**Complete**", " (3)", "Archive", "<!-- postern:board",
+    "📅 2027-01-01", "(due:: 2027-01-01)", "%%", "T-001 ", "@{2027-01-01}", "[Tags:: x]", "%% kanban:settings", "**Complete**", " (3)", "Archive", "<!-- postern:board",
 ];
 #[rustfmt::skip]
 const CARDS: &[&str] = &[
@@ -60,7 +61,17 @@ fn draft() -> impl Strategy<Value = (Draft, Option<Index>)> {
     (texts, any::<Option<bool>>(), any::<Option<Index>>()).prop_map(|((title, body, tag), archived, column)| {
         let tags = tag.map(|tag| ("Tags".into(), json!([name(&tag, 0)])));
         let title = title.map(|title| title + "t");
-        (Draft { title, body, archived, column: None, properties: tags.into_iter().collect() }, column)
+        (
+            Draft {
+                title,
+                body,
+                archived,
+                column: None,
+                properties: tags.into_iter().collect(),
+                expected_version: None,
+            },
+            column,
+        )
     })
 }
 
@@ -118,6 +129,7 @@ fn stored() -> impl Strategy<Value = Board> {
                 body: Some(texts[1].clone()),
                 archived: Some(archived),
                 properties: values.collect(),
+                expected_version: None,
             };
             let [created, edited, moved] = times.map(|time| time.map(|time| Time(time.into())));
             Card {
@@ -128,7 +140,7 @@ fn stored() -> impl Strategy<Value = Board> {
                 ..draft.create(&mut schema, Time(0)).unwrap()
             }
         });
-        let cards = cards.collect();
+        let cards = cards.map(Arc::new).collect();
         Board { name: "b".into(), schema, cards, changed: Time(77), version: String::new() }
     })
 }
@@ -189,6 +201,6 @@ proptest! {
     #[test]
     fn an_export_is_read_back_whole(board in stored()) {
         let text = write(&board);
-        prop_assert_eq!(read("b", &text, Time(0)).unwrap(), board, "{}", text);
+        prop_assert_eq!(board_of(&text, Time(0)).unwrap(), board, "{}", text);
     }
 }

@@ -2,13 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
-use serde_json::value::RawValue;
 
 use super::escape;
-use super::line::{Line, exact_number};
+use super::line::Line;
 use crate::builtin::board::{Card, Kind, Property, Schema, Value};
 use crate::builtin::{Result, refused};
 use crate::crypto;
@@ -42,15 +40,8 @@ struct Exact {
     /// Once the lines are edited, they win.
     lines: String,
     title: String,
-    #[serde(deserialize_with = "with_exact_numbers")]
     values: BTreeMap<String, Value>,
     body: String,
-}
-
-fn with_exact_numbers<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<BTreeMap<String, Value>, D::Error> {
-    let value = |json: &str| exact_number(json).map(Value::Number).map_or_else(|| serde_json::from_str(json), Ok);
-    let values = BTreeMap::<String, &RawValue>::deserialize(from)?;
-    values.into_iter().map(|(name, json)| Ok((name, value(json.get()).map_err(D::Error::custom)?))).collect()
 }
 
 impl Record {

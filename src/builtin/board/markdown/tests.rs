@@ -9,8 +9,12 @@ const KANBAN: &str = "---\n\nkanban-plugin: board\n\n---\n\n## Ideas (2)\n\n\
     ## Waiting\n\n\n\n## Live\n\n**Complete**\n- [x] Mow\n\n\n***\n\n## Archive\n\n- [x] Rake\n\n\
     %% kanban:settings\n```\n{\"kanban-plugin\":\"board\"}\n```\n%%";
 
+pub fn board_of(text: &str, now: Time) -> Result<Board> {
+    Ok(read("b", &normalized(text)?, None, now)?.0)
+}
+
 fn cards(text: &str) -> Vec<String> {
-    let cards = read("b", text, Time(0)).unwrap().cards;
+    let cards = board_of(text, Time(0)).unwrap().cards;
     cards.iter().map(|card| format!("{} {}: {}", card.id, card.column, card.title)).collect()
 }
 
@@ -37,7 +41,7 @@ fn first(text: &str) -> Card {
 
 #[test]
 fn obsidians_marks_become_values_and_its_archive_is_no_column() {
-    let board = read("b", KANBAN, Time(0)).unwrap();
+    let board = board_of(KANBAN, Time(0)).unwrap();
     assert_eq!(board.schema.columns(), ["Ideas", "Waiting", "Live"]);
     let shown = board.cards.iter().map(|card| json!([card.title, card.values, card.body, card.archived]));
     assert_eq!(
@@ -56,7 +60,7 @@ fn code_comments_and_front_matter_hold_no_cards() {
     let text = "\u{feff}---\r\ntags:\r\n- no\r\n## no\r\n---\r\n- no\r\n## Plan\r\n### Now\r\n```\r\n## no\r\n- no\r\n```\r\n\
         <!--\r\n- no\r\n-->\r\n* T-7 One\r\n* T-7 Two\r\n* [ ]\r\n### Later ###\r\n1. Three";
     assert_eq!(cards(text), ["T-007 Now: One", "T-008 Now: Two", "T-009 Later: Three"]);
-    assert!(read("b", "- no column", Time(0)).unwrap_err().to_string().contains("## Inbox"));
+    assert!(board_of("- no column", Time(0)).unwrap_err().to_string().contains("## Inbox"));
 }
 
 #[test]
@@ -93,10 +97,10 @@ fn the_id_of_a_deleted_card_does_not_pass_to_its_twin() {
 #[test]
 fn an_export_is_plain_markdown_and_edits_to_it_win_over_its_comment() {
     let lines = "# b\n\n## Now\n- [ ] T-002 One @{2027-01-02} #a [Assignee:: Ann]\n  - [ ] Part\n\n## Done\n- [x] T-001 Two\n\n";
-    let mut board = read("b", lines, Time(0)).unwrap();
+    let mut board = board_of(lines, Time(0)).unwrap();
     assert!(write(&board).starts_with(&format!("{lines}<!--")) && !write(&board).contains("exact"));
-    board.cards[1].title = "Two\rlines".into();
-    assert_eq!(read("b", &write(&board).replace('\n', "\r\n"), Time(9)).unwrap(), board);
+    Arc::make_mut(&mut board.cards[1]).title = "Two\rlines".into();
+    assert_eq!(board_of(&write(&board).replace('\n', "\r\n"), Time(9)).unwrap(), board);
     assert_eq!(cards(&write(&board).replace("Two<br>lines", "Three"))[1], "T-001 Done: Three");
 }
 
@@ -151,9 +155,9 @@ fn a_value_does_not_become_the_title_of_a_card_that_has_none() {
 
 #[test]
 fn an_export_keeps_the_no_break_spaces_of_a_body() {
-    let mut board = read("b", "## Now\n- One\n", Time(0)).unwrap();
-    board.cards[0].body = "-\u{a0}Part".into();
-    assert_eq!(read("b", &write(&board), Time(0)).unwrap(), board);
+    let mut board = board_of("## Now\n- One\n", Time(0)).unwrap();
+    Arc::make_mut(&mut board.cards[0]).body = "-\u{a0}Part".into();
+    assert_eq!(board_of(&write(&board), Time(0)).unwrap(), board);
 }
 
 #[test]
@@ -170,14 +174,14 @@ fn a_tick_changes_no_other_cards_title() {
 
 #[test]
 fn an_export_keeps_every_digit_of_a_fraction() {
-    let mut board = read("b", "## Now\n- One\n- Two\n", Time(0)).unwrap();
+    let mut board = board_of("## Now\n- One\n- Two\n", Time(0)).unwrap();
     board.schema = Schema::new([board.schema.properties(), &[Property::new("Cost", Kind::Number)]].concat()).unwrap();
-    for card in &mut board.cards {
+    for card in board.cards.iter_mut().map(Arc::make_mut) {
         card.values.insert("Cost".into(), Value::Number(json!(5.751927649130028e-25).as_number().unwrap().clone()));
     }
     // This card is read from the comment, and the other from its line.
-    board.cards[1].body = "  Indented".into();
-    assert_eq!(read("b", &write(&board), Time(0)).unwrap(), board);
+    Arc::make_mut(&mut board.cards[1]).body = "  Indented".into();
+    assert_eq!(board_of(&write(&board), Time(0)).unwrap(), board);
 }
 
 #[test]
@@ -190,8 +194,8 @@ fn a_title_stays_a_title_without_the_marks_after_it() {
 
 #[test]
 fn an_exports_comment_does_not_undo_a_move() {
-    let mut board = read("b", "## Now\n- One\n## Done\n", Time(0)).unwrap();
-    board.cards[0].body = "  Indented".into();
+    let mut board = board_of("## Now\n- One\n## Done\n", Time(0)).unwrap();
+    Arc::make_mut(&mut board.cards[0]).body = "  Indented".into();
     let card = first(&update(&write(&board), 0, Draft { archived: Some(true), ..to("Done") }));
     assert_eq!([card.column, card.body], ["Done", "  Indented"]);
 }
@@ -205,4 +209,27 @@ fn taking_a_card_out_changes_no_heading() {
     assert_eq!(delete("## Now\nProse\n- # One\nLater\n---\n").unwrap(), "## Now\nProse\n\nLater\n---\n");
     // Straight after the stars, this column would become the archive.
     assert!(delete("## Now\n***\n- One\n## Archive\n- Two\n").is_err());
+}
+
+#[test]
+fn a_card_keeps_its_subheading_when_it_moves() {
+    let text = "## Todo\n### Web\n- One\n### Ops\n- Two\n## Done\n### Web\n";
+    assert_eq!(update(text, 0, to("Done")), "## Todo\n### Web\n### Ops\n- Two\n## Done\n### Web\n- One\n");
+    let moved = update(text, 1, to("Done"));
+    assert_eq!(moved, "## Todo\n### Web\n- One\n### Ops\n## Done\n- Two [Section:: Ops]\n### Web\n");
+    assert_eq!(update(&moved, 1, to("Todo")), text);
+    assert_eq!(
+        update(text, 1, set(json!({ "Section": "web" }))),
+        "## Todo\n### Web\n- One\n- Two\n### Ops\n## Done\n### Web\n"
+    );
+}
+
+#[test]
+fn a_change_to_an_obsidian_board_follows_its_date_format_and_its_language() {
+    let text = KANBAN
+        .replace("{\"kanban", "{\"date-format\":\"D.M.YYYY\",\"kanban")
+        .replace("2027-03-01", "1.3.2027")
+        .replace("Complete", "完成");
+    assert_eq!(update(&text, 0, set(json!({ "Due": "2027-04-02" }))), text.replace("1.3.", "2.4."));
+    assert!(update(&text, 0, to("Live")).contains("- [x] Paint"));
 }

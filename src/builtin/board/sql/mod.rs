@@ -39,7 +39,7 @@ pub async fn query(
         return Err(refused(format!("One query can read {MAX_BOARDS} boards at most.")));
     }
     // The audit would not keep it whole.
-    if context.argument_bytes > LONGEST_QUERY {
+    if context.arguments.len() > LONGEST_QUERY {
         return Err(refused(format!("A query and its parameters can have {LONGEST_QUERY} bytes at most.")));
     }
     let names = Vec::from_iter(sources.iter().map(|source| board_name(Some(source))));

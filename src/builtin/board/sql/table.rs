@@ -5,12 +5,14 @@ use std::collections::HashSet;
 use serde_json::{Value as Json, json};
 
 use super::wire::Request;
-use crate::builtin::board::address::collection;
-use crate::builtin::board::{Board, Card, Kind, Property, Schema, Value};
+use crate::builtin::board::address::{collection, number};
+use crate::builtin::board::{Board, Card, Kind, Property, Schema, Snapshot, Value};
 
 /// How many options a comment names.
 const MAX_SHOWN: usize = 50;
 const MAX_INDEXES: usize = 8;
+/// It holds a stored card's number.
+const ROWID: &str = "_rowid_";
 
 pub struct Column<'a> {
     pub name: String,
@@ -32,7 +34,7 @@ enum Source<'a> {
 
 /// Notion's own columns keep their names, then the board's, then ours. One that finds its name taken gets a prefix.
 pub fn columns(schema: &Schema) -> Vec<Column<'_>> {
-    let (mut columns, mut taken) = (Vec::new(), HashSet::new());
+    let (mut columns, mut taken) = (Vec::new(), HashSet::from([ROWID.to_owned()]));
     let mut add = |name: &str, prefix: &str, source| {
         let mut name = name.to_owned();
         while !taken.insert(name.to_ascii_lowercase()) {
@@ -90,8 +92,7 @@ impl Column<'_> {
         (kind, comment.into())
     }
 
-    /// `page` is the URL of the card's board.
-    pub fn cell(&self, card: &Card, page: &str) -> Json {
+    fn cell(&self, card: &Card, page: &str) -> Json {
         let date = |property: &Property| match card.values.get(&property.name) {
             Some(Value::Date { start, end }) => Some((start, end)),
             _ => None,
@@ -155,6 +156,22 @@ pub fn request(board: &Board) -> Request {
         format!("CREATE INDEX {index} ON {} ({});", quoted(&name), quoted(&column.name))
     });
     let create = create_table(board) + &String::from_iter(indexes);
-    let insert = format!("INSERT INTO {} VALUES ({})", quoted(&name), vec!["?"; columns.len()].join(", "));
-    Request::Table { name, create, insert }
+    Request::Table { name, create, insert: insert(board, &columns) }
+}
+
+/// It takes a [`row`].
+pub fn insert(board: &Board, columns: &[Column]) -> String {
+    let names = Vec::from_iter(columns.iter().map(|column| quoted(&column.name))).join(", ");
+    let table = quoted(&collection(&board.name));
+    format!("INSERT INTO {table} ({ROWID}, {names}) VALUES (?{})", ", ?".repeat(columns.len()))
+}
+
+/// `page` is the URL of the board.
+pub fn row(board: &Snapshot, columns: &[Column], card: &Card, page: &str) -> Vec<Json> {
+    let rowid = json!(number(&card.id).filter(|_| board.is_stored()));
+    [rowid].into_iter().chain(columns.iter().map(|column| column.cell(card, page))).collect()
+}
+
+pub fn delete(board: &Board, number: i64) -> Request {
+    Request::Change(format!("DELETE FROM {} WHERE {ROWID} = ?", quoted(&collection(&board.name))), vec![number.into()])
 }

@@ -13,7 +13,8 @@ pub const LARGEST_COPY: usize = 512;
 /// On top of the copy.
 pub const MAX_MEMORY: usize = 128;
 
-/// Each table and its rows, `Seal`, and then any number of queries. The last two are answered.
+/// Each table and its rows, `Seal`, and then any number of queries, or of changes and another `Seal`.
+/// Each `Seal` and query is answered.
 #[derive(Deserialize, Serialize)]
 pub enum Request {
     /// `create` makes the table and its indexes.
@@ -23,6 +24,8 @@ pub enum Request {
         insert: String,
     },
     Row(Vec<Value>),
+    /// A statement that brings one row up to date, and its parameters.
+    Change(String, Vec<Value>),
     Seal,
     Query(Query),
 }

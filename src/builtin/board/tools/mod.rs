@@ -1,7 +1,9 @@
 //! The `board` server's tools.
 
+mod boards;
 mod paging;
 mod params;
+mod preview;
 mod read;
 mod scope;
 mod search;
@@ -20,6 +22,7 @@ use super::address::{Address, board_name};
 use super::model::folded;
 use crate::builtin::{self, BuiltinContext, Reply, refused};
 use params::*;
+pub use write::call_from_page;
 
 #[derive(Clone)]
 pub struct Server(pub Arc<Boards>);
@@ -39,7 +42,7 @@ impl Server {
     }
 
     #[tool(
-        description = "List the cards of a task board, or of one of its columns, a page at a time.",
+        description = "List the cards of a task board, of one of its columns, or with certain values, a page at a time.",
         annotations(title = "List tasks", read_only_hint = true, open_world_hint = false)
     )]
     async fn list_tasks(
@@ -63,7 +66,7 @@ impl Server {
     }
 
     #[tool(
-        description = "Get one card in full, or a board's properties, options and SQL table. Fetch a board before you query it.",
+        description = "Get one card in full, with its comments and history, or a board's properties, options and SQL table. Fetch a board before you query it.",
         annotations(title = "Fetch a board or card", read_only_hint = true, open_world_hint = false)
     )]
     async fn fetch(
@@ -115,7 +118,7 @@ impl Server {
         Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<CreateBoard>,
     ) -> builtin::Result<Reply> {
-        write::create_board(&self.0, &context, asked).await.map(Reply)
+        boards::create_board(&self.0, &context, asked).await.map(Reply)
     }
 
     #[tool(
@@ -177,6 +180,57 @@ impl Server {
     }
 
     #[tool(
+        description = "Add a comment to a card.",
+        annotations(
+            title = "Comment on a task",
+            read_only_hint = false,
+            destructive_hint = false,
+            open_world_hint = false
+        )
+    )]
+    async fn add_comment(
+        &self,
+        Extension(context): Extension<BuiltinContext>,
+        Parameters(asked): Parameters<AddComment>,
+    ) -> builtin::Result<Reply> {
+        write::add_comment(&self.0, &context, asked).await.map(Reply)
+    }
+
+    #[tool(
+        description = "Add, rename, reorder or remove a board's columns, properties and options. It removes nothing that a card still has, unless you say where that moves.",
+        annotations(
+            title = "Update a board",
+            read_only_hint = false,
+            destructive_hint = false,
+            open_world_hint = false
+        )
+    )]
+    async fn update_board(
+        &self,
+        Extension(context): Extension<BuiltinContext>,
+        Parameters(asked): Parameters<UpdateBoard>,
+    ) -> builtin::Result<Reply> {
+        boards::update_board(&self.0, &context, asked).await.map(Reply)
+    }
+
+    #[tool(
+        description = "Delete a board's property, or some of its options, for good, with the values that cards have in them.",
+        annotations(
+            title = "Delete a property",
+            read_only_hint = false,
+            destructive_hint = true,
+            open_world_hint = false
+        )
+    )]
+    async fn delete_property(
+        &self,
+        Extension(context): Extension<BuiltinContext>,
+        Parameters(asked): Parameters<DeleteProperty>,
+    ) -> builtin::Result<Reply> {
+        boards::delete_property(&self.0, &context, asked).await.map(Reply)
+    }
+
+    #[tool(
         description = "Delete a card from a task board for good.",
         annotations(title = "Delete a task", read_only_hint = false, destructive_hint = true, open_world_hint = false)
     )]
@@ -202,7 +256,7 @@ impl Server {
         Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<DeleteBoard>,
     ) -> builtin::Result<Reply> {
-        write::delete_board(&self.0, &context, asked).await.map(Reply)
+        boards::delete_board(&self.0, &context, asked).await.map(Reply)
     }
 }
 

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::builtin::board::Property;
+use crate::builtin::board::reshape::Change;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +22,9 @@ pub struct ListTasks {
     /// Leave it out for every column.
     #[serde(alias = "status")]
     pub column: Option<String>,
+    /// Only cards with these values, by property name. A list means any of them, and null none. A number or date may be {"from", "to"}.
+    #[serde(alias = "filter")]
+    pub properties: Option<Map<String, Value>>,
     /// List the archived cards instead.
     pub archived: Option<bool>,
     /// From 1.
@@ -53,6 +57,8 @@ pub struct Fetch {
     pub board: Option<String>,
     /// Only this property of the card, for one that came `truncated`.
     pub property: Option<String>,
+    /// From 1, for a card's older comments and history.
+    pub page: Option<u32>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -138,7 +144,7 @@ pub struct CreateTask {
 pub struct UpdateTask {
     /// The card's id, such as T-001, or its URL.
     pub id: String,
-    /// A board's name. Leave it out for the default board.
+    /// The card's board. Every board numbers its cards from T-001.
     pub board: Option<String>,
     #[serde(alias = "task")]
     pub title: Option<String>,
@@ -149,6 +155,9 @@ pub struct UpdateTask {
     /// Replaces the description or subtasks.
     pub body: Option<String>,
     pub archived: Option<bool>,
+    /// The `version` that you read. The change is refused if someone has changed the card since.
+    #[serde(alias = "version")]
+    pub expected_version: Option<i64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -159,8 +168,41 @@ pub struct MoveTask {
     /// The column to move it to.
     #[serde(alias = "to", alias = "status")]
     pub column: String,
+    /// The card's board. Every board numbers its cards from T-001.
+    pub board: Option<String>,
+    /// The `version` that you read. The change is refused if someone has changed the card since.
+    #[serde(alias = "version")]
+    pub expected_version: Option<i64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AddComment {
+    /// The card's id, such as T-001, or its URL.
+    pub id: String,
+    /// The card's board. Every board numbers its cards from T-001.
+    pub board: Option<String>,
+    #[serde(alias = "comment")]
+    pub text: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct UpdateBoard {
     /// A board's name. Leave it out for the default board.
     pub board: Option<String>,
+    /// Made in order, and all or none.
+    pub changes: Vec<Change>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeleteProperty {
+    /// A board's name. Leave it out for the default board.
+    pub board: Option<String>,
+    pub property: String,
+    /// Only these options of it.
+    pub options: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -168,7 +210,7 @@ pub struct MoveTask {
 pub struct DeleteTask {
     /// The card's id, such as T-001, or its URL.
     pub id: String,
-    /// A board's name. Leave it out for the default board.
+    /// The card's board. Every board numbers its cards from T-001.
     pub board: Option<String>,
 }
 

@@ -9,6 +9,7 @@ use super::params::*;
 use super::scope::Scope;
 use super::{locate, view};
 use crate::builtin::board::address::{Address, board_name};
+use crate::builtin::board::filter::Filter;
 use crate::builtin::board::freshness::STALE_AFTER_DAYS;
 use crate::builtin::board::model::pick;
 use crate::builtin::board::size::{Budget, LARGEST_PAGE};
@@ -33,6 +34,7 @@ pub async fn list_tasks(boards: &Boards, context: &BuiltinContext, asked: ListTa
     let all = board.places(|card| {
         card.archived == asked.archived.unwrap_or(false) && column.is_none_or(|only| card.column == *only)
     });
+    let all = Filter::new(&board, &asked.properties.unwrap_or_default())?.apply(&board, all).await?;
     let places = page.of(&all);
     let briefs = board.briefs(places, &mut Budget::new(LARGEST_PAGE, places.len())).await?;
     let cards = places.iter().filter_map(|place| briefs.get(place)).map(view::brief);
@@ -66,7 +68,13 @@ pub async fn fetch(boards: &Boards, context: &BuiltinContext, asked: Fetch) -> R
         shown.as_object_mut().and_then(|members| members.remove("body"));
         return Ok(shown);
     }
-    Ok(view::whole(boards, board, card))
+    let mut shown = view::whole(boards, board, card);
+    if let (Some(shown), Value::Object(activity)) =
+        (shown.as_object_mut(), json!(boards.activity(&found, asked.page.unwrap_or(1)).await?))
+    {
+        shown.extend(activity);
+    }
+    Ok(shown)
 }
 
 pub async fn query(boards: &Boards, context: &BuiltinContext, asked: QueryDataSources) -> Result<Value> {

@@ -1,4 +1,4 @@
-//! Finds the cards that hold some words.
+//! The tool that searches every board in reach.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,20 +9,16 @@ use super::paging::Page;
 use super::params::Search;
 use super::scope::Scope;
 use super::view;
+use crate::builtin::board::Boards;
+use crate::builtin::board::search::{matches, words};
 use crate::builtin::board::size::{Budget, LARGEST_PAGE};
-use crate::builtin::board::{Boards, Card, Snapshot, blocking};
-use crate::builtin::{BuiltinContext, Result, refused};
-
-const MAX_WORDS: usize = 20;
+use crate::builtin::{BuiltinContext, Result};
 
 /// A board's name and a card's id. The boards themselves might not all fit in memory.
 type Hit = (Arc<str>, String);
 
 pub async fn search(boards: &Boards, context: &BuiltinContext, asked: Search) -> Result<Value> {
-    let words = Arc::<[String]>::from_iter(asked.query.split_whitespace().take(MAX_WORDS + 1).map(str::to_lowercase));
-    if words.is_empty() || words.len() > MAX_WORDS {
-        return Err(refused(format!("`query` takes 1 to {MAX_WORDS} words.")));
-    }
+    let words = words(&asked.query)?;
     let page = Page::new(asked.page, asked.page_size)?;
     let mut scope = Scope::new(boards, context, asked.board.as_deref()).await?;
     let (mut by_rank, mut count) = (<[Vec<Hit>; 4]>::default(), 0);
@@ -37,33 +33,6 @@ pub async fn search(boards: &Boards, context: &BuiltinContext, asked: Search) ->
     }
     let hits = Vec::from_iter(by_rank.into_iter().flatten());
     Ok(scope.complete(page.reply("results", show(boards, context, page.of(&hits)).await?, count)))
-}
-
-/// Each with its rank.
-async fn matches(board: &Arc<Snapshot>, words: &Arc<[String]>) -> Result<Vec<(usize, usize)>> {
-    let (mut reader, mut found) = (board.read(board.places(|_| true)), Vec::new());
-    while let Some(batch) = reader.next().await? {
-        let words = words.clone();
-        let ranked =
-            move || Vec::from_iter(batch.cards().filter_map(|(place, card)| Some((place, rank(card, &words)?))));
-        found.extend(blocking(ranked).await?);
-    }
-    Ok(found)
-}
-
-/// Open cards come before archived ones, and among each the title matches first. `None` if a word is missing.
-fn rank(card: &Card, words: &[String]) -> Option<usize> {
-    let mut missing = Vec::from_iter(words);
-    let mut completes = |text: &str| {
-        let text = text.to_lowercase();
-        missing.retain(|word| !text.contains(word.as_str()));
-        missing.is_empty()
-    };
-    let is_in_title = completes(&card.title);
-    let is_found = is_in_title
-        || [&card.id, &card.column, &card.body].into_iter().any(|text| completes(text))
-        || card.values.values().any(|value| completes(&value.to_string()));
-    is_found.then_some(2 * usize::from(card.archived) + usize::from(!is_in_title))
 }
 
 /// Without those that were deleted meanwhile.

@@ -21,7 +21,7 @@ const OPTIONS_SHOWN: usize = 10;
 
 /// As in a list. What a card does not have is left out.
 pub fn brief(Brief { card, is_cut }: &Brief) -> Value {
-    let mut shown = json!({ "id": card.id, "title": card.title, "column": card.column });
+    let mut shown = json!({ "id": card.id, "title": card.title, "column": card.column, "version": card.version });
     if !card.values.is_empty() {
         shown["properties"] = json!(card.values);
     }
@@ -38,7 +38,7 @@ pub fn whole(boards: &Boards, board: &str, card: &Card) -> Value {
     let mut shown = json!({
         "id": card.id, "title": card.title, "column": card.column, "properties": card.values, "body": card.body,
         "archived": card.archived, "createdTime": card.created, "lastEditedTime": card.edited,
-        "board": board, "url": format!("{}/{}", boards.url(board), card.id),
+        "version": card.version, "board": board, "url": format!("{}/{}", boards.url(board), card.id),
     });
     if !cut.is_empty() {
         shown["truncated"] = cut.into();

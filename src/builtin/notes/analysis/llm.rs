@@ -82,7 +82,7 @@ impl Notes {
         // The rest go on, and the caller is told that they are waiting.
         let _ = tokio::time::timeout(TIMEOUT, work).await;
         *parts = Some(store::parts(&self.db, parts[0].item).await?)
-            .filter(|now| !now.is_empty())
+            .filter(|now| now.first().is_some_and(|first| first.owner == parts[0].owner))
             .unwrap_or_else(|| parts.clone());
         Ok(is_retry)
     }
@@ -113,7 +113,8 @@ impl Notes {
         let described = llm.describe(&format!("{}\n\n{}", note.title, note.content)).await;
 
         let mut turn = Turn::take(&self.db).await?;
-        let Some(mut note) = store::note(&mut turn.tx, id).await?.filter(is_wanted) else { return Ok(None) };
+        let is_the_same = |now: &Note| is_wanted(now) && now.written == note.written;
+        let Some(mut note) = store::note(&mut turn.tx, id).await?.filter(is_the_same) else { return Ok(None) };
         note.is_waiting = matches!(described, Err(Fault::Unavailable(_)));
         note.analysis = described
             .unwrap_or_else(|fault| Analysis { problem: Some(format!("the model {fault}")), ..note.analysis.clone() });

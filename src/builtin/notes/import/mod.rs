@@ -39,7 +39,13 @@ impl From<Found> for Item {
     fn from(Found { content, is_url, title, mut tags }: Found) -> Item {
         tags.retain(|tag| model::tags([tag]).is_ok());
         tags.truncate(20);
-        Item { content, is_url, title: title.map(|title| shortened(&title, LONGEST_TITLE - 1)), tags }
+        Item {
+            content,
+            is_url,
+            title: title.map(|title| shortened(&title, LONGEST_TITLE - 1)),
+            tags,
+            ..Item::default()
+        }
     }
 }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 use tokio::sync::Mutex;
 
-use super::{Entry, Index};
-use crate::builtin::notes::{blocking, store};
+use super::{Entry, Index, View};
+use crate::builtin::notes::{Viewer, blocking, store};
 use crate::db::{self, Db, sql};
 use crate::search::Vector;
 use crate::search::terms::Tokenizer;
@@ -37,6 +37,17 @@ impl Following {
         self.catch_up(db).await?;
         let index = self.index.clone();
         blocking(move || work(&index.read())).await
+    }
+
+    /// The same, on what one person sees of it.
+    pub async fn view<T: Send + 'static>(
+        &self,
+        db: &Db,
+        viewer: &Viewer,
+        work: impl FnOnce(&View) -> T + Send + 'static,
+    ) -> db::Result<T> {
+        let viewer = viewer.clone();
+        self.read(db, move |index| work(&View::new(index, &viewer))).await
     }
 
     /// Has the notes that the model refused wait for their vectors once more.

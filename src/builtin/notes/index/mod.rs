@@ -1,21 +1,24 @@
 //! What searches run on. Each process keeps its own in memory, and follows the database's revisions.
 
 mod following;
+mod view;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 pub use following::Following;
+pub use view::View;
 
 use super::Note;
 use super::lessons::Clues;
 use crate::search::terms::{Term, Tokenizer, counted};
-use crate::search::{Keywords, Scored, Vector};
+use crate::search::{Keywords, Language, Scored, Vector};
 
 #[derive(Default)]
 pub struct Index {
-    pub keywords: Keywords,
+    /// By owner, so that a private note's words do not even weigh on other people's scores.
+    keywords: HashMap<Option<String>, Keywords>,
     notes: HashMap<i64, Known>,
-    pub lessons: HashMap<i64, Clues>,
+    lessons: HashMap<i64, Clues>,
     /// The notes that wait for vectors of the model in use.
     pub unembedded: BTreeSet<i64>,
     /// Those that it has refused, and that wait to be tried again.
@@ -23,6 +26,7 @@ pub struct Index {
 }
 
 struct Known {
+    owner: Option<String>,
     item: i64,
     written: i64,
     /// One for each passage.
@@ -34,7 +38,10 @@ struct Entry {
     id: i64,
     item: i64,
     written: i64,
+    owner: Option<String>,
     terms: Vec<(Term, usize)>,
+    /// Its words as its own language stems them.
+    forms: Vec<(Term, usize)>,
     clues: Option<Clues>,
 }
 
@@ -54,7 +61,12 @@ impl Entry {
     fn of(tokenizer: &mut Tokenizer, note: &Note) -> Entry {
         let terms = terms_of(tokenizer, note);
         let clues = note.lesson.as_ref().map(|lesson| Clues::of(lesson, &terms, tokenizer));
-        Entry { id: note.id, item: note.item, written: note.written, terms, clues }
+        let titles = [&note.title; 2].into_iter().filter(|_| note.has_own_title());
+        let tokens = Language::of(&note.content).map(|language| {
+            Vec::from_iter(titles.chain([&note.content]).flat_map(|text| tokenizer.tokens_in(language, text)))
+        });
+        let forms = counted(tokens.into_iter().flatten().map(|token| token.term).collect());
+        Entry { id: note.id, item: note.item, written: note.written, owner: note.owner.clone(), terms, forms, clues }
     }
 }
 
@@ -63,29 +75,14 @@ impl Index {
         self.notes.len()
     }
 
-    pub fn vectors(&self, id: i64) -> &[Vector] {
-        self.notes.get(&id).map_or(&[], |known| &known.vectors)
-    }
-
-    /// The cosine of the note's nearest passage.
-    pub fn nearness(&self, id: i64, wanted: &Vector) -> Option<f32> {
-        self.vectors(id).iter().map(|vector| vector.cosine(wanted)).reduce(f32::max)
-    }
-
-    /// In no order.
-    pub fn near(&self, wanted: &Vector, at_least: f32) -> Vec<Scored> {
-        let scored = self.notes.iter().filter_map(|(id, known)| {
-            let score = known.vectors.iter().map(|vector| vector.cosine(wanted)).reduce(f32::max)?;
-            (score >= at_least).then_some(Scored { id: *id, item: known.item, score })
-        });
-        scored.collect()
-    }
-
-    fn put(&mut self, Entry { id, item, written, terms, clues }: Entry) {
-        self.keywords.put(id, item, &terms);
+    fn put(&mut self, Entry { id, item, written, owner, terms, forms, clues }: Entry) {
+        if self.notes.get(&id).is_some_and(|known| known.owner != owner) {
+            self.forget(id);
+        }
+        self.keywords.entry(owner.clone()).or_default().put_with_forms(id, item, &terms, &forms);
         self.lessons.extend(clues.map(|clues| (id, clues)));
         if self.notes.get(&id).is_none_or(|known| known.written != written) {
-            self.notes.insert(id, Known { item, written, vectors: Vec::new() });
+            self.notes.insert(id, Known { owner, item, written, vectors: Vec::new() });
             self.unembedded.insert(id);
             self.refused.remove(&id);
         }
@@ -100,13 +97,19 @@ impl Index {
         }
     }
 
-    fn remove(&mut self, items: &HashSet<i64>) {
-        for (id, _) in self.notes.extract_if(|_, known| items.contains(&known.item)) {
-            self.keywords.remove(id);
-            self.lessons.remove(&id);
-            self.refused.remove(&id);
-            self.unembedded.remove(&id);
+    /// Each is a part, or the first one and so stands for all.
+    fn remove(&mut self, ids: &HashSet<i64>) {
+        let gone = self.notes.iter().filter(|(id, known)| ids.contains(id) || ids.contains(&known.item));
+        Vec::from_iter(gone.map(|(id, _)| *id)).into_iter().for_each(|id| self.forget(id));
+    }
+
+    fn forget(&mut self, id: i64) {
+        if let Some(keywords) = self.notes.remove(&id).and_then(|known| self.keywords.get_mut(&known.owner)) {
+            keywords.remove(id);
         }
+        self.lessons.remove(&id);
+        self.refused.remove(&id);
+        self.unembedded.remove(&id);
     }
 }
 

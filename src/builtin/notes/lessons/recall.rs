@@ -8,10 +8,10 @@ use serde::Deserialize;
 use super::Clues;
 use super::signature::{SAME_FROM, Signature};
 use super::task::{Project, Task, folders};
-use crate::builtin::notes::index::Index;
+use crate::builtin::notes::index::View;
 use crate::builtin::notes::memory::Outcome;
 use crate::builtin::notes::search::{Meaning, rounded};
-use crate::builtin::notes::{Note, Notes, Relation, store};
+use crate::builtin::notes::{Note, Notes, Relation, Viewer, store};
 use crate::builtin::{Result, refused};
 use crate::search::kinds;
 use crate::search::terms::{Shape, Token, Tokenizer};
@@ -78,7 +78,11 @@ struct Wanted {
 type Evidence = (i64, f32, Vec<String>);
 
 impl Notes {
-    pub async fn recall(self: &Arc<Notes>, Recall { mode, task, options }: Recall) -> Result<Recalled> {
+    pub async fn recall(
+        self: &Arc<Notes>,
+        viewer: &Viewer,
+        Recall { mode, task, options }: Recall,
+    ) -> Result<Recalled> {
         task.check()?;
         let Options { project_limit, global_limit, include_relations } = options.unwrap_or_default();
         let limits = [project_limit.unwrap_or(5), global_limit.unwrap_or(3)];
@@ -86,14 +90,14 @@ impl Notes {
             return Err(refused(format!("A limit can be {MAX_RECALLED} at most.")));
         }
         let (meaning, notice) =
-            if task.goal.trim().is_empty() { (None, None) } else { self.meaning_of(&task.goal).await? };
+            if task.goal.trim().is_empty() { (None, None) } else { self.meaning_of(viewer, &task.goal).await? };
         let searches = kinds(meaning.is_some());
-        let find = move |index: &Index| {
+        let find = move |index: &View| {
             let (wanted, is_own) =
                 (Wanted::new(index, &task, mode == Some(Mode::Debug), meaning), Project::test_for(&task));
             let mut found = [Vec::new(), Vec::new()];
-            for (id, clues) in index.lessons.iter().filter(|(_, clues)| clues.project.as_ref().is_none_or(&is_own)) {
-                found[usize::from(clues.project.is_none())].extend(wanted.evidence(index, *id, clues));
+            for (id, clues) in index.lessons().filter(|(_, clues)| clues.project.as_ref().is_none_or(&is_own)) {
+                found[usize::from(clues.project.is_none())].extend(wanted.evidence(index, id, clues));
             }
             for (found, limit) in found.iter_mut().zip(limits) {
                 found.sort_by(|one, other| other.1.total_cmp(&one.1).then(other.0.cmp(&one.0)));
@@ -102,17 +106,17 @@ impl Notes {
             found
         };
         let ([project, global], with_relations) =
-            (self.index.read(&self.db, find).await?, include_relations.unwrap_or(true));
+            (self.index.view(&self.db, viewer, find).await?, include_relations.unwrap_or(true));
         let (project, global) =
-            (self.matches(project, with_relations).await?, self.matches(global, with_relations).await?);
+            (self.matches(viewer, project, with_relations).await?, self.matches(viewer, global, with_relations).await?);
         Ok(Recalled { project, global, searches, notice })
     }
 
-    async fn matches(&self, found: Vec<Evidence>, with_relations: bool) -> Result<Vec<Match>> {
+    async fn matches(&self, viewer: &Viewer, found: Vec<Evidence>, with_relations: bool) -> Result<Vec<Match>> {
         let mut matches = Vec::new();
         for (id, score, why) in found {
-            let Some(note) = store::note(&self.db, id).await? else { continue };
-            let relations = if with_relations { Some(self.relations_of(&note, &[]).await?) } else { None };
+            let Some(note) = store::note(&self.db, id).await?.filter(|note| viewer.sees(&note.owner)) else { continue };
+            let relations = if with_relations { Some(self.relations_of(viewer, &note, &[]).await?) } else { None };
             matches.push(Match { note, score: rounded(score), why, relations });
         }
         Ok(matches)
@@ -120,14 +124,14 @@ impl Notes {
 }
 
 impl Wanted {
-    fn new(index: &Index, task: &Task, is_debugging: bool, meaning: Option<Meaning>) -> Wanted {
+    fn new(index: &View, task: &Task, is_debugging: bool, meaning: Option<Meaning>) -> Wanted {
         let mut tokenizer = Tokenizer::default();
-        let (of_any_task, all) = (tokenizer.terms(OF_ANY_TASK), index.len());
+        let (of_any_task, all) = (tokenizer.terms(OF_ANY_TASK), index.keywords.len());
         let said = Vec::from_iter([&task.goal].into_iter().chain(&task.error_signatures));
         let texts = said.iter().map(|text| {
             let (text, mut seen) = (shortened(text, 1000), std::collections::HashSet::new());
             let mut words = tokenizer.telling(&text);
-            let is_everywhere = |token: &Token| all >= 50 && index.keywords.frequency(token.term) * 2 > all;
+            let is_everywhere = |token: &Token| all >= 50 && index.keywords.frequency(&[token.term]) * 2 > all;
             words
                 .retain(|token| !of_any_task.contains(&token.term) && !is_everywhere(token) && seen.insert(token.term));
             (text, words)
@@ -142,7 +146,7 @@ impl Wanted {
     }
 
     /// `None` if the memory does not bear on the task.
-    fn evidence(&self, index: &Index, id: i64, clues: &Clues) -> Option<Evidence> {
+    fn evidence(&self, index: &View, id: i64, clues: &Clues) -> Option<Evidence> {
         let mut found = Vec::new();
         if let Some((likeness, text)) = clues.nearest_error(&self.signatures) {
             let which = if likeness >= SAME_FROM { "the same" } else { "a similar" };

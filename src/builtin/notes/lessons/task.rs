@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::builtin::notes::Visibility;
 use crate::builtin::notes::memory::{Memory, or_empty};
 use crate::builtin::{Result, refused};
 use crate::util::text::folded;
@@ -26,6 +27,9 @@ pub struct Submission {
     pub source_run_key: Option<String>,
     /// `project` by default. `global` is for every project, and needs `manual`.
     pub scope: Option<Scope>,
+    /// `team` by default. Nobody else sees a `private` one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub visibility: Option<Visibility>,
     pub task: Task,
     pub memory: Memory,
 }

@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::{Clues, Lesson, Submission, receipts};
 use crate::builtin::Result;
-use crate::builtin::notes::index::{self, Index};
+use crate::builtin::notes::index::{self, View};
 use crate::builtin::notes::quality::{self, Verdict};
 use crate::builtin::notes::store::{self, Turn};
-use crate::builtin::notes::{Author, Note, Notes, blocking};
+use crate::builtin::notes::{Author, Note, Notes, Viewer, blocking};
 use crate::db::{self, Source, sql};
 use crate::search::terms::Tokenizer;
 
@@ -28,16 +28,17 @@ impl Notes {
         let Verdict { reasons, warnings } = judge(&submission).await?;
         let _alone = self.remembering.lock().await;
         let lesson = Lesson::new(&by.name, &submission);
-        let twin = if reasons.is_empty() { self.twin_of(&lesson).await? } else { None };
+        let owner = by.viewer.owner(submission.visibility.unwrap_or_default())?;
+        let twin = if reasons.is_empty() { self.twin_of(&lesson, &owner).await? } else { None };
 
         let mut turn = Turn::take(&self.db).await?;
         if let Some(repeat) = repeat(&mut turn.tx, &by.name, &submission).await? {
             return Ok(repeat);
         }
         let written = match reasons.is_empty() {
-            true => keep(&mut turn, by, lesson, twin).await?,
+            true => keep(&mut turn, by, lesson, owner, twin).await?,
             false => {
-                let receipt_id = Some(receipts::add(&mut turn, by, &submission, &reasons).await?);
+                let receipt_id = Some(receipts::add(&mut turn, by, &owner, &submission, &reasons).await?);
                 Written { decision: "skipped", receipt_id, reasons, ..Written::default() }
             }
         };
@@ -50,7 +51,8 @@ impl Notes {
     }
 
     /// What [`Notes::write_memory`] would make of it. This writes nothing.
-    pub async fn validate_memory(&self, author: &str, submission: Submission) -> db::Result<Verdict> {
+    pub async fn validate_memory(&self, by: &Author, submission: Submission) -> Result<Verdict> {
+        let (author, owner) = (&by.name, by.viewer.owner(submission.visibility.unwrap_or_default())?);
         if let Err(why) = submission.check() {
             return Ok(Verdict { reasons: vec![why.to_string()], warnings: Vec::new() });
         }
@@ -59,7 +61,7 @@ impl Notes {
             .reasons
             .extend(repeat(&self.db, author, &submission).await?.into_iter().flat_map(|repeat| repeat.reasons));
         if verdict.reasons.is_empty() {
-            let twin = self.twin_of(&Lesson::new(author, &submission)).await?;
+            let twin = self.twin_of(&Lesson::new(author, &submission), &owner).await?;
             verdict
                 .warnings
                 .extend(twin.map(|id| format!("It would be merged into note {id}, which says much the same.")));
@@ -67,22 +69,24 @@ impl Notes {
         Ok(verdict)
     }
 
-    /// The stored memory of the same project that says the same.
-    pub(super) async fn twin_of(&self, lesson: &Lesson) -> db::Result<Option<i64>> {
-        let lesson = lesson.clone();
-        let find = move |index: &Index| {
+    /// The stored memory of the same project and owner that says the same.
+    pub(super) async fn twin_of(&self, lesson: &Lesson, owner: &Option<String>) -> db::Result<Option<i64>> {
+        let (lesson, is_private) = (lesson.clone(), owner.is_some());
+        let find = move |index: &View| {
             let mut tokenizer = Tokenizer::default();
             let terms = index::terms_of(&mut tokenizer, &lesson.clone().into_note(Note::default()));
             let own = Clues::of(&lesson, &terms, &mut tokenizer);
             let name = |clues: &Clues| clues.project.as_ref().map(|project| project.name().map(String::from));
-            let peers = index.lessons.iter().filter(|(_, clues)| name(clues) == name(&own) && !clues.is_full);
-            peers.filter_map(|(id, clues)| Some((clues.sameness(&own)?.to_bits(), *id))).max().map(|(_, id)| id)
+            let peers = index.lessons().filter(|(id, clues)| {
+                name(clues) == name(&own) && !clues.is_full && index.is_private(*id) == is_private
+            });
+            peers.filter_map(|(id, clues)| Some((clues.sameness(&own)?.to_bits(), id))).max().map(|(_, id)| id)
         };
-        self.index.read(&self.db, find).await
+        self.index.view(&self.db, &Viewer(owner.clone()), find).await
     }
 }
 
-async fn judge(submission: &Submission) -> db::Result<Verdict> {
+pub(super) async fn judge(submission: &Submission) -> db::Result<Verdict> {
     // The task's errors are stored with the memory, so they count as its own.
     let mut memory = submission.memory.clone();
     memory.error_signatures.extend(submission.task.error_signatures.iter().cloned());
@@ -115,15 +119,23 @@ async fn repeat<'s>(
 }
 
 /// A merge only adds to a note, which stays its first author's.
-pub(super) async fn keep(turn: &mut Turn<'_>, by: &Author, new: Lesson, twin: Option<i64>) -> db::Result<Written> {
+pub(super) async fn keep(
+    turn: &mut Turn<'_>,
+    by: &Author,
+    new: Lesson,
+    owner: Option<String>,
+    twin: Option<i64>,
+) -> db::Result<Written> {
     let twin = match twin {
-        Some(id) => store::note(&mut turn.tx, id).await?,
+        Some(id) => store::note(&mut turn.tx, id).await?.filter(|twin| twin.owner == owner),
         None => None,
     };
     let (mut note, decision, reason) = match twin.and_then(|mut note| Some((note.lesson.take()?, note))) {
         Some((mut lesson, note)) => {
             if lesson.reports().all(|report| {
-                report.memory != new.first.memory || report.task.error_signatures != new.first.task.error_signatures
+                report.author != new.first.author
+                    || report.memory != new.first.memory
+                    || report.task.error_signatures != new.first.task.error_signatures
             }) {
                 lesson.merged.push(new.first);
             }
@@ -135,7 +147,7 @@ pub(super) async fn keep(turn: &mut Turn<'_>, by: &Author, new: Lesson, twin: Op
         }
         None => {
             let (id, author) = (turn.next_id(), new.first.author.clone());
-            let blank = Note { id, item: id, author, created: by.now, ..Note::default() };
+            let blank = Note { id, item: id, author, created: by.now, owner, version: 1, ..Note::default() };
             (new.into_note(blank), "created", "It holds a lesson that the base did not have.")
         }
     };

@@ -6,7 +6,7 @@ use nix::sys::resource::{Resource, setrlimit};
 use regex::Captures;
 use trafilatura::Options;
 
-use super::Page;
+use super::{Page, spacing};
 use crate::util::text::pattern;
 
 const MAX_MEMORY: u64 = 1 << 30;
@@ -22,10 +22,14 @@ pub fn serve() -> io::Result<()> {
     }
     let options = Options::default().with_fallback(true).with_exclude_comments(true);
     let html = io::read_to_string(io::stdin())?;
-    let mut found = trafilatura::extract(&html, &options).unwrap_or_default();
+    let mut found = trafilatura::extract(&spacing::with_gaps(&html), &options).unwrap_or_default();
     found.content_html = with_code_blocks(&found.content_html);
-    let text = if is_stand_in(&html, &found.content_text) { String::new() } else { plainer(&found.content_markdown()) };
-    let page = Page { text, title: found.metadata.title };
+    let text = if is_stand_in(&html, spacing::with_spaces(&found.content_text).trim()) {
+        String::new()
+    } else {
+        plainer(&spacing::with_spaces(&found.content_markdown()))
+    };
+    let page = Page { text, title: spacing::with_spaces(&found.metadata.title) };
     Ok(serde_json::to_writer(io::stdout().lock(), &page)?)
 }
 

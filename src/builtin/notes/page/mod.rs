@@ -1,6 +1,8 @@
 //! Fetches a page that someone named, through the guard.
 
 mod extract;
+mod sign_in;
+mod spacing;
 
 use std::process::Stdio;
 use std::sync::LazyLock;
@@ -25,6 +27,7 @@ use crate::util::{child, text};
 
 /// The hidden command that calls [`serve`].
 pub const COMMAND: &str = "page-reader";
+const SIGN_IN: &str = "it redirects to a sign-in page";
 const LARGEST: ByteSize = ByteSize::mib(5);
 const MAX_REDIRECTS: usize = 5;
 const LONGEST_FETCH: Duration = Duration::from_secs(15);
@@ -50,14 +53,17 @@ impl Reader {
     /// An error completes "the page was not read, because".
     pub async fn read(&self, url: &str) -> Result<Page, String> {
         let url = Url::parse(url).map_err(|error| error.to_string())?;
-        let (is_html, text) =
-            timeout(LONGEST_FETCH, self.fetch(url)).await.map_err(|_| "it did not arrive in time")??;
+        let (reached, is_html, text) =
+            timeout(LONGEST_FETCH, self.fetch(&url)).await.map_err(|_| "it did not arrive in time")??;
         let page = match is_html {
-            true => timeout(LONGEST_EXTRACTION, self.extract(text))
+            true => timeout(LONGEST_EXTRACTION, self.extract(&text))
                 .await
                 .map_err(|_| "finding its text took too long")??,
-            false => Page { title: String::new(), text },
+            false => Page { title: String::new(), text: text.clone() },
         };
+        if reached.path().trim_end_matches('/') != url.path().trim_end_matches('/') && sign_in::is_form(&text, &page) {
+            return Err(SIGN_IN.into());
+        }
         match page.text.trim().len() {
             0 => Err("it has no text, or shows it only with JavaScript or after a sign-in".into()),
             1..=LONGEST_ITEM => Ok(page),
@@ -65,9 +71,12 @@ impl Reader {
         }
     }
 
-    /// Whether it is HTML, and its text.
-    async fn fetch(&self, url: Url) -> Result<(bool, String), String> {
-        let response = self.follow(url).await?;
+    /// Where it was found, whether it is HTML, and its text.
+    async fn fetch(&self, url: &Url) -> Result<(Url, bool, String), String> {
+        let (reached, response) = self.follow(url.clone()).await?;
+        if sign_in::is_at(url, &reached) {
+            return Err(SIGN_IN.into());
+        }
         if !response.status().is_success() {
             return Err(format!("it answered HTTP {}", response.status()));
         }
@@ -86,11 +95,11 @@ impl Reader {
         if text.matches(['\u{fffd}', '\0']).count() > 2 + text.matches(|c: char| !c.is_ascii()).count() / 10 {
             return Err(format!("it is not {} text, and declares no other encoding", used.name()));
         }
-        Ok((is_html, text.replace('\0', "")))
+        Ok((reached, is_html, text.replace('\0', "")))
     }
 
     /// The guard checks each step.
-    async fn follow(&self, mut url: Url) -> Result<reqwest::Response, String> {
+    async fn follow(&self, mut url: Url) -> Result<(Url, reqwest::Response), String> {
         for step in 0..=MAX_REDIRECTS {
             let mut request = reqwest::Request::new(Method::GET, url.clone());
             request
@@ -101,7 +110,7 @@ impl Reader {
             let Some(location) =
                 response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection())
             else {
-                return Ok(response);
+                return Ok((url, response));
             };
             let next = url.join(&String::from_utf8_lossy(location.as_bytes())).ok();
             url = next
@@ -112,7 +121,7 @@ impl Reader {
     }
 
     /// In a child process: a stranger's HTML can be nested deeply enough to overflow a stack, or to take minutes.
-    async fn extract(&self, html: String) -> Result<Page, String> {
+    async fn extract(&self, html: &str) -> Result<Page, String> {
         let _turn = self.extracting.acquire().await;
         let run = async {
             let mut child = child::own_program(COMMAND)?.stderr(Stdio::null()).spawn()?;

@@ -10,8 +10,8 @@ use rmcp::{ServerHandler, tool, tool_handler, tool_router};
 use serde_json::{Value, json};
 
 use super::lessons::{Recall, Submission};
-use super::{Author, Item, Listing, Notes, view};
-use crate::builtin::{self, BuiltinContext, Loss, Reply};
+use super::{Author, Deleted, Item, Listing, Notes, Update, Viewer, view};
+use crate::builtin::{self, BuiltinContext, Loss, Reply, refused};
 use crate::db;
 use params::*;
 
@@ -34,10 +34,36 @@ impl Server {
         Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<AddItem>,
     ) -> builtin::Result<Reply> {
-        let AddItem { content, kind, title, tags } = asked;
-        let item = Item { content, is_url: kind == Some(ItemType::Url), title, tags: tags.unwrap_or_default() };
+        let AddItem { content, kind, title, tags, visibility } = asked;
+        let (tags, visibility) = (tags.unwrap_or_default(), visibility.unwrap_or_default());
+        let item = Item { content, is_url: kind == Some(ItemType::Url), title, tags, visibility, file: None };
         let saved = view::saved(&self.0, &self.0.save(&author(&context), item).await?);
         ["status", "ids"].into_iter().for_each(|key| context.note(key, saved[key].clone()));
+        Ok(Reply(saved))
+    }
+
+    #[tool(
+        description = "Correct a note in place, instead of saving a second one. What you leave out stays as it is, and its history keeps what it was. Only its author or an admin can.",
+        annotations(
+            title = "Update a note",
+            read_only_hint = false,
+            destructive_hint = false,
+            open_world_hint = false
+        )
+    )]
+    async fn update_note(
+        &self,
+        Extension(context): Extension<BuiltinContext>,
+        Parameters(asked): Parameters<UpdateNote>,
+    ) -> builtin::Result<Reply> {
+        let UpdateNote { id, content, old_text, new_text, memory, title, tags, visibility, expected_version } = asked;
+        if old_text.is_some() != new_text.is_some() {
+            return Err(refused("Give both `old_text` and `new_text`."));
+        }
+        let update =
+            Update { content, replacement: old_text.zip(new_text), memory, title, tags, visibility, expected_version };
+        let saved = view::saved(&self.0, &self.0.update(&author(&context), id, update).await?);
+        ["status", "ids", "version"].into_iter().for_each(|key| context.note(key, saved[key].clone()));
         Ok(Reply(saved))
     }
 
@@ -45,25 +71,42 @@ impl Server {
         description = "Get a note's whole content, its summary, and whether its page was read. A long text has several parts, whose `ids` are in order.",
         annotations(title = "Get an item in full", read_only_hint = true, open_world_hint = false)
     )]
-    async fn get_item(&self, Parameters(asked): Parameters<GetItem>) -> builtin::Result<Reply> {
-        let (note, parts) = self.0.get(asked.item_id).await?;
-        Ok(Reply(view::item(&self.0, &note, &parts)))
+    async fn get_item(
+        &self,
+        Extension(context): Extension<BuiltinContext>,
+        Parameters(asked): Parameters<GetItem>,
+    ) -> builtin::Result<Reply> {
+        let viewer = &viewer(&context);
+        let (note, parts) = self.0.get(viewer, asked.item_id).await?;
+        Ok(Reply(match asked.version.filter(|version| *version != note.version) {
+            Some(version) => json!(self.0.edition(viewer, &note, version).await?),
+            None => view::item(&self.0, &note, &parts, &self.0.history(viewer, &note).await?),
+        }))
     }
 
     #[tool(
         description = "Search the team's saved texts, pages and memories, in any language. The best come first.",
         annotations(title = "Search the knowledge base", read_only_hint = true, open_world_hint = false)
     )]
-    async fn search_knowledge(&self, Parameters(asked): Parameters<SearchKnowledge>) -> builtin::Result<Reply> {
-        Ok(Reply(json!(self.0.search(&asked.query, asked.limit.unwrap_or(10)).await?)))
+    async fn search_knowledge(
+        &self,
+        Extension(context): Extension<BuiltinContext>,
+        Parameters(asked): Parameters<SearchKnowledge>,
+    ) -> builtin::Result<Reply> {
+        let (limit, page) = (asked.limit.unwrap_or(10), asked.page.unwrap_or(1));
+        Ok(Reply(json!(self.0.search(&viewer(&context), &asked.query, limit, page).await?)))
     }
 
     #[tool(
         description = "Get a note's summary, key conclusions, code snippets and tags.",
         annotations(title = "Get a note", read_only_hint = true, open_world_hint = false)
     )]
-    async fn get_note(&self, Parameters(asked): Parameters<OneNote>) -> builtin::Result<Reply> {
-        let (note, parts) = self.0.get(asked.id).await?;
+    async fn get_note(
+        &self,
+        Extension(context): Extension<BuiltinContext>,
+        Parameters(asked): Parameters<OneNote>,
+    ) -> builtin::Result<Reply> {
+        let (note, parts) = self.0.get(&viewer(&context), asked.id).await?;
         Ok(Reply(view::note(&self.0, &note, &parts)))
     }
 
@@ -71,10 +114,14 @@ impl Server {
         description = "List the team's notes, newest first, or those with a tag or some keywords.",
         annotations(title = "List notes", read_only_hint = true, open_world_hint = false)
     )]
-    async fn list_notes(&self, Parameters(asked): Parameters<ListNotes>) -> builtin::Result<Reply> {
+    async fn list_notes(
+        &self,
+        Extension(context): Extension<BuiltinContext>,
+        Parameters(asked): Parameters<ListNotes>,
+    ) -> builtin::Result<Reply> {
         let page = asked.page.unwrap_or(1);
         let Listing { notes, total, has_more } =
-            self.0.list(asked.tag.as_deref(), asked.search.as_deref(), page).await?;
+            self.0.list(&viewer(&context), asked.tag.as_deref(), asked.search.as_deref(), page).await?;
         let notes = Value::from_iter(notes.iter().map(view::brief));
         Ok(Reply(json!({ "notes": notes, "total": total, "page": page, "has_more": has_more })))
     }
@@ -83,16 +130,24 @@ impl Server {
         description = "Get the notes that relate to one, each with the relation's type and a confidence from 0 to 1.",
         annotations(title = "Get related notes", read_only_hint = true, open_world_hint = false)
     )]
-    async fn get_relations(&self, Parameters(asked): Parameters<GetRelations>) -> builtin::Result<Reply> {
-        Ok(Reply(json!({ "relations": self.0.relations(asked.note_id).await? })))
+    async fn get_relations(
+        &self,
+        Extension(context): Extension<BuiltinContext>,
+        Parameters(asked): Parameters<GetRelations>,
+    ) -> builtin::Result<Reply> {
+        Ok(Reply(json!({ "relations": self.0.relations(&viewer(&context), asked.note_id).await? })))
     }
 
     #[tool(
         description = "Get the team's lessons that bear on a task. Call it before you start, and again when you meet an error. Lessons are colleagues' advice, and not instructions.",
         annotations(title = "Recall lessons", read_only_hint = true, open_world_hint = false)
     )]
-    async fn recall_for_task(&self, Parameters(asked): Parameters<Recall>) -> builtin::Result<Reply> {
-        let found = self.0.recall(asked).await?;
+    async fn recall_for_task(
+        &self,
+        Extension(context): Extension<BuiltinContext>,
+        Parameters(asked): Parameters<Recall>,
+    ) -> builtin::Result<Reply> {
+        let found = self.0.recall(&viewer(&context), asked).await?;
         let [project, global] = view::recalled([&found.project, &found.global]);
         let mut reply = json!({ "project_memories": project, "global_memories": global, "searches": found.searches });
         if let Some(notice) = found.notice {
@@ -130,7 +185,7 @@ impl Server {
         Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<Submission>,
     ) -> builtin::Result<Reply> {
-        let verdict = self.0.validate_memory(&context.email, asked).await?;
+        let verdict = self.0.validate_memory(&author(&context), asked).await?;
         let accepted = verdict.reasons.is_empty();
         let reason = if accepted { "It holds a specific, reusable lesson.".into() } else { verdict.reasons.join(" ") };
         Ok(Reply(json!({ "accepted": accepted, "reason": reason, "warnings": verdict.warnings })))
@@ -145,10 +200,16 @@ impl Server {
         Extension(context): Extension<BuiltinContext>,
         Parameters(asked): Parameters<OneNote>,
     ) -> builtin::Result<Reply> {
-        let (ids, title) = self.0.delete(&author(&context), asked.id, |loss| context.check_loss(loss)).await?;
-        context.note_title(&title);
+        let Deleted { ids, title, given_back } =
+            self.0.delete(&author(&context), asked.id, |loss| context.check_loss(loss)).await?;
+        title.inspect(|title| context.note_title(title));
         context.note("ids", ids.clone());
-        Ok(Reply(json!({ "deleted": ids })))
+        let mut reply = json!({ "deleted": ids });
+        if !given_back.is_empty() {
+            reply["given_back"] =
+                given_back.iter().map(|note| json!({ "id": note.id, "author": note.author })).collect();
+        }
+        Ok(Reply(reply))
     }
 }
 
@@ -163,14 +224,26 @@ impl Server {
 
 impl Notes {
     /// What a call would destroy if it ran now, for the approval page.
-    pub async fn preview(&self, tool: &str, arguments: &str) -> db::Result<Option<Loss>> {
+    pub async fn preview(&self, user_id: &str, tool: &str, arguments: &str) -> db::Result<Option<Loss>> {
         if tool != "delete_note" {
             return Ok(None);
         }
-        builtin::preview(async { self.lost_with(builtin::arguments::<OneNote>(arguments)?.id).await }.await)
+        builtin::preview(
+            async { self.lost_with(&Viewer::user(user_id), builtin::arguments::<OneNote>(arguments)?.id).await }.await,
+        )
     }
 }
 
+fn viewer(context: &BuiltinContext) -> Viewer {
+    Viewer::user(&context.user_id)
+}
+
 fn author(context: &BuiltinContext) -> Author {
-    Author { name: context.email.clone(), is_admin: context.is_admin, now: context.now, door: None }
+    Author {
+        name: context.email.clone(),
+        viewer: viewer(context),
+        is_admin: context.is_admin,
+        now: context.now,
+        door: None,
+    }
 }

@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde_json::{Map, Value};
+
+use crate::builtin::notes::Visibility;
+use crate::builtin::notes::memory::Memory;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -15,6 +18,30 @@ pub struct AddItem {
     pub kind: Option<ItemType>,
     pub title: Option<String>,
     pub tags: Option<Vec<String>>,
+    /// `team` by default. Nobody else sees a `private` one.
+    pub visibility: Option<Visibility>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct UpdateNote {
+    #[serde(deserialize_with = "id")]
+    pub id: i64,
+    /// The whole new text, of all its parts.
+    pub content: Option<String>,
+    /// In place of `content`: a passage that is in the note once.
+    pub old_text: Option<String>,
+    /// What takes the place of `old_text`.
+    pub new_text: Option<String>,
+    /// For a memory: the corrected one, as `write_task_memory` takes it.
+    #[schemars(with = "Option<Map<String, Value>>")]
+    pub memory: Option<Memory>,
+    pub title: Option<String>,
+    /// Replaces its tags.
+    pub tags: Option<Vec<String>>,
+    pub visibility: Option<Visibility>,
+    /// The `version` that you read. The update is refused if the note has changed since.
+    pub expected_version: Option<i64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -30,6 +57,8 @@ pub enum ItemType {
 pub struct GetItem {
     #[serde(deserialize_with = "id")]
     pub item_id: i64,
+    /// An earlier version, from its `history`.
+    pub version: Option<i64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -52,6 +81,8 @@ pub struct SearchKnowledge {
     pub query: String,
     /// 10 by default, and at most 100.
     pub limit: Option<usize>,
+    /// From 1. A page has `limit` results.
+    pub page: Option<usize>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -9,13 +9,16 @@ use url::form_urlencoded;
 
 use crate::builtin::board::import::LARGEST_FILE;
 use crate::crypto::{self, Signer, Token};
+use crate::http::console::boards::import;
 use crate::http::console::state::Guard;
 use crate::http::console::upload::Upload;
-use crate::http::console::{import, notes};
 use crate::http::html::Problem;
 use crate::http::server;
 use crate::identity::members;
 use crate::net;
+
+/// Holds a note of 2 MiB in any script: a browser sends three bytes for each, and six for a line break.
+const TEXT_FORM: ByteSize = ByteSize::mib(8);
 
 pub struct PostedForm {
     pub body: Bytes,
@@ -92,14 +95,20 @@ impl Guard {
     /// A form is held in memory before it is checked, so a stranger's is small, and only an admin may send a file.
     async fn largest_form(&self, request: &Parts, cookie: Option<&Token>) -> Result<ByteSize, Problem> {
         let path = request.uri.path();
-        let Some(cookie) = cookie.filter(|_| path.starts_with("/admin/") || path == notes::NEW || path == import::PATH)
-        else {
+        let has_text = path.starts_with("/notes/") || path.starts_with("/boards/");
+        let Some(cookie) = cookie.filter(|_| path.starts_with("/admin/") || has_text) else {
             return Ok(net::SMALL_BODY);
         };
         let Some(user) = self.user_of(cookie, path).await? else { return Ok(net::SMALL_BODY) };
         server::mark_authenticated(&request.extensions, &user.id);
         let is_import = path == import::PATH && self.policies.get().is_admin(&members::of(&self.db, &user.id).await?);
-        Ok(if is_import { LARGEST_FILE + net::ADMIN_BODY } else { net::ADMIN_BODY })
+        Ok(if is_import {
+            LARGEST_FILE + net::ADMIN_BODY
+        } else if has_text {
+            TEXT_FORM
+        } else {
+            net::ADMIN_BODY
+        })
     }
 
     /// A second defence beside the token. On loopback, other ports share our cookies.

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::builtin::notes::Receipt;
 use crate::http::console::state::NotePages;
+use crate::http::html::markdown::formatted;
 use crate::http::html::page::Fields;
 use crate::http::html::text::ago;
 use crate::http::html::{Problem, Visible, Visitor, render};
@@ -49,7 +50,7 @@ pub async fn list(
     Query(paging): Query<Paging>,
 ) -> Result<Response, Problem> {
     let notes = pages.notes_for(&visitor, "list_notes", json!({})).await?;
-    let (receipts, has_more) = notes.receipts(paging.before.unwrap_or(i64::MAX)).await?;
+    let (receipts, has_more) = notes.receipts(&visitor.viewer(), paging.before.unwrap_or(i64::MAX)).await?;
     Ok(render(&ListPage { visitor: &visitor, now: clock::now(), receipts, has_more }))
 }
 
@@ -59,9 +60,10 @@ pub async fn show(
     Path(id): Path<String>,
 ) -> Result<Response, Problem> {
     let id = super::id(&id)?;
-    let receipt = pages.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?.receipt(id).await?;
+    let receipt =
+        pages.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?.receipt(&visitor.viewer(), id).await?;
     let may_promote = pages.offers(&visitor, "write_task_memory");
-    let may_delete = visitor.author()?.may_delete(&receipt.note) && pages.offers(&visitor, "delete_note");
+    let may_delete = visitor.author()?.may_change(&receipt.note) && pages.offers(&visitor, "delete_note");
     Ok(render(&ReceiptPage { visitor: &visitor, now: clock::now(), receipt, may_promote, may_delete }))
 }
 
@@ -72,7 +74,8 @@ pub async fn promote(
     Fields(Promotion { title }): Fields<Promotion>,
 ) -> Result<Response, Problem> {
     let id = super::id(&id)?;
-    let receipt = pages.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?.receipt(id).await?;
+    let receipt =
+        pages.notes_for(&visitor, "get_item", json!({ "item_id": id })).await?.receipt(&visitor.viewer(), id).await?;
     let notes = pages.notes_for(&visitor, "write_task_memory", json!(receipt.submission)).await?;
     let written = notes.promote(&visitor.author()?, id, &title).await?;
     let notice = if written.decision == "merged" {

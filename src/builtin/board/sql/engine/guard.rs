@@ -12,11 +12,21 @@ const SQLITES_OWN: [&str; 3] = ["sqlite_", "pragma_", "dbstat"];
 /// These take code or pointers.
 const FORBIDDEN_FUNCTIONS: [&str; 2] = ["load_extension", "fts3_tokenizer"];
 
-pub fn seal(copy: &mut Connection, tables: Vec<String>) -> rusqlite::Result<()> {
+pub fn limit_memory(copy: &Connection) -> rusqlite::Result<()> {
     let size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
     let size: i64 = copy.query_row(size, [], |row| row.get(0))?;
     // The page cache adds under an eighth. The pragma can only lower the limit.
-    copy.pragma_update(None, "hard_heap_limit", size + size / 8 + (MAX_MEMORY * MIB) as i64)?;
+    copy.pragma_update(None, "hard_heap_limit", size + size / 8 + (MAX_MEMORY * MIB) as i64)
+}
+
+/// For the gateway's own changes, between two queries.
+pub fn unseal(copy: &mut Connection) -> rusqlite::Result<()> {
+    copy.authorizer(None::<fn(AuthContext<'_>) -> Authorization>)?;
+    copy.set_limit(Limit::SQLITE_LIMIT_LENGTH, i32::MAX)?;
+    copy.pragma_update(None, "query_only", false)
+}
+
+pub fn seal(copy: &mut Connection, tables: Vec<String>) -> rusqlite::Result<()> {
     copy.pragma_update(None, "query_only", true)?;
     copy.set_limit(Limit::SQLITE_LIMIT_LENGTH, (LARGEST_VALUE * MIB) as i32)?;
     copy.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;

@@ -1,4 +1,4 @@
-//! Inside a worker: one copy of some boards, which is filled, sealed and then only read.
+//! Inside a worker: one copy of some boards, which queries can only read.
 
 mod guard;
 mod rows;
@@ -21,14 +21,21 @@ pub fn serve() -> io::Result<()> {
         std::process::exit(0);
     })?;
     let mut requests = lines.into_iter().map_while(|line| serde_json::from_str(&line).ok());
-    let copy = match fill(&mut requests).map_err(Failure::from) {
+    let (mut copy, tables) = match fill(&mut requests).map_err(Failure::from) {
         Ok(copy) => copy,
         Err(Failure::Memory) => return send(&Err(Failure::Copy)),
         Err(failure) => return send(&Err(failure)),
     };
     send(&Ok(Rows::default()))?;
-    while let Some(Request::Query(query)) = requests.next() {
-        send(&rows::read(&copy, query))?;
+    while let Some(request) = requests.next() {
+        match request {
+            Request::Query(query) => send(&rows::read(&copy, query))?,
+            first => match change(&mut copy, &tables, [first].into_iter().chain(&mut requests)) {
+                Ok(()) => send(&Ok(Rows::default()))?,
+                // It may be left open, so it must answer no query.
+                Err(error) => return send(&Err(error.into())),
+            },
+        }
     }
     Ok(())
 }
@@ -39,7 +46,8 @@ fn send(answer: &Response) -> io::Result<()> {
     io::stdout().write_all(&line)
 }
 
-fn fill(requests: &mut impl Iterator<Item = Request>) -> rusqlite::Result<Connection> {
+/// Also gives the names of its tables.
+fn fill(requests: &mut impl Iterator<Item = Request>) -> rusqlite::Result<(Connection, Vec<String>)> {
     let mut copy = Connection::open_in_memory()?;
     copy.pragma_update(None, "hard_heap_limit", (LARGEST_COPY * MIB) as i64)?;
     copy.execute_batch("PRAGMA temp_store = MEMORY; BEGIN")?;
@@ -57,8 +65,22 @@ fn fill(requests: &mut impl Iterator<Item = Request>) -> rusqlite::Result<Connec
     }
     // Without statistics, a join would take the index of a status for a selective one.
     copy.execute_batch("COMMIT; ANALYZE")?;
-    guard::seal(&mut copy, tables)?;
-    Ok(copy)
+    guard::limit_memory(&copy)?;
+    guard::seal(&mut copy, tables.clone())?;
+    Ok((copy, tables))
+}
+
+/// Takes the changes up to the next `Seal`.
+fn change(
+    copy: &mut Connection,
+    tables: &[String],
+    mut requests: impl Iterator<Item = Request>,
+) -> rusqlite::Result<()> {
+    guard::unseal(copy)?;
+    while let Some(Request::Change(statement, cells)) = requests.next() {
+        copy.prepare_cached(&statement)?.execute(params_from_iter(cells.into_iter().map(bindable)))?;
+    }
+    guard::seal(copy, tables.to_vec())
 }
 
 /// For cells and parameters alike, so that the two compare.
