@@ -108,7 +108,7 @@ impl Command {
 
 fn print(
     verb: &str,
-    Report { board, cards, archived, columns, properties, deadline, changed, notes, .. }: &Report,
+    Report { board, cards, archived, columns, properties, finished, deadline, changed, notes, .. }: &Report,
 ) -> io::Result<()> {
     let columns = Vec::from_iter(columns.iter().map(|(name, cards)| format!("{name} {cards}")));
     let properties = Vec::from_iter(properties.iter().map(|(name, kind)| format!("{name} ({})", kind.as_str())));
@@ -117,6 +117,7 @@ fn print(
         format!("Cards: {cards}{}", if *archived > 0 { format!(", and {archived} archived") } else { String::new() }),
         format!("Columns: {}", columns.join(", ")),
         format!("Properties: {}", properties.join(", ")),
+        format!("Finished in: {}", if finished.is_empty() { "no column".into() } else { finished.join(", ") }),
         format!("Last change: {changed}"),
     ];
     let deadline = deadline.as_ref().map(|(name, overdue)| format!("Overdue by {name}: {overdue}"));

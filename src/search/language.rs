@@ -51,7 +51,7 @@ pub fn is_latin(word: &str) -> bool {
 /// Without its ending, and without width, case or accents.
 pub fn stem(word: &str, language: Option<Language>) -> String {
     let without_accents = |word: &str| String::from_iter(word.nfd().filter(|c| !('\u{300}'..='\u{36f}').contains(c)));
-    let word = String::from_iter(word.nfkc().flat_map(char::to_lowercase));
+    let word = String::from_iter(word.nfkc().flat_map(char::to_lowercase)).replace('ё', "е");
     let algorithm = match (language, word.chars().next().unwrap_or_default()) {
         _ if word.len() > LONGEST_STEMMED => return without_accents(&word),
         (Some(Language(nth)), _) => LATIN[nth].1,

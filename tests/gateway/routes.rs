@@ -73,8 +73,7 @@ const FOR_THE_SIGNED_IN: &[&str] = &[
 ];
 
 /// These also ask what a tool would, so a viewer is refused whatever the form holds.
-const NOT_FOR_VIEWERS: &[&str] =
-    &["POST /notes/new", "POST /notes/{id}/edit", "POST /notes/{id}/delete", "POST /notes/receipts/{id}/delete"];
+const NOT_FOR_VIEWERS: &[&str] = &["POST /notes/new", "POST /notes/{id}/delete", "POST /notes/receipts/{id}/delete"];
 
 const FOR_AUDITORS: &[&str] = &[
     "GET /admin",

@@ -22,12 +22,15 @@ pub struct Freshness<'a> {
 impl Board {
     pub fn freshness(&self, now: Time, stale_after_days: u64) -> Freshness<'_> {
         let days = |since: Time| now.since(since).as_secs() / DAY.as_secs();
-        let named = |words: &Words| Vec::from_iter(self.schema.columns().iter().filter(|column| words.has(column)));
+        let named =
+            |words: &Words| Vec::from_iter(self.schema.columns().iter().filter(|column| words.has_stage(column)));
         let (finished, waiting, deadline) = (named(&FINISHED), named(&WAITING), self.deadline());
         let marks = Vec::from_iter(self.completion_properties());
         let is_marked = |card: &Card| {
             marks.iter().filter_map(|property| card.values.get(&property.name)).any(|value| match value {
                 Value::Text(category) => is_finished(category),
+                // As a fraction, or in percent.
+                Value::Number(share) => share.as_f64().is_some_and(|share| share == 1.0 || share == 100.0),
                 _ => true,
             })
         };
@@ -63,7 +66,7 @@ impl Board {
     /// Those that can say that a card is finished, in whichever column it is.
     fn completion_properties(&self) -> impl Iterator<Item = &Property> {
         self.schema.properties().iter().filter(|property| match property.kind {
-            Kind::Checkbox | Kind::Date => is_finished(&property.name),
+            Kind::Checkbox | Kind::Date | Kind::Number => is_finished(&property.name),
             Kind::Select | Kind::Text => STATUS_CATEGORY.has(&property.name),
             _ => false,
         })
@@ -86,5 +89,5 @@ pub(super) fn exit(columns: &[String]) -> Option<&String> {
 }
 
 pub(super) fn is_finished(column: &str) -> bool {
-    FINISHED.has(column)
+    FINISHED.has_stage(column)
 }

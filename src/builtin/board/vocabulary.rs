@@ -8,7 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 /// No more work is due. It names a column, a box that is ticked then, or a date that is filled then.
 pub static FINISHED: Words = Words::new(
     "done complete completed finished closed shipped released resolved cancelled canceled archive archived duplicate \
-     wontdo wontfix rejected duecomplete completedat completedon completeddate completion completiondate datecompleted \
+     wontdo wontfix rejected fixed deployed merged published verified duecomplete completedat completedon completeddate completion completiondate datecompleted \
      doneat doneon closedat resolvedat resolutiondate canceledat \
      完成 已完成 完了 已結束 已结束 已取消 封存 已關閉 已关闭 已解决 已解決 已归档 完成日期 完成时间 完成時間 完了日 終了 解決済み 済 キャンセル \
      アーカイブ 완료 완료됨 완료일 해결됨 취소 취소됨 보관됨 terminé terminée terminés terminées terminéle fait fini achevé résolu fermé \
@@ -33,9 +33,9 @@ pub static AT_WORK: Words = Words::new(
      encours inbearbeitung inarbeit encurso enprogreso emandamento emprogresso incorso bezig inuitvoering igang pågår \
      pågående käynnissä sedangberlangsung đangthựchiện กำลังดำเนินการ قيدالتنفيذ בתהליך",
 );
-/// Jira's, which tells whether a status of any name means finished.
+/// Jira's, which tell whether a status of any name means finished.
 pub static STATUS_CATEGORY: Words = Words::new(
-    "statuscategory catégoriedétat statuskategorie categoríadeestado categoriadostatus ステータスカテゴリ 상태범주 状态类别",
+    "statuscategory resolution resolución resolução catégoriedétat statuskategorie categoríadeestado categoriadostatus ステータスカテゴリ 상태범주 状态类别",
 );
 /// Parts of the name of a date that is a deadline.
 pub static DEADLINE: Words = Words::new(
@@ -45,7 +45,7 @@ pub static DEADLINE: Words = Words::new(
 );
 /// Parts of the name of a date that records the past.
 pub static RECORD: Words = Words::new(
-    "creat edit updat modif start clos complet activity viewed resol cancel archiv triag chang cycle submit finished added \
+    "creat edit updat modif start clos complet activity viewed resol cancel archiv triag chang cycle submit finished added last birth paid \
      建立 创建 創建 編輯 编辑 更新 開始 开始 完成 完了 作成 생성 편집 수정 업데이트 시작 완료 créé cread criad miseàjour dernier début \
      soumis erstell bearbeit aktualis geändert beginn erledigt actualiza atualiza última inicio resuel aggiorn gemaakt \
      bewerkt bijgewerkt oprettet opprettet skapad redig luotu luonti muokattu dibuat tạo chỉnhsửa สร้าง แก้ไข إنشاء تعديل נוצר יצירה",
@@ -66,13 +66,19 @@ pub static ISSUE_KEY: Words = Words::new(
 );
 /// It says something about a card, and does not name it.
 pub static ATTRIBUTE: Words = Words::new(
-    "id key no number type issuetype category team priority sprint project projectkey parent 類型 类型 優先級 优先级 編號 编号 種類 優先度 유형 \
+    "id key no number type issuetype category team priority sprint projectkey parent 類型 类型 優先級 优先级 編號 编号 種類 優先度 유형 \
      우선순위 typ priorität priorité tipo prioridad prioridade",
+);
+/// It holds prose about a card.
+pub static DESCRIPTION: Words = Words::new(
+    "notes note description details comments comment remarks 備註 备注 說明 说明 描述 説明 メモ 설명 beschreibung notizen descripción descrição notas",
 );
 pub static STATUS: Words = Words::new(
     "sectioncolumn status 狀態 状态 ステータス 状態 상태 진행상태 statut état estado stato tila trạngthái สถานะ الحالة סטטוס статус \
-     taskstatus 任務狀態 任务状态 state stage column list listname section 階段 阶段",
+     taskstatus 任務狀態 任务状态 state listname",
 );
+/// It holds the status in some files, and a place or a topic in others.
+pub static SECTION: Words = Words::new("stage column list section 階段 阶段");
 pub static CREATED: Words = Words::new(
     "createdtime created createdat createdon createddate datecreated 建立時間 建立日期 創建時間 创建时间 创建日期 作成日時 作成日 생성일시 생성일 \
      création datedecréation crééle erstellt erstelltam erstellungszeit creado creada fechadecreación criado criadoem \
@@ -85,13 +91,14 @@ pub static EDITED: Words = Words::new(
 );
 pub static ARCHIVED: Words = Words::new("archived archivedat");
 pub static PEOPLE: Words = Words::new(
-    "assignee assignees assign assignedto owner owners person people members createdby lasteditedby reporter creator \
+    "assignee assignees assign assigned assignedto owner owners person people members createdby lasteditedby reporter creator \
      負責人 负责人 指派 指派給 指派给 成員 成员 建立者 创建者 担当者 담당자 responsable personneassignée verantwortlich verantwortlicher \
      bearbeiter personaasignada responsável assegnatario",
 );
 pub static TAGS: Words =
     Words::new("tags tag labels label 標籤 标签 タグ ラベル 태그 레이블 étiquettes stichwörter etiquetas etichette");
-pub static TOTAL: Words = Words::new("total totals sum grandtotal 合計 合计 總計 总计");
+pub static TOTAL: Words =
+    Words::new("total totals sum grandtotal 合計 合计 總計 总计 합계 summe gesamt totale totaal summa");
 
 /// They match whatever their case, width, accents, spaces, punctuation and emoji.
 pub struct Words {
@@ -117,6 +124,13 @@ impl Words {
         self.rank(name).is_some()
     }
 
+    /// Also as people number, qualify or pluralise a column: `3. Done`, `Done (Q1)`, `Concluídos`.
+    pub fn has_stage(&self, name: &str) -> bool {
+        let name = key(name.split(['(', '（']).next().unwrap_or_default());
+        let name = name.trim_matches(|c: char| c.is_ascii_digit());
+        [name, name.trim_end_matches('s')].iter().any(|name| self.places().contains_key(*name))
+    }
+
     pub fn has_part_of(&self, name: &str) -> bool {
         let name = key(name);
         self.places().keys().any(|word| name.contains(word))
@@ -130,5 +144,5 @@ pub fn key(name: &str) -> String {
 
 /// Whether it names a stage of work.
 pub fn is_status(name: &str) -> bool {
-    [&FINISHED, &WAITING, &AT_WORK].iter().any(|words| words.has(name))
+    [&FINISHED, &WAITING, &AT_WORK].iter().any(|words| words.has_stage(name))
 }

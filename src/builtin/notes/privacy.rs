@@ -60,6 +60,8 @@ pub fn without_private(tool: &str, arguments: &str) -> Option<String> {
     }
     let mut members = Object::parse(arguments)?;
     let is_teams = members.get("visibility").is_none_or(|given| given == "null" || given == r#""team""#);
+    // It may be asked for in a way that is refused, such as `"private": true`.
+    let is_teams = is_teams && !arguments.contains(r#""private""#);
     // An update does not say whose note it changes. The note's own history has its text.
     if is_teams && tool != "update_note" {
         return None;

@@ -7,6 +7,7 @@ mod audit;
 mod boards;
 mod ceremony;
 mod chart;
+mod edited;
 mod editors;
 mod grants;
 mod guard;

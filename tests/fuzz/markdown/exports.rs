@@ -22,7 +22,10 @@ pub fn check(text: &str, request: &str) {
 }
 
 fn import(text: &str, now: Time) -> Result<Board, String> {
-    normalized(text).and_then(|text| read("b", &text, None, now)).map(|(board, _)| board).map_err(|why| why.to_string())
+    normalized(text)
+        .and_then(|text| read("b", &text, Default::default(), now))
+        .map(|(board, _)| board)
+        .map_err(|why| why.to_string())
 }
 
 fn write(board: &Board) -> String {

@@ -105,3 +105,27 @@ async fn each_column_pages_by_itself_and_new_and_archived_cards_are_found() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_form_shows_a_clash_keeps_what_has_no_field_left_and_takes_a_name_with_a_comma() {
+    let gateway = Gateway::start("").await;
+    let ann = gateway.editor(ANN, "editor").await;
+    ask(&ann, "add_inbox", json!({ "task": "Paint" })).await;
+    let mut browser = gateway.browser(ANN).await;
+    let form = browser.get("/boards/default/T-001/edit").await;
+    ask(&ann, "update_task", json!({ "id": "T-001", "properties": { "Assignee": "Cy" } })).await;
+    let people = [("value.Assignee", r#""Lee, Ann", [Bob]"#)];
+    let clash = send(&mut browser, &form, &people).await;
+    assert!(clash.html.contains("what it is now: <bdi>Cy"), "{}", clash.html);
+    send(&mut browser, &clash, &people).await;
+    assert_eq!(
+        ask(&ann, "fetch", json!({ "id": "T-001" })).await["properties"]["Assignee"],
+        json!(["Lee, Ann", "[Bob]"])
+    );
+
+    let form = browser.get("/boards/default/new").await;
+    ask(&ann, "update_board", json!({ "changes": [{ "action": "rename", "property": "Tags", "new_name": "Labels" }] }))
+        .await;
+    let late = send(&mut browser, &form, &[("value.Title", "Mow"), ("value.Tags", "lawn")]).await;
+    assert!(late.status == 400 && late.html.contains("You had typed Tags: lawn"), "{}", late.html);
+}

@@ -35,7 +35,12 @@ async fn the_separator_is_the_one_that_cuts_the_header() {
 #[tokio::test]
 async fn titles_come_from_the_first_column_that_can_hold_them_or_the_one_that_is_named() {
     let (gateway, editor) = start().await;
-    let files: [(&str, &[&str]); 8] = [
+    let files: [(&str, &[&str]); 13] = [
+        ("Project,Status,Notes\nPaint,Todo,call Bob", &[]),
+        ("Name,Status,Notes\nPaint,Todo,x\n,Todo,y y\n,Done,z z", &[]),
+        ("Assigned,Task,Status\nAnn,Paint,Todo", &[]),
+        ("Task,Notes,Status\nPaint,a,Todo\nPaint,b,Todo\nPaint,c,Todo\nPaint,d,Todo", &[]),
+        ("Name,Section,Progress\nPaint,Kitchen,Todo", &[]),
         ("Project name,Status,Summary\nPaint,Todo,A long story", &[]),
         ("Bug,Status,Priority,Summary\nPaint,Todo,High,", &[]),
         ("專案名稱,狀態,負責人,任務\nPaint,Todo,小明,買漆", &[]),
@@ -71,6 +76,8 @@ async fn only_unfinished_cards_are_overdue_as_each_tool_and_language_marks_them(
         "Name,Status,Fällig\nLate,In Bearbeitung,14. Mai 2024\nOver,Erledigt,14. Mai 2024".into(),
         "Nombre,Estado,Fecha límite\nLate,En curso,14 de mayo de 2024\nOver,Listo,14 de mayo de 2024".into(),
         "이름,상태,마감일\nLate,진행 중,2024년 5월 14일\nOver,완료,2024년 5월 14일".into(),
+        "Task,Done,Paid on,Date\nLate,,2020-01-01,2024-05-14\nOver,x,,2024-05-14".into(),
+        "Task,Status,% Complete,Due\nLate,1. Todo,50%,2024-05-14\nOver,1. Todo,100%,2024-05-14\nPast,3. Done (Q1),,2024-05-14".into(),
         String::from("名前,期日,完了\nLate,2024年5月14日,いいえ\nOver,2024年5月14日,はい"),
     ];
     for (nth, file) in files.iter().enumerate() {
@@ -115,4 +122,21 @@ async fn a_column_has_its_usual_spelling_and_hundreds_of_empty_ones_do_no_harm()
     let unused = String::from_iter((0..300).map(|n| format!(",Custom field {n}")));
     let file = format!("Name,Status{unused}\nFirst,DONE\n{}", "Next,Done\n".repeat(14));
     has(&read(&gateway, &editor, "a.csv", &file, &[]).await.0, &["Columns: Done 15\n", "Empty columns left out"]);
+}
+
+#[tokio::test]
+async fn a_price_or_a_short_date_is_never_guessed() {
+    let (gateway, editor) = start().await;
+    let file = "Name,Harga,Prijs,Created,Due\nA,Rp 150.000,€1.500,25/03/2020,03/04/2020";
+    let values = read(&gateway, &editor, "a.csv", file, &[]).await.1[0]["properties"].clone();
+    assert_eq!(
+        json!([values["Harga"], values["Prijs"], values["Due"]["start"]]),
+        json!([150_000, "€1.500", "2020-04-03"])
+    );
+    let file = "名前,期限\nA,26/03/15";
+    has(&import(&gateway, "b.csv", file, &[]).await.stderr, &["ambiguous", "ymd"]);
+    assert_eq!(
+        read(&gateway, &editor, "b.csv", file, &["--date-order", "ymd"]).await.1[0]["properties"]["期限"]["start"],
+        "2026-03-15"
+    );
 }

@@ -69,3 +69,26 @@ async fn a_date_whose_format_the_board_does_not_state_is_asked_about_or_named() 
     assert_eq!(cards, ["Todo: Pay {Due:{start:2026-04-03}}", "Todo: Call @{03-04}"]);
     assert!(report.contains("Line 9 has a date that cannot be read"), "{report}");
 }
+
+#[tokio::test]
+async fn layouts_that_look_like_others_are_told_apart() {
+    let dated =
+        "## Todo\n- [ ] A<br>@{2024-01-05}\n- [ ] B\n\t@{2024-01-06}\n- [ ] C %% old\n- [ ] Hidden\n%%\n- [ ] D";
+    let files: [(&str, &[&str]); 6] = [
+        (
+            "## Todo\n### Web\n- API: paging\n### Ops\nServers.\n- [ ] B\n",
+            &["Todo: API: paging {Section:Web}", "Todo: B {Section:Ops}"],
+        ),
+        ("## Sprint 1\n### Todo\n- A\n### Done\n- B\n## Backlog\n### Todo\n- C\n", &["Todo: A", "Done: B", "Todo: C"]),
+        ("## Planned\n### Web\n- A\n## Live\n### Ops\n- B\n", &["Planned: A {Section:Web}", "Live: B {Section:Ops}"]),
+        ("# Shop\n- [Todo](#todo)\n## Todo\n- [ ] A\n", &["Todo: A"]),
+        ("## Todo\n#### A\nProse\n## Done\n#### B\n", &["Todo: A …", "Done: B"]),
+        (
+            &kanban(json!({}), dated),
+            &["Todo: A {Due:{start:2024-01-05}}", "Todo: B {Due:{start:2024-01-06}} …", "Todo: C %% old", "Todo: D"],
+        ),
+    ];
+    for (file, expected) in files {
+        assert_eq!(cards(file, &[]).await.1, expected, "{file}");
+    }
+}

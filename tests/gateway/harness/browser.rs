@@ -114,7 +114,7 @@ impl Page {
 
     /// The first of each name.
     pub fn hidden_fields(&self) -> Vec<(String, String)> {
-        let hidden = Regex::new(r#"type="hidden" name="([a-z]+)" value="([^"]*)""#).unwrap();
+        let hidden = Regex::new(r#"type="hidden" name="([a-z.]+)" value="([^"]*)""#).unwrap();
         let mut fields: Vec<(String, String)> = Vec::new();
         for found in hidden.captures_iter(&self.html) {
             if fields.iter().all(|(name, _)| *name != found[1]) {

@@ -143,3 +143,16 @@ async fn sharing_a_note_shares_none_of_its_private_drafts_and_only_its_author_ta
         gateway.database.texts("SELECT content FROM notes UNION SELECT content FROM note_versions").await.is_empty()
     );
 }
+
+#[tokio::test]
+async fn neither_a_refused_save_nor_an_untouched_title_gives_private_words_away() {
+    let (gateway, ann) = start("").await;
+    ann.call("notes_add_item", json!({ "content": "hush", "private": true })).await;
+    ask(&ann, "add_item", json!({ "content": "hush\n\nRunbook", "visibility": "private" })).await;
+    let mut browser = gateway.browser(ANN).await;
+    let form = browser.get("/notes/1/edit").await;
+    browser.submit(&form, "/notes/1/edit", &[("content", "Runbook"), ("title", "hush")]).await;
+    let seen = ask(&gateway.editor(ROOT, "admin").await, "get_item", json!({ "item_id": 1 })).await;
+    assert_eq!(seen["title"], "Runbook");
+    assert!(!gateway.run(&["audit", "export"]).await.contains("hush"));
+}

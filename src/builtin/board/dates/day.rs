@@ -49,13 +49,15 @@ pub fn read(text: &str, order: DateOrder) -> Option<Date> {
             _ if first.len() == 4 => (first.clone(), second.parse().ok()?, third.clone()),
             // 1.2.10 is more likely a version, and 10-11-12 a part's number.
             _ if third.len() != 4 && !text.contains('/') && !PADDED.is_match(text) => return None,
+            DateOrder::Ymd if third.len() == 4 => return None,
+            DateOrder::Ymd => (first.clone(), second.parse().ok()?, third.clone()),
             DateOrder::Dmy => (third.clone(), second.parse().ok()?, first.clone()),
             DateOrder::Mdy => (third.clone(), first.parse().ok()?, second.clone()),
         },
         _ => return None,
     };
     let year = match (year.len(), year.parse::<i16>().ok()?) {
-        (4, year @ 2400..) if text.contains(|c| ('ก'..='ฮ').contains(&c)) => year - BUDDHIST_ERA,
+        (4, year @ 2500..2700) => year - BUDDHIST_ERA,
         (4, year @ 1000..) => year,
         (2, year @ ..69) => 2000 + year,
         (2, year) => 1900 + year,

@@ -9,16 +9,18 @@ use unicode_normalization::UnicodeNormalization;
 use super::{Moment, Value};
 use clock::Clock;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum DateOrder {
     /// Day first
     Dmy,
     /// Month first
     Mdy,
+    /// Year first, as in 26/03/15
+    Ymd,
 }
 
 pub const AMBIGUOUS: &str =
-    "The date is ambiguous. Give `--date-order dmy` if the day comes first, or `--date-order mdy` if the month does.";
+    "The date is ambiguous. Give `--date-order dmy` if the day comes first, `mdy` if the month does, or `ymd`.";
 const LONGEST: usize = 300;
 
 /// A date, a date with a time, or two of them with `→` between.
@@ -35,6 +37,16 @@ pub fn read(text: &str, order: DateOrder) -> Option<Value> {
     let Some(end) = end else { return Some(Value::Date { start: start.moment(&start)?, end: None }) };
     let end = Written::of(end, order)?;
     Some(Value::Date { start: start.moment(&end).filter(|_| start.day().is_some())?, end: Some(end.moment(&start)?) })
+}
+
+/// Whether the day or the month comes first, if some of these texts can be read in only one way, and all in the same.
+pub fn order_of<'a>(texts: impl Iterator<Item = &'a str>) -> Option<DateOrder> {
+    let mut shown = texts.filter_map(|text| match [DateOrder::Dmy, DateOrder::Mdy].map(|order| read(text, order)) {
+        [Some(_), None] => Some(DateOrder::Dmy),
+        [None, Some(_)] => Some(DateOrder::Mdy),
+        _ => None,
+    });
+    shown.next().filter(|first| shown.all(|other| other == *first))
 }
 
 /// With Western digits, and without marks of direction.

@@ -43,6 +43,8 @@ pub fn amount(cell: &str, mark: DecimalMark) -> Option<(Number, String)> {
     let text = String::from_iter(cell.chars().map(plain));
     let found = UNIT.captures(&text)?;
     let unit = found.name("before").or(found.name("after")).map_or("", |unit| unit.as_str());
+    // These have no decimals, so their point is a thousands mark.
+    let mark = if matches!(unit, "Rp" | "₫") && !found["number"].contains(',') { DecimalMark::Comma } else { mark };
     let swap = |c: char| match c {
         ',' if mark == DecimalMark::Comma => '.',
         '.' if mark == DecimalMark::Comma => ',',
@@ -86,8 +88,8 @@ pub fn exported_number(cell: &str) -> Option<Number> {
 }
 
 pub fn tick(cell: &str) -> Option<bool> {
-    const YES: &str = "yes true checked __yes__ ✓ ✔ ☑ ✅ 是 はい 예 네 oui vrai ja wahr sí sì verdadero sim verdadeiro kyllä ya có ใช่ نعم כן";
-    const NO: &str = "no false unchecked __no__ ☐ 否 いいえ 아니요 아니오 non faux nein falsch falso não nee nej nei ei tidak không ไม่ ไม่ใช่ لا לא";
+    const YES: &str = "yes y true checked __yes__ ✓ ✔ ☑ ✅ 是 はい 예 네 oui vrai ja wahr sí sì verdadero sim verdadeiro kyllä ya có ใช่ نعم כן";
+    const NO: &str = "no n false unchecked __no__ ☐ 否 いいえ 아니요 아니오 non faux nein falsch falso não nee nej nei ei tidak không ไม่ ไม่ใช่ لا לא";
     let word = Some(cell.trim_end_matches('\u{fe0f}')).filter(|word| word.len() < 20)?.to_lowercase();
     [(YES, true), (NO, false)]
         .into_iter()

@@ -8,7 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::DecimalMark::{Comma, Point};
 use super::{DateOrder, DecimalMark, Options, cells, names, quoted};
 use crate::builtin::board::model::{MAX_OPTIONS, check_name};
-use crate::builtin::board::vocabulary::{CREATED, DEADLINE, EDITED, PEOPLE, TAGS};
+use crate::builtin::board::vocabulary::{CREATED, DEADLINE, EDITED, FINISHED, PEOPLE, TAGS};
 use crate::builtin::board::{Kind, Moment, Property, Value, dates};
 use crate::builtin::{Problem, Result, refused};
 use crate::util::text::folded;
@@ -24,6 +24,8 @@ pub struct Column<'a> {
     /// Those that are not empty.
     pub cells: Vec<Cell<'a>>,
     pub options: &'a Options,
+    /// As given, or as the file's other dates show it.
+    pub date_order: Option<DateOrder>,
     /// Commas do not separate the file's cells, or some other number has one as its decimal mark.
     pub may_have_decimal_commas: bool,
 }
@@ -41,19 +43,30 @@ impl Column<'_> {
         let is_number = |text: &str, mark| {
             self.options.decimal_mark.is_none_or(|given| given == mark) && cells::amount(text, mark).is_some()
         };
-        let fits: [(Kind, Test<'_>); 6] = [
-            (Kind::Checkbox, &|text| cells::tick(text).is_some()),
+        let fits: [(Kind, Test<'_>); 7] = [
+            (Kind::Checkbox, &|text| self.tick(text).is_some()),
             (Kind::Number, &|text| is_number(text, Point)),
             (Kind::Number, &|text| is_number(text, Comma)),
             (Kind::Date, &|text| dates::read(text, DateOrder::Dmy).is_some()),
             (Kind::Date, &|text| dates::read(text, DateOrder::Mdy).is_some()),
+            (Kind::Date, &|text| self.may_start_with_the_year() && dates::read(text, DateOrder::Ymd).is_some()),
             (Kind::Url, &is_url),
         ];
         let names_a_date = DEADLINE.has_part_of(&self.name) || CREATED.has(&self.name) || EDITED.has(&self.name);
         match fits.iter().find(|(_, fits)| self.cells.iter().all(|cell| fits(cell.text))) {
             _ if self.cells.is_empty() && names_a_date => return Kind::Date,
             _ if self.cells.is_empty() => return self.infer_from_repeats(),
-            Some((Kind::Number, _)) => return self.infer_from_numbers(notes),
+            Some((Kind::Number, _)) => {
+                let is_serial =
+                    names_a_date && self.cells.iter().all(|cell| matches!(cell.text.parse(), Ok(20_000..80_000)));
+                notes.extend(is_serial.then(|| {
+                    format!(
+                        "{} holds numbers. If they are dates, format them so before you save the file.",
+                        quoted(&self.name)
+                    )
+                }));
+                return self.infer_from_numbers(notes);
+            }
             Some((kind, _)) => return *kind,
             None => {}
         }
@@ -73,10 +86,26 @@ impl Column<'_> {
         }
     }
 
+    fn tick(&self, text: &str) -> Option<bool> {
+        cells::tick(text).or_else(|| (text.eq_ignore_ascii_case("x") && FINISHED.has(&self.name)).then_some(true))
+    }
+
+    /// Chinese, Japanese and Korean write 26/03/15 for 2026.
+    fn may_start_with_the_year(&self) -> bool {
+        self.options
+            .date_order
+            .map_or(self.name.contains(|c| ('\u{3040}'..='\u{d7a3}').contains(&c)), |given| given == DateOrder::Ymd)
+    }
+
     /// For a column whose cells are all numbers.
     fn infer_from_numbers(&self, notes: &mut Vec<String>) -> Kind {
         let readings = |cell: &Cell<'_>| cells::amount(cell.text, Point).zip(cells::amount(cell.text, Comma));
-        let is_open = self.may_have_decimal_commas
+        // Few prices have three decimals.
+        let is_price = |cell: &Cell<'_>| {
+            cell.text.contains('.')
+                && cells::amount(cell.text, Point).is_some_and(|(_, unit)| !matches!(&*unit, "" | "%"))
+        };
+        let is_open = (self.may_have_decimal_commas || self.cells.iter().any(is_price))
             && self.options.decimal_mark.is_none()
             && self.cells.iter().all(|cell| readings(cell).is_some());
         if let Some(cell) =
@@ -139,7 +168,7 @@ impl Column<'_> {
             Kind::Title | Kind::Text | Kind::Url => self.each(kind, |text| Ok(Some(Value::Text(text.into())))),
             Kind::Date if is_exported => self.dates(),
             Kind::Date => self.dates().map(without_midnights),
-            Kind::Checkbox => self.each(kind, |text| Ok(cells::tick(text).map(Value::Checkbox))),
+            Kind::Checkbox => self.each(kind, |text| Ok(self.tick(text).map(Value::Checkbox))),
             Kind::Number => {
                 let exact = |text: &str| cells::exported_number(text).filter(|_| is_exported);
                 let read = |mark: DecimalMark| {
@@ -180,15 +209,20 @@ impl Column<'_> {
 
     fn dates(&self) -> Result<Vec<Option<Value>>> {
         let read = |order| self.each(Kind::Date, |text| Ok(dates::read(text, order)));
-        let (day_first, month_first) = match (read(DateOrder::Dmy), read(DateOrder::Mdy)) {
-            (Ok(day_first), Ok(month_first)) => (day_first, month_first),
-            (day_first, month_first) => return day_first.or(month_first),
-        };
-        let differing = day_first.iter().zip(&month_first).position(|(one, other)| one != other);
-        match (differing, self.options.date_order) {
-            (None, _) | (_, Some(DateOrder::Dmy)) => Ok(day_first),
-            (_, Some(DateOrder::Mdy)) => Ok(month_first),
-            (Some(place), None) => Err(self.at(&self.cells[place], dates::AMBIGUOUS)),
+        let orders = [DateOrder::Dmy, DateOrder::Mdy]
+            .into_iter()
+            .chain(self.may_start_with_the_year().then_some(DateOrder::Ymd));
+        let mut readings = Vec::from_iter(orders.filter_map(|order| Some((order, read(order).ok()?))));
+        // Other dates show only whether the day comes before the month.
+        let is_settled =
+            self.options.date_order.is_some() || readings.iter().all(|(order, _)| *order != DateOrder::Ymd);
+        if is_settled && readings.iter().any(|(order, _)| Some(*order) == self.date_order) {
+            readings.retain(|(order, _)| Some(*order) == self.date_order);
+        }
+        let Some((_, values)) = readings.pop() else { return read(DateOrder::Dmy) };
+        match readings.iter().find_map(|(_, other)| values.iter().zip(other).position(|(one, other)| one != other)) {
+            Some(place) => Err(self.at(&self.cells[place], dates::AMBIGUOUS)),
+            None => Ok(values),
         }
     }
 

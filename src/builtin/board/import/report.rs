@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::builtin::board::freshness::STALE_AFTER_DAYS;
+use crate::builtin::board::freshness::{STALE_AFTER_DAYS, is_finished};
 use crate::builtin::board::size::shortened;
 use crate::builtin::board::{Board, Kind};
 use crate::util::clock::Time;
@@ -18,6 +18,8 @@ pub struct Report {
     /// Each with how many cards it has.
     pub columns: Vec<(String, usize)>,
     pub properties: Vec<(String, Kind)>,
+    /// The columns whose cards are never overdue.
+    pub finished: Vec<String>,
     /// The property by which a card is overdue, and how many are.
     pub deadline: Option<(String, usize)>,
     /// The title, column and deadline of the first cards.
@@ -40,11 +42,18 @@ impl Report {
             archived: board.cards.len() - cards,
             columns: board.counts().map(|(column, count)| (column.clone(), count)).collect(),
             properties: board.schema.properties().iter().map(|each| (each.name.clone(), each.kind)).collect(),
+            finished: board.schema.columns().iter().filter(|column| is_finished(column)).cloned().collect(),
             deadline: deadline.map(|name| (name.clone(), board.freshness(now, STALE_AFTER_DAYS).overdue.len())),
             sample: sample.collect(),
             changed: board.changed,
             notes,
         }
+    }
+
+    /// Without a status that the import had to add.
+    pub fn file_columns(&self) -> impl Iterator<Item = &String> {
+        let is_added = |kind: Kind| kind == Kind::Status && matches!(&self.columns[..], [(only, _)] if only == "Inbox");
+        self.properties.iter().filter(move |(_, kind)| !is_added(*kind)).map(|(name, _)| name)
     }
 
     /// The name of the first property of a kind.

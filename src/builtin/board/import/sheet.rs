@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::column::{Cell, Column};
 use super::table::{Row, Table, too_many_columns};
-use super::{Options, cells, names, quoted, roles};
+use super::{DateOrder, Options, cells, names, quoted, roles};
 use crate::builtin::board::export::{self, Outline};
 use crate::builtin::board::model::{MAX_PROPERTIES, pick};
 use crate::builtin::board::vocabulary::{ARCHIVED, CREATED, EDITED, ISSUE_KEY, TAGS, TOTAL, Words};
-use crate::builtin::board::{Board, Card, Kind, Property, Schema, Value};
+use crate::builtin::board::{Board, Card, Kind, Property, Schema, Value, dates};
 use crate::builtin::{Result, refused};
 use crate::util::clock::Time;
 use crate::util::spreadsheet::unguarded;
@@ -22,6 +22,7 @@ struct Sheet<'a> {
     is_exported: bool,
     options: &'a Options,
     may_have_decimal_commas: bool,
+    date_order: Option<DateOrder>,
     /// The places of the columns that are not read yet.
     unread: Vec<usize>,
 }
@@ -33,8 +34,15 @@ pub fn read(name: &str, text: &str, options: &Options, now: Time, notes: &mut Ve
     table.join_repeats(|name| !is_exported && (is_jira || TAGS.has(name)));
     let may_have_decimal_commas =
         table.separator != b',' || table.rows.iter().take(1000).flat_map(Row::filled).any(cells::shows_decimal_comma);
+    let date_order = options.date_order.or_else(|| dates::order_of(table.rows.iter().take(1000).flat_map(Row::filled)));
+    if let Some(date) = table.header.filled().find(|name| !is_exported && dates::read(name, DateOrder::Dmy).is_some()) {
+        notes.push(format!(
+            "The header has the date {}. If it is a card, add a row of column names above it.",
+            quoted(date)
+        ));
+    }
     let unread = used_places(&table, is_exported, notes)?;
-    let mut sheet = Sheet { unread, table, is_exported, options, may_have_decimal_commas };
+    let mut sheet = Sheet { unread, table, is_exported, options, may_have_decimal_commas, date_order };
     let outline = sheet.take_outline()?;
     if is_exported && outline.is_none() {
         notes.push(format!(
@@ -54,7 +62,7 @@ pub fn read(name: &str, text: &str, options: &Options, now: Time, notes: &mut Ve
         Column { name: names::unused(&column.name, &mut taken), ..column }
     }));
     let stated = outline.as_ref().map_or(&[][..], |outline| &outline.properties);
-    let mut properties = properties(&columns, stated, options, cards.len(), notes)?;
+    let mut properties = properties(&columns, stated, options, notes)?;
     for (column, property) in columns.iter().zip(&mut properties) {
         for (cell, value) in column.cells.iter().zip(column.values(property, is_exported)?) {
             let Some(value) = value else { continue };
@@ -104,6 +112,7 @@ impl Sheet<'_> {
             name: if name.is_empty() { format!("Column {}", place + 1) } else { name },
             cells: cells.filter(|cell| !cell.text.is_empty()).collect(),
             options: self.options,
+            date_order: self.date_order,
             may_have_decimal_commas: self.may_have_decimal_commas,
         }
     }
@@ -165,7 +174,6 @@ fn properties(
     columns: &[Column<'_>],
     stated: &[Property],
     options: &Options,
-    rows: usize,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Property>> {
     let stated = |column: &Column<'_>| stated.iter().find(|known| folded(&known.name) == folded(&column.name)).cloned();
@@ -188,7 +196,7 @@ fn properties(
         let free = Vec::from_iter(columns.iter().enumerate().filter(|(place, _)| known[*place].is_none()));
         let chosen = match kind {
             Kind::Status => roles::status(&free, notes),
-            _ => Some(roles::title(&free, rows, notes).ok_or_else(|| refused("The file has no column of titles."))?),
+            _ => Some(roles::title(&free, notes).ok_or_else(|| refused("The file has no column of titles."))?),
         };
         chosen.inspect(|place| known[*place] = Some(Property::new(&columns[*place].name, kind)));
     }

@@ -6,7 +6,7 @@ use super::line::{DUE, Line, Mark, TAGS, property_of};
 use super::notation::{Notation, PLUGINS};
 use super::outline::Outline;
 use super::record::Record;
-use super::{escape, limits};
+use super::{Hints, escape, limits};
 use crate::builtin::board::address::{number, numbered};
 use crate::builtin::board::freshness::{self, is_finished};
 use crate::builtin::board::model::{MAX_CARDS, folded, too_many_cards};
@@ -35,11 +35,10 @@ pub struct Document {
 
 impl Document {
     pub fn parse(source: &str) -> Result<Document> {
-        Document::parse_with(source, |_| Ok(()))
+        Document::parse_with(source, None)
     }
 
-    /// `settle` may add what the file does not say of its dates.
-    pub(super) fn parse_with(source: &str, settle: impl FnOnce(&mut Notation) -> Result<()>) -> Result<Document> {
+    pub(super) fn parse_with(source: &str, hints: Option<Hints>) -> Result<Document> {
         if source.contains('\0') {
             return Err(refused("The Markdown has a NUL character. Save it as UTF-8."));
         }
@@ -47,7 +46,10 @@ impl Document {
         let is_crlf = source.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r'));
         let (newline, lacks_newline) = (if is_crlf { "\r\n" } else { "\n" }, !source.ends_with('\n'));
         let text = format!("{source}{}", if lacks_newline { newline } else { "" });
-        let outline = Outline::of(&text);
+        let mut outline = Outline::of(&text);
+        if hints.is_some_and(|hints| hints.has_groups) {
+            outline.group();
+        }
         if outline.items.len() > MAX_CARDS {
             return Err(too_many_cards());
         }
@@ -55,8 +57,8 @@ impl Document {
         let record = record.unwrap_or_default();
         let lines = Vec::from_iter(outline.items.iter().map(|item| Line::of(&text[item.lines.clone()])));
         let mut notation = Notation::of(&text, &outline);
-        if outline.record.is_none() {
-            settle(&mut notation)?;
+        if let Some(hints) = hints.filter(|_| outline.record.is_none()) {
+            notation.settle_order(&text, hints.date_order)?;
         }
         let mut schema = schema(&outline, &lines, &notation, record.properties.clone())?;
         let columns = HashMap::<_, _>::from_iter(schema.columns().iter().map(|name| (folded(name), name.clone())));

@@ -71,7 +71,7 @@ impl<'a> Line<'a> {
     /// `schema` gains the options that are new.
     pub fn parts(&self, schema: &mut Schema, notation: &Notation, is_archived: bool) -> (&'a str, Vec<Mark>) {
         let marks = Vec::from_iter(notation.marks.captures_iter(self.text).filter_map(|found| {
-            let whole = found.get(1)?;
+            let whole = found.get(1).or(found.name("date")).filter(|_| found.name("escaped").is_none())?;
             let is_bare = whole.as_str().starts_with('^') || whole.as_str().starts_with("%%");
             let holds = if is_bare { None } else { Some(value(&found, schema, notation, is_archived)?) };
             Some(Mark { range: whole.range(), holds })
@@ -82,6 +82,12 @@ impl<'a> Line<'a> {
                 break;
             }
             title = title[..mark.range.start].trim_end();
+            // Obsidian's way to put a date on a line of its own.
+            title = title
+                .strip_suffix("<br>")
+                .filter(|rest| !rest.is_empty() && !rest.ends_with('\\'))
+                .unwrap_or(title)
+                .trim_end();
         }
         (title, marks)
     }

@@ -31,6 +31,15 @@ use super::dates::DateOrder;
 use crate::builtin::Result;
 use crate::util::clock::Time;
 use crate::util::text::pattern;
+use line::DUE;
+
+/// What an import knows beside the text.
+#[derive(Clone, Copy, Default)]
+pub struct Hints {
+    pub date_order: Option<DateOrder>,
+    /// Its `###` headings are groups, whatever they are called.
+    pub has_groups: bool,
+}
 
 /// Lines that an import should name, each with its number.
 pub struct Remarks {
@@ -46,10 +55,16 @@ pub fn normalized(text: &str) -> Result<String> {
 }
 
 /// For an import. A card without a number of its own gets the next one.
-pub fn read(name: &str, text: &str, order: Option<DateOrder>, now: Time) -> Result<(Board, Remarks)> {
-    let document = Document::parse_with(text, |notation| notation.settle_order(text, order))?;
+pub fn read(name: &str, text: &str, hints: Hints, now: Time) -> Result<(Board, Remarks)> {
+    let document = Document::parse_with(text, Some(hints))?;
     let (mut last, remarks) = (document.last_number(), remarks(&document));
-    let Document { schema, mut cards, record, .. } = document;
+    let Document { schema, mut cards, record, notation, outline, .. } = document;
+    // Obsidian takes a date from any line of a card.
+    for card in
+        cards.iter_mut().filter(|card| outline.is_kanban && outline.record.is_none() && !card.values.contains_key(DUE))
+    {
+        card.values.extend(notation.last_date(&card.body).map(|due| (DUE.into(), due)));
+    }
     cards.sort_by_cached_key(|card| record.place(&card.id).unwrap_or(usize::MAX));
     for card in cards.iter_mut().filter(|card| number(&card.id).is_none()) {
         last = document::next_number(last)?;

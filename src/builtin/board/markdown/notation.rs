@@ -67,7 +67,9 @@ fn marks(date_trigger: &str, time_trigger: &str) -> Regex {
     let task = format!(r"(?<emoji>{EMOJI})\u{{fe0f}}? ?(?<iso>[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}})");
     let field = r"\[(?<name>(?:\\.|[^\[\]\\])+?)::(?: |\b)(?<value>(?:\\.|[^\[\]\\])*)\]";
     let round = r"\((?<key>\w+):: ?(?<text>[^()\\]*)\)";
-    pattern(&format!(r"(?:^|\s)(#(?<tag>{TAG})|{date}|{task}|{field}|{round}|%%.*?%%|\^[a-zA-Z0-9-]+$)"))
+    pattern(&format!(
+        r"(?:^|\s)(#(?<tag>{TAG})|{task}|{field}|{round}|%%.*?%%|\^[a-zA-Z0-9-]+$)|(?<escaped>\\)?(?<date>{date})"
+    ))
 }
 
 impl Notation {
@@ -84,6 +86,8 @@ impl Notation {
             front.get(key).or(block.get(key))?.as_str().filter(|value| (1..=LONGEST_SETTING).contains(&value.len()))
         };
         let (trigger, format) = (setting("date-trigger").unwrap_or("@"), setting("date-format"));
+        // `L` and its like depend on the reader's language.
+        let format = format.filter(|format| format.contains('D') && format.contains('M'));
         let order =
             format.map(|format| if format.find('D') < format.find('M') { DateOrder::Dmy } else { DateOrder::Mdy });
         let marks = match (trigger, setting("time-trigger").unwrap_or("@@")) {
@@ -98,14 +102,7 @@ impl Notation {
         let days =
             || text.lines().flat_map(|line| self.marks.captures_iter(line)).filter_map(|found| found.name("day"));
         let readings = |day: &str| [DateOrder::Dmy, DateOrder::Mdy].map(|order| dates::read(day, order));
-        let shown = || {
-            days().find_map(|day| match readings(day.as_str()) {
-                [Some(_), None] => Some(DateOrder::Dmy),
-                [None, Some(_)] => Some(DateOrder::Mdy),
-                _ => None,
-            })
-        };
-        let order = self.order.or(given).or_else(shown);
+        let order = self.order.or(given).or_else(|| dates::order_of(days().map(|day| day.as_str())));
         let is_open = |day: &regex::Match| matches!(readings(day.as_str()), [Some(one), Some(other)] if one != other);
         if let Some(day) = days().take_while(|_| order.is_none()).find(is_open) {
             return Err(refused(format!("A card has the date {:?}. {}", day.as_str(), dates::AMBIGUOUS)));
@@ -119,6 +116,7 @@ impl Notation {
         let text = format!("{} {}", stated.map_or(day.into(), |day| day.to_string()), time.unwrap_or_default());
         match (self.order, [DateOrder::Dmy, DateOrder::Mdy].map(|order| dates::read(text.trim(), order))) {
             (Some(DateOrder::Dmy), [read, _]) | (Some(DateOrder::Mdy), [_, read]) => read,
+            (Some(DateOrder::Ymd), _) => dates::read(text.trim(), DateOrder::Ymd),
             (None, [Some(one), Some(other)]) => (one == other).then_some(one),
             (None, [one, other]) => one.or(other),
         }
@@ -132,6 +130,14 @@ impl Notation {
             .map_or(Some(day.as_str().into()), |format| strtime::format(format, day.date()?).ok())?;
         let is_the_same = self.read(&text, None) == Some(Value::Date { start: day.clone(), end: None });
         (is_the_same && !text.contains(['[', ']', '{', '}', '\\'])).then(|| format!("{}{{{text}}}", self.trigger))
+    }
+
+    pub fn last_date(&self, body: &str) -> Option<Value> {
+        let dates = self
+            .marks
+            .captures_iter(body)
+            .filter_map(|found| self.read(found.name("day")?.as_str(), found.name("time").map(|time| time.as_str())));
+        dates.last()
     }
 
     pub fn has_date(&self, title: &str) -> bool {

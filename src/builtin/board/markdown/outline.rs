@@ -9,6 +9,7 @@ use regex::Regex;
 
 use super::line::Line;
 use super::{escape, pattern, record};
+use crate::builtin::board::freshness::is_finished;
 use crate::builtin::board::vocabulary::{is_status, key};
 
 static FRONT_MATTER: LazyLock<Regex> =
@@ -81,7 +82,7 @@ impl Outline {
                 Event::Start(Tag::Heading { .. }) if is_hidden(range.start) => {}
                 Event::Start(_) | Event::Rule if depth == 0 => {
                     let lines = lines();
-                    let block = &text[lines.clone()];
+                    let (block, start) = (&text[lines.clone()], lines.start);
                     is_intro &= matches!(event, Event::Start(Tag::Paragraph)) && !block.contains("%%");
                     if let Event::Start(Tag::Heading { level, .. }) = event {
                         outline.headings.push((level as usize, escape::heading_text(block), lines.clone()));
@@ -100,6 +101,8 @@ impl Outline {
                         section.intro_end = lines.end;
                         section.is_complete |= block.lines().any(is_complete);
                     }
+                    // A table's rows may be meant as cards.
+                    outline.skipped.extend(block.starts_with('|').then_some(start));
                     follows_stars = block.trim() == "***";
                 }
                 _ => {}
@@ -116,11 +119,18 @@ impl Outline {
         let names = |level| self.sections.iter().filter(move |own| own.level == level).map(|own| &*own.name);
         let repeat = HashSet::<_>::from_iter(names(3).map(key)).len() < names(3).count();
         let are_groups = match names(2).any(is_status) {
-            true => repeat || !names(3).all(is_status),
+            true => !names(3).any(is_finished) && (repeat || !names(3).all(is_status)),
             false => repeat && !names(3).any(is_status),
         };
+        if are_groups && !self.is_kanban {
+            self.group();
+        }
+    }
+
+    /// Makes each `###` a group of the `##` above it.
+    pub fn group(&mut self) {
         let mut parent = None;
-        for (place, section) in self.sections.iter_mut().enumerate().filter(|_| are_groups && !self.is_kanban) {
+        for (place, section) in self.sections.iter_mut().enumerate() {
             match section.level {
                 3 if !section.is_archive => section.parent = parent,
                 _ => parent = (section.is_column() && !section.is_archive).then_some(place),
@@ -221,9 +231,10 @@ fn is_complete(line: &str) -> bool {
         .is_some_and(|word| COMPLETE.contains(&word))
 }
 
-/// Obsidian's comments, from a `%%` at the start of a line to the next one. Its settings are no comment.
+/// Obsidian's comments, from a `%%` at the start of a word to the next one. Its settings are no comment.
 fn comments(text: &str) -> Vec<Range<usize>> {
-    if !text.contains("%%") {
+    // In an export, a `%%` is a card's own.
+    if !text.contains("%%") || text.contains(record::OPENING) {
         return Vec::new();
     }
     let code = Parser::new(text)
@@ -238,7 +249,7 @@ fn comments(text: &str) -> Vec<Range<usize>> {
         .filter(|at| !is_code(at))
         .take_while(|at| !text[*at..].starts_with(SETTINGS));
     let mut comments = Vec::new();
-    while let Some(start) = marks.find(|at| *at == 0 || text[..*at].ends_with('\n')) {
+    while let Some(start) = marks.find(|at| *at == 0 || text[..*at].ends_with(['\n', ' '])) {
         comments.extend(marks.next().map(|end| start..end));
     }
     comments

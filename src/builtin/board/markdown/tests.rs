@@ -10,7 +10,7 @@ const KANBAN: &str = "---\n\nkanban-plugin: board\n\n---\n\n## Ideas (2)\n\n\
     %% kanban:settings\n```\n{\"kanban-plugin\":\"board\"}\n```\n%%";
 
 pub fn board_of(text: &str, now: Time) -> Result<Board> {
-    Ok(read("b", &normalized(text)?, None, now)?.0)
+    Ok(read("b", &normalized(text)?, Hints::default(), now)?.0)
 }
 
 fn cards(text: &str) -> Vec<String> {

@@ -61,7 +61,7 @@ impl Reader {
                 .map_err(|_| "finding its text took too long")??,
             false => Page { title: String::new(), text: text.clone() },
         };
-        if reached.path().trim_end_matches('/') != url.path().trim_end_matches('/') && sign_in::is_form(&text, &page) {
+        if sign_in::is_reached(&url, &reached, &text, &page) {
             return Err(SIGN_IN.into());
         }
         match page.text.trim().len() {
@@ -74,7 +74,7 @@ impl Reader {
     /// Where it was found, whether it is HTML, and its text.
     async fn fetch(&self, url: &Url) -> Result<(Url, bool, String), String> {
         let (reached, response) = self.follow(url.clone()).await?;
-        if sign_in::is_at(url, &reached) {
+        if !response.status().is_success() && sign_in::is_at(url, &reached) {
             return Err(SIGN_IN.into());
         }
         if !response.status().is_success() {

@@ -8,13 +8,14 @@ use url::Url;
 use super::Page;
 use crate::util::text::pattern;
 
-/// In bytes. An article with a sign-in box beside it has more.
-const LONGEST_FORM: usize = 3000;
+/// In bytes. An article about signing in has more, and so has one with a sign-in box beside it.
+const LONGEST_PAGE: usize = 3000;
+const LONGEST_FORM: usize = 1000;
 
 pub fn is_at(asked: &Url, reached: &Url) -> bool {
     static PLACE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i)^(?:login|signin|sso|consent)\.|/(?:(?:service|wp-)?log[-_]?[io]n|sign[-_]?in|sso|saml2?|authorize|authwall|sessions?/new)(?:[/.;]|$)",
+            r"(?i)^(?:login|signin|sso|consent)\.|/(?:(?:service|wp-)?log[-_]?[io]n|sign[-_]?in|sso|saml2?|authorize|authwall|oauth2?|sessions?/new)(?:[/.;]|$)",
         )
     });
     let is_named = |url: &Url| PLACE.is_match(&format!("{}{}", url.host_str().unwrap_or_default(), url.path()));
@@ -33,15 +34,26 @@ fn is_return(parameter: &str) -> bool {
         .any(|word| name.contains(word))
 }
 
-/// For a page at another address than was asked for.
-pub fn is_form(html: &str, page: &Page) -> bool {
-    static FIELD: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"(?i)<input\b[^>]*(?:type\s*=\s*["']?password|autocomplete\s*=\s*["']?username)"#));
-    static TITLE: LazyLock<Regex> = LazyLock::new(|| {
+pub fn is_reached(asked: &Url, reached: &Url, html: &str, page: &Page) -> bool {
+    static FIELD: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i)(?:^|[|·–-] )(?:(?:log|sign) ?-?(?:in|on)|anmeld\w+|connexion|iniciar sesión|登入|登录|ログイン|로그인)(?:$| [|·–-]| to )",
+            r#"(?i)<input\b[^>]*(?:type\s*=\s*["']?password|type\s*=\s*["']?email|autocomplete\s*=\s*["']?username)"#,
         )
     });
-    let (has_field, is_short) = (FIELD.is_match(html), page.text.len() < LONGEST_FORM);
-    has_field && is_short || TITLE.is_match(page.title.trim()) && (has_field || is_short)
+    static TITLE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)(?:^|[|·–-] )(?:(?:log|sign) ?-?(?:in|on)|anmeld\w+|connexion|iniciar sesión|войти|вход|登入|登录|ログイン|로그인)(?:$| [|·–-]| to )",
+        )
+    });
+    static BUTTON: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)>\s*(?:sign in|log in|continue) with "));
+    let has_moved =
+        (reached.host(), reached.path().trim_end_matches('/')) != (asked.host(), asked.path().trim_end_matches('/'));
+    let has_form = FIELD.is_match(html) || BUTTON.is_match(html);
+    let signs = [is_at(asked, reached), TITLE.is_match(page.title.trim()), has_form];
+    has_moved
+        && match signs.iter().filter(|sign| **sign).count() {
+            0 => false,
+            1 => page.text.len() < if has_form { LONGEST_FORM } else { LONGEST_PAGE },
+            _ => has_form || page.text.len() < LONGEST_PAGE,
+        }
 }

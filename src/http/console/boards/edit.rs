@@ -16,6 +16,8 @@ use crate::http::html::page::{Fields, render_refused};
 use crate::http::html::text::Quoting;
 use crate::http::html::{Problem, Visible, Visitor, render};
 
+pub const CHANGED_MEANWHILE: &str = "Someone has changed this card meanwhile, so nothing was saved. This is the card as it is now, with what you typed.";
+
 #[derive(Template)]
 #[template(path = "boards/edit.html")]
 struct EditPage<'a> {
@@ -64,7 +66,13 @@ pub async fn add(
     let (boards, reach) = pages.boards(&visitor)?;
     let board = boards.open(&reach, &name).await?;
     let status = board.schema.properties().iter().find(|property| property.kind == Kind::Status);
-    let card = blank(&board.schema, status.and_then(|status| typed.get(&format!("value.{}", status.name))));
+    let column = status.and_then(|status| typed.get(&format!("value.{}", status.name)));
+    let card = blank(&board.schema, column);
+    if let Some(why) =
+        fields::outdated(&board.schema, &card, &typed).or_else(|| Some(board.schema.column(column?).err()?.to_string()))
+    {
+        return Ok(page(&visitor, &board.name, &board.schema, &card, &typed, Some(why)));
+    }
     let mut arguments = fields::arguments(&board.schema, &typed);
     arguments["title"] = arguments["title"].as_str().unwrap_or_default().into();
     (arguments["board"], arguments["column"]) = (board.name.as_str().into(), card.column.as_str().into());
@@ -89,7 +97,13 @@ pub async fn submit(
     Fields(typed): Fields<Typed>,
 ) -> Result<Response, Problem> {
     let (boards, reach) = pages.boards(&visitor)?;
-    let mut arguments = fields::arguments(&boards.card(&reach, &name, &id).await?.schema, &typed);
+    let (outdated, mut arguments) = {
+        let found = boards.card(&reach, &name, &id).await?;
+        (fields::outdated(&found.schema, &found.card, &typed), fields::arguments(&found.schema, &typed))
+    };
+    if outdated.is_some() {
+        return pages.edit_page(&visitor, &name, &id, &typed, outdated).await;
+    }
     (arguments["board"], arguments["id"]) = (name.as_str().into(), id.as_str().into());
     arguments["expected_version"] =
         typed.get("version").and_then(|version| version.parse().ok()).unwrap_or(0_i64).into();
@@ -126,7 +140,7 @@ pub fn card_path(board: &str, reply: &Value) -> String {
 /// A tool's refusal speaks to a model.
 pub fn in_plain_words(refusal: String) -> String {
     match refusal.ends_with(HAS_CHANGED) {
-        true => "Someone has changed this card meanwhile, so nothing was saved. This is the card as it is now, with what you typed.".into(),
+        true => CHANGED_MEANWHILE.into(),
         false => refusal,
     }
 }

@@ -1,13 +1,15 @@
 //! A card as the fields of a form, and back. Only what the person has changed is sent on.
 
-use std::collections::HashMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::{Map, Value as Json, json};
 
 use crate::builtin::board::{Card, Kind, Property, Schema, Value};
-use crate::crypto;
+use crate::http::console::edited::{changed, hash};
+use crate::util::text::pattern;
 
-pub type Typed = HashMap<String, String>;
+pub use crate::http::console::edited::Typed;
 
 pub struct Field<'a> {
     /// `None` for the body.
@@ -16,6 +18,8 @@ pub struct Field<'a> {
     pub text: String,
     /// A hash of the text that the form began with.
     pub original: String,
+    /// What someone else has made of it, while the person changed it too.
+    pub theirs: Option<String>,
 }
 
 impl Field<'_> {
@@ -51,13 +55,13 @@ pub fn of<'a>(schema: &'a Schema, card: &Card, typed: &Typed) -> Vec<Field<'a>> 
             None => card.body.clone(),
             Some((Kind::Title, _)) => card.title.clone(),
             Some((Kind::Status, _)) => card.column.clone(),
-            Some((_, Some(Value::List(items)))) if items.iter().any(|item| item.contains([',', '['])) => {
-                json!(items).to_string()
-            }
+            Some((_, Some(Value::List(items)))) => Vec::from_iter(items.iter().map(|item| quoted(item))).join(", "),
             Some((_, value)) => value.map(Value::to_string).unwrap_or_default(),
         };
         let name = property.map_or("body".into(), |property| format!("value.{}", property.name));
-        Field { property, text: changed(typed, &name).unwrap_or_else(|| own.clone()), original: hash(&own), name }
+        let (typed_text, original) = (changed(typed, &name), hash(&own));
+        let is_outdated = typed_text.is_some() && typed.get(&format!("original.{name}")) != Some(&original);
+        Field { property, theirs: is_outdated.then(|| own.clone()), text: typed_text.unwrap_or(own), original, name }
     };
     properties.into_iter().map(Some).chain([None]).map(field).collect()
 }
@@ -70,9 +74,7 @@ pub fn arguments(schema: &Schema, typed: &Typed) -> Json {
         let value = match (field.kind(), text.split_once('→')) {
             (Kind::Checkbox, _) => json!(!text.is_empty()),
             (Kind::Date, Some((start, end))) => json!({ "start": start, "end": end }),
-            (Kind::MultiSelect | Kind::People, _) if !text.starts_with('[') => {
-                text.split([',', '，', '、']).map(str::trim).filter(|item| !item.is_empty()).collect()
-            }
+            (Kind::MultiSelect | Kind::People, _) => items(&text).collect(),
             _ => json!(text),
         };
         match field.property.map(|property| (property.kind, &property.name)) {
@@ -86,13 +88,35 @@ pub fn arguments(schema: &Schema, typed: &Typed) -> Json {
     arguments
 }
 
-/// A box that is not ticked sends nothing.
-fn changed(typed: &Typed, name: &str) -> Option<String> {
-    let text = typed.get(name).map_or(String::new(), |text| text.replace("\r\n", "\n"));
-    typed.get(&format!("original.{name}")).filter(|original| **original != hash(&text)).map(|_| text)
+/// Why the form no longer fits its board, with what was typed into the fields that are gone.
+pub fn outdated(schema: &Schema, card: &Card, typed: &Typed) -> Option<String> {
+    let fields = of(schema, card, typed);
+    let names = typed
+        .keys()
+        .filter_map(|key| key.strip_prefix("original."))
+        .filter(|name| fields.iter().all(|field| field.name != *name));
+    let lost = Vec::from_iter(
+        names.filter_map(|name| Some(format!("{}: {}", name.strip_prefix("value.")?, changed(typed, name)?))),
+    );
+    if !lost.is_empty() {
+        return Some(format!(
+            "The board's properties have changed meanwhile, so nothing was saved. You had typed {}",
+            lost.join("; ")
+        ));
+    }
+    let clashes = fields.iter().any(|field| field.theirs.is_some() && !card.id.is_empty());
+    clashes.then(|| super::edit::CHANGED_MEANWHILE.into())
 }
 
-/// Browsers send each line break as CRLF.
-fn hash(text: &str) -> String {
-    crypto::sha256_hex(text.replace("\r\n", "\n").replace('\r', "\n"))[..16].into()
+/// As in a spreadsheet, an item with a comma is in quotes.
+fn quoted(item: &str) -> String {
+    if item.contains([',', '"']) { format!("\"{}\"", item.replace('"', "\"\"")) } else { item.into() }
+}
+
+fn items(text: &str) -> impl Iterator<Item = String> {
+    static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\s*"((?:[^"]|"")*)"\s*(?:,|$)|[^,]+,?"#));
+    let item = |found: regex::Captures| {
+        found.get(1).map_or(found[0].trim_end_matches(',').trim().into(), |own| own.as_str().replace("\"\"", "\""))
+    };
+    ITEM.captures_iter(text).map(item).filter(|item| !item.is_empty())
 }
