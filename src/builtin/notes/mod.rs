@@ -8,6 +8,7 @@ mod delete;
 mod history;
 pub mod import;
 mod index;
+mod intake;
 mod lessons;
 mod link;
 mod memory;

@@ -12,7 +12,7 @@ use super::model::{self, Kind, LONGEST_TITLE, Note, title_of};
 use super::page::Page;
 use super::source::Source;
 use super::store::{self, Turn};
-use super::{Author, Notes, Visibility, blocking, link, split, update};
+use super::{Author, Notes, Visibility, blocking, link, split};
 use crate::builtin::{Result, refused};
 use crate::util::text::{one_line, shortened};
 use crate::{crypto, db};
@@ -113,24 +113,6 @@ impl Notes {
         .await
     }
 
-    async fn store(&self, by: &Author, all: Vec<(&mut Saved, Option<Source>)>) -> db::Result<()> {
-        let (mut turn, mut added, mut updated) = (Turn::take(&self.db).await?, Vec::new(), Vec::new());
-        for (saved, source) in all {
-            store_one(&mut turn, by, saved, source.as_ref()).await?;
-            match saved.status {
-                Status::Created => added.extend(saved.parts.iter().map(|part| part.id)),
-                Status::Updated => updated.push(saved.parts[0].id),
-                _ => {}
-            }
-        }
-        let tx = turn.end().await?;
-        match (&added[..], &updated[..]) {
-            ([], []) => tx.commit().await,
-            (_, []) => self.commit(tx, by, "notes.added", json!({ "ids": added })).await,
-            _ => self.commit(tx, by, "notes.updated", json!({ "ids": updated, "added": added })).await,
-        }
-    }
-
     /// Gives the parts that the link has become, or the link with why its page is still unread.
     async fn read_page(&self, link: &Note) -> db::Result<Vec<Note>> {
         let page = self.pages.read(link.url.as_deref().unwrap_or_default()).await;
@@ -165,42 +147,6 @@ impl Notes {
 /// On a task of its own, so that it goes on when its caller leaves.
 async fn to_its_end<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
     tokio::spawn(work).await.map_err(db::corrupt)?
-}
-
-/// Leaves in `saved` what became of it.
-async fn store_one(turn: &mut Turn<'_>, by: &Author, saved: &mut Saved, source: Option<&Source>) -> db::Result<()> {
-    let earlier = match source {
-        Some(source) => source.find(&mut turn.tx).await?,
-        None => None,
-    };
-    // What is imported as private must not go into a note of the team's.
-    let asked = saved.parts[0].owner.clone();
-    let earlier = earlier.filter(|(old, _)| by.viewer.sees(&old[0].owner) && (asked.is_none() || old[0].is_private()));
-    if let Some((old, _)) = earlier.as_ref().filter(|(old, _)| old[0].owner != asked) {
-        saved.parts[0].digest = saved.parts[0].digest.take().map(|digest| owned_digest(digest, &old[0].owner));
-        saved.parts.iter_mut().for_each(|part| part.owner.clone_from(&old[0].owner));
-    }
-    let twin = store::with_digest(&mut turn.tx, saved.parts[0].digest.as_deref().unwrap_or_default()).await?;
-    match (earlier, twin) {
-        // The note may have been corrected since, and a file that has not changed must not undo that.
-        (Some((old, false)), _) => {
-            (saved.status, saved.parts) = (Status::Duplicate, old);
-            return Ok(());
-        }
-        (_, Some(item)) => (saved.status, saved.parts) = (Status::Duplicate, store::parts(&mut turn.tx, item).await?),
-        (Some((old, true)), None) => {
-            saved.status = Status::Updated;
-            update::replace(turn, by, &old, &mut saved.parts).await?;
-        }
-        (None, None) => {
-            number(turn, &mut saved.parts);
-            turn.put(&mut Vec::from_iter(&mut saved.parts)).await?;
-        }
-    }
-    match source.filter(|_| saved.parts[0].author == by.name) {
-        Some(source) => source.point_to(&mut turn.tx, saved.parts[0].item).await,
-        None => Ok(()),
-    }
 }
 
 pub(super) fn checked_title(title: Option<String>) -> Result<Option<String>> {
@@ -270,7 +216,7 @@ pub(super) fn parts(text: &str, whole: Note) -> Vec<Note> {
     parts.collect()
 }
 
-fn number(turn: &mut Turn<'_>, parts: &mut [Note]) {
+pub(super) fn number(turn: &mut Turn<'_>, parts: &mut [Note]) {
     let mut first = None;
     for part in parts {
         part.id = if part.id == 0 { turn.next_id() } else { part.id };

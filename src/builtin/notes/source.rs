@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
+use sqlx::AssertSqlSafe;
+
 use super::{Note, store};
 use crate::crypto;
-use crate::db::{self, Tx, sql};
+use crate::db::{self, Db, Tx, sql};
 
 pub struct Source {
     /// Each person's own, so that no import changes a colleague's note.
@@ -25,11 +27,18 @@ impl Source {
         let Some((item, digest)) = find.optional::<(i64, String)>(&mut *tx).await? else { return Ok(None) };
         Ok(Some((store::parts(tx, item).await?, digest != self.digest)))
     }
+}
 
-    /// A note follows the last file that held its text, and so also a file that is renamed.
-    pub async fn point_to(&self, tx: &mut Tx, item: i64) -> db::Result<()> {
-        sql("DELETE FROM note_sources WHERE source = $1 OR item = $2").bind(&self.key).bind(item).run(tx).await?;
-        let add = sql("INSERT INTO note_sources (source, item, digest) VALUES ($1, $2, $3)");
-        add.bind(&self.key).bind(item).bind(&self.digest).run(tx).await.map(drop)
+/// Ties each file to its note. A note follows the last file that held its text, and so also a file that is renamed.
+pub async fn point(db: &Db, tx: &mut Tx, all: &[(&Source, i64)]) -> db::Result<()> {
+    if all.is_empty() {
+        return Ok(());
     }
+    let clear = |column: &str| {
+        sql(AssertSqlSafe(format!("DELETE FROM note_sources WHERE {column} IN {}", db.placeholders(1, all.len()))))
+    };
+    clear("source").bind_all(all.iter().map(|(source, _)| (&source.key).into())).run(tx).await?;
+    clear("item").bind_all(all.iter().map(|(_, item)| (*item).into())).run(tx).await?;
+    let rows = all.iter().map(|(source, item)| [(&source.key).into(), (*item).into(), (&source.digest).into()]);
+    db.insert_rows(tx, "note_sources", "ON CONFLICT DO NOTHING", rows.collect()).await
 }

@@ -23,7 +23,7 @@ const EXTENSIONS: [&str; 5] = ["md", "markdown", "txt", "jsonl", PACKED_LOG];
 const LARGEST_TEXT: u64 = 8;
 const LARGEST_LOG: u64 = 512;
 /// One transaction takes this many texts or bytes. Links go in fewer, since each is fetched.
-const ITEMS_AT_ONCE: usize = 100;
+const ITEMS_AT_ONCE: usize = 50;
 const BYTES_AT_ONCE: usize = 256 << 10;
 const LINKS_AT_ONCE: usize = 8;
 
