@@ -66,12 +66,20 @@ impl Catalogs {
     }
 
     async fn read(&self) -> db::Result<Catalog> {
-        let rows: Vec<(String, String, String, String)> =
-            sql("SELECT upstream, owner, source, digest FROM catalog").all(&self.db).await?;
+        // In one statement, or a row could name a document that is dropped before it is read.
+        let listed = "SELECT upstream, owner, source, digest, NULL FROM catalog
+                      UNION ALL SELECT '', '', '', digest, document FROM listings";
+        let (mut rows, mut documents) = (Vec::new(), HashMap::<String, String>::new());
+        for (upstream, owner, source, digest, document) in
+            sql(listed).all::<(String, String, String, String, Option<String>)>(&self.db).await?
+        {
+            match document {
+                Some(document) => drop(documents.insert(digest, document)),
+                None => rows.push((upstream, owner, source, digest)),
+            }
+        }
         let connections: Vec<(String, String, String, String, bool)> =
             sql("SELECT upstream, user_id, source, id, sealed IS NOT NULL FROM connections").all(&self.db).await?;
-        let documents: HashMap<String, String> =
-            sql("SELECT digest, document FROM listings").all(&self.db).await?.into_iter().collect();
         // After the listings, so that no definition is seen without the floor that it raised.
         let pins = Pins::load((&self.db).into()).await?;
         // After the pins, so that a server which has just been removed is not seen without its own.
@@ -100,7 +108,7 @@ impl Catalogs {
             let mut parsed: HashMap<(String, String), Arc<Listing>> = HashMap::new();
             for (upstream, owner, _, digest) in rows {
                 let Some(entry) = catalog.entries.get(&upstream) else { continue };
-                let document = documents.get(&digest).map_or("{}", String::as_str);
+                let Some(document) = documents.get(&digest) else { continue };
                 let parse = || Arc::new(Listing::parse(&upstream, document, Some((&pins, entry))));
                 let listing = parsed.entry((upstream.clone(), digest)).or_insert_with(parse).clone();
                 let offers = catalog.upstreams.entry(upstream).or_default();

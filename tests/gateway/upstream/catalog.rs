@@ -126,3 +126,32 @@ async fn a_list_changed_notification_brings_the_new_tools() {
     team.ann.call("shop_add_item", "{}").await.ok();
     eventually("the new list", async || shop_tools(&team.ann).await == ["shop_get_shelf"]).await;
 }
+
+#[tokio::test]
+async fn tools_stay_listed_while_another_replica_replaces_their_listing() {
+    let team = Team::before(Upstream::start(Era::Modern).await, "", "").await;
+    let tools = shop_tools(&team.ann).await;
+    assert!(!tools.is_empty());
+    let replace = |n: u32| {
+        format!(
+            "BEGIN;
+             UPDATE revisions SET revision = revision + 1 WHERE area = 'catalog';
+             INSERT INTO listings SELECT '{n}', max(document) FROM listings;
+             UPDATE catalog SET digest = '{n}';
+             DELETE FROM listings WHERE digest <> '{n}';
+             COMMIT;"
+        )
+    };
+    let replacing = async {
+        for first in (0..).step_by(100) {
+            team.gateway.database.run(&String::from_iter((first..first + 100).map(replace))).await;
+        }
+    };
+    let listing = async {
+        for _ in 0..30 {
+            assert_eq!(shop_tools(&team.ann).await, tools);
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
+    };
+    tokio::select! { () = replacing => {}, () = listing => {} }
+}
