@@ -23,7 +23,7 @@ async def add_card(client):
 async def approve(postern, client, link):
     await postern.page.goto(link)
     await postern.page.get_by_text(CARD["title"]).wait_for()
-    assert await cards(client) == [CARD]
+    assert await cards(client) == [{**CARD, "version": 1}]
     await postern.page.get_by_role("button", name="Approve").click()
     await postern.page.get_by_role("heading", name="Approved").wait_for()
 

@@ -22,7 +22,7 @@ async function walk(t, capabilities, deleteCard) {
   const result = await deleteCard(client, async (link) => {
     await postern.page.goto(link);
     await postern.page.getByText(CARD.title).waitFor();
-    assert.deepEqual(await cards(client), [CARD]);
+    assert.deepEqual(await cards(client), [{ ...CARD, version: 1 }]);
     await press(postern.page, "Approve");
     await heading(postern.page, "Approved");
   });
