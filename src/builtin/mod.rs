@@ -24,6 +24,8 @@ pub struct BuiltinContext {
     pub email: String,
     pub is_admin: bool,
     pub boards: Partitions,
+    /// The arguments that a rule has looked at.
+    pub tested_arguments: Vec<String>,
     pub now: Time,
     /// As they were sent, with every digit.
     pub arguments: Arc<str>,

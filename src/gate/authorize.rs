@@ -11,9 +11,7 @@ use crate::approval::Approval;
 use crate::audit::{self, CallRecord};
 use crate::identity::Caller;
 use crate::mcp::{Call, Kind};
-use crate::policy::{
-    Arguments, BuiltinAccess, Class, Clearance, Decision, Partitioning, Policies, Policy, Ruling, Subject, Terms,
-};
+use crate::policy::{Arguments, Class, Clearance, Decision, Partitioning, Policies, Policy, Ruling, Subject, Terms};
 use crate::quota::Bucket;
 use crate::upstream::Tool;
 
@@ -86,7 +84,7 @@ impl Authorizer {
             Some(Clearance::OnceApproved(_)) if call.kind != Kind::Tool => {
                 return Err(may_not_read(&tool.upstream).into());
             }
-            Some(clearance) => clearance.with(BuiltinAccess { partitions, is_admin: policy.is_admin(&caller.member) }),
+            Some(clearance) => clearance.with(policy.builtin_access(&caller.member, &*tool, partitions)),
             None => return Err(CallError::NeedsScope(class)),
         };
         context.check_limit()?;

@@ -33,6 +33,8 @@ pub struct Permitted<T>(Arc<T>, BuiltinAccess);
 pub struct BuiltinAccess {
     pub partitions: Partitions,
     pub is_admin: bool,
+    /// Those that the caller's conditions read. The server must not take their values from anywhere else.
+    pub tested_arguments: Vec<String>,
 }
 
 /// A permit that a spent approval unlocks.
@@ -167,6 +169,16 @@ impl Policy {
         let named =
             self.partitions_named(member, tool).into_iter().map(|partition| (folded(partition), has(Some(partition))));
         Partitions { named: named.collect(), others: tool.partitioning().is_some() && has(None) }
+    }
+
+    pub fn builtin_access(&self, member: &Member, tool: &impl Subject, partitions: Partitions) -> BuiltinAccess {
+        let roles = self.held(member).filter(|_| tool.partitioning().is_some());
+        let tested = roles.flat_map(|(_, role)| role.conditions(tool)).flat_map(|when| when.arguments());
+        BuiltinAccess {
+            partitions,
+            is_admin: self.is_admin(member),
+            tested_arguments: tested.map(String::from).collect(),
+        }
     }
 
     /// Whether some arguments could get `at_least` on this partition.
@@ -438,7 +450,7 @@ mod tests {
                 "board"
             }
             fn partitioning(&self) -> Option<&'static Partitioning> {
-                Some(&Partitioning { argument: "board", implied: "default" })
+                Some(&Partitioning { argument: "board", implied: "default", names: &[], canonical: folded })
             }
             fn class(&self) -> Class {
                 Class::Destructive

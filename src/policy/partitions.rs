@@ -11,6 +11,10 @@ pub struct Partitioning {
     pub argument: &'static str,
     /// The partition of a call that names none.
     pub implied: &'static str,
+    /// The other arguments that hold names, which the server takes in several spellings.
+    pub names: &'static [&'static str],
+    /// The same for all spellings of one name.
+    pub canonical: fn(&str) -> String,
 }
 
 /// The partitions on which one call may go ahead. By default there is none.

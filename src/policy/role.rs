@@ -116,9 +116,11 @@ impl CompiledRole {
             let holds = match &compiled.when {
                 None => Ok(true),
                 Some(Ok(when)) if let Some(partitioning) = tool.partitioning() => {
-                    (when.holds(member, args, tool.declared())).and_then(|holds| {
-                        when.agrees_on(member, partitioning, &tool.partitions(args.text()), args, holds)
-                    })
+                    (when.holds(member, args, tool.declared()))
+                        .and_then(|holds| {
+                            when.agrees_on(member, partitioning, &tool.partitions(args.text()), args, holds)
+                        })
+                        .and_then(|holds| when.agrees_on_names(member, partitioning, args, holds))
                 }
                 Some(Ok(when)) => when.holds(member, args, tool.declared()),
                 Some(Err(_)) => Err(Unevaluable::Mismatch),
@@ -167,6 +169,10 @@ impl CompiledRole {
 
     pub fn reads_user(&self) -> bool {
         self.rules.iter().any(|rule| matches!(&rule.when, Some(Ok(when)) if when.reads_user))
+    }
+
+    pub fn conditions(&self, tool: &impl Subject) -> impl Iterator<Item = &Condition> {
+        self.rules_for(tool).filter_map(|(.., compiled)| compiled.when.as_ref()?.as_ref().ok())
     }
 
     fn rules_for(&self, tool: &impl Subject) -> impl Iterator<Item = (usize, &Rule, &CompiledRule)> {

@@ -3,7 +3,7 @@
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use super::model::check_name;
+use super::model::{check_name, folded};
 use crate::builtin::{Result, refused};
 use crate::mcp::{Object, json};
 
@@ -93,6 +93,11 @@ pub fn card_id(text: &str) -> Option<String> {
     let hash = text.trim().strip_prefix(['L', 'l']).and_then(|rest| rest.strip_prefix('-'));
     let hash = hash.filter(|hash| hash.len() >= 6 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()));
     number(text).map(numbered).or(hash.map(|hash| format!("L-{}", hash.to_ascii_lowercase())))
+}
+
+/// The same for every spelling of a name, and for a card's id and its URL.
+pub fn canonical(name: &str) -> String {
+    Address::parse(name).card.as_deref().and_then(card_id).unwrap_or_else(|| folded(name))
 }
 
 pub fn check_board_name(name: &str) -> Result<()> {

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value as Json};
 
 use super::freshness;
-use super::model::{Card, Kind, MAX_OPTIONS, Property, Schema};
+use super::model::{Card, Kind, MAX_OPTIONS, Property, Schema, folded};
 use super::value::{LONGEST_TEXT, checked_text};
 use crate::builtin::{Problem, Result, refused};
 use crate::util::clock::Time;
@@ -31,6 +31,8 @@ pub struct Draft {
     pub archived: Option<bool>,
     pub properties: Map<String, Json>,
     pub expected_version: Option<i64>,
+    /// The arguments that a rule has looked at. It has not seen what `properties` gives in their place.
+    pub tested_arguments: Vec<String>,
 }
 
 impl Draft {
@@ -58,8 +60,8 @@ impl Draft {
             let property = schema.property_mut(name)?;
             let text = || given.as_str().ok_or_else(|| refused(format!("{name:?} takes text.")));
             match property.kind {
-                Kind::Title => title = Some(text()?),
-                Kind::Status => column = Some(text()?),
+                Kind::Title => title = Some(self.in_place_of("title", title, name, text()?)?),
+                Kind::Status => column = Some(self.in_place_of("column", column, name, text()?)?),
                 _ => match property.accept(given).map_err(|why| with_remedy(why, property))? {
                     Some(value) => _ = card.values.insert(property.name.clone(), value),
                     None => _ = card.values.remove(&property.name),
@@ -89,6 +91,17 @@ impl Draft {
             card.moved = if card.column == before.column { card.moved } else { Some(now) };
         }
         Ok(card)
+    }
+
+    /// A `value` that came under a `property`'s name, if it may stand for the `argument`.
+    fn in_place_of<'a>(&self, argument: &str, given: Option<&str>, property: &str, value: &'a str) -> Result<&'a str> {
+        let why = match given {
+            Some(given) if given == value => return Ok(value),
+            Some(given) if folded(given) != folded(value) => "it is given twice, and differently",
+            _ if self.tested_arguments.iter().any(|tested| tested == argument) => "your role has a rule about it",
+            _ => return Ok(value),
+        };
+        Err(refused(format!("Give the {argument} in `{argument}`, and leave {property:?} out of `properties`: {why}.")))
     }
 }
 

@@ -45,7 +45,12 @@ use model::{folded, no_card, pick};
 use rows::Permit;
 
 pub const NAME: &str = "board";
-pub static PARTITIONING: Partitioning = Partitioning { argument: "board", implied: "default" };
+pub static PARTITIONING: Partitioning = Partitioning {
+    argument: "board",
+    implied: "default",
+    names: &["changes", "column", "id", "name", "options", "properties", "property"],
+    canonical: address::canonical,
+};
 /// The tool whose arguments the audit keeps whole, as named on `/mcp`.
 pub const QUERY: &str = "board_query-data-sources";
 /// In bytes, of all its arguments. A longer one is not run.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::state::AsTool;
 use crate::http::html::{Problem, Visitor};
-use crate::policy::{Arguments, Class, Decision, Partitions};
+use crate::policy::{Arguments, BuiltinAccess, Class, Decision};
 use crate::quota::Denied;
 use crate::util::clock::{self, whole_seconds};
 
@@ -17,7 +17,7 @@ const ENOUGH: Decision = Decision::Confirm;
 pub struct Allowed {
     pub class: Class,
     pub role: String,
-    pub partitions: Partitions,
+    pub access: BuiltinAccess,
 }
 
 impl AsTool {
@@ -34,7 +34,8 @@ impl AsTool {
                 Problem::page(StatusCode::FORBIDDEN, "Your role does not allow this", why)
             })?;
             let partitions = policy.partitions(&visitor.member, tool, &arguments, ENOUGH);
-            let allowed = Allowed { class: policy.class_of(tool), role: ruling.role.into(), partitions };
+            let access = policy.builtin_access(&visitor.member, tool, partitions);
+            let allowed = Allowed { class: policy.class_of(tool), role: ruling.role.into(), access };
             (allowed, ruling.quotas().cloned().collect())
         };
         self.quotas.reserve(&user.email, quotas, Duration::ZERO, clock::now()).await.map_err(denied)?.keep();

@@ -1,9 +1,9 @@
 //! A rule's `when`: a CEL expression over `args` and `user`.
 
-mod partitions;
 mod paths;
 mod prepare;
 mod reads;
+mod spelling;
 mod strict;
 mod within;
 
@@ -103,6 +103,11 @@ impl Condition {
             Err(error) if is_constant => Err(format!("the condition cannot be evaluated: {error}")),
             _ => Err(not_a_test()),
         }
+    }
+
+    /// The top-level arguments that it reads.
+    pub fn arguments(&self) -> impl Iterator<Item = &str> {
+        self.reads.iter().filter_map(|read| read.path.first()).map(String::as_str)
     }
 
     /// The arguments that it reads and the tool does not declare, as in `args.options.force`.

@@ -93,6 +93,7 @@ async fn call(server: impl ServerHandler, dispatch: Dispatch<'_>) -> Result<Shar
         email: caller.email.clone(),
         is_admin: permit.access().is_admin,
         boards: permit.access().partitions.clone(),
+        tested_arguments: permit.access().tested_arguments.clone(),
         now: clock::now(),
         arguments: call.arguments().into(),
         detail: Default::default(),

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::each;
 use crate::harness::*;
 
 const POLICY: &str = r#"
@@ -104,4 +105,52 @@ async fn a_condition_on_the_board_holds_however_a_call_names_it() {
         assert_eq!(cy.call(tool, &arguments).await.outcome(), "forbidden", "{tool} {arguments}");
     }
     assert_eq!([list("helpdesk").await, cy.call("list_tasks", "{}").await.outcome()], ["ok", "ok"]);
+}
+
+#[tokio::test]
+async fn a_condition_on_a_column_a_card_or_an_option_holds_however_a_call_names_it() {
+    let (gateway, _) = start().await;
+    let rules = [
+        "has(args.column) && args.column == 'Done'",
+        "has(args.id) && args.id == 'T-002'",
+        "has(args.properties) && has(args.properties.Tags) && 'Legal' in args.properties.Tags",
+    ];
+    let rules = rules.map(|when| format!(r#"{{ tools = "board_*_task", when = "{when}", decision = "deny" }}"#));
+    gateway
+        .apply_policy(&format!("[roles.viewer]\nread = 'allow'\nwrite = 'allow'\nrules = [{}]", rules.join(",")))
+        .await;
+    let cy = gateway.editor("cy@example.com", "viewer").await.at("board");
+    eventually("the role is in force", async || cy.call("add_inbox", json!({ "task": "One" })).await.outcome() == "ok")
+        .await;
+    cy.call("add_inbox", json!({ "task": "Two" })).await.ok();
+
+    for (mut arguments, expected) in [
+        (json!({ "column": " dONE" }), "forbidden"),
+        (json!({ "status": "Done" }), "forbidden"),
+        (json!({ "properties": { "status": "Done" } }), "a rule about it"),
+        (json!({ "column": "Doing", "properties": { "Status": "Done" } }), "given twice"),
+        (json!({ "id": "t2", "column": "Doing" }), "forbidden"),
+        (json!({ "id": "collection://default/2", "column": "Doing" }), "forbidden"),
+        (json!({ "properties": { "Tags": ["legal"] } }), "forbidden"),
+        (json!({ "properties": { " Tags": ["Legal"] } }), "forbidden"),
+    ] {
+        arguments.as_object_mut().unwrap().entry("id").or_insert("1".into());
+        arguments["board"] = "default".into();
+        let answer = cy.call("update_task", &arguments).await;
+        assert!(answer.complaint().contains(expected), "{arguments}: {}", answer.text);
+    }
+    let harmless =
+        json!({ "board": "default", "id": "1", "column": "doing", "title": "done", "properties": { "Tags": ["ops"] } });
+    cy.call("update_task", harmless).await.ok();
+    let cards = cy.call("list_tasks", "{}").await;
+    assert_eq!(each(&cards.ok()["tasks"], "column"), json!(["Doing", "Inbox"]));
+}
+
+#[tokio::test]
+async fn a_column_may_come_among_the_properties_unless_the_call_names_another() {
+    let (_gateway, bob) = start().await;
+    let mut arguments = json!({ "board": "helpdesk", "id": "T-001", "properties": { "Status": "Doing" } });
+    assert_eq!(bob.call("update_task", &arguments).await.ok()["column"], "Doing");
+    arguments["column"] = "Done".into();
+    assert!(bob.call("update_task", &arguments).await.complaint().contains("given twice"));
 }

@@ -61,17 +61,7 @@ fn draft() -> impl Strategy<Value = (Draft, Option<Index>)> {
     (texts, any::<Option<bool>>(), any::<Option<Index>>()).prop_map(|((title, body, tag), archived, column)| {
         let tags = tag.map(|tag| ("Tags".into(), json!([name(&tag, 0)])));
         let title = title.map(|title| title + "t");
-        (
-            Draft {
-                title,
-                body,
-                archived,
-                column: None,
-                properties: tags.into_iter().collect(),
-                expected_version: None,
-            },
-            column,
-        )
+        (Draft { title, body, archived, properties: tags.into_iter().collect(), ..Draft::default() }, column)
     })
 }
 
@@ -129,7 +119,7 @@ fn stored() -> impl Strategy<Value = Board> {
                 body: Some(texts[1].clone()),
                 archived: Some(archived),
                 properties: values.collect(),
-                expected_version: None,
+                ..Draft::default()
             };
             let [created, edited, moved] = times.map(|time| time.map(|time| Time(time.into())));
             Card {

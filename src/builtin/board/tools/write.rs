@@ -34,15 +34,16 @@ pub async fn add_inbox(boards: &Boards, context: &BuiltinContext, asked: AddInbo
 
 pub async fn create_task(boards: &Boards, context: &BuiltinContext, asked: CreateTask) -> Result<Value> {
     let CreateTask { title, board, column, properties, body } = asked;
-    let draft =
-        Draft { title: Some(title), column, body, properties: properties.unwrap_or_default(), ..Draft::default() };
+    let (properties, tested_arguments) = (properties.unwrap_or_default(), context.tested_arguments.clone());
+    let draft = Draft { title: Some(title), column, body, properties, tested_arguments, ..Draft::default() };
     change(boards, context, &board_name(board.as_deref()), Edit::Add(&draft)).await
 }
 
 pub async fn update_task(boards: &Boards, context: &BuiltinContext, asked: UpdateTask) -> Result<Value> {
     let UpdateTask { id, board, title, column, properties, body, archived, expected_version } = asked;
     let (board, id) = only_card_of(boards, &context.boards, &id, board.as_deref()).await?;
-    let draft = Draft { title, column, body, archived, properties: properties.unwrap_or_default(), expected_version };
+    let (properties, tested_arguments) = (properties.unwrap_or_default(), context.tested_arguments.clone());
+    let draft = Draft { title, column, body, archived, properties, expected_version, tested_arguments };
     change(boards, context, &board, Edit::Update(&id, &draft)).await
 }
 
