@@ -58,6 +58,6 @@ impl Cipher {
 }
 
 fn split(sealed: &str) -> (i64, &str) {
-    let parts = sealed.split_once(['.', '+']);
-    parts.and_then(|(version, data)| Some((version.parse().ok()?, data))).unwrap_or((1, sealed))
+    let (version, rest) = sealed.split_at(sealed.bytes().take_while(u8::is_ascii_digit).count());
+    version.parse().ok().zip(rest.strip_prefix(['.', '+'])).unwrap_or((1, sealed))
 }

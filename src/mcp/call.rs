@@ -191,16 +191,7 @@ pub struct CallResult {
 impl CallResult {
     /// `text` is known to be JSON. `None` unless it is an object that says each of these facts once.
     pub fn open(text: ByteString) -> Option<CallResult> {
-        let mut facts = [None; 3];
-        for [key, value] in json::members(&text)? {
-            let key = json::unquote(&text[key])?;
-            if let Some(index) = ["isError", "resultType", "structuredContent"].iter().position(|name| *name == key)
-                && facts[index].replace(&text[value]).is_some()
-            {
-                return None;
-            }
-        }
-        let [is_error, result_type, content] = facts;
+        let [is_error, result_type, content] = json::without_stalling(&text, || CallResult::facts(&text))?;
         let result_type = result_type.and_then(json::unquote);
         Some(CallResult {
             is_error: is_error == Some("true"),
@@ -209,6 +200,19 @@ impl CallResult {
             has_modern_content: content.is_some_and(|content| content != "null" && !content.starts_with('{')),
             text,
         })
+    }
+
+    fn facts(text: &str) -> Option<[Option<&str>; 3]> {
+        let mut facts = [None; 3];
+        for [key, value] in json::members(text)? {
+            let key = json::unquote(&text[key])?;
+            if let Some(index) = ["isError", "resultType", "structuredContent"].iter().position(|name| *name == key)
+                && facts[index].replace(&text[value]).is_some()
+            {
+                return None;
+            }
+        }
+        Some(facts)
     }
 
     /// One of Postern's own results: `value` as text, and as `structuredContent`.

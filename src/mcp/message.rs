@@ -46,7 +46,7 @@ impl<'a> Envelope<'a> {
             Err(error) => RpcError::parse(error),
         };
         let mut envelope = Envelope::default();
-        for [key, value] in json::parse_object(text).ok_or_else(not_an_object)? {
+        for [key, value] in json::without_stalling(text, || json::parse_object(text).ok_or_else(not_an_object))? {
             let name = json::unquote(&text[key]).unwrap_or_default();
             let field = match &*name {
                 "jsonrpc" => &mut envelope.jsonrpc,

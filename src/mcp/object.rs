@@ -27,13 +27,13 @@ struct Member {
 
 impl Object {
     pub fn parse(json: &str) -> Option<Object> {
-        Object::of(json::parse_object(json)?, &json.into())
+        json::without_stalling(json, || Object::of(json::parse_object(json)?, &json.into()))
     }
 
     /// For text that is known to be JSON, such as a part of a parsed message.
     pub fn open(json: impl Into<ByteString>) -> Option<Object> {
         let json: ByteString = json.into();
-        Object::of(json::members(&json)?, &json)
+        json::without_stalling(&json, || Object::of(json::members(&json)?, &json))
     }
 
     fn of(members: impl IntoIterator<Item = [Range<usize>; 2]>, json: &ByteString) -> Option<Object> {

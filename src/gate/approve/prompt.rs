@@ -79,8 +79,8 @@ impl Approver {
 
 fn member((name, value): (&str, &str)) -> String {
     let is_plain = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
-    let value =
-        serde_json::from_str::<String>(value).map_or_else(|_| json::on_one_line(value), |text| json::quote(&text));
+    let value = serde_json::from_str::<String>(value)
+        .map_or_else(|_| json::on_one_line(value).into(), |text| json::quote(&text));
     format!("{}: {value}", if is_plain { name.into() } else { json::quote(name) })
 }
 

@@ -84,7 +84,7 @@ fn inner_call(outer: &str, max_depth: u16) -> Result<(String, String), String> {
         // Models sometimes send an object as a string. The request's own checks did not look inside it.
         Some(text) if Object::parse(&text).is_some() => {
             json::check(&text, max_depth).map_err(|fault| format!("In `arguments`, {fault}."))?;
-            json::on_one_line(text.trim())
+            json::on_one_line(text.trim()).into()
         }
         _ if given.starts_with('{') => given.to_owned(),
         _ => return Err("`arguments` must be an object.".into()),

@@ -81,7 +81,7 @@ impl Lists {
         }
 
         let entries = json::array(self.listing.list(list, caller.as_ref().into(), &post.source.endpoint, modern));
-        let result = json::on_one_line(&format!("{{\"{}\":{entries}}}", list.key()));
+        let result = json::on_one_line(&format!("{{\"{}\":{entries}}}", list.key())).into_owned();
         let result = if modern { cacheable(&result) } else { result };
         let memory = self.upstreams.memory.permit(SHARE, Some(SHARE));
         if !memory.try_take_own_share(result.len()) {

@@ -142,8 +142,11 @@ pub fn quote(text: &str) -> String {
 }
 
 /// In JSON, a raw line break can only be spacing.
-pub fn on_one_line(json: &str) -> String {
-    json.replace(['\r', '\n'], " ")
+pub fn on_one_line(json: &str) -> Cow<'_, str> {
+    without_stalling(json, || match memchr::memchr2(b'\r', b'\n', json.as_bytes()) {
+        Some(_) => json.replace(['\r', '\n'], " ").into(),
+        None => json.into(),
+    })
 }
 
 /// The text of each element, if `json` is an array.

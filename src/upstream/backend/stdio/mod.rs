@@ -234,7 +234,7 @@ fn message_in(line: &str) -> Option<Message<'_>> {
 
 async fn write(mut stdin: ChildStdin, queued: &mut mpsc::Receiver<String>) -> io::Result<()> {
     while let Some(message) = queued.recv().await {
-        stdin.write_all((json::on_one_line(&message) + "\n").as_bytes()).await?;
+        stdin.write_all([&*json::on_one_line(&message), "\n"].concat().as_bytes()).await?;
     }
     Ok(())
 }

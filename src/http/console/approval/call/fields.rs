@@ -48,7 +48,7 @@ fn add(path: String, key: &str, value: &str, depth: usize, all: &mut Vec<Field>)
     }
     // Half a surrogate pair is no text, and stays JSON.
     let text = serde_json::from_str::<String>(value).ok();
-    let as_json = || if value.contains('"') { json::indent(value) } else { json::on_one_line(value) };
+    let as_json = || if value.contains('"') { json::indent(value) } else { json::on_one_line(value).into() };
     all.push(Field { path, key: key.into(), is_text: text.is_some(), value: text.unwrap_or_else(as_json) });
     (all.len() <= MAX_FIELDS).then_some(())
 }
