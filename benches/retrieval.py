@@ -4,6 +4,7 @@
 DIR holds LANGUAGE-candidates.jsonl, with `{id, text}`, and LANGUAGE-queries.jsonl, with
 `{query, positives: [{id, score}]}`. A query without a positive is left out.
 Or it holds XQuAD's xquad.LANGUAGE.json, where a question's own paragraph is its positive.
+A language such as zh+en asks in the first, and has every other text in its translation.
 """
 
 import argparse
@@ -37,6 +38,10 @@ def xquad(file: Path) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
 
 def read(folder: Path, language: str) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """The candidates and the queries."""
+    if "+" in language:
+        (own, queries), (other, _) = (read(folder, each) for each in language.split("+"))
+        translations = {text["id"]: text for text in other}
+        return [translations[text["id"]] if place % 2 else text for place, text in enumerate(own)], queries
     if (file := folder / f"xquad.{language}.json").exists():
         return xquad(file)
     queries = [query for query in lines(folder / f"{language}-queries.jsonl") if query["positives"]]

@@ -1,5 +1,6 @@
 //! Ranking texts by keywords and by meaning, for notes and for tools.
 
+mod alphabet;
 mod embedding;
 mod encoder;
 mod keywords;
@@ -9,6 +10,7 @@ mod script;
 pub mod terms;
 mod vector;
 
+pub use alphabet::Alphabet;
 pub use embedding::Embedder;
 pub use encoder::{Encoder, PASSAGE, PASSAGES_AT_ONCE};
 pub use keywords::{Corpus, Keywords, QueryTerm, Scored};

@@ -11,7 +11,7 @@ use super::snippet::snippet;
 use super::{Kind, Notes, Viewer, Visibility, blocking, store};
 use crate::builtin::{Result, refused};
 use crate::search::terms::{Shape, Tokenizer};
-use crate::search::{QueryTerm, Scored, Vector, cosine_floor, kinds};
+use crate::search::{Alphabet, QueryTerm, Scored, Vector, cosine_floor, kinds};
 
 const MAX_HITS: usize = 100;
 const LONGEST_QUERY: usize = 4000;
@@ -19,6 +19,8 @@ const LONGEST_QUERY: usize = 4000;
 const MAX_TERMS: usize = 64;
 /// Its two characters count as well.
 const PAIR_WEIGHT: f32 = 0.5;
+/// Keywords miss a note in another alphabet, so this share of its semantic score stands in for theirs.
+const STAND_IN: f32 = 0.75;
 
 #[derive(Serialize)]
 pub struct Searched {
@@ -48,10 +50,11 @@ pub struct Hit {
     pub visibility: Visibility,
 }
 
-/// A query's vector, and the cosine from which a note counts as being about it.
+/// A query's vector and alphabet, and the cosine from which a note counts as being about it.
 pub(super) struct Meaning {
     pub vector: Vector,
     pub threshold: f32,
+    pub alphabet: Alphabet,
 }
 
 impl Notes {
@@ -118,7 +121,7 @@ impl Notes {
         };
         let Progress { done, total, .. } = self.embed_the_latest(viewer).await?;
         let notice = (done < total).then(|| format!("Semantic search covers {done} of {total} notes so far."));
-        Ok((Some(Meaning { vector, threshold: semantic.threshold }), notice))
+        Ok((Some(Meaning { vector, threshold: semantic.threshold, alphabet: Alphabet::of(query) }), notice))
     }
 }
 
@@ -157,13 +160,15 @@ fn rank(index: &View, mut terms: Vec<QueryTerm>, meaning: Option<&Meaning>) -> V
         terms.truncate(MAX_TERMS);
     }
     let by_keywords = scaled(index.keywords.scores(&terms), 0.0);
-    let Some(Meaning { vector, threshold }) = meaning else { return by_keywords };
+    let Some(Meaning { vector, threshold, alphabet }) = meaning else { return by_keywords };
     let floor = cosine_floor(*threshold);
-    let mut fused: HashMap<i64, Scored> = HashMap::new();
-    for scored in by_keywords.into_iter().chain(scaled(index.near(vector, floor), floor)) {
-        fused.entry(scored.id).or_insert(Scored { score: 0.0, ..scored }).score += scored.score / 2.0;
+    let mut fused = HashMap::<_, _>::from_iter(by_keywords.into_iter().map(|scored| (scored.id, scored)));
+    for near in scaled(index.near(vector, floor), floor) {
+        let stand_in = if index.is_foreign_to(near.id, *alphabet) { STAND_IN * near.score } else { 0.0 };
+        let Scored { score, .. } = fused.entry(near.id).or_insert(Scored { score: 0.0, ..near });
+        *score = score.max(stand_in) + near.score;
     }
-    fused.into_values().collect()
+    fused.into_values().map(|scored| Scored { score: scored.score / 2.0, ..scored }).collect()
 }
 
 fn scaled(mut all: Vec<Scored>, floor: f32) -> Vec<Scored> {

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::document;
 use crate::policy::Policy;
 use crate::search::terms::{Tokenizer, counted};
-use crate::search::{Keywords, Vector};
+use crate::search::{Alphabet, Keywords, Vector};
 use crate::upstream::Tool;
 
 pub struct Index {
@@ -22,6 +22,8 @@ struct Indexed {
     digest: String,
     /// The one that an admin has written.
     description: Option<String>,
+    /// Of the description in force.
+    alphabet: Alphabet,
     passage: Arc<Passage>,
 }
 
@@ -59,6 +61,7 @@ impl Index {
                 name: tool.name.clone(),
                 digest: tool.digest.clone(),
                 description: policy.description_of(&***tool).map(String::from),
+                alphabet: Alphabet::of(if description.is_empty() { &tool.own_name } else { &description }),
                 passage: shared.unwrap_or_else(|| Arc::new(Passage { text, vector: OnceLock::new() })),
             });
         }
@@ -92,15 +95,16 @@ impl Index {
                 Some((f32::from_bits(score), shown(&self.tools[id].name, &self.tools[id].digest)?))
             })
         };
+        let scaled = |scores: &[f32]| {
+            let top = best(scores).next().map_or(f32::INFINITY, |(top, _)| top);
+            Vec::from_iter(scores.iter().map(|score| score / top))
+        };
         let fused = |(index, query): (usize, &&str)| {
-            let (keywords, mut sums) = (self.by_keywords(query), vec![0.0; self.tools.len()]);
-            let meaning = meanings.get(index).map(|meaning| self.by_meaning(meaning, &keywords));
-            for scores in [keywords].into_iter().chain(meaning) {
-                if let Some((top, _)) = best(&scores).next() {
-                    sums.iter_mut().zip(scores).for_each(|(sum, score)| *sum += score / top);
-                }
+            let keywords = self.by_keywords(query);
+            match meanings.get(index) {
+                Some(meaning) => self.fuse(query, scaled(&keywords), scaled(&self.by_meaning(meaning, &keywords))),
+                None => scaled(&keywords),
             }
-            sums
         };
         let all = Vec::from_iter(queries.iter().enumerate().map(fused));
         let (Some(query), Some((whole, steps))) = (queries.first(), all.split_first()) else { return Vec::new() };
@@ -109,6 +113,15 @@ impl Index {
             false => whole[id] + steps.iter().map(|step| step[id]).fold(0.0, f32::max),
         };
         best(&Vec::from_iter(self.tools.iter().enumerate().map(score))).take(limit).map(|(_, tool)| tool).collect()
+    }
+
+    /// Keywords miss a tool that is described in another alphabet, so there its meaning stands in for them.
+    fn fuse(&self, query: &str, keywords: Vec<f32>, meanings: Vec<f32>) -> Vec<f32> {
+        let alphabet = Alphabet::of(query);
+        let sum = |(tool, (keywords, meaning)): (&Indexed, (f32, f32))| {
+            meaning + if tool.alphabet.is_foreign_to(alphabet) { keywords.max(meaning) } else { keywords }
+        };
+        self.tools.iter().zip(keywords.into_iter().zip(meanings)).map(sum).collect()
     }
 
     fn by_keywords(&self, query: &str) -> Vec<f32> {

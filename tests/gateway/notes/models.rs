@@ -73,10 +73,11 @@ async fn meaning_is_fused_with_keywords_and_they_answer_alone_while_the_model_is
     let search = async || ask(&editor, "search_knowledge", json!({ "query": "sleeping cat" })).await;
     let is_indexed = async || search().await["notice"] == "Semantic search covers 3 of 4 notes so far.";
     eventually("every note that the model takes is indexed", is_indexed).await;
+    // The cat in Chinese shares no word with the query, and still comes before the sleepless database.
     let fused = search().await;
     assert_eq!(
         [&fused["searches"], &each(&fused["results"], "id")],
-        [&json!(["keyword", "semantic"]), &json!([2, 3, 1])]
+        [&json!(["keyword", "semantic"]), &json!([2, 1, 3])]
     );
     assert_eq!(ask(&editor, "get_relations", json!({ "noteId": 1 })).await["relations"][0]["id"], 2);
 

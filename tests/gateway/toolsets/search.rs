@@ -136,6 +136,9 @@ async fn meaning_is_fused_with_keywords_and_they_answer_alone_while_the_model_is
     let all = team.ann.at("sets/all");
     eventually("the tools have their vectors", async || found(&all, "cat").await == ["shop_feed_kitten"]).await;
     assert_eq!(found(&all, "remove a product").await, ["shop_delete_item", "shop_addItem", "shop_get_item"]);
+    // One shared character does not put a tool before those that are meant, and are in another alphabet.
+    let meant = found(&all, "餵，給我看 product 的價錢").await;
+    assert_eq!(meant, ["shop_addItem", "shop_delete_item", "shop_get_item", "shop_feed_kitten"]);
 
     is_down.store(true, Ordering::SeqCst);
     let alone = find(&all, json!({ "query": "remove a product" })).await;

@@ -11,7 +11,7 @@ pub use view::View;
 use super::Note;
 use super::lessons::Clues;
 use crate::search::terms::{Term, Tokenizer, counted};
-use crate::search::{Keywords, Language, Scored, Vector};
+use crate::search::{Alphabet, Keywords, Language, Scored, Vector};
 
 #[derive(Default)]
 pub struct Index {
@@ -29,6 +29,7 @@ struct Known {
     owner: Option<String>,
     item: i64,
     written: i64,
+    alphabet: Alphabet,
     /// One for each passage.
     vectors: Vec<Vector>,
 }
@@ -39,6 +40,7 @@ struct Entry {
     item: i64,
     written: i64,
     owner: Option<String>,
+    alphabet: Alphabet,
     terms: Vec<(Term, usize)>,
     /// Its words as its own language stems them.
     forms: Vec<(Term, usize)>,
@@ -66,7 +68,8 @@ impl Entry {
             Vec::from_iter(titles.chain([&note.content]).flat_map(|text| tokenizer.tokens_in(language, text)))
         });
         let forms = counted(tokens.into_iter().flatten().map(|token| token.term).collect());
-        Entry { id: note.id, item: note.item, written: note.written, owner: note.owner.clone(), terms, forms, clues }
+        let (owner, alphabet) = (note.owner.clone(), Alphabet::of(&note.content));
+        Entry { id: note.id, item: note.item, written: note.written, owner, alphabet, terms, forms, clues }
     }
 }
 
@@ -75,14 +78,14 @@ impl Index {
         self.notes.len()
     }
 
-    fn put(&mut self, Entry { id, item, written, owner, terms, forms, clues }: Entry) {
+    fn put(&mut self, Entry { id, item, written, owner, alphabet, terms, forms, clues }: Entry) {
         if self.notes.get(&id).is_some_and(|known| known.owner != owner) {
             self.forget(id);
         }
         self.keywords.entry(owner.clone()).or_default().put_with_forms(id, item, &terms, &forms);
         self.lessons.extend(clues.map(|clues| (id, clues)));
         if self.notes.get(&id).is_none_or(|known| known.written != written) {
-            self.notes.insert(id, Known { owner, item, written, vectors: Vec::new() });
+            self.notes.insert(id, Known { owner, item, written, alphabet, vectors: Vec::new() });
             self.unembedded.insert(id);
             self.refused.remove(&id);
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Index, Known};
 use crate::builtin::notes::Viewer;
 use crate::builtin::notes::lessons::Clues;
-use crate::search::{Corpus, Scored, Vector};
+use crate::search::{Alphabet, Corpus, Scored, Vector};
 
 pub struct View<'a> {
     index: &'a Index,
@@ -25,6 +25,10 @@ impl<'a> View<'a> {
 
     pub fn is_private(&self, id: i64) -> bool {
         self.known(id).is_some_and(|known| known.owner.is_some())
+    }
+
+    pub fn is_foreign_to(&self, id: i64, alphabet: Alphabet) -> bool {
+        self.known(id).is_some_and(|known| known.alphabet.is_foreign_to(alphabet))
     }
 
     pub fn lesson(&self, id: i64) -> Option<&'a Clues> {

@@ -160,7 +160,7 @@ impl Wanted {
             let named = &files[..files.len().min(3)];
             found.push((0.2 * named.len() as f32, format!("the same files: {}", named.join(", "))));
         }
-        if let Some(Meaning { vector, threshold }) = &self.meaning
+        if let Some(Meaning { vector, threshold, .. }) = &self.meaning
             && let Some(cosine) = index.nearness(id, vector).filter(|cosine| cosine >= threshold)
         {
             found.push((cosine / 2.0, format!("a like meaning ({cosine:.2})")));
