@@ -96,9 +96,13 @@ impl Keywords {
         self.slot_of = self.slots.iter().flatten().map(|slot| slot.id).zip(0..).collect();
     }
 
-    /// Every text that has any of these distinct terms, in no order.
-    pub fn scores(&self, terms: &[Term]) -> Vec<Scored> {
-        Corpus(vec![self]).scores(&Vec::from_iter(terms.iter().map(|term| QueryTerm::from(*term))))
+    pub fn average_length(&self) -> f32 {
+        self.total_length as f32 / self.slot_of.len().max(1) as f32
+    }
+
+    /// Every text that has any of these distinct terms, in no order. A text counts as long against `average`.
+    pub fn scores(&self, terms: &[Term], average: f32) -> Vec<Scored> {
+        Corpus(vec![self]).scores_against(&Vec::from_iter(terms.iter().map(|term| QueryTerm::from(*term))), average)
     }
 
     /// One for each text, of the form that it has most often.
@@ -133,7 +137,11 @@ impl Corpus<'_> {
     /// Every text that these distinct terms find, in no order.
     pub fn scores(&self, terms: &[QueryTerm]) -> Vec<Scored> {
         let total_length: usize = self.0.iter().map(|index| index.total_length).sum();
-        let average = (total_length as f32 / self.len().max(1) as f32).max(1.0);
+        self.scores_against(terms, total_length as f32 / self.len().max(1) as f32)
+    }
+
+    fn scores_against(&self, terms: &[QueryTerm], average: f32) -> Vec<Scored> {
+        let average = average.max(1.0);
         let damping = |slot: &Option<Slot>| K1 * (1.0 - B + B * slot.map_or(0, |slot| slot.length) as f32 / average);
         let weights = terms.iter().map(|term| term.weight * self.rarity(self.frequency(&term.forms)) * (K1 + 1.0));
         let (weights, mut found) = (Vec::from_iter(weights), Vec::new());
@@ -167,8 +175,11 @@ mod tests {
         changed.put(2, 2, &terms(2, 1));
         changed.remove(4);
         [1, 3, 5, 6, 2].into_iter().for_each(|id| fresh.put(id, id, &terms(id, u64::from(id == 2))));
-        let scores =
-            |index: &Keywords| Vec::from_iter(index.scores(&[1, 11, 20]).iter().map(|found| (found.id, found.score)));
+        let scores = |index: &Keywords| {
+            Vec::from_iter(
+                index.scores(&[1, 11, 20], index.average_length()).iter().map(|found| (found.id, found.score)),
+            )
+        };
         assert_eq!(scores(&changed), scores(&fresh));
         assert_eq!(scores(&changed).len(), 5);
     }

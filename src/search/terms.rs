@@ -24,6 +24,8 @@ const COMMON_CHARACTERS: &str =
 
 /// A hash of its letters. It is never stored.
 pub type Term = u64;
+/// The bit that is set for a character or a pair, and not for a word.
+const OF_CHARACTERS: Term = 1;
 
 pub struct Token {
     pub term: Term,
@@ -62,9 +64,9 @@ impl Tokenizer {
                     let mut characters = script::characters(text, run).peekable();
                     while let Some((key, range)) = characters.next() {
                         let start = range.start;
-                        tokens.push(Token { term: hash(key), shape: Shape::Character, range });
+                        tokens.push(Token { term: hash(key) | OF_CHARACTERS, shape: Shape::Character, range });
                         tokens.extend(characters.peek().map(|(next, range)| Token {
-                            term: hash((key, *next)),
+                            term: hash((key, *next)) | OF_CHARACTERS,
                             shape: Shape::Pair,
                             range: start..range.end,
                         }));
@@ -122,10 +124,14 @@ impl Tokenizer {
         if let Some(term) = known.get(word) {
             return *term;
         }
-        let term = hash((language, language::stem(word, language)));
+        let term = hash((language, language::stem(word, language))) & !OF_CHARACTERS;
         known.insert(word.into(), term);
         term
     }
+}
+
+pub fn is_word(term: Term) -> bool {
+    term & OF_CHARACTERS == 0
 }
 
 /// Each term once and in order, with how often it is there.

@@ -5,16 +5,17 @@ use std::collections::{BinaryHeap, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use super::document;
+use super::field::Field;
 use crate::policy::Policy;
 use crate::search::terms::{Tokenizer, counted};
-use crate::search::{Alphabet, Keywords, Vector};
+use crate::search::{Alphabet, Vector};
 use crate::upstream::Tool;
 
 pub struct Index {
     /// In order of name. A tool's place here is its id among the keywords.
     tools: Vec<Indexed>,
-    keywords: Keywords,
-    heads: Keywords,
+    keywords: Field,
+    heads: Field,
 }
 
 struct Indexed {
@@ -50,11 +51,11 @@ impl Index {
         let known = others.iter().flat_map(|index| &index.tools).map(|tool| (&tool.passage.text, &tool.passage));
         let (known, mut tokenizer) = (HashMap::<_, _>::from_iter(known), Tokenizer::default());
         let mut index =
-            Index { tools: Vec::with_capacity(tools.len()), keywords: Keywords::default(), heads: Keywords::default() };
+            Index { tools: Vec::with_capacity(tools.len()), keywords: Field::default(), heads: Field::default() };
         for (tool, id) in tools.iter().zip(0..) {
             let description = tool.description(policy);
-            index.keywords.put(id, id, &document::terms(&mut tokenizer, tool, &description));
-            index.heads.put(id, id, &document::head(&mut tokenizer, tool, &description));
+            index.keywords.put(id, document::terms(&mut tokenizer, tool, &description));
+            index.heads.put(id, document::head(&mut tokenizer, tool, &description));
             let text = document::passage(tool, &description);
             let shared = known.get(&text).copied().cloned();
             index.tools.push(Indexed {
@@ -129,7 +130,7 @@ impl Index {
         let mut scores = vec![0.0; self.tools.len()];
         let terms = Vec::from_iter(terms.into_iter().map(|(term, _)| term));
         for (index, weight) in [(&self.keywords, 1.0), (&self.heads, 0.5)] {
-            index.scores(&terms).into_iter().for_each(|scored| scores[scored.id as usize] += weight * scored.score);
+            index.scores(&terms).for_each(|scored| scores[scored.id as usize] += weight * scored.score);
         }
         scores
     }

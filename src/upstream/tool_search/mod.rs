@@ -1,6 +1,7 @@
 //! Finds the tools of a searched set: by keywords, fused with their meaning where a model is set.
 
 mod document;
+mod field;
 mod index;
 
 use std::collections::HashMap;

@@ -118,6 +118,21 @@ async fn each_refuses_a_stricter_call_and_anything_but_a_tool_with_its_arguments
 }
 
 #[tokio::test]
+async fn a_tool_that_is_described_in_another_alphabet_is_found_by_its_name() {
+    let shop = Upstream::start(Era::Modern).await;
+    let at_length =
+        "查詢一張訂單目前的狀態，包括付款、出貨、物流與退貨的進度，以及預計送達的日期和負責的倉庫".repeat(3);
+    shop.set_tools(json!([
+        described("track_order", "read", &at_length),
+        described("add_item", "write", "Adds an item to an order."),
+        described("play_music", "write", "Plays a track in the shop."),
+        described("get_hours", "read", "Says when the shop is open."),
+    ]));
+    let team = Team::before(shop, "builtin = []", SETS).await;
+    assert_eq!(found(&team.ann.at("sets/all"), "order").await, ["shop_track_order", "shop_add_item"]);
+}
+
+#[tokio::test]
 async fn meaning_is_fused_with_keywords_and_they_answer_alone_while_the_model_is_down() {
     let is_down = Arc::new(AtomicBool::new(false));
     let down = is_down.clone();
