@@ -450,7 +450,12 @@ mod tests {
                 "board"
             }
             fn partitioning(&self) -> Option<&'static Partitioning> {
-                Some(&Partitioning { argument: "board", implied: "default", names: &[], canonical: folded })
+                Some(&Partitioning {
+                    argument: "board",
+                    implied: "default",
+                    names: &[],
+                    canonical: |_, name| folded(name),
+                })
             }
             fn class(&self) -> Class {
                 Class::Destructive

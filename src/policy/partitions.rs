@@ -13,8 +13,8 @@ pub struct Partitioning {
     pub implied: &'static str,
     /// The other arguments that hold names, which the server takes in several spellings.
     pub names: &'static [&'static str],
-    /// The same for all spellings of one name.
-    pub canonical: fn(&str) -> String,
+    /// In lower case, and the same for all spellings of one name.
+    pub canonical: fn(argument: &str, name: &str) -> String,
 }
 
 /// The partitions on which one call may go ahead. By default there is none.

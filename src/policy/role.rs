@@ -116,11 +116,9 @@ impl CompiledRole {
             let holds = match &compiled.when {
                 None => Ok(true),
                 Some(Ok(when)) if let Some(partitioning) = tool.partitioning() => {
-                    (when.holds(member, args, tool.declared()))
-                        .and_then(|holds| {
-                            when.agrees_on(member, partitioning, &tool.partitions(args.text()), args, holds)
-                        })
-                        .and_then(|holds| when.agrees_on_names(member, partitioning, args, holds))
+                    (when.holds(member, args, tool.declared())).and_then(|holds| {
+                        when.agrees_on(member, partitioning, &tool.partitions(args.text()), args, holds)
+                    })
                 }
                 Some(Ok(when)) => when.holds(member, args, tool.declared()),
                 Some(Err(_)) => Err(Unevaluable::Mismatch),

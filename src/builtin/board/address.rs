@@ -96,8 +96,9 @@ pub fn card_id(text: &str) -> Option<String> {
 }
 
 /// The same for every spelling of a name, and for a card's id and its URL.
-pub fn canonical(name: &str) -> String {
-    Address::parse(name).card.as_deref().and_then(card_id).unwrap_or_else(|| folded(name))
+pub fn canonical(argument: &str, name: &str) -> String {
+    let id = Address::parse(name).card.filter(|_| argument == "id").and_then(|card| card_id(&card));
+    folded(id.as_deref().unwrap_or(name))
 }
 
 pub fn check_board_name(name: &str) -> Result<()> {

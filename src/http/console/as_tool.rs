@@ -28,9 +28,17 @@ impl AsTool {
         let text = arguments.to_string();
         let (allowed, quotas) = {
             let arguments = Arguments::of(&text);
-            let ruling = policy.decide(&visitor.member, tool, &arguments).filter(|ruling| ruling.decision >= ENOUGH);
-            let ruling = ruling.ok_or_else(|| {
-                let why = format!("Your role may not call {} without a review, and this page does the same. An admin can change that.", tool.name);
+            let ruling = policy.decide(&visitor.member, tool, &arguments);
+            let how = match ruling {
+                Some(ruling) if ruling.decision == Decision::Review => " without a review",
+                Some(ruling) if ruling.is_conditional => " with these values",
+                _ => "",
+            };
+            let ruling = ruling.filter(|ruling| ruling.decision >= ENOUGH).ok_or_else(|| {
+                let why = format!(
+                    "Your role may not call {}{how}, and this page does the same. An admin can change that.",
+                    tool.name
+                );
                 Problem::page(StatusCode::FORBIDDEN, "Your role does not allow this", why)
             })?;
             let partitions = policy.partitions(&visitor.member, tool, &arguments, ENOUGH);

@@ -2,6 +2,7 @@
 
 mod paths;
 mod prepare;
+mod program;
 mod reads;
 mod spelling;
 mod strict;
@@ -10,11 +11,12 @@ mod within;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
-use cel::{Context, Env, ExecutionError, IdedExpr, Value};
+use cel::{Env, Value};
 
 use super::arguments::{Arguments, Parsed, fold, is_malformed};
 use super::{Declared, Member};
 use prepare::Found;
+use program::Program;
 use reads::Read;
 
 const USER: &str = "user";
@@ -58,8 +60,9 @@ pub enum Unevaluable {
 }
 
 pub struct Condition {
-    expression: IdedExpr,
-    functions: Context<'static, 'static>,
+    program: Program,
+    /// The same for arguments in lower case.
+    caseless: Program,
     /// How deeply `all`, `exists` and their like are nested.
     loops: u32,
     /// The keys that it looks up, each beside its form without letter case.
@@ -90,14 +93,17 @@ impl Condition {
         })?;
         let not_a_test = || "a condition must be true or false, such as args.repo == \"sandbox\"".to_owned();
         let (may_be_boolean, mut found) = (prepare::may_be_boolean(&expression), Found::default());
+        let (mut lowered, mut caseless) = (expression.clone(), Found { is_caseless: true, ..Found::default() });
         let loops = found.prepare(&mut expression, &["args", USER], 0)?;
+        caseless.prepare(&mut lowered, &["args", USER], 0)?;
         let (reads_user, is_constant) =
             (found.reads_user, !found.reads_user && !expression.references().has_variable("args"));
         let keys = found.keys.into_iter().map(|key| (fold(&key), key)).collect();
-        let functions = strict::functions(found.patterns).map_err(|error| error.to_string())?;
         let (reads, texts) = (reads::of(&expression), found.texts);
-        let condition = Condition { expression, functions, loops, keys, reads, texts, reads_user, constant: None };
-        match condition.evaluate(&Member::default(), no_arguments()) {
+        let program = Program::new(expression, found.patterns, reads_user)?;
+        let caseless = Program::new(lowered, caseless.patterns, reads_user)?;
+        let condition = Condition { program, caseless, loops, keys, reads, texts, reads_user, constant: None };
+        match condition.program.evaluate(&Member::default(), no_arguments()) {
             Ok(Value::Bool(value)) => Ok(Condition { constant: is_constant.then_some(value), ..condition }),
             Err(_) if !is_constant && may_be_boolean => Ok(condition),
             Err(error) if is_constant => Err(format!("the condition cannot be evaluated: {error}")),
@@ -125,7 +131,7 @@ impl Condition {
         }
         // It holds or fails whatever the arguments, so it also decides what is listed.
         if self.reads.is_empty() {
-            return self.test(member, no_arguments());
+            return self.program.test(member, no_arguments());
         }
         let parsed @ Parsed { count, spellings, .. } = arguments.parsed().ok_or(Unevaluable::TooLarge)?;
         // Servers written in Go match keys in any case, and could take `Force` where we looked for `force`.
@@ -156,7 +162,7 @@ impl Condition {
         if *has_malformed && self.reads.iter().any(|read| read.takes_value && read.finds(value, is_malformed)) {
             return Err(Unevaluable::Malformed);
         }
-        let holds = self.agrees_on_plain_paths(member, value, self.test(member, value.clone())?)?;
+        let holds = self.agrees_on_plain_paths(member, value, self.program.test(member, value.clone())?)?;
         let Some(stripped) = declared.strip(value) else { return Ok(holds) };
         // The server may heed an undeclared argument or ignore it, so the result must be the same either way.
         // Of two, it may heed just one.
@@ -164,31 +170,11 @@ impl Condition {
         let undeclared = self.reads.iter().filter(|read| !declared.has(&read.path) && is_given(read));
         let has_several = BTreeSet::from_iter(undeclared.map(|read| &read.path)).len() > 1;
         let may_use_alias = declared.has_aliases && !self.reads.iter().all(is_given);
-        if has_several || may_use_alias || self.test(member, stripped) != Ok(holds) {
+        if has_several || may_use_alias || self.program.test(member, stripped) != Ok(holds) {
             Err(Unevaluable::Undeclared)
         } else {
             Ok(holds)
         }
-    }
-
-    fn test(&self, member: &Member, args: Value) -> Result<bool, Unevaluable> {
-        match self.evaluate(member, args) {
-            Ok(Value::Bool(holds)) => Ok(holds),
-            Err(ExecutionError::FunctionError { function, .. }) if function == strict::WITHOUT_DOT_DOT => {
-                Err(Unevaluable::DotDot)
-            }
-            _ => Err(Unevaluable::Mismatch),
-        }
-    }
-
-    fn evaluate(&self, member: &Member, args: Value) -> cel::ResolveResult {
-        let mut context = self.functions.new_inner_scope();
-        context.add_variable_from_value("args", args);
-        if self.reads_user {
-            let user = [("email", Value::from(member.email.clone())), ("groups", member.groups.clone().into())];
-            context.add_variable_from_value(USER, HashMap::from(user));
-        }
-        context.resolve(&self.expression)
     }
 }
 

@@ -18,7 +18,8 @@ impl Condition {
         let has_detour = self.reads.iter().any(|read| read.takes_value && read.finds(arguments, has_detour));
         // One that spells a path that way itself means to.
         let is_about_spelling = || self.texts.iter().any(|text| plain(text).is_some());
-        match has_detour && !is_about_spelling() && self.test(member, with_plain_paths(arguments)) != Ok(holds) {
+        match has_detour && !is_about_spelling() && self.program.test(member, with_plain_paths(arguments)) != Ok(holds)
+        {
             true => Err(Unevaluable::PathSpelling),
             false => Ok(holds),
         }

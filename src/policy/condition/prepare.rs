@@ -3,7 +3,7 @@
 
 use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
 use cel::{Context, ExecutionError, IdedExpr};
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 
 use super::{DEEPEST, LANGUAGE, USER, strict, within};
 
@@ -13,6 +13,8 @@ const TEXT_PARTS: [&str; 6] = ["split", "substring", "charAt", "indexOf", "lastI
 
 #[derive(Default)]
 pub struct Found {
+    /// Puts the condition's texts and keys in lower case.
+    pub is_caseless: bool,
     pub keys: Vec<String>,
     pub patterns: Vec<Regex>,
     pub texts: Vec<String>,
@@ -30,6 +32,9 @@ impl Found {
             && is_undeclared(node)
         {
             return Err(format!("unknown name `{name}`; an argument is written args.{name}"));
+        }
+        if self.is_caseless {
+            lower(node);
         }
         self.reads_user |= is_user(node, names);
         self.texts.extend(text(node).filter(|text| !text.is_empty()));
@@ -88,7 +93,8 @@ impl Found {
                 let invalid = |_| format!("{pattern:?} is not a regular expression");
                 call.args.extend(call.target.take().map(|target| *target));
                 call.args.push(literal(LiteralValue::UInt((self.patterns.len() as u64).into())));
-                self.patterns.push(Regex::new(&pattern).map_err(invalid)?);
+                let compiled = RegexBuilder::new(&pattern).case_insensitive(self.is_caseless).build();
+                self.patterns.push(compiled.map_err(invalid)?);
                 call.func_name = strict::MATCHES.into();
             }
             within::NAME if call.target.is_none() && call.args.len() == 2 => {}
@@ -118,6 +124,15 @@ impl Found {
             }
         }
         Ok(())
+    }
+}
+
+fn lower(node: &mut IdedExpr) {
+    match &mut node.expr {
+        Expr::Literal(LiteralValue::String(text)) => *text = text.inner().to_lowercase().into(),
+        Expr::Select(select) => select.field = select.field.to_lowercase(),
+        Expr::Call(call) if call.func_name == "upperAscii" => call.func_name = "lowerAscii".into(),
+        _ => {}
     }
 }
 

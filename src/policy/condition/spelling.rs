@@ -11,77 +11,77 @@ use crate::policy::{Arguments, Member, Partitioning};
 use crate::util::text::folded;
 
 impl Condition {
-    /// Passes on `holds` if it is the same for each partition that the call has `named`, spelled as the condition spells it.
+    /// Passes on `holds` if it is the same without letter case and with each name in its canonical form, for each
+    /// partition that the call has `named`.
     pub fn agrees_on(
         &self,
         member: &Member,
-        &Partitioning { argument, implied, .. }: &Partitioning,
+        partitioning: &Partitioning,
         named: &[String],
         arguments: &Arguments<'_>,
         holds: bool,
     ) -> Result<bool, Unevaluable> {
-        let reads_it = self.reads.iter().any(|read| read.takes_value && read.path == [argument]);
-        let Some(Value::Map(given)) = arguments.parsed().filter(|_| reads_it).map(|parsed| &parsed.value) else {
-            return Ok(holds);
-        };
-        let respelt = named.iter().filter_map(|name| self.respell(name).or((name != implied).then(|| name.clone())));
-        // With none named, the call is about all of them.
-        for name in respelt.chain(self.texts.iter().filter(|_| named.is_empty()).cloned()) {
-            let mut members = (*given.map).clone();
-            members.insert(argument.into(), name.into());
-            if self.test(member, members.into()) != Ok(holds) {
-                return Err(Unevaluable::Spelling(argument));
-            }
-        }
-        Ok(holds)
-    }
-
-    /// Passes on `holds` if it is the same with the call's other names spelled as the condition spells them.
-    pub fn agrees_on_names(
-        &self,
-        member: &Member,
-        &Partitioning { names, canonical, .. }: &Partitioning,
-        arguments: &Arguments<'_>,
-        holds: bool,
-    ) -> Result<bool, Unevaluable> {
-        let read = Vec::from_iter(names.iter().copied().filter(|name| self.arguments().any(|read| read == *name)));
-        let Some(first) = read.first() else { return Ok(holds) };
+        let &Partitioning { argument, names, canonical, .. } = partitioning;
+        let is_read = |name: &&str| self.reads.iter().any(|read| read.path.first().is_some_and(|own| own == name));
+        let Some(first) = names.iter().copied().chain([argument]).find(is_read) else { return Ok(holds) };
         let Some(Value::Map(given)) = arguments.parsed().map(|parsed| &parsed.value) else { return Ok(holds) };
-        let own = self.texts.iter().chain(self.keys.iter().map(|(_, key)| key));
-        let spellings = HashMap::from_iter(own.map(|text| (canonical(text), text.as_str())));
-        let agrees = arguments.without_stalling(|| {
-            let mut members = (*given.map).clone();
-            for name in &read {
-                let respell = |value: &mut Value| *value = self.respelt(value, &spellings, canonical);
-                members.entry((*name).into()).and_modify(respell);
+        let groups = member.groups.iter().map(|group| group.to_lowercase()).collect();
+        let member = Member { email: member.email.to_lowercase(), groups, ..Member::default() };
+        let agrees = |members: &HashMap<Key, Value>| self.caseless.test(&member, members.clone().into()) == Ok(holds);
+        arguments.without_stalling(|| {
+            let respell = |(key, value): (&Key, &Value)| {
+                let spell = |text: &str| match key {
+                    Key::String(key) if names.contains(&key.as_str()) => canonical(key, text),
+                    _ => text.to_lowercase(),
+                };
+                Some((key.clone(), respelt(value, &spell)?))
+            };
+            let members: Option<HashMap<_, _>> = given.map.iter().map(respell).collect();
+            let mut members = members.ok_or(Unevaluable::Spelling(first))?;
+            let partitions = self.partitions_to_try(partitioning, named);
+            if partitions.is_empty() && !agrees(&members) {
+                return Err(Unevaluable::Spelling(first));
             }
-            self.test(member, members.into()) == Ok(holds)
-        });
-        if agrees { Ok(holds) } else { Err(Unevaluable::Spelling(first)) }
+            for partition in partitions {
+                members.insert(argument.into(), partition.into());
+                if !agrees(&members) {
+                    return Err(Unevaluable::Spelling(first));
+                }
+            }
+            Ok(holds)
+        })
     }
 
-    /// `spellings` has the condition's texts by their canonical forms.
-    fn respelt(&self, value: &Value, spellings: &HashMap<String, &str>, canonical: fn(&str) -> String) -> Value {
-        let same = |text: &str| spellings.get(&canonical(text)).map(|own| own.to_string());
-        match value {
-            Value::String(text) if self.texts.contains(text) => value.clone(),
-            Value::String(text) if let Some(own) = same(text).or_else(|| self.respell(text)) => own.into(),
-            Value::List(items) => Vec::from_iter(items.iter().map(|it| self.respelt(it, spellings, canonical))).into(),
-            Value::Map(members) => {
-                let members = members.map.iter().map(|(key, member)| {
-                    let own = if let Key::String(key) = key { same(key) } else { None };
-                    (own.map_or_else(|| key.clone(), Key::from), self.respelt(member, spellings, canonical))
-                });
-                HashMap::<_, _>::from_iter(members).into()
-            }
-            _ => value.clone(),
+    fn partitions_to_try(
+        &self,
+        &Partitioning { argument, implied, .. }: &Partitioning,
+        named: &[String],
+    ) -> Vec<String> {
+        if !self.reads.iter().any(|read| read.takes_value && read.path == [argument]) {
+            return Vec::new();
         }
+        let texts = Vec::from_iter(self.texts.iter().map(|text| folded(text)));
+        // With none named, the call is about all of them.
+        if named.is_empty() {
+            return texts;
+        }
+        let is_of_note = |name: &String| name != implied || texts.iter().any(|text| name.contains(text));
+        named.iter().map(|name| folded(name)).filter(is_of_note).collect()
     }
+}
 
-    /// `None` if no text of the condition's is in the name.
-    fn respell(&self, name: &str) -> Option<String> {
-        let name = folded(name);
-        let longest = self.texts.iter().filter(|text| name.contains(&folded(text))).max_by_key(|text| text.len())?;
-        Some(name.replace(&folded(longest), longest))
-    }
+/// `None` if two keys become one.
+fn respelt(value: &Value, spell: &impl Fn(&str) -> String) -> Option<Value> {
+    Some(match value {
+        Value::String(text) => spell(text).into(),
+        Value::List(items) => Option::<Vec<_>>::from_iter(items.iter().map(|item| respelt(item, spell)))?.into(),
+        Value::Map(given) => {
+            let members = given.map.iter().map(|(key, member)| match key {
+                Key::String(key) => Some((folded(key), respelt(member, spell)?)),
+                _ => None,
+            });
+            Option::<HashMap<_, _>>::from_iter(members).filter(|members| members.len() == given.map.len())?.into()
+        }
+        _ => value.clone(),
+    })
 }

@@ -154,3 +154,34 @@ async fn a_column_may_come_among_the_properties_unless_the_call_names_another() 
     arguments["column"] = "Done".into();
     assert!(bob.call("update_task", &arguments).await.complaint().contains("given twice"));
 }
+
+#[tokio::test]
+async fn no_literal_of_a_condition_misleads_it_about_another_spelling() {
+    let (gateway, _) = start().await;
+    let cy = gateway.editor("cy@example.com", "viewer").await.at("board");
+    let api = gateway.admin_api().await;
+    for (decision, when, mut arguments, expected) in [
+        ("deny", "args.column == 'Done' && args.title != 'done'", json!({ "column": "done" }), "forbidden"),
+        ("deny", "args.board == 'HelpDesk' && args.title != 'helpdesk'", json!({}), "forbidden"),
+        ("deny", "args.column.matches('^Do')", json!({ "column": "doing" }), "forbidden"),
+        ("deny", "args.id.startsWith('T-00')", json!({ "id": "1" }), "forbidden"),
+        ("deny", "'a' in args.properties.Tags", json!({ "properties": { "Tags": [], "Tags ": ["a"] } }), "forbidden"),
+        ("deny", "args.column == 'Done'", json!({ "column": "Doing" }), "ok"),
+        ("allow", "args.column.upperAscii() == 'DOING'", json!({ "column": "doing" }), "ok"),
+        ("allow", "args.properties.Tags == ['7']", json!({ "properties": { "Tags": ["7"] } }), "ok"),
+        (
+            "allow",
+            "args.board == 'helpdesk' && args.properties.Tags.all(tag, tag.matches('^[A-Z]+-1$'))",
+            json!({ "properties": { "Tags": ["HELPDESK-1"] } }),
+            "ok",
+        ),
+    ] {
+        let rules = json!([{ "tools": "board_update_task", "when": when, "decision": decision }]);
+        let role = json!({ "write": if decision == "deny" { "allow" } else { "deny" }, "rules": rules });
+        api.ok("PUT", "/policy", json!({ "policy": { "roles": { "viewer": role } } })).await;
+        for (key, usual) in [("board", "helpdesk"), ("id", "T-001"), ("title", "Card")] {
+            arguments.as_object_mut().unwrap().entry(key).or_insert(usual.into());
+        }
+        assert_eq!(cy.call("update_task", &arguments).await.outcome(), expected, "{when} on {arguments}");
+    }
+}
