@@ -19,7 +19,7 @@ const LONGEST_QUERY: usize = 4000;
 const MAX_TERMS: usize = 64;
 /// Its two characters count as well.
 const PAIR_WEIGHT: f32 = 0.5;
-/// Keywords miss a note in another alphabet, so this share of its semantic score stands in for theirs.
+/// Keywords miss a note in another alphabet, so for a close one this share of its semantic score stands in.
 const STAND_IN: f32 = 0.75;
 
 #[derive(Serialize)]
@@ -163,8 +163,10 @@ fn rank(index: &View, mut terms: Vec<QueryTerm>, meaning: Option<&Meaning>) -> V
     let Some(Meaning { vector, threshold, alphabet }) = meaning else { return by_keywords };
     let floor = cosine_floor(*threshold);
     let mut fused = HashMap::<_, _>::from_iter(by_keywords.into_iter().map(|scored| (scored.id, scored)));
-    for near in scaled(index.near(vector, floor), floor) {
-        let stand_in = if index.is_foreign_to(near.id, *alphabet) { STAND_IN * near.score } else { 0.0 };
+    let all_near = index.near(vector, floor);
+    let is_close = Vec::from_iter(all_near.iter().map(|near| near.score >= *threshold));
+    for (near, is_close) in scaled(all_near, floor).into_iter().zip(is_close) {
+        let stand_in = if is_close && index.is_foreign_to(near.id, *alphabet) { STAND_IN * near.score } else { 0.0 };
         let Scored { score, .. } = fused.entry(near.id).or_insert(Scored { score: 0.0, ..near });
         *score = score.max(stand_in) + near.score;
     }

@@ -8,7 +8,7 @@ use super::document;
 use super::field::Field;
 use crate::policy::Policy;
 use crate::search::terms::{Tokenizer, counted};
-use crate::search::{Alphabet, Vector};
+use crate::search::{Alphabet, Vector, cosine_floor};
 use crate::upstream::Tool;
 
 pub struct Index {
@@ -37,7 +37,8 @@ pub struct Passage {
 
 pub struct Meaning {
     pub vector: Vector,
-    pub floor: f32,
+    /// The cosine from which a tool counts as being about it.
+    pub threshold: f32,
 }
 
 impl Passage {
@@ -101,11 +102,16 @@ impl Index {
             Vec::from_iter(scores.iter().map(|score| score / top))
         };
         let fused = |(index, query): (usize, &&str)| {
-            let keywords = self.by_keywords(query);
-            match meanings.get(index) {
-                Some(meaning) => self.fuse(query, scaled(&keywords), scaled(&self.by_meaning(meaning, &keywords))),
-                None => scaled(&keywords),
-            }
+            let keywords = scaled(&self.by_keywords(query));
+            let Some(Meaning { vector, threshold }) = meanings.get(index) else { return keywords };
+            let (cosines, alphabet) = (self.cosines(vector), Alphabet::of(query));
+            let likeness = scaled(&by_meaning(&cosines, cosine_floor(*threshold), &keywords));
+            // Keywords miss a tool that is described in another alphabet, so a close meaning stands in for them.
+            let sum = |(id, tool): (usize, &Indexed)| match tool.alphabet.is_foreign_to(alphabet) {
+                true if cosines[id] >= *threshold => likeness[id] + keywords[id].max(likeness[id]),
+                _ => likeness[id] + keywords[id],
+            };
+            self.tools.iter().enumerate().map(sum).collect()
         };
         let all = Vec::from_iter(queries.iter().enumerate().map(fused));
         let (Some(query), Some((whole, steps))) = (queries.first(), all.split_first()) else { return Vec::new() };
@@ -114,15 +120,6 @@ impl Index {
             false => whole[id] + steps.iter().map(|step| step[id]).fold(0.0, f32::max),
         };
         best(&Vec::from_iter(self.tools.iter().enumerate().map(score))).take(limit).map(|(_, tool)| tool).collect()
-    }
-
-    /// Keywords miss a tool that is described in another alphabet, so there its meaning stands in for them.
-    fn fuse(&self, query: &str, keywords: Vec<f32>, meanings: Vec<f32>) -> Vec<f32> {
-        let alphabet = Alphabet::of(query);
-        let sum = |(tool, (keywords, meaning)): (&Indexed, (f32, f32))| {
-            meaning + if tool.alphabet.is_foreign_to(alphabet) { keywords.max(meaning) } else { keywords }
-        };
-        self.tools.iter().zip(keywords.into_iter().zip(meanings)).map(sum).collect()
     }
 
     fn by_keywords(&self, query: &str) -> Vec<f32> {
@@ -135,16 +132,19 @@ impl Index {
         scores
     }
 
-    /// Some models put every cosine near 1, so it counts from the mean. Meaning alone finds a tool only above the floor.
-    fn by_meaning(&self, Meaning { vector, floor }: &Meaning, keywords: &[f32]) -> Vec<f32> {
+    fn cosines(&self, vector: &Vector) -> Vec<f32> {
         let cosine = |tool: &Indexed| Some(tool.passage.vector.get()?.as_ref()?.cosine(vector));
-        let cosines = Vec::from_iter(self.tools.iter().map(|tool| cosine(tool).unwrap_or(0.0)));
-        let zero = floor.min(cosines.iter().sum::<f32>() / cosines.len() as f32);
-        let score = |(cosine, keywords): (&f32, &f32)| {
-            if cosine > floor || *keywords > 0.0 { (cosine - zero).max(0.0) } else { 0.0 }
-        };
-        cosines.iter().zip(keywords).map(score).collect()
+        self.tools.iter().map(|tool| cosine(tool).unwrap_or(0.0)).collect()
     }
+}
+
+/// Some models put every cosine near 1, so it counts from the mean. Meaning alone finds a tool only above the floor.
+fn by_meaning(cosines: &[f32], floor: f32, keywords: &[f32]) -> Vec<f32> {
+    let zero = floor.min(cosines.iter().sum::<f32>() / cosines.len() as f32);
+    let score = |(cosine, keywords): (&f32, &f32)| {
+        if *cosine > floor || *keywords > 0.0 { (cosine - zero).max(0.0) } else { 0.0 }
+    };
+    cosines.iter().zip(keywords).map(score).collect()
 }
 
 /// With or without its upstream's name. Such a tool comes before all others.

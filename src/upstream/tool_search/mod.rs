@@ -147,5 +147,5 @@ async fn meanings_of(encoder: &Encoder, index: &Index, queries: &[&str]) -> Resu
         sleep(Duration::from_millis(50)).await;
     }
     let vectors = try_join_all(queries.iter().map(|query| encoder.query(query))).await?;
-    Ok(vectors.into_iter().map(|vector| Meaning { vector, floor: search::cosine_floor(encoder.threshold) }).collect())
+    Ok(vectors.into_iter().map(|vector| Meaning { vector, threshold: encoder.threshold }).collect())
 }

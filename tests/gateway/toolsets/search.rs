@@ -147,13 +147,15 @@ async fn meaning_is_fused_with_keywords_and_they_answer_alone_while_the_model_is
         (status, Json(json!({ "data": Value::from_iter(data) })))
     });
     let url = serve("127.0.0.1", Router::new().route("/v1/embeddings", embed)).await;
-    let team = team(&format!("notes.embedding = {{ url = '{url}/v1', model = 'small' }}")).await;
+    let team = team(&format!("notes.embedding = {{ url = '{url}/v1', model = 'small', threshold = 0.8 }}")).await;
     let all = team.ann.at("sets/all");
     eventually("the tools have their vectors", async || found(&all, "cat").await == ["shop_feed_kitten"]).await;
     assert_eq!(found(&all, "remove a product").await, ["shop_delete_item", "shop_addItem", "shop_get_item"]);
     // One shared character does not put a tool before those that are meant, and are in another alphabet.
     let meant = found(&all, "餵，給我看 product 的價錢").await;
     assert_eq!(meant, ["shop_addItem", "shop_delete_item", "shop_get_item", "shop_feed_kitten"]);
+    // Below the threshold, they do not pass a keyword hit.
+    assert_eq!(found(&all, "餵，給我看 product 和 cat 的價錢").await[0], "shop_feed_kitten");
 
     is_down.store(true, Ordering::SeqCst);
     let alone = find(&all, json!({ "query": "remove a product" })).await;
