@@ -12,6 +12,7 @@ mod guarded;
 mod member;
 mod partitions;
 mod patterns;
+mod permit;
 #[cfg(test)]
 mod properties;
 mod role;
@@ -24,12 +25,13 @@ use std::sync::Arc;
 pub use arguments::{Arguments, fold as fold_key};
 pub use class::Class;
 pub use condition::Unevaluable;
-pub use decide::{BuiltinAccess, Clearance, Permitted, Policy, SpentApproval};
+pub use decide::Policy;
 pub use declared::{Declared, Properties};
 pub use file::{ADMIN, ApproveWith, Decision, Group, Override, PolicyFile, Role, Rule, Toolset};
 pub use member::Member;
 pub use partitions::{Partitioning, Partitions};
 pub use patterns::Patterns;
+pub use permit::{BuiltinAccess, Clearance, Permitted, SpentApproval};
 pub use role::{Ruling, Terms};
 pub use subject::Subject;
 

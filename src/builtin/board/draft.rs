@@ -31,7 +31,7 @@ pub struct Draft {
     pub archived: Option<bool>,
     pub properties: Map<String, Json>,
     pub expected_version: Option<i64>,
-    /// The arguments that a rule has looked at. It has not seen what `properties` gives in their place.
+    /// The arguments that a rule has looked at. A title or column must not come by another one.
     pub tested_arguments: Vec<String>,
 }
 
@@ -53,6 +53,7 @@ impl Draft {
                 before.id, before.version
             )));
         }
+        self.check_tested_properties(schema)?;
         let (mut card, mut title, mut column) = (before.clone(), self.title.as_deref(), self.column.as_deref());
         let options = |schema: &Schema| schema.properties().iter().map(|each| each.options.len()).sum::<usize>();
         let (schema_size, known) = (schema.size(), options(schema));
@@ -91,6 +92,23 @@ impl Draft {
             card.moved = if card.column == before.column { card.moved } else { Some(now) };
         }
         Ok(card)
+    }
+
+    /// A rule on the status or title among `properties` has not seen `column` or `title`.
+    fn check_tested_properties(&self, schema: &Schema) -> Result<()> {
+        for Property { name, kind, .. } in schema.properties() {
+            let is_given =
+                *kind == Kind::Status && self.column.is_some() || *kind == Kind::Title && self.title.is_some();
+            if is_given
+                && self.tested_arguments.contains(&format!("properties.{}", folded(name)))
+                && !self.properties.keys().any(|key| folded(key) == folded(name))
+            {
+                return Err(refused(format!(
+                    "Give {name:?} in the `properties` of `create_task` or `update_task`: your role has a rule about it."
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// A `value` that came under a `property`'s name, if it may stand for the `argument`.

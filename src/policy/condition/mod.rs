@@ -111,9 +111,9 @@ impl Condition {
         }
     }
 
-    /// The top-level arguments that it reads.
-    pub fn arguments(&self) -> impl Iterator<Item = &str> {
-        self.reads.iter().filter_map(|read| read.path.first()).map(String::as_str)
+    /// The paths that it reads, in lower case, as in `properties.status`.
+    pub fn arguments(&self) -> impl Iterator<Item = String> {
+        self.reads.iter().map(|read| read.path.join(".").to_lowercase())
     }
 
     /// The arguments that it reads and the tool does not declare, as in `args.options.force`.

@@ -65,8 +65,8 @@ impl Condition {
         if named.is_empty() {
             return texts;
         }
-        let is_of_note = |name: &String| name != implied || texts.iter().any(|text| name.contains(text));
-        named.iter().map(|name| folded(name)).filter(is_of_note).collect()
+        let needs_trying = |name: &String| name != implied || texts.iter().any(|text| name.contains(text));
+        named.iter().map(|name| folded(name)).filter(needs_trying).collect()
     }
 }
 

@@ -185,3 +185,18 @@ async fn no_literal_of_a_condition_misleads_it_about_another_spelling() {
         assert_eq!(cy.call("update_task", &arguments).await.outcome(), expected, "{when} on {arguments}");
     }
 }
+
+#[tokio::test]
+async fn a_condition_on_the_status_property_is_not_passed_by_giving_the_column() {
+    let (gateway, _) = start().await;
+    let cy = gateway.editor("cy@example.com", "viewer").await.at("board");
+    let when = "has(args.properties) && has(args.properties.Status) && args.properties.Status == 'Done'";
+    let role = json!({ "write": "allow", "rules": [{ "tools": "board_*", "when": when, "decision": "deny" }] });
+    gateway.admin_api().await.ok("PUT", "/policy", json!({ "policy": { "roles": { "viewer": role } } })).await;
+    for tool in ["move_task", "update_task"] {
+        let answer = cy.call(tool, json!({ "board": "helpdesk", "id": "T-001", "column": "Done" })).await;
+        assert!(answer.complaint().contains("a rule about it"), "{tool}: {}", answer.text);
+    }
+    let allowed = json!({ "board": "helpdesk", "id": "T-001", "properties": { "Status": "Doing" } });
+    assert_eq!(cy.call("update_task", allowed).await.ok()["column"], "Doing");
+}
