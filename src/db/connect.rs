@@ -109,8 +109,15 @@ async fn postgres(url: &str) -> Result<Db> {
                 async move { if known.idle_for < TRUSTED_IDLE { Ok(true) } else { takes_writes(connection).await } },
             )
         })
-        // The pool's own check has no time limit, so a connection gone silent would keep its place for ever.
-        .after_release(|connection, _| Box::pin(takes_writes(connection)));
+        .after_release(|connection, _| {
+            Box::pin(async move {
+                // The pool's own check has no time limit, so a connection gone silent would keep its place for ever.
+                let is_usable = takes_writes(connection).await?;
+                // Or it would keep room for the largest row that it has ever carried.
+                connection.shrink_buffers();
+                Ok(is_usable)
+            })
+        });
     Ok(Db::Postgres(pool.connect_lazy_with(options)))
 }
 

@@ -25,7 +25,8 @@ pub(super) async fn put(
 ) -> db::Result<()> {
     let changes = Vec::from_iter(COLUMNS.split(", ").skip(1).map(|column| format!("{column} = excluded.{column}")));
     for cards in cards.chunks(ROWS_AT_ONCE) {
-        let values = Vec::from_iter(cards.iter().map(|card| json!(card.values).to_string()));
+        let values = cards.iter().map(|card| serde_json::to_string(&card.values));
+        let values: Vec<String> = values.collect::<serde_json::Result<_>>().map_err(db::corrupt)?;
         let mut insert = text(format!(
             "INSERT INTO cards (board_id, created_by, {COLUMNS}) VALUES {} ON CONFLICT (board_id, number) DO UPDATE SET {}",
             db.placeholders(cards.len(), changes.len() + 3),
@@ -42,12 +43,21 @@ pub(super) async fn put(
     Ok(())
 }
 
+/// As [`put`], for a card whose values are stored already. They can be most of it.
+async fn put_all_but_values(tx: &mut Tx, board_id: i64, revision: i64, card: &Card) -> db::Result<()> {
+    let update = sql("UPDATE cards SET title = $3, column_name = $4, body = $5, archived = $6, edited_at = $7,
+                      moved_at = $8, version = $9, revision = $10 WHERE board_id = $1 AND number = $2");
+    let update = update.bind(board_id).bind(number(&card.id)).bind(&card.title).bind(&card.column).bind(&card.body);
+    let update = update.bind(i64::from(card.archived)).bind(card.edited).bind(card.moved);
+    update.bind(card.version).bind(revision).run(tx).await.map(drop)
+}
+
 /// `None` if there is no such board.
 pub async fn edit(db: &Db, name: &str, edit: Edit<'_>, context: &BuiltinContext) -> Result<Option<Edited>> {
     let (mut tx, now) = (db.begin().await?, context.now);
     let Some(head) = lock(&mut tx, name).await? else { return Ok(None) };
     let before = head.schema()?;
-    let mut schema = before.clone();
+    let (mut schema, mut are_values_stored) = (before.clone(), false);
     let edited = match edit {
         Edit::Add(_) if head.last_number >= MAX_CARDS as i64 && count(&mut tx, head.id).await? >= MAX_CARDS => {
             return Err(refused(format!("The board has {MAX_CARDS} cards, and no room for more.")));
@@ -57,13 +67,15 @@ pub async fn edit(db: &Db, name: &str, edit: Edit<'_>, context: &BuiltinContext)
             Card { id: numbered(head.last_number + 1), version: 1, ..draft.create(&mut schema, now)? },
         ),
         Edit::Update(id, draft) => {
-            let old = find(&mut tx, &head, id).await?;
-            match draft.apply(&mut schema, &old, now)? {
-                same if same == old => return Ok(Some(Edited::new(None, old))),
-                card => Edited::new(Some(&old), Card { version: old.version + 1, ..card }),
+            let (old, was_rewritten) = find(&mut tx, &head, id).await?;
+            let card = draft.apply(&mut schema, &old, now)?;
+            if card == old {
+                return Ok(Some(Edited::new(None, old)));
             }
+            are_values_stored = !was_rewritten && card.values == old.values;
+            Edited::new(Some(&old), Card { version: old.version + 1, ..card })
         }
-        Edit::Delete(id) => Edited::new(None, find(&mut tx, &head, id).await?),
+        Edit::Delete(id) => Edited::new(None, find(&mut tx, &head, id).await?.0),
     };
     let (card, thread) = (&edited.card, Thread::new(head.key(), &edited.card.id));
     if let Edit::Delete(_) = edit {
@@ -72,7 +84,10 @@ pub async fn edit(db: &Db, name: &str, edit: Edit<'_>, context: &BuiltinContext)
         delete.bind(head.id).bind(number(&card.id)).run(&mut tx).await?;
         thread.delete(&mut tx).await?;
     } else {
-        put(db, &mut tx, head.id, head.revision + 1, &[card], &context.email).await?;
+        match are_values_stored {
+            true => put_all_but_values(&mut tx, head.id, head.revision + 1, card).await?,
+            false => put(db, &mut tx, head.id, head.revision + 1, &[card], &context.email).await?,
+        }
         thread.add_change(&mut tx, context, &edited).await?;
     }
     if schema != before {
@@ -102,10 +117,11 @@ pub async fn comment(
     Ok(Some(comment))
 }
 
-async fn find(tx: &mut Tx, head: &Head, id: &str) -> Result<Card> {
+/// With whether a pending rewrite has changed it.
+async fn find(tx: &mut Tx, head: &Head, id: &str) -> Result<(Card, bool)> {
     let find = text(format!("SELECT {COLUMNS} FROM cards WHERE board_id = $1 AND number = $2"));
     let row = find.bind(head.id).bind(number(id)).optional(tx).await?.ok_or_else(|| no_card(id))?;
-    Ok(card(row, &head.pending()?)?.0)
+    Ok(card(row, &head.pending()?)?)
 }
 
 /// Those of these numbers that are there, each with whether a pending rewrite has changed it.
