@@ -58,6 +58,18 @@ async fn cards_follow_each_change_at_once_and_are_the_same_once_they_are_stored_
 }
 
 #[tokio::test]
+async fn a_card_that_is_moved_before_it_is_rewritten_keeps_its_values() {
+    let (gateway, ann) = start().await;
+    let changes = json!([{ "action": "rename", "property": "Tags", "new_name": "Labels" }]);
+    ask(&ann, "update_board", json!({ "changes": changes })).await;
+    ask(&ann, "move_task", json!({ "id": "T-002", "column": "Done" })).await;
+    eventually("the cards are rewritten", async || is_rewritten(&gateway).await).await;
+    let card = ask(&ann, "fetch", json!({ "id": "T-002" })).await;
+    assert_eq!(card["column"], "Done");
+    assert_eq!(card["properties"], json!({ "Assignee": ["Ann"], "Labels": ["old"] }));
+}
+
+#[tokio::test]
 async fn a_change_that_would_lose_values_changes_nothing_and_says_what_to_do() {
     let (_gateway, ann) = start().await;
     let before = ask(&ann, "fetch", json!({})).await;
