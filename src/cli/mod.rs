@@ -26,7 +26,7 @@ use clap::{Parser, Subcommand};
 
 use crate::app::{self, App, draft};
 use crate::config::Config;
-use crate::util::output;
+use crate::util::{allocator, output};
 use crate::{bridge, telemetry};
 
 /// An MCP gateway: sign-in, roles, quotas, approval and audit in front of your tools.
@@ -142,8 +142,9 @@ pub fn run() -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    if !matches!(cli.command, Command::Serve) {
-        telemetry::start_command_log();
+    match cli.command {
+        Command::Serve => allocator::tune(),
+        _ => telemetry::start_command_log(),
     }
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
     let outcome = runtime.and_then(|runtime| {

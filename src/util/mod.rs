@@ -1,5 +1,6 @@
 //! Small helpers that know nothing of the product.
 
+pub mod allocator;
 pub mod child;
 pub mod clock;
 pub mod output;

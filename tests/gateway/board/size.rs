@@ -16,7 +16,9 @@ fn texts(count: usize, text: &str) -> Map<String, Value> {
 
 /// With the board `big`, which has 80 text properties.
 async fn start() -> (Gateway, Editor) {
-    let gateway = Gateway::start("").await;
+    let mut gateway = Gateway::stopped("").await;
+    // As on 16 cores, where each thread has an arena of its own.
+    gateway.serve_with(&[("TOKIO_WORKER_THREADS", "16"), ("MALLOC_ARENA_MAX", "128")]).await;
     let editor = gateway.editor(ANN, "editor").await.at("board");
     let mut properties = Vec::from_iter((0..80).map(|nth| json!({ "name": format!("P{nth}"), "type": "text" })));
     properties.push(json!({ "name": "Due", "type": "date" }));
