@@ -26,7 +26,7 @@ use clap::{Parser, Subcommand};
 
 use crate::app::{self, App, draft};
 use crate::config::Config;
-use crate::util::{allocator, output};
+use crate::util::output;
 use crate::{bridge, telemetry};
 
 /// An MCP gateway: sign-in, roles, quotas, approval and audit in front of your tools.
@@ -142,9 +142,14 @@ pub fn run() -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    match cli.command {
-        Command::Serve => allocator::tune(),
-        _ => telemetry::start_command_log(),
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if matches!(cli.command, Command::Serve)
+        && let Err(error) = crate::util::allocator::tune()
+    {
+        output::note(&format!("warning: the allocator could not be tuned: {error}"));
+    }
+    if !matches!(cli.command, Command::Serve) {
+        telemetry::start_command_log();
     }
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
     let outcome = runtime.and_then(|runtime| {

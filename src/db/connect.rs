@@ -113,7 +113,7 @@ async fn postgres(url: &str) -> Result<Db> {
             Box::pin(async move {
                 // The pool's own check has no time limit, so a connection gone silent would keep its place for ever.
                 let is_usable = takes_writes(connection).await?;
-                // Or it would keep room for the largest row that it has ever carried.
+                // Or it keeps room for its largest row. Do it after a query: sqlx panics on a buffer shrunk to nothing.
                 connection.shrink_buffers();
                 Ok(is_usable)
             })

@@ -20,6 +20,18 @@ async fn with_no_settings_it_starts_and_keeps_its_data_private() {
     }
 }
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[tokio::test]
+async fn the_server_tunes_its_allocator_and_keeps_its_name_and_the_operators_threshold() {
+    let mut gateway = Gateway::stopped("").await;
+    gateway.serve_with(&[("MALLOC_TRIM_THRESHOLD_", "9000000")]).await;
+    let read = |file| fs::read_to_string(format!("/proc/{}/{file}", gateway.pid())).unwrap();
+    assert_eq!(read("comm"), "postern\n");
+    let environment = read("environ");
+    let thresholds = Vec::from_iter(environment.split('\0').filter(|variable| variable.contains("_THRESHOLD_=")));
+    assert_eq!(thresholds, ["MALLOC_TRIM_THRESHOLD_=9000000", "MALLOC_MMAP_THRESHOLD_=4194304"]);
+}
+
 #[tokio::test]
 async fn a_wrong_setting_stops_the_start_with_its_name_and_line() {
     let gateway = Gateway::stopped("").await;
