@@ -74,6 +74,13 @@ impl Plan {
             {
                 self.change_property(name.trim(), &options, change)?
             }
+            // A column comes only as `column`, so that a rule on that sees every change to it.
+            (None, Some(name)) if self.properties[self.place(name)?].kind == Kind::Status => {
+                return Err(refused(format!("The options of {name:?} are the columns. Name each in `column`.")));
+            }
+            (Some(_), None) if options.len() > 1 => {
+                return Err(refused("A `column` takes no `option` or `options`. Make one change for each column."));
+            }
             (None, Some(name)) => self.change_options(self.place(name)?, &options, change).await?,
             (Some(_), None) => {
                 let status = self.properties.iter().position(|property| property.kind == Kind::Status);

@@ -81,6 +81,9 @@ async fn a_change_that_would_lose_values_changes_nothing_and_says_what_to_do() {
         (json!({ "action": "remove", "property": "Title" }), "exactly one title"),
         (json!({ "action": "rename", "column": "Doing", "new_name": "done" }), "twice"),
         (json!({ "action": "add", "property": "Cost" }), "`type`"),
+        (json!({ "action": "rename", "property": "status", "option": "Done", "new_name": "Old" }), "in `column`"),
+        (json!({ "action": "remove_unused", "property": "Status" }), "in `column`"),
+        (json!({ "action": "remove", "column": "Later", "options": ["Done"] }), "for each column"),
     ] {
         let changes = json!([{ "action": "add", "column": "Later" }, change]);
         assert!(mistake(&ann, "update_board", json!({ "changes": changes })).await.contains(advice), "{change}");
