@@ -17,7 +17,8 @@ pub struct Permitted<T>(Arc<T>, BuiltinAccess);
 pub struct BuiltinAccess {
     pub partitions: Partitions,
     pub is_admin: bool,
-    /// Those that the caller's conditions read, as in `properties.status`. The server must not take their values from anywhere else.
+    /// Those that the caller's conditions read, as in `properties.status`. The server must not take their values
+    /// from anywhere else.
     pub tested_arguments: Vec<String>,
 }
 

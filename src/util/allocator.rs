@@ -15,12 +15,12 @@ use nix::unistd::execve;
 const THRESHOLDS: [(&str, usize); 2] = [("MALLOC_MMAP_THRESHOLD_", 4 << 20), ("MALLOC_TRIM_THRESHOLD_", 4 << 20)];
 /// Carries the process's name across. It also prevents a loop where glibc removes the thresholds, as it may for a
 /// binary with file capabilities.
-const NAME: &str = "MALLOC_TUNED_FOR";
+const PROCESS_NAME: &str = "MALLOC_TUNED_PROCESS_NAME";
 
 /// Replaces this process with itself, once, so call it before any other work. glibc reads its variables only as a
 /// program starts, and `mallopt` is unsafe. Thresholds that the operator has set stay.
 pub fn tune() -> Result<()> {
-    if let Some(name) = env::var_os(NAME) {
+    if let Some(name) = env::var_os(PROCESS_NAME) {
         return Ok(prctl::set_name(&CString::new(name.into_vec())?)?);
     }
     let unset = THRESHOLDS.into_iter().filter(|(variable, _)| env::var_os(variable).is_none());
@@ -28,7 +28,7 @@ pub fn tune() -> Result<()> {
     if added.is_empty() {
         return Ok(());
     }
-    added.push((NAME.into(), OsString::from_vec(prctl::get_name()?.into_bytes())));
+    added.push((PROCESS_NAME.into(), OsString::from_vec(prctl::get_name()?.into_bytes())));
     let variables = env::vars_os().chain(added).map(|(name, value)| [name.into_vec(), value.into_vec()].join(&b'='));
     let variables: Vec<CString> = variables.map(CString::new).collect::<Result<_, _>>()?;
 

@@ -20,7 +20,7 @@ const MAX_TERMS: usize = 64;
 /// Its two characters count as well.
 const PAIR_WEIGHT: f32 = 0.5;
 /// Keywords miss a note in another alphabet, so for a close one this share of its semantic score stands in.
-const STAND_IN: f32 = 0.75;
+const STAND_IN_SHARE: f32 = 0.75;
 
 #[derive(Serialize)]
 pub struct Searched {
@@ -166,7 +166,8 @@ fn rank(index: &View, mut terms: Vec<QueryTerm>, meaning: Option<&Meaning>) -> V
     let all_near = index.near(vector, floor);
     let is_close = Vec::from_iter(all_near.iter().map(|near| near.score >= *threshold));
     for (near, is_close) in scaled(all_near, floor).into_iter().zip(is_close) {
-        let stand_in = if is_close && index.is_foreign_to(near.id, *alphabet) { STAND_IN * near.score } else { 0.0 };
+        let stand_in =
+            if is_close && index.is_foreign_to(near.id, *alphabet) { STAND_IN_SHARE * near.score } else { 0.0 };
         let Scored { score, .. } = fused.entry(near.id).or_insert(Scored { score: 0.0, ..near });
         *score = score.max(stand_in) + near.score;
     }

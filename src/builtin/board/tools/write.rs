@@ -28,14 +28,14 @@ pub async fn call_from_page(boards: &Boards, context: &BuiltinContext, tool: &st
 }
 
 pub async fn add_inbox(boards: &Boards, context: &BuiltinContext, asked: AddInbox) -> Result<Value> {
-    let draft = Draft { title: Some(asked.task), ..blank(context) };
+    let draft = Draft { title: Some(asked.task), ..empty_draft(context) };
     change(boards, context, &board_name(asked.board.as_deref()), Edit::Add(&draft)).await
 }
 
 pub async fn create_task(boards: &Boards, context: &BuiltinContext, asked: CreateTask) -> Result<Value> {
     let CreateTask { title, board, column, properties, body } = asked;
     let properties = properties.unwrap_or_default();
-    let draft = Draft { title: Some(title), column, body, properties, ..blank(context) };
+    let draft = Draft { title: Some(title), column, body, properties, ..empty_draft(context) };
     change(boards, context, &board_name(board.as_deref()), Edit::Add(&draft)).await
 }
 
@@ -43,13 +43,13 @@ pub async fn update_task(boards: &Boards, context: &BuiltinContext, asked: Updat
     let UpdateTask { id, board, title, column, properties, body, archived, expected_version } = asked;
     let (board, id) = only_card_of(boards, &context.boards, &id, board.as_deref()).await?;
     let properties = properties.unwrap_or_default();
-    let draft = Draft { title, column, body, archived, properties, expected_version, ..blank(context) };
+    let draft = Draft { title, column, body, archived, properties, expected_version, ..empty_draft(context) };
     change(boards, context, &board, Edit::Update(&id, &draft)).await
 }
 
 pub async fn move_task(boards: &Boards, context: &BuiltinContext, asked: MoveTask) -> Result<Value> {
     let (board, id) = only_card_of(boards, &context.boards, &asked.id, asked.board.as_deref()).await?;
-    let draft = Draft { column: Some(asked.column), expected_version: asked.expected_version, ..blank(context) };
+    let draft = Draft { column: Some(asked.column), expected_version: asked.expected_version, ..empty_draft(context) };
     change(boards, context, &board, Edit::Update(&id, &draft)).await
 }
 
@@ -70,7 +70,7 @@ pub async fn delete_task(boards: &Boards, context: &BuiltinContext, asked: Delet
     Ok(json!({ "deleted": change(boards, context, &board, Edit::Delete(&id)).await? }))
 }
 
-fn blank(context: &BuiltinContext) -> Draft {
+fn empty_draft(context: &BuiltinContext) -> Draft {
     Draft { tested_arguments: context.tested_arguments.clone(), ..Draft::default() }
 }
 
